@@ -1,0 +1,1 @@
+"""Frozen values: what was observed, and what a plan says about it."""

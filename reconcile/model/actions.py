@@ -1,0 +1,103 @@
+"""The writes that a plan asks for.
+
+Actions compare by what a test would spell out, so `Scale("web-1", 3) in plan.actions` works. The reason
+never counts, so that better wording breaks no caller's tests.
+"""
+
+from collections.abc import Mapping
+from typing import Literal, TypeAlias
+
+import attrs
+
+from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Labels
+from reconcile.model.objects import OwnerReference, Ref, Status
+from reconcile.model.templates import Difference
+
+Part: TypeAlias = Literal["labels", "template", "selector"]
+
+
+def _as_document(content: Mapping[str, object]) -> Document:
+    return content if isinstance(content, Document) else Document(dict(content))
+
+
+@attrs.frozen
+class Action:
+    """One write to the object called `name`. In a plan, `target` says exactly which object that is."""
+
+    name: str
+    reason: str = attrs.field(default="", eq=False, repr=False, kw_only=True)
+    target: Ref | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)
+
+
+@attrs.frozen
+class Create(Action):
+    """Create an object. For a new set, `changes` lists the template fields that caused the rollout."""
+
+    replicas: int | None = None
+    manifest: Document = attrs.field(default=NOTHING, eq=False, repr=False, kw_only=True)
+    changes: tuple[Difference, ...] = attrs.field(default=(), eq=False, repr=False, kw_only=True)
+
+
+@attrs.frozen
+class Scale(Action):
+    """Set a replica count, together with the annotations that record what it was sized for."""
+
+    replicas: int
+    annotations: Labels = attrs.field(default=NO_LABELS, eq=False, repr=False, kw_only=True)
+
+
+@attrs.frozen
+class Adopt(Action):
+    """Become an owner of the object. `owners` is the whole list afterwards."""
+
+    owners: tuple[OwnerReference, ...] = attrs.field(default=(), eq=False, repr=False, kw_only=True)
+
+
+@attrs.frozen
+class Release(Action):
+    """Stop being the object's controller. `owners` is the whole list afterwards."""
+
+    owners: tuple[OwnerReference, ...] = attrs.field(default=(), eq=False, repr=False, kw_only=True)
+
+
+@attrs.frozen
+class Relabel(Action):
+    """Set labels on the object itself, its template or its selector. None removes one."""
+
+    labels: Document = attrs.field(converter=_as_document)
+    part: Part = "labels"
+
+
+@attrs.frozen
+class Annotate(Action):
+    """Set annotations. None removes one."""
+
+    annotations: Document = attrs.field(converter=_as_document)
+
+
+@attrs.frozen
+class Update(Action):
+    """Change any other fields, given as a JSON merge patch."""
+
+    patch: Document = attrs.field(converter=_as_document)
+
+
+@attrs.frozen
+class Delete(Action):
+    """Delete the object, and its dependents in the background."""
+
+    grace_period_seconds: int | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)
+
+
+@attrs.frozen(repr=False)
+class SetStatus(Action):
+    """Replace the workload's `previous` status."""
+
+    status: Status
+    previous: Status | None = attrs.field(default=None, eq=False, kw_only=True)
+
+    def __repr__(self) -> str:
+        return f"SetStatus(name={self.name!r})"
+
+
+ACTIONS = (Create, Scale, Adopt, Release, Relabel, Annotate, Update, Delete, SetStatus)

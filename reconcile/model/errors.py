@@ -1,0 +1,48 @@
+"""The one error that the library raises on purpose."""
+
+import reprlib
+
+
+class InvalidInput(ValueError):
+    """Input that cannot be planned, with where the fault lies.
+
+    `path` is the field as a manifest spells it, `subject` the object that holds it, and `source` the file
+    that the object came from. Each is empty where it does not apply.
+    """
+
+    def __init__(self, path: str, problem: str, subject: str = "", source: str = "") -> None:
+        super().__init__(path, problem, subject, source)
+        self.path = path
+        self.problem = problem
+        self.subject = subject
+        self.source = source
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.source, self.subject, self.path, self.problem) if part)
+
+
+def under(parent: str, error: InvalidInput) -> InvalidInput:
+    """The same error, seen from the field that holds the faulty one."""
+    separator = "." if parent and error.path and not error.path.startswith("[") else ""
+    return InvalidInput(f"{parent}{separator}{error.path}", error.problem, error.subject, error.source)
+
+
+def about(subject: object, error: InvalidInput) -> InvalidInput:
+    """The same error, naming its object unless it names one already."""
+    return InvalidInput(error.path, error.problem, error.subject or str(subject), error.source)
+
+
+def expected(what: str, got: object, path: str = "") -> InvalidInput:
+    return InvalidInput(path, f"expected {what}, got {shown(got)}")
+
+
+def shown(value: object) -> str:
+    """A repr that stays short, whatever the value."""
+    if isinstance(value, int) and value.bit_length() > 128:
+        return "an enormous number"
+    short = reprlib.Repr()
+    short.maxstring, short.maxlevel = 80, 2
+    try:
+        return short.repr(value)
+    except ValueError:  # An enormous number inside it.
+        return f"a {type(value).__name__}"

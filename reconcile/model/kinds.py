@@ -1,0 +1,66 @@
+"""The kinds of object that the library reads and writes."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+
+from reconcile.model.errors import expected
+from reconcile.model.frozen import Json
+
+_SHAPES = (
+    ("apiVersion", r"([a-z0-9][a-z0-9.-]*/)?[a-z][a-z0-9]*", "a group and version, such as 'example.com/v1'"),
+    ("kind", r"[A-Za-z][A-Za-z0-9]*", "a kind, such as 'WebApp'"),
+    ("plural", r"[a-z][a-z0-9-]*", "a lower-case plural, such as 'webapps'"),
+)
+
+
+@attrs.frozen(repr=False, cache_hash=True)
+class Kind:
+    """A kind of object, as the API server names it.
+
+    Declare one to plan a custom resource as a Deployment. If its spec is not a Deployment's, `derive` takes
+    the resource as a wire dict and returns the Deployment spec that it stands for.
+    """
+
+    api_version: str
+    name: str
+    plural: str
+    derive: Callable[[Json], Mapping[str, Any]] | None = attrs.field(default=None, eq=False, kw_only=True)
+    # `plural.group`: what stays the same from one API version to the next.
+    resource: str = attrs.field(init=False, eq=False)
+
+    def __attrs_post_init__(self) -> None:
+        for value, (path, shape, what) in zip(
+            (self.api_version, self.name, self.plural), _SHAPES, strict=True
+        ):
+            if not (isinstance(value, str) and re.fullmatch(shape, value)):
+                raise expected(what, value, path)
+        object.__setattr__(self, "resource", f"{self.plural}.{self.api_version.rpartition('/')[0]}")
+
+    def __repr__(self) -> str:
+        return f"Kind({self.api_version!r}, {self.name!r}, {self.plural!r})"
+
+
+POD = Kind("v1", "Pod", "pods")
+DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
+REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets")
+
+DEPLOYMENT_CONFIG = Kind("apps.openshift.io/v1", "DeploymentConfig", "deploymentconfigs")
+REPLICATION_CONTROLLER = Kind("v1", "ReplicationController", "replicationcontrollers")
+IMAGE_STREAM = Kind("image.openshift.io/v1", "ImageStream", "imagestreams")
+IMAGE_STREAM_TAG = Kind("image.openshift.io/v1", "ImageStreamTag", "imagestreamtags")
+
+V1BETA1 = "cluster.x-k8s.io/v1beta1"
+V1BETA2 = "cluster.x-k8s.io/v1beta2"
+MACHINE_DEPLOYMENT = Kind(V1BETA2, "MachineDeployment", "machinedeployments")
+MACHINE_SET = Kind(V1BETA2, "MachineSet", "machinesets")
+MACHINE = Kind(V1BETA2, "Machine", "machines")
+CLUSTER = Kind(V1BETA2, "Cluster", "clusters")
+# What a pool's plans are for. No server stores one.
+POOL = Kind("reconcile-rollouts/v1", "Pool", "pools")
+
+
+def in_version(kind: Kind, api_version: str) -> Kind:
+    return kind if kind.api_version == api_version else Kind(api_version, kind.name, kind.plural)

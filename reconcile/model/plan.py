@@ -1,0 +1,34 @@
+"""A planner's answer."""
+
+from datetime import datetime
+
+import attrs
+
+from reconcile.model.actions import Action
+from reconcile.model.objects import Ref
+from reconcile.model.waits import Wait
+
+
+def _all_but_reasons(actions: tuple[Action, ...]) -> tuple[object, ...]:
+    return tuple(
+        (type(action), *(getattr(action, f.name) for f in attrs.fields(type(action)) if f.name != "reason"))
+        for action in actions
+    )
+
+
+@attrs.frozen(repr=False)
+class Plan:
+    """What to write for one workload, what it then waits for, and when time alone changes the answer."""
+
+    workload: Ref
+    actions: tuple[Action, ...] = attrs.field(default=(), eq=_all_but_reasons)
+    waiting: tuple[Wait, ...] = ()
+    wake_at: datetime | None = None
+    # Whether its requests begin by checking that the workload is still as it was observed.
+    fenced: bool = attrs.field(default=False, kw_only=True)
+
+    def __repr__(self) -> str:
+        waits = [type(wait).__name__ for wait in self.waiting]
+        parts = [*map(repr, self.actions[:6]), *["..."] * (len(self.actions) > 6)] or ["no actions"]
+        waiting = f"; waiting: {', '.join(waits)}" if waits else ""
+        return f"<Plan for {self.workload}: {', '.join(parts)}{waiting}>"

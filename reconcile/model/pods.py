@@ -1,0 +1,36 @@
+"""Pods, cut down to what a plan reads: their metadata and a summary of their status."""
+
+from datetime import datetime
+
+import attrs
+
+from reconcile.model.objects import Object
+
+
+@attrs.frozen
+class BlockedContainer:
+    """A container that is waiting for something other than its own start-up."""
+
+    name: str
+    reason: str
+    message: str = ""
+
+
+@attrs.frozen(kw_only=True)
+class PodStatus:
+    phase: str = ""
+    start_time: datetime | None = None
+    ready: bool = False
+    ready_since: datetime | None = None
+    # The scheduler's message, while no node can take the pod.
+    unschedulable: str | None = None
+    blocked: tuple[BlockedContainer, ...] = ()
+
+    @property
+    def ended(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Pod(Object):
+    status: PodStatus = PodStatus()

@@ -1,0 +1,63 @@
+"""What was observed at one moment."""
+
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+from typing import Any, TypeAlias
+
+import attrs
+
+from reconcile.model.configs import DeploymentConfig
+from reconcile.model.deployments import Deployment
+from reconcile.model.index import Index
+from reconcile.model.machines import Machine, MachineDeployment, MachineSet
+from reconcile.model.objects import Object
+from reconcile.model.pods import Pod
+from reconcile.model.sets import PodSet
+
+Workload: TypeAlias = Deployment | DeploymentConfig | MachineDeployment
+
+
+@attrs.frozen(repr=False)
+class Snapshot:
+    """Observed objects by role, each in order of namespace and name. `load` makes one."""
+
+    workloads: tuple[Workload, ...] = ()
+    sets: tuple[PodSet | MachineSet, ...] = ()
+    pods: tuple[Pod | Machine, ...] = ()
+    related: tuple[Object, ...] = ()
+    _index: Index = attrs.field(init=False, eq=False)
+
+    def __attrs_post_init__(self) -> None:
+        object.__setattr__(self, "_index", Index(self))
+
+    def __iter__(self) -> Iterator[Object]:
+        for role in (self.workloads, self.sets, self.pods, self.related):
+            yield from role
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Snapshot, (self.workloads, self.sets, self.pods, self.related)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Snapshot of {len(self.workloads)} workloads, {len(self.sets)} sets, "
+            f"{len(self.pods)} pods, {len(self.related)} related>"
+        )
+
+
+def snapshot_of(objects: Iterable[Object]) -> Snapshot:
+    workloads, sets, pods, related = [], [], [], []
+    for each in sorted(objects, key=attrgetter("key")):
+        if isinstance(each, Pod | Machine):
+            pods.append(each)
+        elif isinstance(each, PodSet | MachineSet):
+            sets.append(each)
+        elif isinstance(each, Workload):
+            workloads.append(each)
+        else:
+            related.append(each)
+    return Snapshot(tuple(workloads), tuple(sets), tuple(pods), tuple(related))
+
+
+def index_of(snapshot: Snapshot) -> Index:
+    """The snapshot's own index, which must only be read."""
+    return snapshot._index

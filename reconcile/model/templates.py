@@ -1,0 +1,81 @@
+"""Pod templates."""
+
+import zlib
+from collections.abc import Mapping
+from typing import Self
+
+import attrs
+
+from reconcile.model.frozen import NO_LABELS, Document, Json, Labels
+from reconcile.model.objects import Open
+
+POD_TEMPLATE_HASH = "pod-template-hash"
+
+
+class PodSpec(Document):
+    """A pod spec, whole, with the parts that most often tell two of them apart kept at hand."""
+
+    __slots__ = ("fingerprint", "images")
+
+    def __init__(self, content: Json) -> None:
+        super().__init__(content)
+        containers = content.get("containers") or ()
+        self.images: tuple[str, ...] = tuple([each.get("image") or "" for each in containers])
+        # The server never rewrites these words, so specs with different fingerprints differ once stored.
+        words = list(self.images)
+        for each in containers:
+            words += [word or "" for word in each.get("args") or ()]
+            words += [variable.get("value") or "" for variable in each.get("env") or ()]
+        self.fingerprint = zlib.crc32("\0".join(words).encode(errors="replace"))
+
+
+@attrs.frozen(kw_only=True)
+class TemplateMetadata(Open):
+    labels: Labels = NO_LABELS
+    annotations: Labels = NO_LABELS
+
+
+@attrs.frozen(kw_only=True)
+class Template(Open):
+    metadata: TemplateMetadata = TemplateMetadata()
+
+    def labelled(self, changes: Mapping[str, str | None]) -> Self:
+        labels = self.metadata.labels.updated(changes)
+        return attrs.evolve(self, metadata=attrs.evolve(self.metadata, labels=labels))
+
+    def annotated(self, changes: Mapping[str, str | None]) -> Self:
+        annotations = self.metadata.annotations.updated(changes)
+        return attrs.evolve(self, metadata=attrs.evolve(self.metadata, annotations=annotations))
+
+
+@attrs.frozen(kw_only=True)
+class PodTemplate(Template):
+    spec: PodSpec
+
+    def with_images(self, images: Mapping[str, str]) -> Self:
+        """The template with a new image in each container or init container that is named."""
+        spec = self.spec.thaw()
+        for container in all_containers(spec):
+            if container.get("name") in images:
+                container["image"] = images[container["name"]]
+        return attrs.evolve(self, spec=PodSpec(spec))
+
+
+def all_containers(spec: Json) -> list[Json]:
+    return [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
+
+
+@attrs.frozen
+class Difference:
+    """One field in which two templates differ. The values are JSON text, or None where absent."""
+
+    path: str
+    before: str | None = None
+    after: str | None = None
+
+    def __str__(self) -> str:
+        before, after = (
+            "absent" if text is None else text if len(text) <= 80 else f"{text[:38]}...{text[-38:]}"
+            for text in (self.before, self.after)
+        )
+        return f"{self.path}: {before} -> {after}"

@@ -1,0 +1,342 @@
+"""Why a rollout can go no further for now. Each holds its numbers, and words them only when asked."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import attrs
+
+from reconcile.model.objects import Limit
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def _detail(text: str) -> str:
+    return f": {text}" if text else ""
+
+
+@attrs.frozen
+class Wait:
+    """A reason why no more can be done now."""
+
+    @property
+    def message(self) -> str:
+        """The reason in words, which may improve from one release to the next."""
+        return str(self)
+
+
+@attrs.frozen
+class Paused(Wait):
+    """Someone paused the workload, by the field or annotation `by`."""
+
+    by: str = "spec.paused"
+
+    def __str__(self) -> str:
+        return f"paused by {self.by}"
+
+
+@attrs.frozen
+class Deleting(Wait):
+    """The workload is being deleted."""
+
+    sets: int
+
+    def __str__(self) -> str:
+        return f"being deleted; sets left: {self.sets}"
+
+
+@attrs.frozen
+class SurgeLimit(Wait):
+    """The new set cannot grow, because `counted` pods or machines fill the `cap`."""
+
+    counted: int
+    cap: int
+    terminating: int = 0
+
+    def __str__(self) -> str:
+        leaving = f", {self.terminating} of them terminating," if self.terminating else ""
+        return f"{self.counted} replicas{leaving} fill the surge limit of {self.cap}"
+
+
+@attrs.frozen
+class AvailabilityFloor(Wait):
+    """Old sets cannot shrink, because `floor` of the `replicas` must stay available."""
+
+    available: int
+    floor: int
+    replicas: int
+    max_unavailable: Limit
+
+    def __str__(self) -> str:
+        text = f"{self.available} available, and at least {self.floor} must be"
+        if self.floor < self.replicas:
+            return text
+        if self.max_unavailable in (0, "0%"):
+            text += "; maxUnavailable is 0"
+        else:
+            text += f"; maxUnavailable of {self.max_unavailable} rounds to 0 at {self.replicas} replicas"
+        return f"{text}, and 1 would let it go on" if self.available >= self.floor else text
+
+
+@attrs.frozen
+class Unschedulable(Wait):
+    """No node can take these pods."""
+
+    pods: tuple[str, ...]
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"no node can take {listed(self.pods)}{_detail(self.detail)}"
+
+
+@attrs.frozen
+class CrashLooping(Wait):
+    """A container of these pods keeps exiting."""
+
+    pods: tuple[str, ...]
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"a container keeps crashing in {listed(self.pods)}{_detail(self.detail)}"
+
+
+@attrs.frozen
+class ImagePullFailing(Wait):
+    """These pods cannot get an image."""
+
+    pods: tuple[str, ...]
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"an image cannot be pulled for {listed(self.pods)}{_detail(self.detail)}"
+
+
+@attrs.frozen
+class ContainerBlocked(Wait):
+    """A container of these pods cannot start for another reason, such as a missing Secret."""
+
+    pods: tuple[str, ...]
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"a container cannot start in {listed(self.pods)}{_detail(self.detail)}"
+
+
+@attrs.frozen
+class CreationRefused(Wait):
+    """The server refuses a set's new pods, most often for a quota."""
+
+    set_name: str
+    missing: int
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.set_name} cannot create {self.missing} more{_detail(self.detail)}"
+
+
+@attrs.frozen
+class Unavailable(Wait):
+    """A set has fewer available members than it asks for. `pods` are those seen not to be ready."""
+
+    set_name: str
+    available: int
+    wanted: int
+    pods: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        unready = f"; not ready: {listed(self.pods)}" if self.pods else ""
+        return f"{self.set_name} has {self.available} of {self.wanted} available{unready}"
+
+
+@attrs.frozen
+class MinReady(Wait):
+    """`count` pods are ready, but not yet for `minReadySeconds`."""
+
+    set_name: str
+    count: int
+    seconds: int
+    pods: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        names = _detail(listed(self.pods))
+        return f"{self.count} of {self.set_name} must stay ready for minReadySeconds of {self.seconds}{names}"
+
+
+@attrs.frozen
+class Terminating(Wait):
+    """`count` old pods or machines have yet to go."""
+
+    count: int
+    pods: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.count} old replicas are still terminating{_detail(listed(self.pods))}"
+
+
+@attrs.frozen
+class StatusLagging(Wait):
+    """A set's controller has not yet reported on the set's latest spec."""
+
+    set_name: str
+    size: int
+    reported: int
+
+    def __str__(self) -> str:
+        return (
+            f"the status of {self.set_name} lags: it asks for {self.size}, and last reported {self.reported}"
+        )
+
+
+@attrs.frozen
+class Relabelling(Wait):
+    """A set's members must all carry its template's labels before the set itself is relabelled."""
+
+    set_name: str
+    labelled: int
+    members: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.labelled} of the {self.members} members of {self.set_name} are seen with its new labels"
+        )
+
+
+@attrs.frozen
+class Held(Wait):
+    """The policy holds the rollout at a canary size."""
+
+    set_name: str
+    size: int
+    replicas: int
+
+    def __str__(self) -> str:
+        return f"held at {self.size} of {self.replicas} on {self.set_name}; raise or remove hold_at to go on"
+
+
+@attrs.frozen
+class RolloutFailed(Wait):
+    """The rollout passed its deadline, failed or was cancelled."""
+
+    detail: str
+
+    def __str__(self) -> str:
+        return f"the rollout failed: {self.detail}"
+
+
+@attrs.frozen
+class TemplateAltered(Wait):
+    """Something alters the template of every new set, so that none becomes the current one."""
+
+    sets: tuple[str, ...]
+    fields: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return (
+            f"{listed(self.sets)} were made for this template but stored with a different "
+            f"{listed(self.fields)}; no more are made until the template agrees with what alters them"
+        )
+
+
+@attrs.frozen
+class NameTaken(Wait):
+    """An object that is not ours has the name that is needed."""
+
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name} exists, and belongs to something else"
+
+
+@attrs.frozen
+class HookRunning(Wait):
+    """The pod of a `pre`, `mid` or `post` hook has not ended."""
+
+    hook: str
+    pod: str
+
+    def __str__(self) -> str:
+        return f"the {self.hook} hook is running in {self.pod}"
+
+
+@attrs.frozen
+class DeployerRunning(Wait):
+    """A deployer pod, or another program, is carrying out a DeploymentConfig's rollout."""
+
+    set_name: str
+    phase: str
+
+    def __str__(self) -> str:
+        return f"the deployer of {self.set_name} has not finished (phase {self.phase or 'unknown'})"
+
+
+@attrs.frozen
+class DeployerImageMissing(Wait):
+    """A custom strategy needs a deployer pod, and nothing names its image."""
+
+    set_name: str
+
+    def __str__(self) -> str:
+        return (
+            f"{self.set_name} needs a deployer image: set customParams.image or the policy's deployer_image"
+        )
+
+
+@attrs.frozen
+class Cancelling(Wait):
+    """Cancelled rollouts must finish before the next one starts."""
+
+    sets: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"the cancelled rollout of {listed(self.sets)} has not finished"
+
+
+@attrs.frozen
+class ImageUnresolved(Wait):
+    """Image triggers or containers still have no image."""
+
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"no image yet for {listed(self.names)}"
+
+
+@attrs.frozen
+class NotTriggered(Wait):
+    """A DeploymentConfig without triggers has never been rolled out."""
+
+    def __str__(self) -> str:
+        return "no trigger starts the first rollout: instantiate it"
+
+
+@attrs.frozen
+class ConfigUnreadable(Wait):
+    """The config encoded in the latest ReplicationController cannot be read, so changes go unnoticed."""
+
+    set_name: str
+
+    def __str__(self) -> str:
+        return f"the config encoded in {self.set_name} cannot be read, so ConfigChange cannot fire"
+
+
+@attrs.frozen
+class ManualDeletion(Wait):
+    """Under OnDelete, old machines are replaced only once somebody deletes them."""
+
+    count: int
+
+    def __str__(self) -> str:
+        return f"{self.count} old machines are replaced only when deleted (OnDelete)"
+
+
+@attrs.frozen
+class RolloutScheduled(Wait):
+    """A forced rollout is set for a later time."""
+
+    at: datetime
+
+    def __str__(self) -> str:
+        return f"a rollout is scheduled for {self.at:%Y-%m-%dT%H:%M:%SZ}"
