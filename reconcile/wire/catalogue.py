@@ -1,0 +1,93 @@
+"""Which kind an item is: a built-in one, one that the caller declared, or one that plans do not use."""
+
+from collections.abc import Iterable
+
+from reconcile.model import kinds
+from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.frozen import Json
+from reconcile.model.kinds import Kind
+from reconcile.wire.objects import describe, is_custom
+from reconcile.wire.spelling import probably_meant
+
+_MACHINE_KINDS = (kinds.MACHINE_DEPLOYMENT, kinds.MACHINE_SET, kinds.MACHINE, kinds.CLUSTER)
+_BUILT_IN = (
+    kinds.DEPLOYMENT,
+    kinds.REPLICA_SET,
+    kinds.POD,
+    kinds.DEPLOYMENT_CONFIG,
+    kinds.REPLICATION_CONTROLLER,
+    kinds.IMAGE_STREAM,
+    *_MACHINE_KINDS,
+    *(kinds.in_version(kind, kinds.V1BETA1) for kind in _MACHINE_KINDS),
+)
+_BY_NAME = {(kind.api_version, kind.name): kind for kind in _BUILT_IN} | {
+    # OpenShift's kinds were once in the core group.
+    ("v1", kind.name): kind
+    for kind in (kinds.DEPLOYMENT_CONFIG, kinds.IMAGE_STREAM)
+}
+_RETIRED = ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
+
+
+class Catalogue:
+    def __init__(self, declared: Iterable[Kind] = ()) -> None:
+        if not isinstance(declared, Iterable):
+            raise expected("a list of reconcile.Kind", declared, "kinds")
+        self.declared = tuple(declared)
+        self._known = dict(_BY_NAME)
+        for kind in self.declared:
+            self.declare(kind)
+
+    def declare(self, kind: Kind) -> None:
+        if not isinstance(kind, Kind) or not is_custom(kind):
+            raise expected("a reconcile.Kind that is not built in", kind, "kinds")
+        self._known.setdefault((kind.api_version, kind.name), kind)
+
+    def named(self, kind: Kind | str) -> Kind:
+        """A kind that the caller gave by itself, or by its name."""
+        if isinstance(kind, Kind):
+            return self._known.get((kind.api_version, kind.name), kind)
+        if found := self.kind_of({"kind": kind}, None):
+            return found
+        raise expected("a built-in or declared kind", kind, "kind")
+
+    def kind_of(self, data: Json, assumed: Kind | None) -> Kind | None:
+        """The item's kind, or None for a kind that plans have no use for."""
+        version, name = data.get("apiVersion"), data.get("kind")
+        if type(version) is type(name) is str and (known := self._known.get((version, name))):
+            return known
+        try:
+            return self._infer(data, assumed)
+        except InvalidInput as error:
+            subject = describe(name[:63] if isinstance(name, str) else "", data)
+            raise InvalidInput(error.path, error.problem, subject) from None
+
+    def _infer(self, data: Json, assumed: Kind | None) -> Kind | None:
+        version, name = data.get("apiVersion") or "", data.get("kind") or (assumed.name if assumed else "")
+        if not isinstance(version, str):
+            raise expected("a string", version, "apiVersion")
+        if not name or not isinstance(name, str):
+            raise expected("the object's kind", data.get("kind"), "kind")
+        if known := self._known.get((version, name)):
+            return known
+        if name == "Template" and "objects" in data:
+            raise InvalidInput(
+                "", "is an OpenShift Template: run `oc process` on it first, and plan the output"
+            )
+        if not version and assumed and name == assumed.name:
+            return assumed
+        namesakes = sorted({kind for kind in self._known.values() if kind.name == name}, key=repr)
+        if not version and len(namesakes) == 1:
+            return namesakes[0]
+        self._refuse_near_miss(version, name, namesakes)
+        return None
+
+    def _refuse_near_miss(self, version: str, name: str, namesakes: list[Kind]) -> None:
+        group = version.rpartition("/")[0]
+        served = [kind.api_version for kind in namesakes]
+        if served and version in _RETIRED:
+            raise InvalidInput("apiVersion", f"no server serves {version} any more: use {served[0]}")
+        # Only a group with a dot in it can be somebody else's.
+        if served and ("." not in group or probably_meant(group, [v.rpartition("/")[0] for v in served])):
+            raise expected(" or ".join(served), version, "apiVersion")
+        if meant := probably_meant(name, [kind for at, kind in self._known if at == version]):
+            raise InvalidInput("kind", f"unknown kind; did you mean {meant!r}?")

@@ -1,0 +1,89 @@
+"""Validation that the kinds share: names, labels, selectors, limits and manifests' templates."""
+
+import re
+from collections.abc import Mapping
+
+from reconcile.model.errors import InvalidInput, expected, shown, under
+from reconcile.model.objects import Limit, Metadata
+from reconcile.model.selectors import Selector
+from reconcile.model.templates import PodTemplate, all_containers
+from reconcile.wire.pod_schema import TYPES
+from reconcile.wire.spelling import check_spelling
+from reconcile.wire.templates import stored_form, unknown_fields
+
+# Wider than the server's rule, yet with nothing that means anything in a URL's path.
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]{0,252}")
+_WORD = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
+_LABEL_VALUE = re.compile(f"(?:{_WORD})?")
+_LABEL_KEY = re.compile(f"(?:[a-z0-9][a-z0-9.-]{{0,252}}/)?{_WORD}")
+
+
+def require(holds: object, path: str, problem: str) -> None:
+    if not holds:
+        raise InvalidInput(path, problem)
+
+
+def check_name(name: object, path: str) -> None:
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        raise expected("a name of at most 253 letters, digits, '-' and '.'", name, path)
+
+
+def check_names(metadata: Metadata) -> None:
+    check_name(metadata.name, "metadata.name")
+    check_name(metadata.namespace, "metadata.namespace")
+
+
+def check_label_value(value: object, path: str) -> None:
+    if not (isinstance(value, str) and _LABEL_VALUE.fullmatch(value)):
+        raise expected("at most 63 letters, digits, '-', '_' and '.'", value, path)
+
+
+def check_selector(selector: Selector, labels: Mapping[str, str]) -> None:
+    require(
+        not selector.empty,
+        "spec.selector",
+        "is required and may not be empty (a Kustomize base must be built first)",
+    )
+    for key, value in selector.match_labels.items():
+        _check_term(key, (value,), "spec.selector.matchLabels")
+    for position, each in enumerate(selector.match_expressions):
+        path = f"spec.selector.matchExpressions[{position}]"
+        _check_term(each.key, each.values, path)
+        takes_values = each.operator in ("In", "NotIn")
+        problem = f"{each.operator} takes {'one or more' if takes_values else 'none'}"
+        require(bool(each.values) == takes_values, f"{path}.values", problem)
+    if not selector.matches(labels):
+        raise InvalidInput(
+            "spec.selector", f"{shown(str(selector))} does not match spec.template.metadata.labels"
+        )
+
+
+def _check_term(key: str, values: tuple[str, ...], path: str) -> None:
+    if not _LABEL_KEY.fullmatch(key):
+        raise expected("a label key", key, path)
+    for value in values:
+        check_label_value(value, path)
+
+
+def check_limits(max_surge: Limit, max_unavailable: Limit, path: str) -> None:
+    if isinstance(max_unavailable, str) and int(max_unavailable[:-1]) > 100:
+        raise expected("at most 100%", max_unavailable, f"{path}.maxUnavailable")
+    if max_surge in (0, "0%") and max_unavailable in (0, "0%"):
+        raise InvalidInput(f"{path}.maxUnavailable", "may not be 0 when maxSurge is 0")
+
+
+def check_written_template(template: PodTemplate) -> None:
+    """What a server would have checked, for a template that none has seen."""
+    stored = stored_form(template)
+    for path, type_name, name in unknown_fields(stored, "PodTemplateSpec", "spec.template"):
+        try:
+            check_spelling([name], TYPES[type_name])
+        except InvalidInput as error:
+            raise under(path, error) from None
+    spec = stored["spec"]
+    require(spec.get("containers"), "spec.template.spec.containers", "needs at least one container")
+    require(
+        all("name" in each for each in all_containers(spec)),
+        "spec.template.spec.containers",
+        "each needs a name",
+    )

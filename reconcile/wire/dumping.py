@@ -1,0 +1,132 @@
+"""`dump` and `load_plan`: the JSON that users store, which every later release must still open."""
+
+from typing import Any
+
+import attrs
+
+from reconcile.model import waits
+from reconcile.model.actions import ACTIONS, Action, SetStatus
+from reconcile.model.errors import InvalidInput, expected, under
+from reconcile.model.frozen import Json
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import Object, Ref
+from reconcile.model.plan import Plan
+from reconcile.model.snapshot import Snapshot
+from reconcile.model.waits import Wait
+from reconcile.wire.checks import check_name
+from reconcile.wire.clients import as_dict
+from reconcile.wire.items import FORMAT_VERSION, check_format, read_kind
+from reconcile.wire.objects import class_of, is_custom, write_object
+from reconcile.wire.records import structure, unstructure
+from reconcile.wire.text import parse_text
+from reconcile.wire.times import read_time, write_time
+
+_ACTIONS = {cls.__name__: cls for cls in ACTIONS}
+_WAITS = {name: cls for name, cls in vars(waits).items() if isinstance(cls, type) and issubclass(cls, Wait)}
+
+
+def dump(value: Object | Snapshot | Plan | Action | Wait) -> Json:
+    """The JSON-ready form of an object, a snapshot, a plan, or one of a plan's actions or waits."""
+    match value:
+        case Object():
+            return write_object(value)
+        case Snapshot():
+            custom = sorted({each.kind for each in value.workloads if is_custom(each.kind)}, key=repr)
+            return {
+                "apiVersion": "v1",
+                "kind": "List",
+                "formatVersion": FORMAT_VERSION,
+                "kinds": [_write_kind(kind) for kind in custom],
+                "items": [write_object(each) for each in value],
+            }
+        case Plan():
+            return {
+                "formatVersion": FORMAT_VERSION,
+                "workload": write_ref(value.workload),
+                "actions": [dump(action) for action in value.actions],
+                "waiting": [dump(wait) for wait in value.waiting],
+                "wakeAt": value.wake_at and write_time(value.wake_at),
+                "fenced": value.fenced,
+            }
+        case Action():
+            return _write_action(value)
+        case Wait():
+            return {"type": type(value).__name__, **unstructure(value), "message": value.message}
+    raise expected("an object, a snapshot, a plan, an action or a wait", value)
+
+
+def load_plan(source: object) -> Plan:
+    """Read back one dumped plan, given as a dict or as JSON text."""
+    documents = parse_text(source) if isinstance(source, str | bytes) else [source]
+    if len(documents) > 1:
+        raise InvalidInput("", f"expected one plan, got {len(documents)} documents")
+    data = as_dict(documents[0])
+    check_format(data)
+    wake_at = data.get("wakeAt")
+    return Plan(
+        _read_ref(data.get("workload"), "workload"),
+        _read_tagged(data, "actions", _ACTIONS),
+        _read_tagged(data, "waiting", _WAITS),
+        None if wake_at is None else read_time(wake_at, "wakeAt"),
+        fenced=structure(bool, data.get("fenced", False), "fenced"),
+    )
+
+
+def write_ref(ref: Ref) -> Json:
+    where = {"namespace": ref.namespace, "name": ref.name}
+    return {**_write_kind(ref.kind), **where, "uid": ref.uid, "resourceVersion": ref.resource_version}
+
+
+def _write_kind(kind: Kind) -> Json:
+    return {"apiVersion": kind.api_version, "kind": kind.name, "plural": kind.plural}
+
+
+def _write_action(action: Action) -> Json:
+    wire = {"type": type(action).__name__, **unstructure(attrs.evolve(action, target=None))}
+    if isinstance(action, SetStatus):  # Each kind has a status class of its own.
+        wire.update(
+            status=unstructure(action.status), previous=action.previous and unstructure(action.previous)
+        )
+    return {**wire, "target": action.target and write_ref(action.target)}
+
+
+def _read_ref(value: object, path: str) -> Ref:
+    data = as_dict(value, path)
+    fields = [
+        structure(str, data.get(f), f"{path}.{f}") for f in ("namespace", "name", "uid", "resourceVersion")
+    ]
+    check_name(fields[0], f"{path}.namespace")
+    check_name(fields[1], f"{path}.name")
+    return Ref(read_kind(data), *fields)
+
+
+def _read_tagged(plan: Json, field: str, classes: dict[str, Any]) -> tuple[Any, ...]:
+    if not isinstance(items := plan.get(field), list):
+        raise expected("a list", items, field)
+    values = []
+    for position, item in enumerate(items):
+        try:
+            data = dict(as_dict(item))
+            tag = structure(str, data.pop("type", None), "type")
+            if tag not in classes:
+                raise expected("a type that this release knows", tag, "type")
+            values.append(
+                _read_action(classes[tag], data) if tag in _ACTIONS else structure(classes[tag], data)
+            )
+        except InvalidInput as error:
+            raise under(f"{field}[{position}]", error) from None
+    return tuple(values)
+
+
+def _read_action(cls: type[Action], data: Json) -> Action:
+    target = _read_ref(data.pop("target", None), "target")
+    action = attrs.evolve(structure(cls, data), target=target)
+    if isinstance(action, SetStatus):
+        status_field = attrs.fields_dict(class_of(target.kind)).get("status")
+        if status_field is None or status_field.type is None:
+            raise expected("a kind that has a status", target.kind.name, "target.kind")
+        statuses = {
+            f: structure(status_field.type, data[f], f) for f in ("status", "previous") if data.get(f)
+        }
+        return attrs.evolve(action, **statuses)
+    return action

@@ -1,0 +1,77 @@
+"""Defaults and validation for MachineDeployments, as Cluster API's webhooks apply them."""
+
+import re
+from collections.abc import Mapping
+
+from attrs import evolve
+
+from reconcile.model.errors import expected
+from reconcile.model.machines import (
+    AUTOSCALER_MAX,
+    AUTOSCALER_MIN,
+    CLUSTER_NAME,
+    DEPLOYMENT_NAME,
+    MachineDeployment,
+    MachineSet,
+    MachineTemplate,
+)
+from reconcile.wire.checks import check_label_value, check_selector, require
+
+_SEMVER = re.compile(r"v(?:0|[1-9][0-9]*)(?:\.(?:0|[1-9][0-9]*)){2}(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?")
+
+
+def default_replicas(annotations: Mapping[str, str], previous: int | None) -> int:
+    """The size of a deployment that names none, which is the autoscaler's to choose if it has a range."""
+    if AUTOSCALER_MIN not in annotations or AUTOSCALER_MAX not in annotations:
+        return 1 if previous is None else previous
+    for key in (AUTOSCALER_MIN, AUTOSCALER_MAX):
+        if not re.fullmatch(r"[0-9]{1,9}", annotations[key]):
+            raise expected("a whole number", annotations[key], f"metadata.annotations[{key}]")
+    return max(int(annotations[AUTOSCALER_MIN]), min(previous or 0, int(annotations[AUTOSCALER_MAX])))
+
+
+def finish_machine_deployment(deployment: MachineDeployment) -> MachineDeployment:
+    meta, spec = deployment.metadata, deployment.spec
+    check_label_value(meta.name, "metadata.name")
+    require(spec.cluster_name, "spec.clusterName", "is required")
+    check_label_value(spec.cluster_name, "spec.clusterName")
+    cluster = {CLUSTER_NAME: spec.cluster_name}
+    labels = {**cluster, DEPLOYMENT_NAME: meta.name} if spec.selector.empty else cluster
+    template = _with_full_version(spec.template).labelled(labels)
+    spec = evolve(spec, selector=spec.selector.narrowed(labels), template=template)
+    check_selector(spec.selector, template.metadata.labels)
+    _check_template(template, spec.cluster_name)
+    if limits := spec.rollout.strategy.rolling:
+        path = "spec.rollout.strategy.rollingUpdate.maxUnavailable"
+        require(limits.max_surge != 0 or limits.max_unavailable != 0, path, "may not be 0 when maxSurge is 0")
+    pattern = spec.machine_naming.template
+    require(
+        not pattern or "{{ .random }}" in pattern, "spec.machineNaming.template", "must hold {{ .random }}"
+    )
+    return evolve(deployment, metadata=evolve(meta, labels=meta.labels.updated(cluster)), spec=spec)
+
+
+def finish_machine_set(found: MachineSet) -> MachineSet:
+    template = _with_full_version(found.spec.template)
+    return (
+        found
+        if template is found.spec.template
+        else evolve(found, spec=evolve(found.spec, template=template))
+    )
+
+
+def _with_full_version(template: MachineTemplate) -> MachineTemplate:
+    version = template.spec.version
+    if not version or version.startswith("v"):
+        return template
+    return evolve(template, spec=evolve(template.spec, version=f"v{version}"))
+
+
+def _check_template(template: MachineTemplate, cluster_name: str) -> None:
+    machine, path = template.spec, "spec.template.spec"
+    require(machine.cluster_name == cluster_name, f"{path}.clusterName", "must equal spec.clusterName")
+    require(machine.infrastructure_ref.name, f"{path}.infrastructureRef.name", "is required")
+    has_bootstrap = machine.bootstrap.config_ref or machine.bootstrap.data_secret_name is not None
+    require(has_bootstrap, f"{path}.bootstrap", "needs configRef or dataSecretName")
+    if machine.version and not _SEMVER.fullmatch(machine.version):
+        raise expected("a full version, such as 'v1.33.1'", machine.version, f"{path}.version")

@@ -1,0 +1,102 @@
+"""The few things that plans read from the status of a Pod or a Machine. The rest is never copied."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from reconcile.model.errors import InvalidInput, expected, under
+from reconcile.model.frozen import Json
+from reconcile.model.pods import BlockedContainer, PodStatus
+from reconcile.wire.clients import as_dict
+from reconcile.wire.scalars import read_string
+from reconcile.wire.times import read_time, write_time
+
+_T = TypeVar("_T")
+
+_STARTING = ("", "ContainerCreating", "PodInitializing")
+_MACHINE_CONDITIONS = ("Ready", "UpToDate", "HealthCheckSucceeded", "OwnerRemediated")
+
+
+def read_pod_status(value: object, _: object = None) -> PodStatus:
+    status = as_dict(value)
+    ready, ready_since, unschedulable = False, None, None
+    for condition in _records(status, "conditions"):
+        name = condition.get("type")
+        if name == "Ready" and _text(condition, "status", "conditions[Ready]") == "True":
+            ready, ready_since = (
+                True,
+                _optional(condition, "lastTransitionTime", read_time, "conditions[Ready]"),
+            )
+        elif name == "PodScheduled" and condition.get("status") == "False":
+            unschedulable = _text(condition, "message", "conditions[PodScheduled]")
+    return PodStatus(
+        phase=_text(status, "phase"),
+        start_time=_optional(status, "startTime", read_time),
+        ready=ready,
+        ready_since=ready_since,
+        unschedulable=unschedulable,
+        blocked=() if ready else tuple(_blocked_containers(status)),
+    )
+
+
+def write_pod_status(status: PodStatus) -> Json:
+    conditions = []
+    if status.ready:
+        since = {"lastTransitionTime": write_time(status.ready_since)} if status.ready_since else {}
+        conditions.append({"type": "Ready", "status": "True", **since})
+    if status.unschedulable is not None:
+        conditions.append({"type": "PodScheduled", "status": "False", "message": status.unschedulable})
+    wire = {
+        "phase": status.phase,
+        "startTime": status.start_time and write_time(status.start_time),
+        "conditions": conditions,
+        "containerStatuses": [
+            {"name": each.name, "state": {"waiting": {"reason": each.reason, "message": each.message}}}
+            for each in status.blocked
+        ],
+    }
+    return {name: value for name, value in wire.items() if value}
+
+
+def read_machine_conditions(value: object) -> dict[str, str]:
+    try:
+        return {
+            name: _text(condition, "status", f"conditions[{name}]")
+            for condition in _records(as_dict(value or {}), "conditions")
+            if (name := condition.get("type")) in _MACHINE_CONDITIONS
+        }
+    except InvalidInput as error:
+        raise under("status", error) from None
+
+
+def _blocked_containers(status: Json) -> Iterator[BlockedContainer]:
+    for field in ("initContainerStatuses", "containerStatuses"):
+        for position, container in enumerate(_records(status, field)):
+            path = f"{field}[{position}]"
+            state = _optional(container, "state", as_dict, path) or {}
+            waiting = _optional(state, "waiting", as_dict, f"{path}.state") or {}
+            reason, message = (
+                _text(waiting, name, f"{path}.state.waiting") for name in ("reason", "message")
+            )
+            if reason not in _STARTING:
+                yield BlockedContainer(_text(container, "name", path), reason, message)
+
+
+def _records(parent: Json, name: str) -> list[Json]:
+    items = parent.get(name)
+    if not isinstance(items, list | tuple | None):
+        raise expected("a list", items, name)
+    return [
+        item if type(item) is dict else as_dict(item, f"{name}[{i}]") for i, item in enumerate(items or ())
+    ]
+
+
+def _text(parent: Json, name: str, path: str = "") -> str:
+    value = parent.get(name)
+    return value if type(value) is str else _optional(parent, name, read_string, path) or ""
+
+
+def _optional(parent: Json, name: str, read: Callable[[Any], _T], path: str = "") -> _T | None:
+    try:
+        return None if (value := parent.get(name)) is None else read(value)
+    except InvalidInput as error:
+        raise under(path, under(name, error)) from None

@@ -1,0 +1,213 @@
+"""Conversion between wire dicts and the model's classes, through cattrs with strict hooks."""
+
+import types
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+import attrs
+import cattrs
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+
+from reconcile.model.errors import InvalidInput, expected, under
+from reconcile.model.frozen import NOTHING, Document, Json, Labels
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import Condition, Int64, Limit, Metadata, Object, Open, Status
+from reconcile.model.pods import PodStatus
+from reconcile.model.templates import PodSpec
+from reconcile.wire import scalars
+from reconcile.wire.clients import as_dict, checked_key, plain_dict
+from reconcile.wire.pods import read_pod_status, write_pod_status
+from reconcile.wire.spelling import check_spelling
+from reconcile.wire.templates import stored_value
+from reconcile.wire.times import read_time, write_time
+
+_T = TypeVar("_T")
+Reader = Callable[[Any, Any], Any]
+Writer = Callable[[Any], Any]
+
+# Where a record's unknown fields wait to be structured. No JSON key can be this.
+_EXTRA = "\0extra"
+
+
+def structure(cls: type[_T], data: object, path: str = "") -> _T:
+    try:
+        value: _T = _converter.get_structure_hook(cls)(data, cls)
+    except InvalidInput as error:
+        raise under(path, error) from None
+    return value
+
+
+def unstructure(value: object) -> Json:
+    wire: Json = _converter.unstructure(value)
+    return wire
+
+
+def wire_name(name: str) -> str:
+    first, *rest = name.split("_")
+    return _EXTRA if name == "extra" else first + "".join(word.title() for word in rest)
+
+
+def with_own_fields(cls: type[Open], data: Json) -> Json:
+    """The data with its unknown fields set aside as the caller's own, and so not taken for typos."""
+    known = {wire_name(field.name) for field in attrs.fields(cls)}
+    own = {name: value for name, value in data.items() if name not in known and value is not None}
+    return {**{name: data[name] for name in data.keys() & known}, _EXTRA: _read_document(own)}
+
+
+def _read_document(value: object, _: object = None) -> Document:
+    if isinstance(value, Document):
+        return value
+    return Document(content) if (content := plain_dict(value)) else NOTHING
+
+
+def _read_pod_spec(value: object, _: object) -> PodSpec:
+    try:
+        return PodSpec(as_dict(value))
+    except (AttributeError, TypeError, ValueError):
+        # It holds client objects or parsed times, which can be mended, or a fault, which must be located.
+        content = plain_dict(value)
+        stored_value(content, "PodSpec", "")
+        return PodSpec(content)
+
+
+def _reader_for(annotation: Any) -> Reader:
+    # A null never reaches a reader, since it is the same as absence.
+    if get_origin(annotation) in (Union, types.UnionType):
+        present = [each for each in get_args(annotation) if each is not types.NoneType]
+        annotation = present[0] if len(present) == 1 else Limit
+    if annotation == Limit:
+        return scalars.read_limit
+    return scalars.read_int64 if annotation == Int64 else _converter.get_structure_hook(annotation)
+
+
+def _choice_reader(annotation: Any) -> Reader:
+    choices = get_args(annotation)
+
+    def read(value: object, _: object) -> object:
+        if isinstance(value, str) and value in choices:
+            return choices[choices.index(value)]
+        raise expected(" or ".join(map(repr, choices)), value)
+
+    return read
+
+
+def _tuple_reader(annotation: Any) -> Reader:
+    read_item = _reader_for(get_args(annotation)[0])
+
+    def read(value: object, _: object) -> tuple[object, ...]:
+        if not isinstance(value, list | tuple):
+            raise expected("a list", value)
+        items = []
+        try:
+            for item in value:
+                items.append(read_item(item, None))
+        except InvalidInput as error:
+            raise under(f"[{len(items)}]", error) from None
+        return tuple(items)
+
+    return read
+
+
+def _record_reader(cls: Any) -> Reader:
+    fields = attrs.fields(cls)
+    names = [wire_name(field.name) for field in fields]
+    # managedFields is the server's own bookkeeping, and as large as the rest of an object.
+    known = frozenset([*names, "managedFields"] if cls is Metadata else names)
+    overrides: dict[str, Any] = {
+        field.name: override(rename=name, struct_hook=_reader_for(field.type))
+        for field, name in zip(fields, names, strict=True)
+    }
+    read_fields = make_dict_structure_fn(cls, _converter, _cattrs_detailed_validation=True, **overrides)
+    # People write neither statuses nor conditions, so a strange name there is no typo.
+    is_typed_by_people = not issubclass(cls, Status | Condition)
+
+    def read(value: object, _: object) -> object:
+        data = value if type(value) is dict else as_dict(value)
+        if None in data.values():
+            data = {name: field for name, field in data.items() if field is not None}
+        if not known.issuperset(data):
+            unknown = {checked_key(name): field for name, field in data.items() if name not in known}
+            if is_typed_by_people:
+                check_spelling(unknown, [name for name in names if name != _EXTRA])
+            data = {**data, _EXTRA: _read_document(unknown)}
+        try:
+            return read_fields(data, cls)
+        except cattrs.ClassValidationError as errors:
+            raise _first_fault(errors) from None
+
+    return read
+
+
+def _first_fault(errors: cattrs.ClassValidationError) -> Exception:
+    located, others = errors.group_exceptions()
+    if not located:
+        return others[0]
+    error, note = located[0]
+    if isinstance(error, KeyError):
+        return InvalidInput(wire_name(note.name), "is required")
+    return under(wire_name(note.name), error) if isinstance(error, InvalidInput) else error
+
+
+def _record_writer(cls: Any) -> Writer:
+    overrides: dict[str, Any] = {
+        field.name: override(rename=wire_name(field.name), omit_if_default=_goes_unsaid(cls, field))
+        for field in attrs.fields(cls)
+    }
+    write_fields = make_dict_unstructure_fn(cls, _converter, **overrides)
+
+    def write(value: object) -> Json:
+        wire = write_fields(value)
+        if _EXTRA in wire:
+            wire.update(wire.pop(_EXTRA))
+        return wire
+
+    return write
+
+
+def _goes_unsaid(cls: type, field: "attrs.Attribute[Any]") -> bool:
+    """Whether the field is left out while it has its default: only where that is some kind of nothing."""
+    default = field.default
+    if field.type is int and (field.name == "replicas" or issubclass(cls, Status)):
+        return False
+    if isinstance(default, Open | PodStatus):
+        return issubclass(cls, Object) or not unstructure(default)
+    return default is not attrs.NOTHING and not default
+
+
+def _tuple_writer(annotation: Any) -> Writer:
+    write_item = _converter.get_unstructure_hook(get_args(annotation)[0])
+    return lambda items: [write_item(item) for item in items]
+
+
+def _is_a(generic: object) -> Callable[[object], bool]:
+    return lambda annotation: get_origin(annotation) is generic
+
+
+def _build_converter() -> cattrs.Converter:
+    converter = cattrs.Converter()
+    converter.register_structure_hook_factory(attrs.has, _record_reader)
+    converter.register_structure_hook_factory(_is_a(tuple), _tuple_reader)
+    converter.register_structure_hook_factory(_is_a(Literal), _choice_reader)
+    converter.register_unstructure_hook_factory(attrs.has, _record_writer)
+    converter.register_unstructure_hook_factory(_is_a(tuple), _tuple_writer)
+    hooks: dict[type, tuple[Reader, Writer | None]] = {
+        str: (scalars.read_string, None),
+        int: (scalars.read_count, None),
+        bool: (scalars.read_flag, None),
+        datetime: (lambda value, _: read_time(value), write_time),
+        Labels: (scalars.read_labels, dict),
+        Document: (_read_document, Document.thaw),
+        PodSpec: (_read_pod_spec, Document.thaw),
+        PodStatus: (read_pod_status, write_pod_status),
+        # An object's kind is settled before it is structured.
+        Kind: (lambda kind, _: kind, lambda kind: kind.name),
+    }
+    for cls, (reader, writer) in hooks.items():
+        converter.register_structure_hook(cls, reader)
+        if writer:
+            converter.register_unstructure_hook(cls, writer)
+    return converter
+
+
+_converter = _build_converter()

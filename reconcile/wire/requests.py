@@ -1,0 +1,145 @@
+"""From a plan to the HTTP requests that carry it out."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import attrs
+
+from reconcile.model import actions as act
+from reconcile.model.errors import InvalidInput, about, expected
+from reconcile.model.frozen import NOTHING, Json
+from reconcile.model.kinds import DEPLOYMENT, POOL
+from reconcile.model.objects import Ref
+from reconcile.model.plan import Plan
+from reconcile.wire.checks import check_name
+from reconcile.wire.clients import plain_dict
+from reconcile.wire.patches import merged, patch_between
+from reconcile.wire.records import unstructure
+from reconcile.wire.shapes import to_wire_shape
+
+Method = Literal["POST", "PATCH", "DELETE"]
+# What one request is for: its method, its object and its subresource.
+_Slot = tuple[Method, Ref, str | None]
+
+
+@attrs.frozen(repr=False)
+class Request:
+    """One call to the API server. `body` is plain JSON, and the caller's to keep."""
+
+    method: Method
+    path: str
+    body: Json = attrs.field(hash=False)
+    content_type: str
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    subresource: str | None = None
+
+    def __repr__(self) -> str:
+        return f"<Request {self.method} {self.path}>"
+
+
+def to_requests(plan: Plan) -> list[Request]:
+    """The requests for a plan. Send them in order, stop at the first failure, and plan again."""
+    if not isinstance(plan, Plan):
+        raise expected("a Plan", plan)
+    if not plan.workload.uid and plan.workload.kind != POOL:
+        problem = "is missing, so this plan is a preview: owner references need the uid of the stored object"
+        raise InvalidInput("metadata.uid", problem, str(plan.workload))
+    return [request for _, request in addressed_requests(plan)]
+
+
+def addressed_requests(plan: Plan) -> Iterator[tuple[Ref, Request]]:
+    seen: set[object] = set()
+    for (method, target, subresource), body in _in_order(plan):
+        # Our own write moves the resourceVersion on, so only an object's first request can carry it.
+        identity = (target.namespace, target.uid or target.key)
+        expects = {"uid": target.uid, "resourceVersion": "" if identity in seen else target.resource_version}
+        if body:
+            seen.add(identity)
+        preconditions = {name: value for name, value in expects.items() if value}
+        if method != "POST":
+            body = merged(body, {"metadata" if method == "PATCH" else "preconditions": preconditions})
+        yield target, _request(method, target, subresource, body)
+
+
+def _in_order(plan: Plan) -> list[tuple[_Slot, Json]]:
+    """The writes, led by one to the workload where the rest must not outlive the view of it."""
+    writes = list(_folded(plan).items())
+    empty_patch: tuple[_Slot, Json] = (("PATCH", plan.workload, None), {})
+    if any(isinstance(action, act.Adopt) and action.target != plan.workload for action in plan.actions):
+        return [empty_patch, *writes]
+    if plan.fenced and any(isinstance(action, act.Create | act.Scale) for action in plan.actions):
+        own = [write for write in writes if write[0][1] == plan.workload]
+        return [*(own or [empty_patch]), *(write for write in writes if write[0][1] != plan.workload)]
+    return writes
+
+
+def _folded(plan: Plan) -> dict[_Slot, Json]:
+    """One body for each slot, in the place of its last action, so that what had to precede any still does."""
+    writes: dict[_Slot, Json] = {}
+    for action in plan.actions:
+        if action.target is None:
+            raise InvalidInput("target", "is missing: only a planner's actions can be sent", repr(action))
+        slot, body = _write_for(action, action.target)
+        writes[slot] = merged(writes.pop(slot), body, keep_nulls=True) if slot in writes else body
+    return writes
+
+
+def _write_for(action: act.Action, target: Ref) -> tuple[_Slot, Json]:
+    body: Json
+    match action:
+        case act.Create():
+            return ("POST", target, None), action.manifest.thaw()
+        case act.Delete(grace_period_seconds=grace):
+            # Without a policy, deleting a ReplicationController would orphan its pods.
+            body = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
+            return ("DELETE", target, None), body if grace is None else {**body, "gracePeriodSeconds": grace}
+        case act.SetStatus():
+            return ("PATCH", target, "status"), _status_patch(action, target)
+        case act.Annotate():
+            # Through a Deployment's main path, an annotation would raise its generation.
+            subresource = "status" if target.kind == DEPLOYMENT else None
+            return ("PATCH", target, subresource), {"metadata": {"annotations": action.annotations.thaw()}}
+        case act.Scale():
+            body = {"spec": {"replicas": action.replicas}}
+            if action.annotations:
+                body["metadata"] = {"annotations": dict(action.annotations)}
+        case act.Adopt() | act.Release():
+            body = {"metadata": {"ownerReferences": [unstructure(owner) for owner in action.owners] or None}}
+        case act.Relabel(part="selector"):
+            body = {"spec": {"selector": {"matchLabels": action.labels.thaw()}}}
+        case act.Relabel():
+            body = {"metadata": {"labels": action.labels.thaw()}}
+            body = {"spec": {"template": body}} if action.part == "template" else body
+        case act.Update():
+            body = action.patch.thaw()
+        case _:
+            raise expected("an action of this library", action)
+    return ("PATCH", target, None), body
+
+
+def _status_patch(action: act.SetStatus, target: Ref) -> Json:
+    """Every field that we report, zeros too, with a null for each that is gone. Others' are left out."""
+    after, before = (
+        to_wire_shape(target.kind, {"status": unstructure(attrs.evolve(status, extra=NOTHING))})
+        for status in (action.status, action.previous or action.status)
+    )
+    return merged(after, patch_between(before, after), keep_nulls=True)
+
+
+def _request(method: Method, target: Ref, subresource: str | None, body: Json) -> Request:
+    kind = target.kind
+    try:
+        check_name(target.name, "metadata.name")
+        check_name(target.namespace, "metadata.namespace")
+        body = plain_dict(body)
+    except InvalidInput as error:
+        raise about(target, error) from None
+    root = "apis" if "/" in kind.api_version else "api"
+    steps = [root, kind.api_version, "namespaces", target.namespace, kind.plural]
+    steps += [] if method == "POST" else [target.name, *filter(None, [subresource])]
+    content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    where = kind.api_version, kind.name, target.namespace, target.name, subresource
+    return Request(method, "/" + "/".join(steps), body, content_type, *where)
