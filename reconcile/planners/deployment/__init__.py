@@ -1,0 +1,1 @@
+"""The planner for Deployments, and for custom kinds that roll out as they do."""

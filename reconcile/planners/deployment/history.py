@@ -1,0 +1,52 @@
+"""Keeping the current set up to date, and the old ones few."""
+
+from collections.abc import Collection
+
+from reconcile.model.actions import Action, Annotate, Delete, Update
+from reconcile.model.deployments import REVISION
+from reconcile.model.sets import PodSet
+from reconcile.planners.deployment.new_set import copied_annotations
+from reconcile.planners.deployment.state import REVISIONS, State
+from reconcile.rules.annotations import changed
+
+
+def refresh(state: State, current: PodSet) -> list[Action]:
+    actions: list[Action] = []
+    raised = REVISIONS.raising(current, state.old)
+    if changes := changed(current.metadata.annotations, copied_annotations(state.deployment)) | raised:
+        reason = (
+            f"it is current, as revision {raised[REVISION]}"
+            if raised
+            else "the workload's annotations changed"
+        )
+        actions.append(Annotate(current.name, changes, reason=reason, target=current.ref))
+    if (seconds := state.deployment.spec.min_ready_seconds) != current.spec.min_ready_seconds:
+        patch = {"spec": {"minReadySeconds": seconds}}
+        actions.append(
+            Update(current.name, patch, reason=f"minReadySeconds is {seconds}", target=current.ref)
+        )
+    return actions
+
+
+def prune(state: State, written: Collection[Action]) -> list[Action]:
+    """Delete the empty sets beyond the history limit, except any that this pass has written to."""
+    limit = state.deployment.spec.revision_history_limit
+    if len(state.old) <= limit:
+        return []
+    spared = {action.name for action in written}
+    if state.context.policy.auto_rollback and (fallback := state.last_completed):
+        spared.add(fallback.name)
+    history = _by_revision([each for each in state.old if not each.metadata.deletion_timestamp])
+    reason = f"it is empty, and beyond the history limit of {limit}"
+    return [
+        Delete(each.name, reason=reason, target=each.ref)
+        for each in history[: max(0, len(history) - limit)]
+        if not (each.size or each.status.replicas or each.lagging or each.name in spared)
+    ]
+
+
+def _by_revision(oldest_first: list[PodSet]) -> list[PodSet]:
+    """A set whose revision does not parse keeps its place by age, and the others are sorted around it."""
+    numbered = [each for each in oldest_first if REVISIONS.of(each) is not None]
+    in_order = iter(sorted(numbered, key=lambda each: REVISIONS.of(each) or 0))
+    return [each if REVISIONS.of(each) is None else next(in_order) for each in oldest_first]

@@ -1,0 +1,105 @@
+"""The set for a template that has none yet, and what to do when its name is taken."""
+
+from attrs import evolve
+
+from reconcile.model.actions import Create
+from reconcile.model.deployments import MAX_REPLICAS, NOT_COPIED, REVISION, Deployment
+from reconcile.model.frozen import NO_LABELS, Document, Json
+from reconcile.model.kinds import REPLICA_SET
+from reconcile.model.objects import Metadata
+from reconcile.model.sets import PodSet, PodSetSpec
+from reconcile.model.templates import POD_TEMPLATE_HASH
+from reconcile.model.waits import TemplateAltered, listed
+from reconcile.planners.deployment.state import REVISIONS, State, stored_template
+from reconcile.rules.ownership import controller_reference
+from reconcile.wire.objects import write_object
+from reconcile.wire.templates import differences, digest
+
+_MOST_ATTEMPTS = 3
+# How many collision counts back to look for earlier attempts.
+_ATTEMPTS_REMEMBERED = 10
+
+
+def copied_annotations(deployment: Deployment) -> dict[str, str]:
+    return {key: value for key, value in deployment.metadata.annotations.items() if key not in NOT_COPIED}
+
+
+def new_set(state: State, stored: Json, size: int) -> PodSet:
+    deployment, spec = state.deployment, state.deployment.spec
+    template_hash = digest(stored, deployment.status.collision_count or 0)
+    template = spec.template.labelled({POD_TEMPLATE_HASH: template_hash})
+    revision = {REVISION: str(REVISIONS.after(state.old))}
+    return PodSet(
+        kind=REPLICA_SET,
+        metadata=Metadata(
+            name=_name(deployment, template_hash),
+            namespace=deployment.metadata.namespace,
+            labels=template.metadata.labels,
+            annotations=NO_LABELS.updated(
+                {**copied_annotations(deployment), **revision, **state.size_annotations}
+            ),
+            owner_references=(controller_reference(deployment),),
+        ),
+        spec=PodSetSpec(
+            replicas=size,
+            selector=spec.selector.narrowed({POD_TEMPLATE_HASH: template_hash}),
+            template=template,
+            min_ready_seconds=spec.min_ready_seconds,
+        ),
+    )
+
+
+def create(state: State, created: PodSet, stored: Json, why_this_size: str) -> Create:
+    previous = max(state.old, key=lambda each: REVISIONS.of(each) or 0, default=None)
+    changes = tuple(differences(stored_template(previous), stored)) if previous else ()
+    if previous:
+        fields = [str(evolve(each, path=each.path.removeprefix("spec.template."))) for each in changes]
+        cause = f"the template differs from that of {previous.name} in {listed(fields)}"
+    else:
+        cause = "the workload has no set yet"
+    manifest = write_object(created)
+    return Create(
+        created.name,
+        created.size,
+        manifest=Document(manifest),
+        changes=changes,
+        reason=f"{cause}; {why_this_size}",
+        target=created.ref,
+    )
+
+
+def collides(state: State, created: PodSet) -> bool:
+    if state.context.index.get(PodSet, REPLICA_SET, created.metadata.namespace, created.name):
+        return True
+    # A relabelled set holds a hash without having it in its name.
+    hashes = [each.spec.template.metadata.labels.get(POD_TEMPLATE_HASH) for each in state.sets]
+    return state.context.policy.relabel and created.metadata.labels[POD_TEMPLATE_HASH] in hashes
+
+
+def altered_attempts(state: State, stored: Json) -> TemplateAltered | None:
+    """The sets already made for this template, once there are too many of them for chance.
+
+    A webhook that alters every new set makes each look like a hash collision, and upstream never stops.
+    """
+    deployment, count = state.deployment, state.deployment.status.collision_count or 0
+    if count < _MOST_ATTEMPTS - 1 or state.context.policy.upstream_faults:
+        return None
+    attempts = []
+    for earlier in range(max(0, count - _ATTEMPTS_REMEMBERED), count + 1):
+        name = _name(deployment, digest(stored, earlier))
+        found = state.context.index.get(PodSet, REPLICA_SET, deployment.metadata.namespace, name)
+        # One whose labels were altered too has since been released.
+        if found and (
+            found in state.sets
+            or (MAX_REPLICAS in found.metadata.annotations and not found.metadata.controller)
+        ):
+            attempts.append(found)
+    if len(attempts) < _MOST_ATTEMPTS:
+        return None
+    fields = tuple(each.path for each in differences(stored, stored_template(attempts[-1])))
+    return TemplateAltered(tuple(each.name for each in attempts), fields or ("metadata.labels",))
+
+
+def _name(deployment: Deployment, template_hash: str) -> str:
+    # A dot may not come right before a dash.
+    return f"{deployment.name[: 252 - len(template_hash)].rstrip('.')}-{template_hash}"

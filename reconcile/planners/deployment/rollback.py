@@ -1,0 +1,76 @@
+"""Going back to an earlier set's template, by request or once the deadline has passed."""
+
+from reconcile.model.actions import Action, Update
+from reconcile.model.deployments import (
+    COMPLETED_REVISION,
+    NOT_COPIED,
+    ROLLED_BACK,
+    Deployment,
+    DeploymentStatus,
+)
+from reconcile.model.errors import InvalidInput
+from reconcile.model.frozen import Json
+from reconcile.model.sets import PodSet
+from reconcile.model.templates import POD_TEMPLATE_HASH
+from reconcile.planners.deployment.state import REVISIONS, State
+from reconcile.planners.deployment.status import COMPLETE, PROGRESSING, TIMED_OUT, is_complete
+from reconcile.rules.annotations import annotate, changed
+from reconcile.rules.conditions import find
+from reconcile.wire.patches import patch_between
+from reconcile.wire.records import unstructure
+
+_CHANGE_CAUSE = "kubernetes.io/change-cause"
+
+
+def require_own_spec(deployment: Deployment) -> None:
+    if deployment.own_spec is not None:
+        problem = "is the caller's own, so only the caller knows how to change it"
+        raise InvalidInput("spec", problem, str(deployment.ref))
+
+
+def return_to(
+    deployment: Deployment, earlier: PodSet, annotations: dict[str, str | None], reason: str
+) -> Update:
+    """Replace the template wholly: the patch has a null for each field that the earlier one lacks."""
+    require_own_spec(deployment)
+    template = earlier.spec.template.labelled({POD_TEMPLATE_HASH: None})
+    patch: Json = {
+        "spec": {"template": patch_between(unstructure(deployment.spec.template), unstructure(template))}
+    }
+    if changes := changed(deployment.metadata.annotations, annotations):
+        patch["metadata"] = {"annotations": changes}
+    return Update(deployment.name, patch, reason=reason, target=deployment.ref)
+
+
+def annotations_of(deployment: Deployment, earlier: PodSet) -> dict[str, str | None]:
+    """The changes that give the workload the annotations that it had with this set."""
+    keys = (deployment.metadata.annotations.keys() | earlier.metadata.annotations.keys()) - NOT_COPIED
+    return {key: earlier.metadata.annotations.get(key) for key in sorted(keys)}
+
+
+def mark_completed(state: State, status: DeploymentStatus) -> list[Action]:
+    """Record on a set that it rolled out in full, since nothing else remembers that."""
+    require_own_spec(state.deployment)
+    completed = state.current if is_complete(state, status) else None
+    # The policy may have been turned on together with a new template.
+    before = find(state.deployment.status.conditions, PROGRESSING)
+    if not completed and not state.last_completed and before and before.reason == COMPLETE:
+        completed = next((each for each in state.old if f'"{each.name}"' in (before.message or "")), None)
+    # With no pods, any template at all "completes".
+    if not completed or not completed.available or not (revision := REVISIONS.of(completed)):
+        return []
+    return annotate(completed, {COMPLETED_REVISION: str(revision)}, f"revision {revision} completed")
+
+
+def roll_back(state: State, status: DeploymentStatus) -> Update | None:
+    """Only a completed revision is returned to, and never left again, so two bad ones cannot alternate."""
+    progressing, fallback = find(status.conditions, PROGRESSING), state.last_completed
+    if not (progressing and progressing.reason == TIMED_OUT) or fallback is None or fallback is state.current:
+        return None
+    failed = f"revision {REVISIONS.of(state.current)}" if state.current else "the new template"
+    reason = (
+        f"{failed} made no progress for {state.deployment.spec.progress_deadline_seconds}s; "
+        f"returning to revision {REVISIONS.of(fallback)}, the last that completed"
+    )
+    annotations = {ROLLED_BACK: reason, _CHANGE_CAUSE: fallback.metadata.annotations.get(_CHANGE_CAUSE)}
+    return return_to(state.deployment, fallback, annotations, reason)

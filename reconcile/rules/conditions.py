@@ -1,0 +1,46 @@
+"""Status conditions. Each function returns the very tuple that it was given if nothing changes."""
+
+from datetime import datetime, timedelta
+
+from reconcile.model.objects import Condition, Conditions
+
+
+def find(conditions: Conditions, name: str) -> Condition | None:
+    for condition in conditions:
+        if condition.type == name:
+            return condition
+    return None
+
+
+def without(conditions: Conditions, name: str) -> Conditions:
+    return tuple(each for each in conditions if each.type != name) if find(conditions, name) else conditions
+
+
+def with_condition(
+    conditions: Conditions, name: str, status: str, reason: str | None, message: str | None, now: datetime
+) -> Conditions:
+    """Set a condition, unless it has this status and reason already. A stale message changes nothing."""
+    held = find(conditions, name)
+    if held and held.status == status and (held.reason or None) == reason:
+        return conditions
+    return renewed(conditions, name, status, reason, message, now)
+
+
+def renewed(
+    conditions: Conditions, name: str, status: str, reason: str | None, message: str | None, now: datetime
+) -> Conditions:
+    """Set a condition and its update time. Its transition time moves only with its status."""
+    held, stamp = find(conditions, name), now.replace(microsecond=0)
+    condition = Condition(
+        type=name,
+        status=status,
+        reason=reason,
+        message=message,
+        last_update_time=stamp,
+        last_transition_time=held.last_transition_time if held and held.status == status else stamp,
+    )
+    return conditions if condition == held else (*without(conditions, name), condition)
+
+
+def just_after(deadline: datetime) -> datetime:
+    return deadline + timedelta(seconds=1)

@@ -1,0 +1,69 @@
+"""Why a set's pods are not available, and why old pods have not gone."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from reconcile.model import waits
+from reconcile.model.pods import Pod
+from reconcile.model.sets import PodSet
+from reconcile.model.waits import Wait
+from reconcile.rules.conditions import find
+from reconcile.rules.context import Context
+
+_Trouble = Callable[[tuple[str, ...], str], Wait]
+
+_TROUBLES: dict[str, _Trouble] = {
+    "CrashLoopBackOff": waits.CrashLooping,
+    "ErrImagePull": waits.ImagePullFailing,
+    "ImagePullBackOff": waits.ImagePullFailing,
+    "ErrImageNeverPull": waits.ImagePullFailing,
+    "InvalidImageName": waits.ImagePullFailing,
+    "RegistryUnavailable": waits.ImagePullFailing,
+}
+
+
+def explain_set(found: PodSet, context: Context) -> list[Wait]:
+    """What keeps a set from having just the available pods that it asks for."""
+    status, size = found.status, found.spec.replicas
+    if status.available_replicas == status.replicas == size:
+        return []
+    causes: list[Wait] = []
+    if found.lagging or status.replicas > size:
+        causes.append(waits.StatusLagging(found.name, size, status.replicas))
+    if status.available_replicas >= size:
+        return causes
+    failure = find(status.conditions, "ReplicaFailure")
+    if failure and failure.status == "True" and status.replicas < size:
+        causes.append(waits.CreationRefused(found.name, size - status.replicas, failure.message or ""))
+    pods = [pod for pod in context.running_pods_of(found) if not pod.metadata.deletion_timestamp]
+    unready = {pod.metadata.name: pod for pod in pods if not pod.status.ready}
+    causes += troubles(unready.values())
+    if (warming := status.ready_replicas - status.available_replicas) > 0 and found.spec.min_ready_seconds:
+        causes.append(
+            waits.MinReady(found.name, warming, found.spec.min_ready_seconds, _last_ready(pods, warming))
+        )
+    return [*causes, waits.Unavailable(found.name, status.available_replicas, size, tuple(sorted(unready)))]
+
+
+def explain_leaving(sets: Sequence[PodSet], context: Context) -> list[Wait]:
+    """The pods that emptied sets still have, going by the pods themselves and by the sets' status."""
+    names = sorted(pod.name for each in sets for pod in context.running_pods_of(each))
+    count = max(len(names), sum(each.status.replicas for each in sets))
+    return [waits.Terminating(count, tuple(names))] if count else []
+
+
+def troubles(pods: Iterable[Pod]) -> list[Wait]:
+    """One wait for each kind of trouble, naming every pod that has it and quoting the first."""
+    found: dict[_Trouble, dict[str, str]] = {}
+    troubled = [pod for pod in pods if pod.status.blocked or pod.status.unschedulable is not None]
+    for pod in sorted(troubled, key=lambda pod: pod.name):
+        if pod.status.unschedulable is not None:
+            found.setdefault(waits.Unschedulable, {})[pod.name] = pod.status.unschedulable
+        for container in pod.status.blocked:
+            trouble = _TROUBLES.get(container.reason, waits.ContainerBlocked)
+            found.setdefault(trouble, {}).setdefault(pod.name, container.message or container.reason)
+    return [trouble(tuple(details), next(iter(details.values()))) for trouble, details in found.items()]
+
+
+def _last_ready(pods: list[Pod], count: int) -> tuple[str, ...]:
+    ready = sorted((pod.status.ready_since, pod.name) for pod in pods if pod.status.ready_since)
+    return tuple(sorted(name for _, name in ready[-count:]))

@@ -1,0 +1,59 @@
+"""Revision numbers, which sets carry as annotations."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from reconcile.model.objects import Object
+from reconcile.model.sets import Set
+from reconcile.rules.ownership import by_age
+
+
+def whole_number(text: str | None) -> int | None:
+    """The 64-bit number in an annotation, or None if it holds anything else."""
+    if not text or len(text) > 20 or not text.isascii():
+        return None
+    if not (text.isdigit() or (text[0] in "+-" and text[1:].isdigit())):
+        return None
+    number = int(text)
+    return number if number.bit_length() < 64 else None
+
+
+class Revisions(NamedTuple):
+    """One kind's way of recording revisions."""
+
+    key: str
+    history_key: str
+    history_length: int | None = None
+
+    def of(self, found: Object) -> int | None:
+        """Its revision: 0 if it has none, and None if that is not a number."""
+        text = found.metadata.annotations.get(self.key)
+        return whole_number(text) if text else 0
+
+    def after(self, old: Iterable[Object]) -> int:
+        highest = 0
+        for each in old:
+            if (revision := self.of(each)) and revision > highest:
+                highest = revision
+        return highest + 1
+
+    def raising(self, current: Object, old: Iterable[Object]) -> dict[str, str]:
+        """The annotations that make the current set's revision the highest. Empty if it already is."""
+        own, wanted = self.of(current), self.after(old)
+        if own is None or own >= wanted:
+            return {}
+        annotations = current.metadata.annotations
+        if not annotations.get(self.key):
+            return {self.key: str(wanted)}
+        history = ",".join(filter(None, (annotations.get(self.history_key), annotations[self.key])))
+        if self.history_length and len(history) > self.history_length:
+            history = history[-self.history_length - 1 :].partition(",")[2]
+        return {self.key: str(wanted), self.history_key: history}
+
+    def is_going_back(self, current: Set, old: Sequence[Set]) -> bool:
+        """Whether the current set was there before all that it is replacing."""
+        return all(self._birth(current) < self._birth(each) for each in old if each.size)
+
+    def _birth(self, found: Object) -> tuple[object, int]:
+        first = found.metadata.annotations.get(self.history_key, "").partition(",")[0]
+        return by_age(found)[0], whole_number(first) or self.of(found) or 0
