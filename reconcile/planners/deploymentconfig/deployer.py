@@ -1,0 +1,69 @@
+"""What becomes of unfinished controllers: each is cancelled, followed or carried out."""
+
+from reconcile.model import configs, waits
+from reconcile.model.actions import Action, Delete
+from reconcile.model.sets import PodSet
+from reconcile.planners.deploymentconfig.custom import copy_phase, follow_deployer
+from reconcile.planners.deploymentconfig.rollout import rollout_of
+from reconcile.planners.deploymentconfig.rollout_pods import pod_name
+from reconcile.planners.deploymentconfig.stages import carry_out
+from reconcile.planners.deploymentconfig.state import FAILED, State, Work, is_cancelled, is_finished, phase_of
+from reconcile.rules.annotations import annotate
+from reconcile.rules.holding import cannot_hold, hold_for
+
+SUPERSEDED = "newer deployment was found running"
+
+
+def cancel(controller: PodSet, why: str) -> list[Action]:
+    return annotate(controller, {configs.CANCELLED: "true", configs.STATUS_REASON: why}, why)
+
+
+def wind_down(state: State, controllers: list[PodSet]) -> list[Action]:
+    """Cancel these unfinished controllers, and finish those that are cancelled already."""
+    actions = []
+    for each in controllers:
+        if not is_cancelled(each):
+            actions += cancel(each, SUPERSEDED)
+        elif _is_ours_to_drive(state, each):
+            actions += _finish_cancelled(state, each)
+    return actions
+
+
+def drive_latest(state: State) -> Work:
+    latest = state.latest
+    if latest is None or is_finished(latest):
+        return Work()
+    if is_cancelled(latest):
+        return Work(wind_down(state, [latest]), [waits.Cancelling((latest.name,))])
+    if not _is_ours_to_drive(state, latest):
+        _refuse_hold(state, "left to a deployer")
+        return Work(waiting=[waits.DeployerRunning(latest.name, phase_of(latest))])
+    rollout = rollout_of(state, latest)
+    deployer = state.pod_named(pod_name(latest, "deploy"))
+    if deployer or rollout.strategy.runs_own_program:
+        _refuse_hold(state, "left to a deployer")
+        return follow_deployer(rollout, deployer)
+    if not rollout.strategy.rolling:
+        _refuse_hold(state, "Recreate")
+    return carry_out(rollout)
+
+
+def _is_ours_to_drive(state: State, controller: PodSet) -> bool:
+    return state.drives_rollouts and configs.LEFT_TO_OTHERS not in controller.metadata.annotations
+
+
+def _refuse_hold(state: State, strategy: str) -> None:
+    if hold_for(state.context.policy, state.config.spec.replicas, state.owned[:-1]):
+        raise cannot_hold(state.config, strategy)
+
+
+def _finish_cancelled(state: State, controller: PodSet) -> list[Action]:
+    deployer = state.pod_named(pod_name(controller, "deploy"))
+    if deployer and deployer.status.phase == "Succeeded":
+        return copy_phase(state, controller, deployer)
+    pods, reason = state.rollout_pods(controller), f"the rollout of {controller.name} was cancelled"
+    if not pods:
+        return annotate(controller, {configs.PHASE: FAILED, configs.HELD: None}, reason)
+    return [
+        Delete(pod.name, reason=reason, target=pod.ref) for pod in pods if not pod.metadata.deletion_timestamp
+    ]

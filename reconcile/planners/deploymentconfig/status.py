@@ -1,0 +1,86 @@
+"""A DeploymentConfig's counters and conditions."""
+
+from reconcile.model.configs import ConfigStatus
+from reconcile.model.objects import Conditions
+from reconcile.model.sets import PodSet
+from reconcile.planners.deploymentconfig.state import (
+    COMPLETE,
+    FAILED,
+    PENDING,
+    RUNNING,
+    State,
+    Work,
+    is_cancelled,
+    phase_of,
+)
+from reconcile.rules.budgets import budget_for
+from reconcile.rules.conditions import renewed, with_condition, without
+
+PROGRESSING = "Progressing"
+
+
+def status_of(state: State, work: Work, *, observed: bool = True) -> ConfigStatus:
+    stored, sizes = state.config.status, work.sizes
+    asked = pods = ready = available = 0
+    for each in state.owned:
+        asked += sizes.get(each.metadata.name, each.spec.replicas)
+        pods += each.status.replicas
+        ready += each.status.ready_replicas
+        available += each.status.available_replicas
+    conditions = _note_availability(state, available)
+    if state.latest:
+        conditions = _note_progress(state, state.latest, conditions, work.moved)
+    return ConfigStatus(
+        observed_generation=state.config.metadata.generation if observed else stored.observed_generation,
+        latest_version=stored.latest_version,
+        replicas=pods,
+        updated_replicas=state.latest.status.replicas if state.latest else 0,
+        ready_replicas=ready,
+        available_replicas=available,
+        unavailable_replicas=max(0, asked - available),
+        details=stored.details,
+        conditions=conditions,
+        extra=stored.extra,
+    )
+
+
+def counters_advanced(state: State, latest: PodSet) -> bool:
+    stored, updated = state.config.status, latest.status.replicas
+    old = sum(each.status.replicas for each in state.owned) - updated
+    return updated > stored.updated_replicas or old < stored.replicas - stored.updated_replicas
+
+
+def _note_availability(state: State, available: int) -> Conditions:
+    spec = state.config.spec
+    rolling = spec.strategy.rolling
+    floor = budget_for(spec.replicas, *rolling.limits).floor if rolling else spec.replicas
+    if available >= max(floor, 1):
+        status, message = "True", "Deployment config has minimum availability."
+    else:
+        status, message = "False", "Deployment config does not have minimum availability."
+    return with_condition(
+        state.config.status.conditions, "Available", status, None, message, state.context.now
+    )
+
+
+def _note_progress(state: State, latest: PodSet, conditions: Conditions, moved: bool) -> Conditions:
+    phase, who, now = phase_of(latest), f'replication controller "{latest.name}"', state.context.now
+    if moved or (phase == RUNNING and counters_advanced(state, latest)):
+        others, message = without(conditions, PROGRESSING), f"{who} is progressing"
+        return renewed(others, PROGRESSING, "True", "ReplicationControllerUpdated", message, now)
+    reason: str | None
+    if phase == COMPLETE:
+        status, reason, message = (
+            "True",
+            "NewReplicationControllerAvailable",
+            f"{who} successfully rolled out",
+        )
+    elif phase == PENDING:
+        status, reason, message = "Unknown", None, f'{who} is waiting for pod "{latest.name}-deploy" to run'
+    elif phase == FAILED and is_cancelled(latest):
+        status, reason, message = "False", "RolloutCancelled", f"rollout of {who} was cancelled"
+    elif phase == FAILED:
+        status, reason, message = "False", "ProgressDeadlineExceeded", f"{who} has failed progressing"
+    else:
+        return conditions
+    return with_condition(conditions, PROGRESSING, status, reason, message, now)

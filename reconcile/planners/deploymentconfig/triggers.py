@@ -1,0 +1,76 @@
+"""Whether a config calls for a new version."""
+
+from typing import NamedTuple
+
+from reconcile.model import waits
+from reconcile.model.configs import Cause, DeploymentConfig, Details, ImageCause, ImageReference
+from reconcile.model.errors import InvalidInput
+from reconcile.model.sets import PodSet
+from reconcile.model.templates import PodTemplate
+from reconcile.model.waits import Wait
+from reconcile.planners.deploymentconfig.state import State, encoded_wire
+from reconcile.wire.records import structure
+from reconcile.wire.templates import same_template
+
+CONFIG_CHANGE = Details(message="config change", causes=(Cause(type="ConfigChange"),))
+
+
+class Verdict(NamedTuple):
+    fired: Details | None = None
+    # Why a trigger could not be judged.
+    obstacle: Wait | None = None
+
+
+def judge_triggers(state: State) -> Verdict:
+    config, latest = state.config, state.latest
+    if config.status.latest_version == 0:
+        unresolved = unresolved_triggers(config)
+        return Verdict(obstacle=waits.ImageUnresolved(unresolved)) if unresolved else Verdict(CONFIG_CHANGE)
+    if latest is None:
+        return Verdict()
+    if config.spec.image_triggers and (images := _new_images(state, latest)):
+        return Verdict(image_change([ImageReference(kind="DockerImage", name=image) for image in images]))
+    changed = config.spec.has_config_trigger and template_changed(config, latest)
+    if changed is None:
+        return Verdict(obstacle=waits.ConfigUnreadable(latest.name))
+    return Verdict(CONFIG_CHANGE if changed else None)
+
+
+def image_change(sources: list[ImageReference]) -> Details:
+    causes = tuple(Cause(type="ImageChange", image_trigger=ImageCause(from_=source)) for source in sources)
+    return Details(message="image change", causes=causes)
+
+
+def unresolved_triggers(config: DeploymentConfig) -> tuple[str, ...]:
+    return tuple(each.from_.name for each in config.spec.image_triggers if not each.last_triggered_image)
+
+
+def template_changed(config: DeploymentConfig, controller: PodSet) -> bool | None:
+    """Whether the template differs from the one encoded in the controller. None if that cannot be read."""
+    wanted, made_from = config.spec.template, _encoded_template(controller)
+    if made_from is None:
+        return None
+    try:
+        return made_from.metadata.labels != wanted.metadata.labels or not same_template(made_from, wanted)
+    except InvalidInput:
+        return None
+
+
+def _encoded_template(controller: PodSet) -> PodTemplate | None:
+    wire = encoded_wire(controller)
+    try:
+        return structure(PodTemplate, wire["spec"].get("template")) if wire else None
+    except InvalidInput:
+        return None
+
+
+def _new_images(state: State, latest: PodSet) -> list[str]:
+    running = latest.spec.template.spec.images
+    images = [image for image in state.config.spec.template.spec.images if image not in running]
+    if not images or state.context.policy.upstream_faults:
+        return images
+    # A controller's images can differ from those it was made for: they are trimmed, and webhooks rewrite
+    # them. Another controller would fare no better, and the version would rise without end.
+    made_from = _encoded_template(latest)
+    known = {image.strip() for image in (*running, *(made_from.spec.images if made_from else ()))}
+    return [image for image in images if image.strip() not in known]
