@@ -1,0 +1,58 @@
+"""Plan rollouts with pure functions: observed objects in, the writes to make and the reasons for them out."""
+
+from reconcile import waits
+from reconcile.fleet.planning import plan, plan_all
+from reconcile.model.actions import (
+    Action,
+    Adopt,
+    Annotate,
+    Create,
+    Delete,
+    Relabel,
+    Release,
+    Scale,
+    SetStatus,
+    Update,
+)
+from reconcile.model.errors import InvalidInput
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import Object, Ref
+from reconcile.model.plan import Plan
+from reconcile.model.policy import UPSTREAM, Policy
+from reconcile.model.snapshot import Snapshot
+from reconcile.model.templates import Difference
+from reconcile.simulation.store import apply
+from reconcile.wire.dumping import dump, load_plan
+from reconcile.wire.loading import load
+from reconcile.wire.requests import Request, to_requests
+
+__all__ = [
+    "UPSTREAM",
+    "Action",
+    "Adopt",
+    "Annotate",
+    "Create",
+    "Delete",
+    "Difference",
+    "InvalidInput",
+    "Kind",
+    "Object",
+    "Plan",
+    "Policy",
+    "Ref",
+    "Relabel",
+    "Release",
+    "Request",
+    "Scale",
+    "SetStatus",
+    "Snapshot",
+    "Update",
+    "apply",
+    "dump",
+    "load",
+    "load_plan",
+    "plan",
+    "plan_all",
+    "to_requests",
+    "waits",
+]

@@ -1,0 +1,20 @@
+"""OnDelete: an old set gives up a place only once somebody has deleted its machine."""
+
+from reconcile.model.machines import MachineSet
+from reconcile.planners.machines.rolling import size_current
+from reconcile.planners.machines.state import State, Targets
+
+
+def replace_deleted(state: State, current: MachineSet) -> Targets:
+    targets = size_current(state, current, state.hold)
+    current_target = targets[current.name][0] if targets else current.size
+    remaining = {each.name: min(each.size, each.machines) for each in state.old}
+    excess = current_target + sum(remaining.values()) - state.budget.replicas
+    for each in state.old:
+        if (cut := min(remaining[each.name], excess)) > 0:
+            # Cluster API cuts from the size and not from what remains. Later steps make up the difference.
+            targets[each.name] = each.size - cut, f"there are {excess} more machines than are asked for"
+            excess -= cut
+        elif remaining[each.name] < each.size:
+            targets[each.name] = each.machines, f"{each.size - each.machines} of its machines were deleted"
+    return targets

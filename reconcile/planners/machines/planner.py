@@ -1,0 +1,159 @@
+"""One step for a MachineDeployment."""
+
+from reconcile.model import machines as keys
+from reconcile.model import waits
+from reconcile.model.actions import Action, Adopt, Delete, SetStatus, Update
+from reconcile.model.errors import InvalidInput
+from reconcile.model.kinds import CLUSTER
+from reconcile.model.machines import Cluster, MachineDeployment, MachineStatus
+from reconcile.model.plan import Plan
+from reconcile.model.waits import Wait
+from reconcile.planners.machines import on_delete, paused, rolling, sets
+from reconcile.planners.machines.labelling import hash_labels, is_narrowed, relabel
+from reconcile.planners.machines.state import REVISIONS, State, Targets, survey
+from reconcile.planners.machines.status import end_of_grace, machines_of, paused_status, status_of
+from reconcile.planners.machines.waiting import explain
+from reconcile.rules.annotations import annotate
+from reconcile.rules.context import Context
+from reconcile.rules.ownership import reference_to
+
+
+def plan_machines(deployment: MachineDeployment, context: Context) -> Plan:
+    meta = deployment.metadata
+    if context.policy.auto_rollback:
+        raise InvalidInput(
+            "policy.auto_rollback", "needs a progress deadline, and a MachineDeployment has none"
+        )
+    cluster = context.index.get(Cluster, CLUSTER, meta.namespace, deployment.spec.cluster_name)
+    state, adoptions = survey(deployment, context)
+    if keys.PAUSED in meta.annotations or (cluster and cluster.spec.paused):
+        by = keys.PAUSED if keys.PAUSED in meta.annotations else "the Cluster's spec.paused"
+        actions = (*_keep_finalizer(deployment), *_report(deployment, paused_status(state)))
+        return Plan(deployment.ref, actions, (waits.Paused(by),))
+    if meta.deletion_timestamp:
+        return _delete(state)
+    return _step(state, [*_keep_finalizer(deployment), *_belong_to(deployment, cluster)], adoptions)
+
+
+def _step(state: State, own: list[Action], actions: list[Action]) -> Plan:
+    deployment, now = state.deployment, state.context.now
+    observed = state.sets
+    # Until it is narrowed, a set's selector could match a new set's machines too.
+    if not (state.current or deployment.spec.paused) and all(
+        is_narrowed(each) or each.metadata.deletion_timestamp for each in observed
+    ):
+        state = state.with_new(sets.new_set(state))
+    targets = _targets(state)
+    sizes = {
+        each.name: targets[each.name][0]
+        for each in state.sets
+        if targets.get(each.name, (each.size,))[0] != each.size
+    }
+
+    waiting: list[Wait] = []
+    hashes = hash_labels(state)
+    for each in sorted(state.sets, key=lambda each: each is not state.current):
+        if len(state.sets) > len(observed) and each is state.current:
+            actions.append(sets.create(state, each, targets))
+        else:
+            progress = relabel(state, each, hashes[each.metadata.name])
+            actions += [*progress.actions, *sets.refresh(state, each, targets)]
+            waiting += progress.waiting
+
+    machines = machines_of(state)
+    status = status_of(state, sizes, machines)
+    if state.old and _is_complete(deployment, status):
+        actions = sets.clean_up(state, actions)
+    # Only the first write to an object can carry its resourceVersion, and lists need that most.
+    revision, report = _follow_revision(state), _report(deployment, status)
+    actions = [*own, *revision, *actions, *report] if own else [*actions, *report, *revision]
+
+    waiting += explain(state, sizes, machines)
+    times = [
+        time
+        for machine in machines
+        if "UpToDate" not in machine.conditions and (time := end_of_grace(machine, now))
+    ]
+    if (after := deployment.spec.rollout.after) and after > now:
+        waiting.append(waits.RolloutScheduled(after))
+        times.append(after)
+    fenced = not state.context.policy.upstream_faults
+    return Plan(deployment.ref, tuple(actions), tuple(waiting), min(times, default=None), fenced=fenced)
+
+
+def _targets(state: State) -> Targets:
+    if state.deployment.spec.paused:
+        return paused.resize(state)
+    if state.current is None:
+        return {}
+    return (on_delete.replace_deleted if state.on_delete else rolling.roll)(state, state.current)
+
+
+def _is_complete(deployment: MachineDeployment, status: MachineStatus) -> bool:
+    counters = {status.replicas or 0, status.up_to_date_replicas or 0, status.available_replicas or 0}
+    is_observed = deployment.status.observed_generation >= deployment.metadata.generation
+    return counters == {deployment.spec.replicas} and is_observed and not deployment.spec.paused
+
+
+def _delete(state: State) -> Plan:
+    deployment = state.deployment
+    finalizers = deployment.metadata.finalizers
+    if not state.sets and keys.FINALIZER in finalizers:
+        # No status follows: without its finalizer, the object may be gone.
+        remaining = [each for each in finalizers if each != keys.FINALIZER]
+        return Plan(deployment.ref, (_set_finalizers(deployment, remaining, "its last set is gone"),))
+    deletions = [
+        Delete(each.name, reason="its deployment is being deleted", target=each.ref)
+        for each in state.sets
+        if not each.metadata.deletion_timestamp
+    ]
+    report = _report(deployment, status_of(state, {}, machines_of(state)))
+    return Plan(deployment.ref, (*deletions, *report), (waits.Deleting(len(state.sets)),))
+
+
+def _keep_finalizer(deployment: MachineDeployment) -> list[Action]:
+    meta = deployment.metadata
+    if keys.FINALIZER in meta.finalizers or meta.deletion_timestamp:
+        return []
+    return [
+        _set_finalizers(deployment, [*meta.finalizers, keys.FINALIZER], "its sets must go before it does")
+    ]
+
+
+def _set_finalizers(deployment: MachineDeployment, finalizers: list[str], reason: str) -> Update:
+    return Update(
+        deployment.name,
+        {"metadata": {"finalizers": finalizers or None}},
+        reason=reason,
+        target=deployment.ref,
+    )
+
+
+def _belong_to(deployment: MachineDeployment, cluster: Cluster | None) -> list[Action]:
+    owners = deployment.metadata.owner_references
+    if cluster is None or not cluster.metadata.uid or cluster.metadata.uid in [each.uid for each in owners]:
+        return []
+    others = [each for each in owners if (each.kind, each.name) != (CLUSTER.name, cluster.name)]
+    reason = f"it belongs to Cluster {cluster.name}"
+    return [
+        Adopt(deployment.name, owners=(*others, reference_to(cluster)), reason=reason, target=deployment.ref)
+    ]
+
+
+def _follow_revision(state: State) -> list[Action]:
+    if state.current is None:
+        return []
+    revision = max(REVISIONS.of(state.current) or 0, REVISIONS.after(state.old))
+    return annotate(
+        state.deployment, {keys.REVISION: str(revision)}, "its revision follows the current set's"
+    )
+
+
+def _report(deployment: MachineDeployment, status: MachineStatus) -> list[Action]:
+    if status == deployment.status:
+        return []
+    counts = f"{status.up_to_date_replicas or 0} of {deployment.spec.replicas} up to date"
+    reason = f"{counts}, {status.available_replicas or 0} available, {status.replicas or 0} in all"
+    return [
+        SetStatus(deployment.name, status, previous=deployment.status, reason=reason, target=deployment.ref)
+    ]

@@ -1,0 +1,131 @@
+"""What every set takes from its deployment in place, without a rollout."""
+
+import json
+from collections.abc import Mapping
+from itertools import count
+
+from attrs import evolve
+
+from reconcile.model import machines as keys
+from reconcile.model.deployments import LAST_APPLIED
+from reconcile.model.errors import about, expected
+from reconcile.model.frozen import NOTHING, Document
+from reconcile.model.kinds import MACHINE_SET
+from reconcile.model.machines import MACHINE_TEMPLATE_HASH, MachineDeployment, MachineSet, MachineSetSpec
+from reconcile.planners.machines.state import REVISIONS, State, forced_at
+from reconcile.rules.annotations import changed
+from reconcile.wire.templates import digest
+
+_NOT_COPIED = frozenset(
+    {
+        LAST_APPLIED,
+        "cluster.x-k8s.io/conversion-data",
+        keys.REVISION,
+        keys.REVISION_HISTORY,
+        keys.DESIRED_REPLICAS,
+        keys.MAX_REPLICAS,
+        keys.COPIED_KEYS,
+    }
+)
+_IN_PLACE = (
+    "readinessGates",
+    "taints",
+    "deletion",
+    "nodeDrainTimeout",
+    "nodeVolumeDetachTimeout",
+    "nodeDeletionTimeout",
+)
+
+
+def fresh_identity(state: State, identity: object, taken: set[str]) -> tuple[str, str]:
+    """A set name and a hash label in Cluster API's formats: unused, and the same for the same input."""
+    deployment = state.deployment
+    forced = forced_at(deployment, state.context.now)
+    seed = identity, forced and forced.isoformat()
+    number = sum(ord(letter) * 31**place for place, letter in enumerate(digest(seed))) % 2**32
+    labels = taken | {each.metadata.labels.get(MACHINE_TEMPLATE_HASH) for each in state.sets}
+    for attempt in count():
+        suffix = digest(seed, attempt, length=5)
+        name, label = f"{deployment.name}-"[:58] + suffix, f"{number}-{suffix}"
+        if label not in labels and not state.context.index.get(
+            MachineSet, MACHINE_SET, deployment.metadata.namespace, name
+        ):
+            break
+    return name, label
+
+
+def wanted_annotations(state: State, found: MachineSet) -> dict[str, str | None]:
+    """The set's annotations as they should be, with None for each that has left the deployment."""
+    deployment, is_current = state.deployment, found is state.current
+    copied = {key: value for key, value in deployment.metadata.annotations.items() if key not in _NOT_COPIED}
+    wanted: dict[str, str | None] = {**departed(found, "annotations", copied), **copied}
+    wanted[keys.COPIED_KEYS] = _record(deployment, copied)
+    wanted[keys.DESIRED_REPLICAS] = str(state.budget.replicas)
+    wanted[keys.MAX_REPLICAS] = str(state.budget.cap)
+    wanted[keys.DISABLE_CREATE] = "true" if state.on_delete and not is_current else "false"
+    if is_current:
+        if REVISIONS.of(found) is None:
+            error = expected(
+                "a whole number",
+                found.metadata.annotations[keys.REVISION],
+                f"metadata.annotations[{keys.REVISION}]",
+            )
+            raise about(found.ref, error)
+        wanted.update(REVISIONS.raising(found, state.old))
+    return wanted
+
+
+def wanted_spec(deployment: MachineDeployment, found: MachineSet) -> MachineSetSpec:
+    """The set's spec with what changes in place, labels aside. It is the same object if nothing does."""
+    spec, own = deployment.spec, found.spec
+    machine, own_machine = spec.template.spec, own.template.spec
+    annotations = spec.template.metadata.annotations
+    notes = {**departed(found, "templateAnnotations", annotations), **annotations}
+    if (
+        (own.cluster_name, own.deletion, own.machine_naming)
+        == (spec.cluster_name, spec.deletion, spec.machine_naming)
+        and (own_machine.cluster_name, own_machine.min_ready_seconds)
+        == (machine.cluster_name, machine.min_ready_seconds)
+        and own_machine.extra == machine.extra
+        and not changed(own.template.metadata.annotations, notes)
+    ):
+        return own
+    rest = {name: value for name, value in own_machine.extra.thaw().items() if name not in _IN_PLACE}
+    rest |= {name: value for name, value in machine.extra.thaw().items() if name in _IN_PLACE}
+    own_machine = evolve(
+        own_machine,
+        cluster_name=machine.cluster_name,
+        min_ready_seconds=machine.min_ready_seconds,
+        extra=Document(rest) if rest else NOTHING,
+    )
+    return evolve(
+        own,
+        cluster_name=spec.cluster_name,
+        # A set's own webhook fills in the default, so asking for none would be a write for ever.
+        deletion=own.deletion
+        if (own.deletion.order, spec.deletion.order) == ("Random", None)
+        else spec.deletion,
+        machine_naming=spec.machine_naming,
+        template=evolve(own.template.annotated(notes), spec=own_machine),
+    )
+
+
+def departed(found: MachineSet, part: str, wanted: Mapping[str, str]) -> dict[str, None]:
+    """The keys that were once copied to this part of the set, and that the deployment no longer has.
+
+    A merge patch cannot tell our keys from other writers', so the set carries a list of ours.
+    """
+    try:
+        record = json.loads(text) if (text := found.metadata.annotations.get(keys.COPIED_KEYS)) else {}
+        return {key: None for key in record.get(part, ()) if isinstance(key, str) and key not in wanted}
+    except (ValueError, RecursionError, AttributeError, TypeError):
+        return {}  # A damaged list is written anew, and removes nothing.
+
+
+def _record(deployment: MachineDeployment, annotations: Mapping[str, str]) -> str | None:
+    template = deployment.spec.template.metadata
+    # The labels in the selector need no entry: the set's own selector remembers them.
+    labels = template.labels.keys() - deployment.spec.selector.match_labels.keys() - {keys.DEPLOYMENT_NAME}
+    parts = {"annotations": annotations, "labels": labels, "templateAnnotations": template.annotations}
+    record = {part: sorted(copied) for part, copied in parts.items() if copied}
+    return json.dumps(record, separators=(",", ":")) if record else None

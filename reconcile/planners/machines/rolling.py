@@ -1,0 +1,83 @@
+"""RollingUpdate as Cluster API sizes it: growth and shrinkage in one step, with draining machines counted."""
+
+from reconcile.model.machines import DESIRED_REPLICAS, MachineSet
+from reconcile.planners.machines.state import State, Targets
+from reconcile.rules.holding import Hold
+from reconcile.rules.revisions import whole_number
+
+
+def roll(state: State, current: MachineSet) -> Targets:
+    hold = state.hold
+    targets = size_current(state, current, hold)
+    if not any(each.spec.replicas for each in state.old):
+        return targets
+    target = targets[current.name][0] if targets else current.size
+    spare = sum(each.size for each in state.old) - (hold.rest(target) if hold else 0)
+    if spare < 0:
+        return targets | _refill(state, -spare, target - current.size)
+    targets |= _shrink_old(state, current, target, spare)
+    return targets or (_break_deadlock(state, current) if spare else {})
+
+
+def size_current(state: State, current: MachineSet, hold: Hold | None = None) -> Targets:
+    size, wanted = current.spec.replicas, state.budget.replicas
+    if hold:
+        wanted = hold.ceiling(
+            hold.rescaled(size, whole_number(current.metadata.annotations.get(DESIRED_REPLICAS)))
+        )
+        wanted = min(wanted, state.budget.replicas)
+    if size >= wanted:
+        return (
+            {current.name: (wanted, f"it has more than the {wanted} that it should")} if size > wanted else {}
+        )
+    more = min(wanted - size, state.budget.cap - state.occupied)
+    reason = f"{more} more fit under the surge limit of {state.budget.cap}"
+    return {current.name: (size + more, reason)} if more > 0 else {}
+
+
+def _shrink_old(state: State, current: MachineSet, current_target: int, spare: int) -> Targets:
+    floor = state.budget.floor
+    sizes = {each.name: each.size for each in state.old}
+    draining = sum(
+        max(0, each.machines - sizes.get(each.name, min(each.size, current_target))) for each in state.sets
+    )
+    unproven = max(0, current.size - current.available)
+    budget = min(spare, sum(each.size for each in state.sets) - draining - floor - unproven)
+    available = sum(each.available for each in state.sets)
+    headroom = available - floor
+
+    # The set chooses which machine goes, so it is taken to be an available one wherever there is one.
+    for unavailable_only in (True, False):
+        for each in state.old:
+            size = sizes[each.name]
+            asked = min(budget, size - each.available if unavailable_only else size)
+            if asked <= 0:
+                continue
+            target = size - asked
+            if each.available:
+                target = min(size, max(target, each.machines - max(0, headroom)))
+                headroom -= min(each.available, max(0, each.machines - target))
+            budget -= size - target
+            sizes[each.name] = target
+    return {
+        each.name: (size, f"{available} are available and the floor is {floor}, so {each.size - size} can go")
+        for each in state.old
+        if (size := sizes[each.name]) != each.size
+    }
+
+
+def _break_deadlock(state: State, current: MachineSet) -> Targets:
+    """With everything else at rest, one broken old machine would stall the rollout for ever."""
+    if current.available != current.machines or any(each.size != each.machines for each in state.sets):
+        return {}
+    broken = next((each for each in state.old if each.available < each.machines), None)
+    return (
+        {broken.name: (broken.size - 1, "an unavailable machine of it blocks the rollout")} if broken else {}
+    )
+
+
+def _refill(state: State, missing: int, granted: int) -> Targets:
+    """Under a hold, give the old version what the new one will not take."""
+    best = max((each for each in state.old if each.size), key=lambda each: (each.available, each.size))
+    more = min(missing, state.budget.cap - state.occupied - max(0, granted))
+    return {best.name: (best.size + more, "the rest stays on the old version while held")} if more > 0 else {}

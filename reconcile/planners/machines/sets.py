@@ -1,0 +1,97 @@
+"""The writes to MachineSets: making one, refreshing and sizing each, and cleaning up."""
+
+from attrs import evolve
+
+from reconcile.model.actions import Action, Create, Delete, Scale, Update
+from reconcile.model.frozen import NO_LABELS, Document
+from reconcile.model.kinds import MACHINE_SET, in_version
+from reconcile.model.machines import DEPLOYMENT_NAME, MACHINE_TEMPLATE_HASH, MachineSet, MachineSetSpec
+from reconcile.model.objects import Metadata
+from reconcile.model.templates import Difference
+from reconcile.model.waits import listed
+from reconcile.planners.machines.propagation import fresh_identity, wanted_annotations, wanted_spec
+from reconcile.planners.machines.state import REVISIONS, State, Targets
+from reconcile.rules.annotations import annotate
+from reconcile.rules.ownership import controller_reference
+from reconcile.wire.objects import write_object
+from reconcile.wire.patches import patch_between
+from reconcile.wire.records import unstructure
+from reconcile.wire.templates import differences
+
+
+def new_set(state: State) -> MachineSet:
+    deployment, spec = state.deployment, state.deployment.spec
+    name, template_hash = fresh_identity(state, spec.template.spec.identity, set())
+    template = spec.template.labelled({MACHINE_TEMPLATE_HASH: template_hash})
+    return MachineSet(
+        kind=in_version(MACHINE_SET, deployment.kind.api_version),
+        metadata=Metadata(
+            name=name,
+            namespace=deployment.metadata.namespace,
+            labels=template.metadata.labels.updated({DEPLOYMENT_NAME: deployment.name}),
+            owner_references=(controller_reference(deployment),),
+        ),
+        spec=MachineSetSpec(
+            cluster_name=spec.cluster_name,
+            replicas=0,
+            selector=spec.selector.narrowed({MACHINE_TEMPLATE_HASH: template_hash}),
+            template=template,
+            deletion=spec.deletion,
+            machine_naming=spec.machine_naming,
+        ),
+    )
+
+
+def create(state: State, created: MachineSet, targets: Targets) -> Create:
+    size, why = targets.get(created.name, (0, f"the surge limit of {state.budget.cap} has no room yet"))
+    metadata = evolve(created.metadata, annotations=NO_LABELS.updated(wanted_annotations(state, created)))
+    manifest = write_object(evolve(created, metadata=metadata, spec=evolve(created.spec, replicas=size)))
+    previous = max(state.old, key=lambda each: REVISIONS.of(each) or 0, default=None)
+    changes: tuple[Difference, ...] = ()
+    cause = "the workload has no set yet"
+    if previous:
+        before, after = (unstructure(each.spec.template.spec) for each in (previous, created))
+        changes = tuple(differences(before, after, "spec.template.spec"))
+        is_forced = previous.spec.template.spec.identity == created.spec.template.spec.identity
+        differing = f"the template differs from that of {previous.name} in {listed(list(map(str, changes)))}"
+        cause = "the forced rollout is due" if is_forced else differing
+    return Create(
+        created.name,
+        size,
+        manifest=Document(manifest),
+        changes=changes,
+        reason=f"{cause}; {why}",
+        target=created.ref,
+    )
+
+
+def refresh(state: State, found: MachineSet, targets: Targets) -> list[Action]:
+    actions: list[Action] = []
+    spec = wanted_spec(state.deployment, found)
+    if spec is not found.spec and spec != found.spec:
+        patch = patch_between(write_object(found), write_object(evolve(found, spec=spec)))
+        actions.append(Update(found.name, patch, reason="these fields change in place", target=found.ref))
+    annotating = annotate(found, wanted_annotations(state, found), "its annotations follow the deployment")
+    size, why = targets.get(found.metadata.name, (found.spec.replicas, ""))
+    scaling = [] if size == found.spec.replicas else [Scale(found.name, size, reason=why, target=found.ref)]
+    return [*actions, *annotating, *scaling]
+
+
+def clean_up(state: State, written: list[Action]) -> list[Action]:
+    """Delete the old sets of a complete rollout, in place of any other write to them."""
+    sizes = {action.name: action.replicas for action in written if isinstance(action, Scale)}
+    spent = [
+        each
+        for each in state.old
+        if not (
+            sizes.get(each.name, each.size)
+            or each.machines
+            or each.lagging
+            or each.metadata.deletion_timestamp
+        )
+    ]
+    gone = [each.ref for each in spent]
+    deletions = [
+        Delete(ref.name, reason="it is empty, and the rollout is complete", target=ref) for ref in gone
+    ]
+    return [*(action for action in written if action.target not in gone), *deletions]

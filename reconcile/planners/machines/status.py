@@ -1,0 +1,183 @@
+"""A MachineDeployment's status."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from typing import TypeAlias
+
+from attrs import evolve
+
+from reconcile.model.kinds import MACHINE
+from reconcile.model.machines import Deprecated, LegacyStatus, Machine, MachineStatus
+from reconcile.model.objects import Condition, Conditions
+from reconcile.planners.machines.state import State
+from reconcile.rules.conditions import find, just_after
+
+# Type, status, reason and message.
+Verdict: TypeAlias = tuple[str, str, str | None, str | None]
+
+# How long a new machine may lack its UpToDate condition without that meaning anything.
+_GRACE = timedelta(seconds=10)
+
+
+def status_of(state: State, sizes: dict[str, int], machines: list[Machine]) -> MachineStatus:
+    deployment, stored = state.deployment, state.deployment.status
+    reported = [each.status for each in state.sets]
+    replicas = _total(each.replicas for each in reported)
+    available = _total(_available(state))
+    up_to_date = _total(each.up_to_date_replicas for each in reported)
+    if up_to_date is None and state.current:
+        up_to_date = state.current.status.replicas
+    surplus = (replicas or 0) - (0 if deployment.metadata.deletion_timestamp else state.budget.replicas)
+    going = bool(deployment.metadata.deletion_timestamp)
+    verdicts = [*_of_counters(state, available, surplus), _flag("Deleting", going), _flag("Paused", False)]
+    if machines:
+        verdicts += _of_machines(machines, state.context.now)
+    elif not (replicas or state.budget.replicas):
+        verdicts += [each for each in _of_machines([], state.context.now) if find(stored.conditions, each[0])]
+    return MachineStatus(
+        observed_generation=deployment.metadata.generation,
+        replicas=replicas,
+        ready_replicas=_total(each.ready_replicas for each in reported),
+        available_replicas=available,
+        up_to_date_replicas=up_to_date,
+        selector=str(deployment.spec.selector),
+        phase="ScalingDown" if surplus > 0 or going else "ScalingUp" if surplus < 0 else "Running",
+        conditions=_noted(stored.conditions, verdicts, state.context.now, deployment.metadata.generation),
+        deprecated=_legacy(state, sizes),
+        extra=stored.extra,
+    )
+
+
+def paused_status(state: State) -> MachineStatus:
+    stored, generation = state.deployment.status, state.deployment.metadata.generation
+    return evolve(
+        stored, conditions=_noted(stored.conditions, [_flag("Paused", True)], state.context.now, generation)
+    )
+
+
+def machines_of(state: State) -> list[Machine]:
+    deployment = state.deployment
+    return state.context.index.selected(
+        Machine, MACHINE, deployment.metadata.namespace, deployment.spec.selector
+    )
+
+
+def end_of_grace(machine: Machine, now: datetime) -> datetime | None:
+    """When a new machine's lack of an UpToDate condition will begin to count."""
+    born = machine.metadata.creation_timestamp
+    in_grace = born and "UpToDate" not in machine.conditions and now <= born + _GRACE
+    return just_after(born + _GRACE) if born and in_grace else None
+
+
+def _total(counters: Iterable[int | None]) -> int | None:
+    reported = [counter for counter in counters if counter is not None]
+    return sum(reported) if reported else None
+
+
+def _available(state: State) -> Iterator[int | None]:
+    for each in state.sets:
+        reported = each.status.available_replicas
+        yield each.status.deprecated.v1beta1.available_replicas if reported is None else reported
+
+
+def _flag(name: str, holds: object) -> Verdict:
+    return (name, "True", name, "") if holds else (name, "False", f"Not{name}", "")
+
+
+def _of_counters(state: State, available: int | None, surplus: int) -> Iterator[Verdict]:
+    floor = state.budget.floor
+    if available is None:
+        yield "Available", "Unknown", "WaitingForAvailableReplicasSet", ""
+    elif available < floor:
+        yield (
+            "Available",
+            "False",
+            "NotAvailable",
+            f"{available} available replicas, at least {floor} required",
+        )
+    else:
+        yield _flag("Available", True)
+    yield _flag("ScalingUp", surplus < 0)
+    yield _flag("ScalingDown", surplus > 0)
+
+
+def _of_machines(machines: list[Machine], now: datetime) -> Iterator[Verdict]:
+    states = [machine.conditions for machine in machines]
+    judged = [
+        each.conditions for each in machines if "UpToDate" in each.conditions or not end_of_grace(each, now)
+    ]
+    up_to_date = {each.get("UpToDate") for each in judged}
+    yield _flag("RollingOut", "False" in up_to_date)
+    yield _summary("Ready", {each.get("Ready") for each in states})
+    yield _summary("UpToDate", up_to_date)
+    yield _flag(
+        "Remediating",
+        [1 for each in states if each.get("HealthCheckSucceeded") == "False" == each.get("OwnerRemediated")],
+    )
+
+
+def _summary(name: str, statuses: set[str | None]) -> Verdict:
+    if "False" in statuses:
+        return f"Machines{name}", "False", f"Not{name}", ""
+    if statuses <= {"True"}:
+        return f"Machines{name}", "True", name if statuses else "NoReplicas", ""
+    return f"Machines{name}", "Unknown", f"{name}Unknown", ""
+
+
+def _legacy(state: State, sizes: dict[str, int]) -> Deprecated:
+    stored, current, floor = state.deployment.status.deprecated, state.current, state.budget.floor
+    reported = [each.status.deprecated.v1beta1 for each in state.sets]
+    available = sum([each.available_replicas or 0 for each in reported])
+    asked = sum([sizes.get(each.metadata.name, each.spec.replicas) for each in state.sets])
+    enough: tuple[str, str | None, str | None] = ("True", None, None)
+    if available < floor:
+        enough = (
+            "False",
+            "WaitingForAvailableMachines",
+            f"Minimum availability requires {floor} replicas, current {available} available",
+        )
+    ready = find(current.status.deprecated.v1beta1.conditions, "Ready") if current else None
+    set_ready = (
+        (ready.status, ready.reason, ready.message) if ready else ("False", "WaitingForMachineSet", None)
+    )
+    verdicts: list[Verdict] = [("Ready", *enough), ("Available", *enough), ("MachineSetReady", *set_ready)]
+    legacy = LegacyStatus(
+        updated_replicas=current.machines if current else 0,
+        ready_replicas=sum([each.ready_replicas or 0 for each in reported]),
+        available_replicas=available,
+        unavailable_replicas=max(0, asked - available),
+        conditions=_noted(stored.v1beta1.conditions, verdicts, state.context.now, None),
+        extra=stored.v1beta1.extra,
+    )
+    return stored if legacy == stored.v1beta1 else Deprecated(v1beta1=legacy, extra=stored.extra)
+
+
+def _noted(
+    conditions: Conditions, verdicts: list[Verdict], now: datetime, generation: int | None
+) -> Conditions:
+    """The conditions with these set, each in its place. Legacy ones have a severity, and no generation."""
+    by_type = {each.type: each for each in conditions}
+    for name, status, reason, message in verdicts:
+        held = by_type.get(name)
+        same_status = held is not None and held.status == status
+        # Where we have no message, one that Cluster API's own controller wrote may stand.
+        if (
+            held
+            and same_status
+            and (held.reason, held.observed_generation or None) == (reason, generation or None)
+            and (not message or message == held.message)
+        ):
+            continue
+        severity = "Info" if reason == "WaitingForMachineSet" else "Warning"
+        by_type[name] = Condition(
+            type=name,
+            status=status,
+            reason=reason,
+            message=message,
+            severity=severity if generation is None and status == "False" else None,
+            observed_generation=generation,
+            last_transition_time=held.last_transition_time
+            if held and same_status
+            else now.replace(microsecond=0),
+        )
+    return tuple(by_type.values())

@@ -1,0 +1,117 @@
+"""What an API server does with a plan's requests."""
+
+from datetime import datetime
+
+from attrs import evolve
+
+from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.frozen import Json
+from reconcile.model.index import Index
+from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POOL
+from reconcile.model.objects import Object, Ref
+from reconcile.model.plan import Plan
+from reconcile.model.snapshot import Snapshot, snapshot_of
+from reconcile.rules.revisions import whole_number
+from reconcile.wire.objects import read_object, write_object
+from reconcile.wire.patches import merged
+from reconcile.wire.requests import Request, addressed_requests
+from reconcile.wire.templates import digest
+from reconcile.wire.times import read_now, write_time
+
+
+def apply(snapshot: Snapshot, plan: Plan, *, now: datetime) -> Snapshot:
+    """The snapshot once the plan has been carried out. No other controller runs, so no pod starts or stops.
+
+    A plan that a server would refuse as stale raises InvalidInput. A previewed manifest is stored first.
+    """
+    if not isinstance(snapshot, Snapshot):
+        raise expected("a Snapshot, as `load` returns", snapshot, "snapshot")
+    if not isinstance(plan, Plan):
+        raise expected("a Plan", plan, "plan")
+    index = Index(snapshot)
+    carry_out(index, plan, read_now(now))
+    return snapshot_of(index.objects.values())
+
+
+def carry_out(index: Index, plan: Plan, now: datetime) -> None:
+    workload = index.objects.get(plan.workload.key)
+    if workload and not workload.metadata.uid and plan.workload.kind != POOL:
+        index.put(workload := as_stored(workload, now))
+    for target, request in addressed_requests(plan):
+        # A preview's owner references could not hold a uid.
+        for owner in request.body.get("metadata", {}).get("ownerReferences") or ():
+            if workload and not owner["uid"] and owner.get("name") == workload.name:
+                owner["uid"] = workload.metadata.uid
+        execute(index, target, request, now)
+
+
+def execute(index: Index, target: Ref, request: Request, now: datetime) -> None:
+    if target.kind == IMAGE_STREAM_TAG:
+        _tag(index, target, request.body["tag"], now)
+    elif request.method == "POST":
+        if target.key in index.objects:
+            raise InvalidInput("metadata.name", "already exists, so the plan is stale", str(target))
+        index.put(as_stored(read_object(target.kind, request.body), now))
+    elif request.method == "PATCH":
+        found = _as_expected(index, target, request.body.get("metadata", {}))
+        patch(index, found, request.body, subresource=request.subresource)
+    else:
+        found = _as_expected(index, target, request.body["preconditions"])
+        if found.metadata.finalizers:
+            patch(index, found, {"metadata": {"deletionTimestamp": write_time(now.replace(microsecond=0))}})
+        else:
+            index.remove(found.key)
+
+
+def as_stored(found: Object, now: datetime) -> Object:
+    uid, born = digest(found.key, now.isoformat(), length=20), now.replace(microsecond=0)
+    return evolve(
+        found,
+        metadata=evolve(found.metadata, uid=uid, resource_version="1", generation=1, creation_timestamp=born),
+    )
+
+
+def patch(index: Index, found: Object, body: Json, subresource: str | None = None) -> None:
+    before = write_object(found)
+    if subresource:  # A Deployment's annotations may come this way too.
+        body = {name: body[name] for name in ("status", "metadata") if name in body}
+    else:
+        body = {name: value for name, value in body.items() if name != "status"}
+    after = merged(before, body)
+    if after == before:
+        return
+    meta, changed = found.metadata, read_object(found.kind, after)
+    is_new_generation = getattr(changed, "spec", None) != getattr(found, "spec", None) or (
+        changed.metadata.deletion_timestamp != meta.deletion_timestamp
+    )
+    version = str((whole_number(meta.resource_version) or 0) + 1)
+    metadata = evolve(
+        changed.metadata, resource_version=version, generation=meta.generation + is_new_generation
+    )
+    if metadata.deletion_timestamp and meta.finalizers and not metadata.finalizers:
+        index.remove(found.key)
+    else:
+        index.put(evolve(changed, metadata=metadata))
+
+
+def _as_expected(index: Index, target: Ref, preconditions: Json) -> Object:
+    found = index.objects.get(target.key)
+    if found is None:
+        raise InvalidInput("metadata.name", "does not exist, so the plan is stale", str(target))
+    for name, value in (("uid", found.metadata.uid), ("resourceVersion", found.metadata.resource_version)):
+        if preconditions.get(name, value) != value:
+            raise InvalidInput(f"metadata.{name}", "has changed, so the plan is stale", str(target))
+    return found
+
+
+def _tag(index: Index, target: Ref, tag: Json, now: datetime) -> None:
+    """An ImageStreamTag is stored as a part of its stream, which it creates if need be."""
+    name, _, tag_name = target.name.partition(":")
+    metadata = {"name": name, "namespace": target.namespace}
+    key = Ref(IMAGE_STREAM, target.namespace, name).key
+    if key not in index.objects:
+        index.put(as_stored(read_object(IMAGE_STREAM, {"metadata": metadata}), now))
+    stream = index.objects[key]
+    tags = {each.get("name"): each for each in write_object(stream).get("spec", {}).get("tags", ())}
+    tags[tag_name] = {**tags.get(tag_name, {}), "name": tag_name, **tag}
+    patch(index, stream, {"spec": {"tags": list(tags.values())}})
