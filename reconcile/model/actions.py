@@ -28,6 +28,21 @@ class Action:
     reason: str = attrs.field(default="", eq=False, repr=False, kw_only=True)
     target: Ref | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)
 
+    @property
+    def summary(self) -> str:
+        """The write in a few words."""
+        subject = f"{self.target.kind.name} {self.name}" if self.target else self.name
+        match self:
+            case Create(replicas=int() as replicas):
+                return f"create {subject} at {replicas}"
+            case Scale():
+                return f"scale {subject} to {self.replicas}"
+            case Relabel(part="template" | "selector"):
+                return f"relabel the {self.part} of {subject}"
+            case SetStatus():
+                return "set the status"
+        return f"{type(self).__name__.lower()} {subject}"
+
 
 @attrs.frozen
 class Create(Action):

@@ -1,6 +1,6 @@
 """Objects filed so that a planner finds its own without scanning a namespace."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
 from typing import TypeVar
 
 from reconcile.model.configs import ROLLOUT_POD_FOR
@@ -57,24 +57,26 @@ class Index:
             return []
         return [
             each
-            for topic in self.topics_covering(kind, namespace, selector)
+            for topic in topics_covering(kind, namespace, selector, self._filed)
             for each in self._filed.get(topic, {}).values()
             if isinstance(each, cls) and selector.matches(each.metadata.labels)
         ]
 
-    def topics_covering(self, kind: Kind, namespace: str, selector: Selector) -> list[Hashable]:
-        """The least crowded topics that hold, between them, all that the selector can match."""
-        scope = (kind.resource, namespace)
-        choices: list[list[Hashable]] = [[(*scope, *pair)] for pair in selector.match_labels.items()]
-        for each in selector.match_expressions:
-            if each.operator == "In":
-                choices.append([(*scope, each.key, value) for value in set(each.values)])
-            elif each.operator == "Exists":
-                choices.append([(*scope, each.key, None)])
-        return min(choices, key=self._crowd) if choices else [scope]
 
-    def _crowd(self, topics: list[Hashable]) -> int:
-        return sum([len(self._filed.get(topic, ())) for topic in topics])
+def topics_covering(
+    kind: Kind, namespace: str, selector: Selector, crowds: Mapping[Hashable, Sized]
+) -> list[Hashable]:
+    """The least crowded topics that hold, between them, all that the selector can match."""
+    scope = (kind.resource, namespace)
+    choices: list[list[Hashable]] = [[(*scope, *pair)] for pair in selector.match_labels.items()]
+    for each in selector.match_expressions:
+        if each.operator == "In":
+            choices.append([(*scope, each.key, value) for value in set(each.values)])
+        elif each.operator == "Exists":
+            choices.append([(*scope, each.key, None)])
+    if len(choices) <= 1:
+        return choices[0] if choices else [scope]
+    return min(choices, key=lambda topics: sum([len(crowds.get(topic, ())) for topic in topics]))
 
 
 def topics_of(found: Object) -> Iterator[Hashable]:

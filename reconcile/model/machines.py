@@ -103,6 +103,12 @@ class MachineStatus(Status):
     phase: str = ""
     deprecated: Deprecated = Deprecated()
 
+    @property
+    def available(self) -> int:
+        """The available machines, by the legacy counter where there is no other."""
+        reported = self.available_replicas
+        return (self.deprecated.v1beta1.available_replicas or 0) if reported is None else reported
+
 
 @attrs.frozen(kw_only=True)
 class MachineSetSpec(SetSpec):
@@ -126,8 +132,7 @@ class MachineSet(Set):
 
     @property
     def available(self) -> int:
-        reported = self.status.available_replicas
-        return (self.status.deprecated.v1beta1.available_replicas or 0) if reported is None else reported
+        return self.status.available
 
 
 @attrs.frozen(kw_only=True)

@@ -5,6 +5,7 @@ from datetime import datetime
 import attrs
 
 from reconcile.model.actions import Action
+from reconcile.model.kinds import POOL
 from reconcile.model.objects import Ref
 from reconcile.model.waits import Wait
 
@@ -26,6 +27,15 @@ class Plan:
     wake_at: datetime | None = None
     # Whether its requests begin by checking that the workload is still as it was observed.
     fenced: bool = attrs.field(default=False, kw_only=True)
+
+    def __str__(self) -> str:
+        """The plan for people: its actions with their reasons, then what it waits for."""
+        lines = [f"{action.summary}: {action.reason}" for action in self.actions]
+        lines += [f"waiting: {wait}" for wait in self.waiting]
+        if self.wake_at:
+            lines.append(f"look again at {self.wake_at:%Y-%m-%dT%H:%M:%SZ}")
+        preview = "" if self.workload.uid or self.workload.kind == POOL else " (preview: not stored yet)"
+        return "\n  ".join([f"{self.workload}{preview}", *(lines or ["settled: nothing to do"])])
 
     def __repr__(self) -> str:
         waits = [type(wait).__name__ for wait in self.waiting]

@@ -306,10 +306,10 @@ class ImageUnresolved(Wait):
 
 @attrs.frozen
 class NotTriggered(Wait):
-    """A DeploymentConfig without triggers has never been rolled out."""
+    """No trigger of a DeploymentConfig will roll its present template out."""
 
     def __str__(self) -> str:
-        return "no trigger starts the first rollout: instantiate it"
+        return "no trigger rolls this template out: instantiate the config"
 
 
 @attrs.frozen

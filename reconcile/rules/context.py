@@ -1,13 +1,13 @@
 """All that a planner knows besides its workload."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 import attrs
 
 from reconcile.model.index import Index
 from reconcile.model.kinds import POD
 from reconcile.model.pods import Pod
-from reconcile.model.policy import Policy
+from reconcile.model.policy import DEFAULT, Policy
 from reconcile.model.sets import PodSet
 
 
@@ -23,3 +23,8 @@ class Context:
     def running_pods_of(self, owner: PodSet) -> list[Pod]:
         """Those that may still run a container: terminating ones, and those on a lost node, too."""
         return [pod for pod in self.pods_of(owner) if not pod.status.ended]
+
+
+def timeless(index: Index) -> Context:
+    """For finding a workload's sets, where neither the time nor the policy has a say."""
+    return Context(index, datetime.min.replace(tzinfo=UTC), DEFAULT)

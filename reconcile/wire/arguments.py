@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from reconcile.model import kinds
+from reconcile.model.configs import DeploymentConfig
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
@@ -22,6 +23,8 @@ def read_arguments(
     pods: object = (),
     related: object = (),
     declared: Iterable[Kind] = (),
+    *,
+    assumed: Kind | None = None,
 ) -> tuple[Workload, Index]:
     # A snapshot is indexed already, which matters to a caller who plans its workloads one by one.
     is_whole_world = isinstance(sets, Snapshot) and all(type(x) is tuple and not x for x in (pods, related))
@@ -34,7 +37,7 @@ def read_arguments(
         return workload, index_of(sets)
     loader = Loader(Catalogue(declared))
     given = list(items_of(workload, loader.catalogue.declare))
-    assumed = _assumed_workload_kind(given, loader.catalogue)
+    assumed = assumed or _assumed_workload_kind(given, loader.catalogue)
     for item in given:
         loader.add_item(item, assumed)
     wanted = _only_workload(loader)
@@ -93,3 +96,12 @@ def _only_workload(loader: Loader, wanted: Workload | None = None) -> Workload:
     others += [describe(str(item.get("kind")), item) for item in loader.skipped]
     problem = "expected a Deployment, a DeploymentConfig, a MachineDeployment or a kind declared in `kinds`"
     raise InvalidInput("kind", problem, others[0] if others else "")
+
+
+def read_config(
+    config: object, controllers: object = (), pods: object = (), related: object = ()
+) -> tuple[DeploymentConfig, Index]:
+    found, index = read_arguments(config, controllers, pods, related, assumed=kinds.DEPLOYMENT_CONFIG)
+    if not isinstance(found, DeploymentConfig):
+        raise InvalidInput("kind", "expected a DeploymentConfig, as only they have this", str(found.ref))
+    return found, index

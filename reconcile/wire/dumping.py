@@ -31,14 +31,8 @@ def dump(value: Object | Snapshot | Plan | Action | Wait) -> Json:
         case Object():
             return write_object(value)
         case Snapshot():
-            custom = sorted({each.kind for each in value.workloads if is_custom(each.kind)}, key=repr)
-            return {
-                "apiVersion": "v1",
-                "kind": "List",
-                "formatVersion": FORMAT_VERSION,
-                "kinds": [_write_kind(kind) for kind in custom],
-                "items": [write_object(each) for each in value],
-            }
+            custom = [each.kind for each in value.workloads if is_custom(each.kind)]
+            return write_list([write_object(each) for each in value], custom)
         case Plan():
             return {
                 "formatVersion": FORMAT_VERSION,
@@ -70,6 +64,17 @@ def load_plan(source: object) -> Plan:
         None if wake_at is None else read_time(wake_at, "wakeAt"),
         fenced=structure(bool, data.get("fenced", False), "fenced"),
     )
+
+
+def write_list(items: list[Json], custom_kinds: list[Kind]) -> Json:
+    kinds = [_write_kind(kind) for kind in sorted(set(custom_kinds), key=repr)]
+    return {
+        "apiVersion": "v1",
+        "kind": "List",
+        "formatVersion": FORMAT_VERSION,
+        "kinds": kinds,
+        "items": items,
+    }
 
 
 def write_ref(ref: Ref) -> Json:

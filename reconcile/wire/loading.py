@@ -31,12 +31,15 @@ class Loader:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
+        self.read = 0
         self.skipped: list[Json] = []
+        # The file that each object came from, by the name that errors give the object.
+        self.origins: dict[str, str] = {}
         self._stored: dict[Key, Object] = {}
         self._manifests: list[tuple[Object, Json | None, str]] = []
 
     def add(self, source: object, assumed: Kind | None = None, origin: str = "") -> None:
-        with _naming(origin):
+        with naming(origin):
             for item in items_of(source, self.catalogue.declare):
                 self.add_item(item, assumed, origin)
 
@@ -48,6 +51,9 @@ class Loader:
         else:
             self.skipped.append(item)
             return
+        self.read += 1
+        if origin:
+            self.origins[str(found.ref)] = origin
         if not found.metadata.uid:
             self._manifests.append((found, written, origin))
         elif (held := self._stored.setdefault(key := found.key, found)) is not found and not is_older(
@@ -66,7 +72,7 @@ class Loader:
             namesakes.setdefault((name, resource), []).append(live)
         objects = dict(self._stored)
         for manifest, written, origin in self._manifests:
-            with _naming(origin):
+            with naming(origin):
                 found = _over_namesake(manifest, written, namesakes.get(manifest.key[1:], []))
             objects[found.key] = found
         return objects
@@ -95,7 +101,7 @@ def _over_namesake(manifest: Object, written: Json | None, namesakes: list[Objec
 
 
 @contextmanager
-def _naming(origin: str) -> Iterator[None]:
+def naming(origin: str) -> Iterator[None]:
     try:
         yield
     except InvalidInput as error:

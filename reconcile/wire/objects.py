@@ -21,6 +21,7 @@ from reconcile.wire.clients import as_dict, fields_of, plain_dict
 from reconcile.wire.configs import finish_config
 from reconcile.wire.deployments import finish_deployment
 from reconcile.wire.machines import default_replicas, finish_machine_deployment, finish_machine_set
+from reconcile.wire.patches import patch_between
 from reconcile.wire.pods import read_machine_conditions
 from reconcile.wire.records import structure, unstructure, with_own_fields
 from reconcile.wire.shapes import to_model_shape, to_wire_shape, wire_path
@@ -87,6 +88,11 @@ def write_object(found: Object) -> Json:
     elif "ownSpec" in wire:
         wire["spec"], wire[_DERIVED_SPEC] = wire.pop("ownSpec"), wire["spec"]
     return to_wire_shape(found.kind, wire)
+
+
+def patch_for(before: Object, after: Object) -> Json:
+    """The merge patch that turns one into the other, in the object's own API version."""
+    return patch_between(write_object(before), write_object(after))
 
 
 def describe(kind_name: str, data: Json) -> str:

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
-from reconcile.model.errors import InvalidInput, expected, under
+from reconcile.model.configs import DeploymentConfig
+from reconcile.model.deployments import Deployment
+from reconcile.model.errors import InvalidInput, about, expected, under
 from reconcile.model.frozen import NOTHING, Json
+from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH, Difference, PodTemplate
 from reconcile.wire.clients import as_dict, checked_key, plain
 from reconcile.wire.pod_schema import TYPES
@@ -25,6 +28,14 @@ def stored_form(template: PodTemplate) -> Json:
     whole = {**template.extra.thaw(), "metadata": metadata, "spec": template.spec.thaw()}
     stored: Json = stored_value(whole, "PodTemplateSpec", "spec.template")
     return stored
+
+
+def stored_template(found: PodSet | Deployment | DeploymentConfig) -> Json:
+    """The stored form of an object's template. A fault in it is reported with the object's name."""
+    try:
+        return stored_form(found.spec.template)
+    except InvalidInput as error:
+        raise about(found.ref, error) from None
 
 
 def same_template(first: PodTemplate, second: PodTemplate) -> bool:

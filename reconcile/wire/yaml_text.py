@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from reconcile.model.errors import InvalidInput
+from reconcile.model.frozen import Json
 from reconcile.wire.limits import MAX_ALIAS_VALUES, MAX_DEPTH, too_deep
 
 _WORDS: dict[str, object] = {
@@ -29,6 +30,18 @@ def parse_yaml(text: str) -> list[object]:
         raise _at(error.problem_mark, f"not valid YAML: {error.problem}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise InvalidInput("", f"not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def write_yaml(documents: list[Json]) -> str:
+    """YAML that kubectl reads back as it was, which takes more quotes than PyYAML would use."""
+
+    class Dumper(yaml.SafeDumper):
+        def represent_str(self, data: str) -> yaml.ScalarNode:
+            style = None if _plain_scalar(data) == data else '"'
+            return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)
+
+    Dumper.add_representer(str, Dumper.represent_str)
+    return yaml.dump_all(documents, Dumper=Dumper, sort_keys=False)
 
 
 class _Builder:

@@ -6,9 +6,9 @@ from reconcile.model.actions import Action, Relabel
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.model.waits import Wait
-from reconcile.planners.deployment.state import State, stored_template
+from reconcile.planners.deployment.state import State
 from reconcile.rules.relabelling import Progress, label_members
-from reconcile.wire.templates import digest
+from reconcile.wire.templates import digest, stored_template
 
 _NOTHING_TO_DO = Progress()
 

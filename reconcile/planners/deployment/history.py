@@ -1,6 +1,7 @@
 """Keeping the current set up to date, and the old ones few."""
 
 from collections.abc import Collection
+from itertools import groupby
 
 from reconcile.model.actions import Action, Annotate, Delete, Update
 from reconcile.model.deployments import REVISION
@@ -46,7 +47,6 @@ def prune(state: State, written: Collection[Action]) -> list[Action]:
 
 
 def _by_revision(oldest_first: list[PodSet]) -> list[PodSet]:
-    """A set whose revision does not parse keeps its place by age, and the others are sorted around it."""
-    numbered = [each for each in oldest_first if REVISIONS.of(each) is not None]
-    in_order = iter(sorted(numbered, key=lambda each: REVISIONS.of(each) or 0))
-    return [each if REVISIONS.of(each) is None else next(in_order) for each in oldest_first]
+    """A set whose revision does not parse stays where its age puts it, and no other is sorted past it."""
+    runs = groupby(oldest_first, key=lambda each: REVISIONS.of(each) is None)
+    return [each for _, run in runs for each in sorted(run, key=lambda each: REVISIONS.of(each) or 0)]

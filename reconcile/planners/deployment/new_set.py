@@ -10,10 +10,10 @@ from reconcile.model.objects import Metadata
 from reconcile.model.sets import PodSet, PodSetSpec
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.model.waits import TemplateAltered, listed
-from reconcile.planners.deployment.state import REVISIONS, State, stored_template
+from reconcile.planners.deployment.state import REVISIONS, State
 from reconcile.rules.ownership import controller_reference
 from reconcile.wire.objects import write_object
-from reconcile.wire.templates import differences, digest
+from reconcile.wire.templates import differences, digest, stored_template
 
 _MOST_ATTEMPTS = 3
 # How many collision counts back to look for earlier attempts.

@@ -18,7 +18,7 @@ from reconcile.planners.deployment.history import prune, refresh
 from reconcile.planners.deployment.new_set import altered_attempts, collides, create, new_set
 from reconcile.planners.deployment.resizing import resize, was_rescaled
 from reconcile.planners.deployment.rollback import mark_completed, roll_back
-from reconcile.planners.deployment.state import State, stored_template, survey
+from reconcile.planners.deployment.state import State, survey
 from reconcile.planners.deployment.status import (
     PROGRESSING,
     deadline_of,
@@ -33,6 +33,7 @@ from reconcile.rules.conditions import find, just_after
 from reconcile.rules.context import Context
 from reconcile.rules.ownership import claim
 from reconcile.rules.relabelling import Progress
+from reconcile.wire.templates import stored_template
 
 
 class Step(NamedTuple):

@@ -1,5 +1,7 @@
 """Going back to an earlier set's template, by request or once the deadline has passed."""
 
+from attrs import evolve
+
 from reconcile.model.actions import Action, Update
 from reconcile.model.deployments import (
     COMPLETED_REVISION,
@@ -9,21 +11,20 @@ from reconcile.model.deployments import (
     DeploymentStatus,
 )
 from reconcile.model.errors import InvalidInput
-from reconcile.model.frozen import Json
+from reconcile.model.objects import Object
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.state import REVISIONS, State
 from reconcile.planners.deployment.status import COMPLETE, PROGRESSING, TIMED_OUT, is_complete
-from reconcile.rules.annotations import annotate, changed
+from reconcile.rules.annotations import annotate
 from reconcile.rules.conditions import find
-from reconcile.wire.patches import patch_between
-from reconcile.wire.records import unstructure
+from reconcile.wire.objects import patch_for
 
-_CHANGE_CAUSE = "kubernetes.io/change-cause"
+CHANGE_CAUSE = "kubernetes.io/change-cause"
 
 
-def require_own_spec(deployment: Deployment) -> None:
-    if deployment.own_spec is not None:
+def require_own_spec(deployment: Object) -> None:
+    if isinstance(deployment, Deployment) and deployment.own_spec is not None:
         problem = "is the caller's own, so only the caller knows how to change it"
         raise InvalidInput("spec", problem, str(deployment.ref))
 
@@ -34,11 +35,10 @@ def return_to(
     """Replace the template wholly: the patch has a null for each field that the earlier one lacks."""
     require_own_spec(deployment)
     template = earlier.spec.template.labelled({POD_TEMPLATE_HASH: None})
-    patch: Json = {
-        "spec": {"template": patch_between(unstructure(deployment.spec.template), unstructure(template))}
-    }
-    if changes := changed(deployment.metadata.annotations, annotations):
-        patch["metadata"] = {"annotations": changes}
+    metadata = evolve(deployment.metadata, annotations=deployment.metadata.annotations.updated(annotations))
+    patch = patch_for(
+        deployment, evolve(deployment, metadata=metadata, spec=evolve(deployment.spec, template=template))
+    )
     return Update(deployment.name, patch, reason=reason, target=deployment.ref)
 
 
@@ -72,5 +72,5 @@ def roll_back(state: State, status: DeploymentStatus) -> Update | None:
         f"{failed} made no progress for {state.deployment.spec.progress_deadline_seconds}s; "
         f"returning to revision {REVISIONS.of(fallback)}, the last that completed"
     )
-    annotations = {ROLLED_BACK: reason, _CHANGE_CAUSE: fallback.metadata.annotations.get(_CHANGE_CAUSE)}
+    annotations = {ROLLED_BACK: reason, CHANGE_CAUSE: fallback.metadata.annotations.get(CHANGE_CAUSE)}
     return return_to(state.deployment, fallback, annotations, reason)

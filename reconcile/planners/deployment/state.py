@@ -12,14 +12,14 @@ from reconcile.model.deployments import (
     REVISION_HISTORY,
     Deployment,
 )
-from reconcile.model.errors import InvalidInput, about
-from reconcile.model.frozen import Json, Labels
+from reconcile.model.errors import InvalidInput
+from reconcile.model.frozen import Labels
 from reconcile.model.sets import PodSet
 from reconcile.rules.budgets import Budget, budget_for, leaving, no_leeway
 from reconcile.rules.context import Context
 from reconcile.rules.holding import Hold, cannot_hold, hold_for
 from reconcile.rules.revisions import Revisions, whole_number
-from reconcile.wire.templates import same_template, stored_form
+from reconcile.wire.templates import same_template, stored_template
 
 REVISIONS = Revisions(REVISION, REVISION_HISTORY, history_length=2000)
 
@@ -87,13 +87,6 @@ def survey(deployment: Deployment, sets: list[PodSet], context: Context) -> Stat
     )
     current = _current_of(deployment, sets)
     return State(deployment, context, budget, sets, [each for each in sets if each is not current], current)
-
-
-def stored_template(found: PodSet | Deployment) -> Json:
-    try:
-        return stored_form(found.spec.template)
-    except InvalidInput as error:
-        raise about(found.ref, error) from None
 
 
 def _current_of(deployment: Deployment, sets: Sequence[PodSet]) -> PodSet | None:

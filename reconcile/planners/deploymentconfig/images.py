@@ -7,12 +7,10 @@ from attrs import evolve
 
 from reconcile.model.actions import Update
 from reconcile.model.configs import DeploymentConfig, ImageChangeParams
-from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.kinds import IMAGE_STREAM
 from reconcile.model.streams import ImageStream
-from reconcile.wire.objects import write_object
-from reconcile.wire.patches import patch_between
+from reconcile.wire.objects import patch_for
 
 _REPOSITORY = re.compile(r"([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]{0,255}")
 
@@ -26,7 +24,7 @@ def follow_image_streams(config: DeploymentConfig, index: Index) -> Update | Non
     if not all(images.values()) or (updated := with_triggered(config, images)) == config:
         return None
     reason = ", ".join(f"{trigger.from_.name} is {image}" for trigger, image in images.items())
-    return Update(config.name, spec_patch(config, updated), reason=reason, target=config.ref)
+    return Update(config.name, patch_for(config, updated), reason=reason, target=config.ref)
 
 
 def resolve(trigger: ImageChangeParams, index: Index) -> str:
@@ -55,10 +53,6 @@ def with_triggered(config: DeploymentConfig, images: Mapping[ImageChangeParams, 
         for each in spec.triggers
     )
     return evolve(config, spec=evolve(spec, template=template, triggers=triggers))
-
-
-def spec_patch(before: DeploymentConfig, after: DeploymentConfig) -> Json:
-    return patch_between({"spec": write_object(before)["spec"]}, {"spec": write_object(after)["spec"]})
 
 
 def _stream_of(trigger: ImageChangeParams, index: Index) -> ImageStream | None:

@@ -17,7 +17,7 @@ from reconcile.planners.deploymentconfig.images import follow_image_streams
 from reconcile.planners.deploymentconfig.settling import settle
 from reconcile.planners.deploymentconfig.state import State, Work, is_finished, survey, version_of
 from reconcile.planners.deploymentconfig.status import PROGRESSING, status_of
-from reconcile.planners.deploymentconfig.triggers import judge_triggers
+from reconcile.planners.deploymentconfig.triggers import judge_triggers, template_changed
 from reconcile.rules.conditions import with_condition
 from reconcile.rules.context import Context
 
@@ -88,6 +88,8 @@ def _first_rule(state: State) -> Outcome:
 
     if state.latest is None:
         return _create(state)
+    if not config.spec.has_config_trigger and template_changed(config, state.latest):
+        obstacle = waits.NotTriggered()
     if is_finished(state.latest):
         return _reported(state, _driven(state, settle(state, state.latest), obstacle), prunes=True)
     work = _driven(state, drive_latest(state), obstacle)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from reconcile.model import configs
 from reconcile.model.actions import Create
 from reconcile.model.configs import CustomParams, ExecNewPod
-from reconcile.model.errors import InvalidInput, about
 from reconcile.model.frozen import Document, Json
 from reconcile.model.kinds import POD
 from reconcile.model.objects import Ref
@@ -13,7 +12,7 @@ from reconcile.model.sets import PodSet
 from reconcile.planners.deploymentconfig.rollout import Rollout
 from reconcile.rules.ownership import reference_to
 from reconcile.wire.records import unstructure
-from reconcile.wire.templates import stored_form
+from reconcile.wire.templates import stored_template
 
 
 def pod_name(controller: PodSet, suffix: str) -> str:
@@ -108,10 +107,7 @@ def _create(
 
 
 def _checked_spec(rollout: Rollout) -> Json:
-    try:
-        stored_form(rollout.new.spec.template)
-    except InvalidInput as error:
-        raise about(rollout.new.ref, error) from None
+    stored_template(rollout.new)  # Only a template of the right shape can be picked apart.
     return rollout.new.spec.template.spec.thaw()
 
 

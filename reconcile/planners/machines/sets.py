@@ -13,8 +13,7 @@ from reconcile.planners.machines.propagation import fresh_identity, wanted_annot
 from reconcile.planners.machines.state import REVISIONS, State, Targets
 from reconcile.rules.annotations import annotate
 from reconcile.rules.ownership import controller_reference
-from reconcile.wire.objects import write_object
-from reconcile.wire.patches import patch_between
+from reconcile.wire.objects import patch_for, write_object
 from reconcile.wire.records import unstructure
 from reconcile.wire.templates import differences
 
@@ -69,7 +68,7 @@ def refresh(state: State, found: MachineSet, targets: Targets) -> list[Action]:
     actions: list[Action] = []
     spec = wanted_spec(state.deployment, found)
     if spec is not found.spec and spec != found.spec:
-        patch = patch_between(write_object(found), write_object(evolve(found, spec=spec)))
+        patch = patch_for(found, evolve(found, spec=spec))
         actions.append(Update(found.name, patch, reason="these fields change in place", target=found.ref))
     annotating = annotate(found, wanted_annotations(state, found), "its annotations follow the deployment")
     size, why = targets.get(found.metadata.name, (found.spec.replicas, ""))
