@@ -1,0 +1,205 @@
+"""From a DeploymentConfig to the nearest Deployment, with a list of all that is left behind."""
+
+import json
+from collections.abc import Iterator
+
+import attrs
+
+from reconcile.model import configs
+from reconcile.model.configs import ConfigStrategy, DeploymentConfig, RollingParams
+from reconcile.model.deployments import LAST_APPLIED
+from reconcile.model.frozen import Json
+from reconcile.model.kinds import DEPLOYMENT
+from reconcile.model.objects import MAX_INT32, Open
+from reconcile.model.templates import all_containers
+from reconcile.wire.arguments import read_config
+from reconcile.wire.clients import fields_of, plain_dict
+from reconcile.wire.items import items_of
+from reconcile.wire.records import unstructure
+from reconcile.wire.templates import stored_template
+
+_TRIGGERS = "image.openshift.io/triggers"
+# Stands for a namespace that the manifest leaves open, which the result must leave open too.
+_ANY_NAMESPACE = "left.open"
+
+
+@attrs.frozen
+class Loss:
+    """Something of the config, at `path`, that the Deployment does not do."""
+
+    path: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}"
+
+
+@attrs.frozen
+class Conversion:
+    """A Deployment's manifest as plain JSON, and what could not be carried over to it."""
+
+    manifest: Json = attrs.field(hash=False, repr=False)
+    losses: tuple[Loss, ...]
+
+
+def to_deployment(config: object) -> Conversion:
+    """Convert a DeploymentConfig. Values are spelled out wherever the two kinds default differently."""
+    items = list(items_of(config, lambda _: None))
+    stored_template(read_config(items)[0])  # Any fault is reported for the config as it was written.
+    found, _ = read_config([_with_namespace(item) for item in items])
+    meta, spec = found.metadata, found.spec
+    triggers = list(_image_triggers(found))
+    annotations = meta.annotations.updated(
+        {
+            LAST_APPLIED: None,
+            configs.LEFT_TO_OTHERS: None,
+            **({_TRIGGERS: json.dumps(triggers)} if triggers else {}),
+        }
+    )
+    metadata = {
+        "name": meta.name,
+        "namespace": None if meta.namespace == _ANY_NAMESPACE else meta.namespace,
+        "labels": meta.labels,
+        "annotations": annotations,
+        "ownerReferences": [unstructure(owner) for owner in meta.owner_references],
+    }
+    # OpenShift fills in 10 when it creates a config, and takes a later absence for "keep everything".
+    history = MAX_INT32 if meta.uid else 10
+    rolling = spec.strategy.rolling
+    strategy: Json = {"type": "Recreate" if spec.strategy.type == "Recreate" else "RollingUpdate"}
+    if rolling:
+        strategy["rollingUpdate"] = dict(zip(("maxSurge", "maxUnavailable"), rolling.limits, strict=True))
+    deployment_spec = {
+        "replicas": spec.replicas,
+        "selector": unstructure(spec.selector),
+        "strategy": strategy,
+        "progressDeadlineSeconds": spec.strategy.timeout_seconds,
+        "revisionHistoryLimit": history
+        if spec.revision_history_limit is None
+        else spec.revision_history_limit,
+        **({"minReadySeconds": spec.min_ready_seconds} if spec.min_ready_seconds else {}),
+        **({"paused": True} if spec.paused else {}),
+        "template": _template(found),
+    }
+    manifest = {
+        "apiVersion": DEPLOYMENT.api_version,
+        "kind": DEPLOYMENT.name,
+        "metadata": {name: value for name, value in metadata.items() if value},
+        "spec": deployment_spec,
+    }
+    return Conversion(plain_dict(manifest), (*_losses(found), *_strategy_losses(spec.strategy)))
+
+
+def _with_namespace(item: object) -> object:
+    if (
+        isinstance(item, dict)
+        and (metadata := fields_of(item.get("metadata")))
+        and not metadata.get("namespace")
+    ):
+        return {**item, "metadata": {**metadata, "namespace": _ANY_NAMESPACE}}
+    return item
+
+
+def _template(config: DeploymentConfig) -> Json:
+    template = unstructure(config.spec.template)
+    last = {
+        name: each.last_triggered_image
+        for each in config.spec.image_triggers
+        for name in each.container_names
+    }
+    for container in all_containers(template["spec"]):
+        # A Deployment's image may not be empty, so a blank holds the place until the trigger fills it.
+        container["image"] = (
+            (container.get("image") or "").strip() or last.get(container.get("name", "")) or " "
+        )
+    return template
+
+
+def _image_triggers(config: DeploymentConfig) -> Iterator[Json]:
+    pod = config.spec.template.spec.thaw()
+    for trigger in config.spec.image_triggers:
+        source = {"kind": trigger.from_.kind, "name": trigger.from_.name}
+        if trigger.from_.namespace != config.metadata.namespace:
+            source["namespace"] = trigger.from_.namespace
+        for field in ("containers", "initContainers"):
+            for container in pod.get(field) or ():
+                if (name := container.get("name")) in trigger.container_names:
+                    path = f'spec.template.spec.{field}[?(@.name=="{name}")].image'
+                    yield {
+                        "from": source,
+                        "fieldPath": path,
+                        **({} if trigger.automatic else {"paused": True}),
+                    }
+
+
+def _losses(config: DeploymentConfig) -> Iterator[Loss]:
+    meta, spec = config.metadata, config.spec
+    if meta.finalizers:
+        yield Loss("metadata.finalizers", "whatever removes them may not know the Deployment")
+    if configs.LEFT_TO_OTHERS in meta.annotations:
+        yield Loss(f"metadata.annotations[{configs.LEFT_TO_OTHERS}]", "a Deployment has no deployer pod")
+    if spec.test:
+        yield Loss("spec.test", "a Deployment keeps its pods running after a rollout")
+    if not spec.has_config_trigger:
+        yield Loss(
+            "spec.triggers", "a Deployment rolls out every change of its template, unless it is paused"
+        )
+    names = [each.get("name") for each in all_containers(spec.template.spec.thaw())]
+    for position, trigger in enumerate(spec.triggers):
+        path, params = f"spec.triggers[{position}]", trigger.image_change_params
+        if trigger.type not in ("ConfigChange", "ImageChange"):
+            yield Loss(path, f"a Deployment has no trigger of type {trigger.type}")
+        elif params and (missing := [name for name in params.container_names if name not in names]):
+            yield Loss(
+                f"{path}.imageChangeParams.containerNames", f"the template has no container {missing[0]}"
+            )
+        yield from _unknown(trigger, path)
+        yield from _unknown(params, f"{path}.imageChangeParams")
+    if spec.template.metadata.labels.get("deploymentconfig") != config.name:
+        yield Loss(
+            "spec.template.metadata.labels",
+            "pods no longer get the label deploymentconfig: check Services that select by it",
+        )
+    yield from _unknown(config, "")
+    yield from _unknown(spec, "spec")
+
+
+def _strategy_losses(strategy: ConfigStrategy) -> Iterator[Loss]:
+    path = "spec.strategy"
+    if strategy.type == "Custom":
+        yield Loss(f"{path}.type", "a Deployment has no Custom strategy, so it gets RollingUpdate")
+    if strategy.custom_params:
+        yield Loss(f"{path}.customParams", "a Deployment runs no program of its own for a rollout")
+    for name, params in (
+        ("rollingParams", strategy.rolling_params),
+        ("recreateParams", strategy.recreate_params),
+    ):
+        for stage in ("pre", "mid", "post"):
+            if getattr(params, stage, None):
+                yield Loss(
+                    f"{path}.{name}.{stage}",
+                    "a Deployment has no lifecycle hooks: use an init container or a Job",
+                )
+        yield from _unknown(params, f"{path}.{name}")
+    pace, usual = strategy.rolling_params or RollingParams(), ConfigStrategy()
+    for name, seconds in (
+        ("intervalSeconds", pace.interval_seconds),
+        ("updatePeriodSeconds", pace.update_period_seconds),
+    ):
+        if seconds != 1:
+            yield Loss(
+                f"{path}.rollingParams.{name}", "a Deployment has no pace: minReadySeconds is the nearest"
+            )
+    for name in ("resources", "labels", "annotations"):
+        if getattr(strategy, name):
+            yield Loss(
+                f"{path}.{name}", "they are for deployer and hook pods, which a Deployment does not have"
+            )
+    if strategy.active_deadline_seconds != usual.active_deadline_seconds:
+        yield Loss(f"{path}.activeDeadlineSeconds", "a Deployment has no limit on a rollout's whole duration")
+    yield from _unknown(strategy, path)
+
+
+def _unknown(part: Open | None, path: str) -> Iterator[Loss]:
+    for name in part.extra if part else ():
+        yield Loss(f"{path}.{name}".lstrip("."), "this field is not known here")

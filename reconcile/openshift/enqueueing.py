@@ -1,0 +1,79 @@
+"""Which events are worth an `instantiate`, however far the caller's cache lags."""
+
+import attrs
+
+from reconcile.model.configs import DeploymentConfig
+from reconcile.model.errors import expected
+from reconcile.model.index import Index
+from reconcile.model.kinds import IMAGE_STREAM, REPLICATION_CONTROLLER
+from reconcile.model.objects import Object
+from reconcile.model.sets import PodSet
+from reconcile.planners.deploymentconfig.controllers import controller_name
+from reconcile.planners.deploymentconfig.triggers import template_changed
+from reconcile.wire.arguments import read_config
+from reconcile.wire.loading import load
+
+
+@attrs.frozen
+class Decision:
+    """Whether to queue the config, and why. It is true when `enqueue` is."""
+
+    enqueue: bool
+    reason: str
+
+    def __bool__(self) -> bool:
+        return self.enqueue
+
+
+def should_enqueue(old: object, new: object, latest: object = None) -> Decision:
+    """Judge an event for a config. `old` is None for one newly seen, and `latest` is whatever the cache has
+    of its latest ReplicationController.
+    """
+    config, cache = read_config(new, latest)
+    if not config.spec.triggers:
+        return Decision(False, "it has no triggers")
+    if config.spec.paused:
+        return Decision(False, "it is paused")
+    if config.status.observed_generation < config.metadata.generation:
+        return Decision(False, "its controller has not seen this generation, and will cause another event")
+    if old is None:
+        return Decision(True, "it is newly seen")
+    version = config.metadata.resource_version
+    if version and version == read_config(old)[0].metadata.resource_version:
+        return Decision(False, "nothing changed: this is a relist")
+    if not config.status.latest_version:
+        return Decision(True, "it has never been rolled out")
+    return _against_latest(config, cache)
+
+
+def should_enqueue_for_stream(old: object, new: object, config: object) -> Decision:
+    """Judge an event for an ImageStream, on behalf of one config. `old` is None for one newly seen."""
+    stream, triggers = _read_stream(new), read_config(config)[0].spec.image_triggers
+    if stream.key[:2] not in [(each.from_.namespace, each.from_.name.partition(":")[0]) for each in triggers]:
+        return Decision(False, "no trigger refers to the stream")
+    if (
+        old is not None
+        and _read_stream(old).metadata.resource_version == stream.metadata.resource_version != ""
+    ):
+        return Decision(False, "nothing changed: this is a relist")
+    return Decision(True, f"a trigger refers to {stream.name}")
+
+
+def _against_latest(config: DeploymentConfig, cache: Index) -> Decision:
+    name = controller_name(config, config.status.latest_version)
+    latest = cache.get(PodSet, REPLICATION_CONTROLLER, config.metadata.namespace, name)
+    owner = latest.metadata.controller if latest else None
+    # A namesake from a deleted config is one more way for the cache to lag.
+    if latest is None or (owner and owner.uid != config.metadata.uid):
+        return Decision(True, f"the cache does not have {name} yet, and instantiate checks again")
+    changed = template_changed(config, latest)
+    if changed is None:
+        return Decision(False, f"the config encoded in {name} cannot be decoded, and a retry would not help")
+    return Decision(changed, f"its template {'differs from' if changed else 'is'} that of {name}")
+
+
+def _read_stream(source: object) -> Object:
+    streams = [each for each in load(source, default_kind=IMAGE_STREAM).related if each.kind == IMAGE_STREAM]
+    if len(streams) != 1:
+        raise expected("one ImageStream", source)
+    return streams[0]

@@ -1,0 +1,20 @@
+"""`kubectl rollout` and `kubectl scale` as pure functions, for every kind. Those that write return plans."""
+
+from reconcile.rollout.controls import pause, restart, resume, undo
+from reconcile.rollout.reports import Revision, Status, history, status
+from reconcile.rollout.scaling import ScaleState, read_scale, scale, scale_reached
+
+__all__ = [
+    "Revision",
+    "ScaleState",
+    "Status",
+    "history",
+    "pause",
+    "read_scale",
+    "restart",
+    "resume",
+    "scale",
+    "scale_reached",
+    "status",
+    "undo",
+]
