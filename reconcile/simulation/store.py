@@ -8,7 +8,7 @@ from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POOL
-from reconcile.model.objects import Object, Ref
+from reconcile.model.objects import Metadata, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot, snapshot_of
 from reconcile.rules.revisions import whole_number
@@ -71,6 +71,10 @@ def as_stored(found: Object, now: datetime) -> Object:
     )
 
 
+def next_version(metadata: Metadata) -> Metadata:
+    return evolve(metadata, resource_version=str((whole_number(metadata.resource_version) or 0) + 1))
+
+
 def patch(index: Index, found: Object, body: Json, subresource: str | None = None) -> None:
     before = write_object(found)
     if subresource:  # A Deployment's annotations may come this way too.
@@ -84,10 +88,7 @@ def patch(index: Index, found: Object, body: Json, subresource: str | None = Non
     is_new_generation = getattr(changed, "spec", None) != getattr(found, "spec", None) or (
         changed.metadata.deletion_timestamp != meta.deletion_timestamp
     )
-    version = str((whole_number(meta.resource_version) or 0) + 1)
-    metadata = evolve(
-        changed.metadata, resource_version=version, generation=meta.generation + is_new_generation
-    )
+    metadata = evolve(next_version(changed.metadata), generation=meta.generation + is_new_generation)
     if metadata.deletion_timestamp and meta.finalizers and not metadata.finalizers:
         index.remove(found.key)
     else:

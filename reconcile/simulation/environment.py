@@ -1,0 +1,69 @@
+"""What a simulation is told: how its cluster behaves, and what people do to the workload."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from reconcile.model.errors import expected
+from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Labels
+from reconcile.model.policy import Policy
+from reconcile.wire.records import structure
+
+
+def _names(names: Iterable[str]) -> frozenset[str]:
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise expected("a list of names", names)
+    return frozenset(structure(str, name) for name in names)
+
+
+def _images(images: Mapping[str, str]) -> Labels:
+    return structure(Labels, images, "images")
+
+
+def _patch(patch: Mapping[str, Any]) -> Document:
+    return structure(Document, patch, "patch")
+
+
+def _check_counts(value: "Environment | Change") -> None:
+    for field in attrs.fields(type(value)):
+        if field.type in (int, int | None) and (count := getattr(value, field.name)) is not None:
+            structure(int, count, field.name)
+
+
+@attrs.frozen(kw_only=True)
+class Environment:
+    """How pods and machines behave. Times are in seconds."""
+
+    startup_seconds: int = 10
+    termination_seconds: int = 5
+    # The least time between one pod's becoming ready and the next one's.
+    spacing_seconds: int = 0
+    # Images that never become ready. For machines: names of infrastructure templates, or versions.
+    broken_images: frozenset[str] = attrs.field(default=frozenset(), converter=_names)
+    # The most pods or machines that may exist at once, terminating ones included.
+    quota: int | None = None
+    # How long a hook or a deployer pod runs, and which of "pre", "mid" and "post" fail.
+    hook_seconds: int = 5
+    failing_hooks: frozenset[str] = attrs.field(default=frozenset(), converter=_names)
+
+    def __attrs_post_init__(self) -> None:
+        _check_counts(self)
+
+
+@attrs.frozen(kw_only=True)
+class Change:
+    """What happens `at` this many seconds into a simulation."""
+
+    at: int = 0
+    replicas: int | None = None
+    # New images by container name. For machines, "machine" names the infrastructure template.
+    images: Labels = attrs.field(default=NO_LABELS, converter=_images)
+    # Any other change, as a JSON merge patch of the workload.
+    patch: Document = attrs.field(default=NOTHING, converter=_patch)
+    policy: Policy | None = None
+    # How many of the oldest pods or machines somebody deletes.
+    delete: int = 0
+
+    def __attrs_post_init__(self) -> None:
+        _check_counts(self)

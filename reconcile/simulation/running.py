@@ -1,0 +1,224 @@
+"""The simulation's loop: plan, let the cluster answer, and move the clock on once both are quiet."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+
+from attrs import evolve
+
+from reconcile.model import waits
+from reconcile.model.deployments import ROLLED_BACK
+from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.frozen import Json
+from reconcile.model.index import Index
+from reconcile.model.kinds import Kind
+from reconcile.model.machines import MachineDeployment, MachineSet
+from reconcile.model.objects import Key
+from reconcile.model.plan import Plan
+from reconcile.model.policy import DEFAULT, Policy
+from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
+from reconcile.model.templates import all_containers
+from reconcile.model.waits import Wait
+from reconcile.planners import context_for, plan_workload
+from reconcile.planners.deployment.rollback import require_own_spec
+from reconcile.planners.overview import Overview, overview_of
+from reconcile.simulation.cluster import Cluster
+from reconcile.simulation.demand import demand_of
+from reconcile.simulation.environment import Change, Environment
+from reconcile.simulation.store import as_stored, carry_out, patch
+from reconcile.simulation.timeline import Frame, Timeline
+from reconcile.wire.loading import load
+from reconcile.wire.patches import merged
+from reconcile.wire.templates import stored_template
+from reconcile.wire.times import read_now
+
+_EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
+# So that a simulation always ends: plans in one instant that bring no new pod up, and members visited in all.
+_MOST_IDLE_PLANS = 200
+_MOST_VISITS = 5_000_000
+
+
+def simulate(
+    source: object,
+    changes: Iterable[Change] = (),
+    *,
+    environment: Environment = Environment(),
+    policy: Policy = DEFAULT,
+    now: datetime | None = None,
+    kinds: Iterable[Kind] = (),
+) -> Timeline:
+    """Run the one workload in `source`, with whatever was observed of it, until nothing more happens.
+
+    A bare manifest is first brought up, off the timeline, if there are changes to make to it. The clock
+    starts at `now`, or else just after the latest time in the objects.
+    """
+    snapshot = load(source, kinds=kinds)
+    script = list(changes)
+    for value, cls in ((environment, Environment), *((change, Change) for change in script)):
+        if not isinstance(value, cls):
+            raise expected(f"a reconcile.simulation.{cls.__name__}", value)
+    if len(snapshot.workloads) != 1:
+        names = ", ".join(str(each.ref) for each in snapshot.workloads) or "none"
+        raise InvalidInput("", f"expected one workload to simulate, got {names}")
+    start = (_latest_time(snapshot) if now is None else read_now(now)).replace(microsecond=0)
+    index = Index(each if each.metadata.uid else as_stored(each, start) for each in snapshot)
+    run = _Run(Cluster(index, environment, start), snapshot.workloads[0].key, policy)
+    if script and not snapshot.workloads[0].metadata.uid:
+        run.until_quiet([])
+        run.cluster.now += timedelta(seconds=1)
+    return run.until_quiet(sorted(script, key=lambda change: change.at))
+
+
+class _Run:
+    def __init__(self, cluster: Cluster, key: Key, policy: Policy) -> None:
+        self.cluster, self.key, self.policy = cluster, key, policy
+        self._frames: list[Frame] = []
+        self._start = self._last_write = cluster.now
+        # What the rollout last waited for while it ran. A failed one's pods do not stay to tell.
+        self._last_waits: tuple[Wait, ...] = ()
+        self._demands: dict[str, tuple[int, int]] = {}
+        self._visits = 0
+        for found in self._overview().sets:
+            cluster.populate(found)
+
+    def until_quiet(self, script: Sequence[Change]) -> Timeline:
+        cluster = self.cluster
+        self._frames, self._start, self._last_write = [], cluster.now, cluster.now
+        rolled_back = self._workload().metadata.annotations.get(ROLLED_BACK)
+        pending = [(self._start + timedelta(seconds=change.at), change) for change in script]
+        while True:
+            while pending and pending[0][0] <= cluster.now:
+                self._make(pending.pop(0)[1])
+            if not self._frames:
+                self._record()
+            plan = self._settle()
+            while cluster.agenda and cluster.agenda[0] <= cluster.now:
+                cluster.agenda.pop(0)
+            coming = [*cluster.agenda[:1], *(time for time, _ in pending[:1]), *filter(None, [plan.wake_at])]
+            if plan.actions or not coming:
+                return self._timeline(plan, rolled_back)
+            cluster.now = read_now(min(coming))
+
+    def _settle(self) -> Plan:
+        """Plan and sync by turns until neither writes. A plan that still has actions never will settle."""
+        cluster, idle, most_new = self.cluster, 0, 0
+        while True:
+            writes = cluster.writes
+            overview = self._overview()
+            cluster.sync(overview.sets, overview.current)
+            self._record()
+            plan = plan_workload(self._workload(), context_for(cluster.index, cluster.now, self.policy))
+            if plan.waiting and not any(isinstance(wait, waits.RolloutFailed) for wait in plan.waiting):
+                self._last_waits = plan.waiting
+            idle = idle + 1 if self._frames[-1].new <= most_new else 0
+            most_new = max(most_new, self._frames[-1].new)
+            if (not plan.actions and cluster.writes == writes) or idle > _MOST_IDLE_PLANS:
+                return plan
+            carry_out(cluster.index, plan, cluster.now)
+            self._last_write = cluster.now
+
+    def _make(self, change: Change) -> None:
+        self.policy = change.policy or self.policy
+        self._last_write = self.cluster.now
+        workload = self._workload()
+        body = merged(_image_patch(workload, change), change.patch.thaw(), keep_nulls=True)
+        if change.replicas is not None:
+            body = merged(body, {"spec": {"replicas": change.replicas}}, keep_nulls=True)
+        if "spec" in body:
+            require_own_spec(workload)
+        patch(self.cluster.index, workload, body)
+        self.cluster.delete_oldest(self._overview().sets, change.delete)
+
+    def _record(self) -> None:
+        sets, current, budget = self._overview()
+        old = new = unready = terminating = cpu = memory = 0
+        for found in sets:
+            census = self.cluster.census(found)
+            if found.metadata.uid not in self._demands:
+                self._demands[found.metadata.uid] = demand_of(found)
+            each_cpu, each_memory = self._demands[found.metadata.uid]
+            new += census.available if found is current else 0
+            old += 0 if found is current else census.available
+            unready += census.live - census.available
+            terminating += census.terminating
+            cpu += each_cpu * (census.live + census.terminating)
+            memory += each_memory * (census.live + census.terminating)
+        frame = Frame(
+            at=self._elapsed(self.cluster.now),
+            old=old,
+            new=new,
+            unready=unready,
+            terminating=terminating,
+            cap=budget.cap,
+            floor=budget.floor,
+            cpu=cpu,
+            memory=memory,
+            sizes=tuple((found.name, found.size) for found in sets),
+        )
+        if not self._frames or evolve(self._frames[-1], at=frame.at) != frame:
+            self._frames.append(frame)
+        self._visits += frame.pods + 10
+        if self._visits > _MOST_VISITS:
+            problem = "is too large to simulate in steps this small: try fewer replicas, or a larger surge"
+            raise InvalidInput("spec.replicas", problem, str(self._workload().ref))
+
+    def _timeline(self, plan: Plan, rolled_back_before: str | None) -> Timeline:
+        waiting = plan.waiting
+        if len(waiting) == 1 and isinstance(waiting[0], waits.RolloutFailed):
+            waiting += tuple(each for each in self._last_waits if not isinstance(each, waits.StatusLagging))
+        quota, last = self.cluster.environment.quota, self._frames[-1]
+        for found in self._overview().sets:  # A MachineSet has no condition for this.
+            if isinstance(found, MachineSet) and last.pods == quota and found.machines < found.size:
+                waiting += (
+                    waits.CreationRefused(found.name, found.size - found.machines, f"the quota is {quota}"),
+                )
+        reason = "the plans never settle" if plan.actions else "; ".join(map(str, waiting))
+        rolled_back = self._workload().metadata.annotations.get(ROLLED_BACK)
+        went_back = rolled_back != rolled_back_before
+        return Timeline(
+            outcome="stuck" if reason else "rolled back" if went_back else "complete",
+            reason=reason or (went_back and rolled_back) or "",
+            waiting=waiting,
+            duration=max(self._elapsed(self._last_write), last.at),
+            frames=tuple(self._frames),
+            final=snapshot_of(self.cluster.index.objects.values()),
+        )
+
+    def _workload(self) -> Workload:
+        workload = self.cluster.index.objects.get(self.key)
+        if not isinstance(workload, Workload):
+            raise InvalidInput(
+                "metadata.deletionTimestamp", "is set, so there is no rollout to simulate", self.key[1]
+            )
+        return workload
+
+    def _overview(self) -> Overview:
+        return overview_of(self._workload(), context_for(self.cluster.index, self.cluster.now, self.policy))
+
+    def _elapsed(self, time: datetime) -> int:
+        return int((time - self._start).total_seconds())
+
+
+def container_names(workload: Workload) -> list[str]:
+    if isinstance(workload, MachineDeployment):
+        return ["machine"]
+    return [each.get("name", "") for each in all_containers(stored_template(workload)["spec"])]
+
+
+def _image_patch(workload: Workload, change: Change) -> Json:
+    if not change.images:
+        return {}
+    names = container_names(workload)
+    if unknown := sorted(change.images.keys() - names):
+        raise InvalidInput(
+            "images", f"there is no container {unknown[0]!r}, only {', '.join(names)}", str(workload.ref)
+        )
+    if isinstance(workload, MachineDeployment):
+        return {"spec": {"template": {"spec": {"infrastructureRef": {"name": change.images["machine"]}}}}}
+    return {"spec": {"template": {"spec": workload.spec.template.with_images(change.images).spec.thaw()}}}
+
+
+def _latest_time(snapshot: Snapshot) -> datetime:
+    times = [each.metadata.creation_timestamp for each in snapshot]
+    for condition in snapshot.workloads[0].status.conditions:
+        times += [condition.last_update_time, condition.last_transition_time]
+    return max(filter(None, times), default=_EPOCH) + timedelta(seconds=1)

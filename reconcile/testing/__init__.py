@@ -1,0 +1,39 @@
+"""Builders and assertions for unit tests of code that uses plans. They need no test framework."""
+
+from reconcile.testing.assertions import (
+    assert_completes,
+    assert_scales,
+    assert_settled,
+    assert_stuck,
+    assert_waiting,
+    assert_within,
+)
+from reconcile.testing.builders import (
+    NOON,
+    deployment,
+    deployment_config,
+    machine_deployment,
+    machine_set,
+    pod,
+    pods_of,
+    replica_set,
+    replication_controller,
+)
+
+__all__ = [
+    "NOON",
+    "assert_completes",
+    "assert_scales",
+    "assert_settled",
+    "assert_stuck",
+    "assert_waiting",
+    "assert_within",
+    "deployment",
+    "deployment_config",
+    "machine_deployment",
+    "machine_set",
+    "pod",
+    "pods_of",
+    "replica_set",
+    "replication_controller",
+]
