@@ -1,0 +1,113 @@
+"""The command's arguments, and how it ends."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from datetime import datetime
+from importlib.metadata import version
+
+from reconcile.cli import commands
+from reconcile.cli.terminal import complain
+from reconcile.model.errors import InvalidInput
+from reconcile.simulation import Environment
+from reconcile.wire.scalars import read_count
+from reconcile.wire.times import read_time
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        arguments.run(arguments)
+        sys.stdout.flush()
+    except InvalidInput as error:
+        complain(error)
+        return 2
+    except BrokenPipeError:  # The reader has seen enough. Python would flush again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="reconcile", description="Plan rollouts from files. No cluster is contacted."
+    )
+    parser.add_argument("--version", action="version", version=version("reconcile-rollouts"))
+    subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    plan = subcommands.add_parser("plan", help="say what each workload needs next, and why")
+    _add_shared(plan)
+    plan.set_defaults(run=commands.plan)
+
+    simulate = subcommands.add_parser("simulate", help="draw a rollout before it happens")
+    _add_shared(simulate)
+    add, usual = simulate.add_argument, Environment()
+    add(
+        "--set-image",
+        action="append",
+        default=[],
+        type=_assignment,
+        metavar="C=IMAGE",
+        help="give container C a new image",
+    )
+    add("--replicas", type=_count, metavar="N", help="scale to N")
+    add("--broken", action="append", default=[], metavar="IMAGE", help="an image that never becomes ready")
+    add("--name", help="simulate only the workload of this name")
+    add(
+        "--startup",
+        type=_count,
+        default=usual.startup_seconds,
+        metavar="SECONDS",
+        help="time for a pod to become ready (%(default)s)",
+    )
+    add(
+        "--termination",
+        type=_count,
+        default=usual.termination_seconds,
+        metavar="SECONDS",
+        help="time for a pod to go (%(default)s)",
+    )
+    add("--quota", type=_count, metavar="N", help="the most pods that may exist at once")
+    simulate.set_defaults(run=commands.simulate)
+
+    convert = subcommands.add_parser("convert", help="turn DeploymentConfigs into Deployments")
+    _add_files(convert)
+    convert.add_argument("-o", "--output", choices=("json", "yaml"), default="json")
+    convert.set_defaults(run=commands.convert)
+    return parser
+
+
+def _add_files(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="JSON or YAML; - is standard input")
+
+
+def _add_shared(parser: argparse.ArgumentParser) -> None:
+    _add_files(parser)
+    parser.add_argument("--now", type=_time, metavar="TIME", help="the time, such as 2026-01-02T15:04:05Z")
+    parser.add_argument(
+        "--upstream", action="store_true", help="decide exactly as the upstream controllers do"
+    )
+    parser.add_argument("-o", "--output", choices=("text", "json"), default="text")
+
+
+def _time(text: str) -> datetime:
+    try:
+        return read_time(text)
+    except InvalidInput as error:
+        raise argparse.ArgumentTypeError(error.problem) from None
+
+
+def _count(text: str) -> int:
+    try:
+        return read_count(int(text))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, got {text[:40]!r}") from None
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    container, _, image = text.partition("=")
+    if not (container and image):
+        raise argparse.ArgumentTypeError(f"expected CONTAINER=IMAGE, got {text!r}")
+    return container, image
