@@ -40,6 +40,7 @@ class Fleet:
         self._changed: set[Key] = set()
         # Those whose last plan had actions. Its requests hold resourceVersions, so a new one matters to them.
         self._writing: set[Key] = set()
+        self._backing_off: set[Key] = set()
         self._alarms: SortedList[tuple[datetime, Key]] = SortedList()
         self._alarm_of: dict[Key, datetime] = {}
         self._deleted: OrderedDict[Key, Object] = OrderedDict()
@@ -102,10 +103,18 @@ class Fleet:
             self.retry(workload, at=plan.wake_at)
         return plan
 
-    def retry(self, workload: Ref, *, at: datetime) -> None:
-        """Have a workload be due no later than this, such as after a failed request."""
+    def retry(self, workload: Ref, *, at: datetime, ignore_events: bool = False) -> None:
+        """Have a workload be due no later than `at`, such as after a failed request.
+
+        To back off, pass `ignore_events`: then it is due no sooner either, whatever changes meanwhile.
+        """
         key, at = workload.key, read_now(at)
-        if key in self._index.objects and at <= self._alarm_of.get(key, at):
+        if key not in self._index.objects:
+            return
+        if ignore_events:
+            self._put_to_rest(key)
+            self._backing_off.add(key)
+        if at <= self._alarm_of.get(key, at):
             self._clear_alarm(key)
             self._alarm_of[key] = at
             self._alarms.add((at, key))
@@ -138,7 +147,7 @@ class Fleet:
                 affected.add(key)
         if held and found and affected and _differ_in_version_only(held, found):
             affected &= self._writing
-        for each in affected:
+        for each in affected - self._backing_off:
             self._wake(each)
 
     def _wake(self, key: Key) -> None:
@@ -149,6 +158,7 @@ class Fleet:
         self._clear_alarm(key)
         self._changed.discard(key)
         self._writing.discard(key)
+        self._backing_off.discard(key)
 
     def _clear_alarm(self, key: Key) -> None:
         if at := self._alarm_of.pop(key, None):

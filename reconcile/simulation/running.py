@@ -24,10 +24,11 @@ from reconcile.planners.overview import Overview, overview_of
 from reconcile.simulation.cluster import Cluster
 from reconcile.simulation.demand import demand_of
 from reconcile.simulation.environment import Change, Environment
-from reconcile.simulation.store import as_stored, carry_out, patch
+from reconcile.simulation.store import as_stored, execute, patch
 from reconcile.simulation.timeline import Frame, Timeline
 from reconcile.wire.loading import load
 from reconcile.wire.patches import merged
+from reconcile.wire.requests import addressed_requests
 from reconcile.wire.templates import stored_template
 from reconcile.wire.times import read_now
 
@@ -113,7 +114,10 @@ class _Run:
             most_new = max(most_new, self._frames[-1].new)
             if (not plan.actions and cluster.writes == writes) or idle > _MOST_IDLE_PLANS:
                 return plan
-            carry_out(cluster.index, plan, cluster.now)
+            for target, request in addressed_requests(plan):
+                execute(cluster.index, target, request, cluster.now)
+                if "replicas" in request.body.get("spec", {}):
+                    self._record()
             self._last_write = cluster.now
 
     def _make(self, change: Change) -> None:

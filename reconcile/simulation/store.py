@@ -1,5 +1,6 @@
 """What an API server does with a plan's requests."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
 from attrs import evolve
@@ -29,11 +30,14 @@ def apply(snapshot: Snapshot, plan: Plan, *, now: datetime) -> Snapshot:
     if not isinstance(plan, Plan):
         raise expected("a Plan", plan, "plan")
     index = Index(snapshot)
-    carry_out(index, plan, read_now(now))
+    now = read_now(now)
+    for target, request in _requests_for(index, plan, now):
+        execute(index, target, request, now)
     return snapshot_of(index.objects.values())
 
 
-def carry_out(index: Index, plan: Plan, now: datetime) -> None:
+def _requests_for(index: Index, plan: Plan, now: datetime) -> Iterator[tuple[Ref, Request]]:
+    """The plan's requests, once its workload has been stored if it is only a manifest."""
     workload = index.objects.get(plan.workload.key)
     if workload and not workload.metadata.uid and plan.workload.kind != POOL:
         index.put(workload := as_stored(workload, now))
@@ -42,7 +46,7 @@ def carry_out(index: Index, plan: Plan, now: datetime) -> None:
         for owner in request.body.get("metadata", {}).get("ownerReferences") or ():
             if workload and not owner["uid"] and owner.get("name") == workload.name:
                 owner["uid"] = workload.metadata.uid
-        execute(index, target, request, now)
+        yield target, request
 
 
 def execute(index: Index, target: Ref, request: Request, now: datetime) -> None:

@@ -82,7 +82,12 @@ def _folded(plan: Plan) -> dict[_Slot, Json]:
     for action in plan.actions:
         if action.target is None:
             raise InvalidInput("target", "is missing: only a planner's actions can be sent", repr(action))
-        slot, body = _write_for(action, action.target)
+        try:
+            check_name(action.target.name, "metadata.name")
+            check_name(action.target.namespace, "metadata.namespace")
+            slot, body = _write_for(action, action.target)
+        except InvalidInput as error:
+            raise about(action.target, error) from None
         writes[slot] = merged(writes.pop(slot), body, keep_nulls=True) if slot in writes else body
     return writes
 
@@ -91,7 +96,7 @@ def _write_for(action: act.Action, target: Ref) -> tuple[_Slot, Json]:
     body: Json
     match action:
         case act.Create():
-            return ("POST", target, None), action.manifest.thaw()
+            return ("POST", target, None), plain_dict(action.manifest)
         case act.Delete(grace_period_seconds=grace):
             # Without a policy, deleting a ReplicationController would orphan its pods.
             body = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
@@ -114,7 +119,7 @@ def _write_for(action: act.Action, target: Ref) -> tuple[_Slot, Json]:
             body = {"metadata": {"labels": action.labels.thaw()}}
             body = {"spec": {"template": body}} if action.part == "template" else body
         case act.Update():
-            body = action.patch.thaw()
+            body = plain_dict(action.patch)
         case _:
             raise expected("an action of this library", action)
     return ("PATCH", target, None), body
@@ -131,12 +136,6 @@ def _status_patch(action: act.SetStatus, target: Ref) -> Json:
 
 def _request(method: Method, target: Ref, subresource: str | None, body: Json) -> Request:
     kind = target.kind
-    try:
-        check_name(target.name, "metadata.name")
-        check_name(target.namespace, "metadata.namespace")
-        body = plain_dict(body)
-    except InvalidInput as error:
-        raise about(target, error) from None
     root = "apis" if "/" in kind.api_version else "api"
     steps = [root, kind.api_version, "namespaces", target.namespace, kind.plural]
     steps += [] if method == "POST" else [target.name, *filter(None, [subresource])]

@@ -144,13 +144,10 @@ def _may_grow(state: State, sizes: Sizes) -> bool:
     growing = [each for each in state.sets if sizes.get(each.name, 0) > each.size]
     if not growing:
         return True
-    others = [each for each in state.sets if each is not growing[0]]
     if state.recreates:
+        others = [each for each in state.sets if each is not growing[0]]
         return bool(growing[0].size) or not pods_in_the_way(state, others)
-    # A set that has just shrunk still reports the pods that it lost. Growing it would make them count again.
-    return not (
-        any(each.size for each in others) and any(e.status.available_replicas > e.size for e in growing)
-    )
+    return not any(map(state.reports_lost_pods, growing))
 
 
 def _within_room(state: State, sizes: Sizes) -> Sizes:

@@ -7,6 +7,8 @@ from reconcile.planners.deployment.state import State
 
 def roll(state: State, current: PodSet) -> list[Scale]:
     size, why = next_size(state, current.spec.replicas)
+    if size > current.spec.replicas and state.reports_lost_pods(current):
+        return []
     if size != current.spec.replicas:
         return [state.scale(current, size, why)]
     active = [each for each in state.old if each.spec.replicas]
@@ -32,7 +34,7 @@ def _refill(state: State, current: PodSet, active: list[PodSet]) -> list[Scale]:
     rest = hold.rest(current.size)
     more = min(state.room, rest - sum(each.size for each in active))
     best = max(active, key=lambda each: (each.available, each.size))
-    if more <= 0 or best.status.available_replicas > best.size:
+    if more <= 0 or state.reports_lost_pods(best):
         return []
     return [state.scale(best, best.size + more, f"{rest} stay on the old version while the rollout is held")]
 

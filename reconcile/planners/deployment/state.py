@@ -70,6 +70,16 @@ class State(NamedTuple):
         # Upstream trusts a lagging status, and so spends pods that are already on their way out.
         return found.status.available_replicas if self.context.policy.upstream_faults else found.available
 
+    def reports_lost_pods(self, found: PodSet) -> bool:
+        """Whether a set that has just shrunk must report again before it may grow.
+
+        Its status still has the pods that it lost. Grown, it would seem to have them back, and other sets
+        would give up real pods for them.
+        """
+        if found.status.available_replicas <= found.size or self.context.policy.upstream_faults:
+            return False
+        return any(each.size for each in self.sets if each is not found)
+
     def scale(self, found: PodSet, size: int, reason: str) -> Scale:
         return Scale(found.name, size, annotations=self.size_annotations, reason=reason, target=found.ref)
 

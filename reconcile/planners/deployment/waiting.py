@@ -23,7 +23,7 @@ def explain(
         causes += _limits(state, state.current)
     for each in state.sets:
         size = sizes.get(each.metadata.name)
-        if size is None and each.spec.replicas:
+        if size is None and (each.spec.replicas or each is state.current):
             causes += explain_set(each, state.context)
         elif size and each.available < size:
             causes.append(waits.Unavailable(each.name, each.available, size))
@@ -42,7 +42,7 @@ def _limits(state: State, current: PodSet) -> list[Wait]:
     hold = state.hold
     if hold and current.size >= hold.limit:
         causes.append(waits.Held(current.name, current.size, budget.replicas))
-    elif current.size < budget.replicas:
+    elif current.size < budget.replicas and not state.room:
         terminating = leaving(state.sets, context)
         causes.append(waits.SurgeLimit(old_size + current.size + terminating, budget.cap, terminating))
     if not state.recreates and old_size > (hold.rest(current.size) if hold else 0):

@@ -35,7 +35,13 @@ class State(NamedTuple):
     @property
     def occupied(self) -> int:
         """The surge slots in use. A draining machine keeps its own."""
-        return sum([max(each.size, each.machines) for each in self.sets])
+        return sum([max(each.size, each.machines, self._seen(each)) for each in self.sets])
+
+    def _seen(self, found: MachineSet) -> int:
+        # A set's status can be behind the machines that it has just made, and upstream goes by that alone.
+        if self.context.policy.upstream_faults:
+            return 0
+        return len(self.context.index.controlled_by(Machine, MACHINE, found))
 
     @property
     def hold(self) -> Hold | None:
