@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import reconcile
+from reconcile import testing
+from reconcile.testing import NOON
+
+ROOT = Path(__file__).parent.parent
+DOCS = ROOT / "docs"
+EXAMPLES = DOCS / "examples"
+DEFAULT = reconcile.Policy()
+
+
+def plan(workload, sets=(), pods=(), *, now=NOON, **options):
+    return reconcile.plan(workload, sets, pods, now=now, **options)
+
+
+def actions_of(plan, cls):
+    return [action for action in plan.actions if isinstance(action, cls)]
+
+
+def status_of(plan):
+    (action,) = actions_of(plan, reconcile.SetStatus)
+    return reconcile.dump(action)["status"]
+
+
+def condition_of(status, name):
+    return next((each for each in status.get("conditions", ()) if each["type"] == name), None)
+
+
+def applied(objects, plan, now=NOON):
+    """The objects after a plan, as wire dicts by name."""
+    return by_name(reconcile.apply(reconcile.load(objects), plan, now=now))
+
+
+def by_name(snapshot):
+    return {each.name: reconcile.dump(each) for each in snapshot}
+
+
+def replanned(source, *, now=NOON, policy=DEFAULT):
+    """The snapshot once planning again changes nothing. No other controller runs."""
+    snapshot = reconcile.load(source)
+    for _ in range(40):
+        plans = [each for each in reconcile.plan_all(snapshot, now=now, policy=policy) if each.actions]
+        if not plans:
+            return snapshot
+        for each in plans:
+            snapshot = reconcile.apply(snapshot, each, now=now)
+    raise AssertionError(f"still writing:\n{plans[0]}")
+
+
+def sizes(snapshot):
+    """The sizes of the sets, oldest first."""
+    return [each.size for each in sorted(snapshot.sets, key=lambda each: each.metadata.creation_timestamp)]
+
+
+def annotated(annotations):
+    return {"metadata": {"annotations": annotations}}
+
+
+def machine_template(instance):
+    spec = testing.machine_deployment(instance=instance)["spec"]["template"]["spec"]
+    return {"spec": spec}

@@ -1,0 +1,208 @@
+"""One namespace of a live control plane, with a stand-in kubelet and a controller made of the library."""
+
+import contextlib
+import itertools
+import threading
+import time
+from datetime import UTC, datetime
+
+import reconcile
+from reconcile.wire.patches import merged
+from tests.live.control_plane import RefusedError, eventually
+
+WEBAPP = reconcile.Kind("example.com/v1", "WebApp", "webapps")
+API = {
+    "deployments": "apis/apps/v1",
+    "replicasets": "apis/apps/v1",
+    "pods": "api/v1",
+    "replicationcontrollers": "api/v1",
+    "deploymentconfigs": "apis/apps.openshift.io/v1",
+    "webapps": "apis/example.com/v1",
+}
+_numbers = itertools.count(1)
+
+
+def stand_in_crd(group, kind, versions, short_names=()):
+    scale = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
+    served = {
+        "served": True,
+        "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+        "subresources": {"status": {}, "scale": scale},
+    }
+    names = {"kind": kind, "plural": f"{kind.lower()}s", "shortNames": list(short_names)}
+    versions = [{"name": name, "storage": name == versions[0], **served} for name in versions]
+    spec = {"group": group, "scope": "Namespaced", "names": names, "versions": versions}
+    return {"metadata": {"name": f"{names['plural']}.{group}"}, "spec": spec}
+
+
+def install(plane, crd):
+    path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    plane.call(
+        "POST", path, {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", **crd}
+    )
+
+    def is_established():
+        conditions = plane.call("GET", f"{path}/{crd['metadata']['name']}")["status"]["conditions"] or []
+        return any(each["type"] == "Established" and each["status"] == "True" for each in conditions)
+
+    eventually(is_established, "the CRD")
+
+
+def is_ready(pod):
+    return any(
+        each["type"] == "Ready" and each["status"] == "True" for each in pod["status"].get("conditions", ())
+    )
+
+
+def image_of(found):
+    return found["spec"].get("template", found)["spec"]["containers"][0]["image"]
+
+
+@contextlib.contextmanager
+def repeating(*steps):
+    """Run each step over and over in a thread of its own, and raise what any of them raised."""
+    stop, errors = threading.Event(), []
+
+    def loop(step):
+        try:
+            while not stop.wait(0.02):
+                step()
+        except Exception as error:
+            errors.append(error)
+
+    threads = [threading.Thread(target=loop, args=[step]) for step in steps]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+        if errors:
+            raise errors[0]
+
+
+class Namespace:
+    def __init__(self, plane):
+        self.plane, self.name = plane, f"test-{next(_numbers)}"
+        self.api = dict(API)
+        self.kinds = ["deployments", "replicasets", "pods"]
+        self.policy = reconcile.Policy()
+        plane.call("POST", "/api/v1/namespaces", {"metadata": {"name": self.name}})
+
+    def path(self, plural, *rest):
+        return "/".join(["", self.api[plural], "namespaces", self.name, plural, *rest])
+
+    def create(self, built):
+        """Store an object of `reconcile.testing`, less what only a server may set."""
+        unstored = dict.fromkeys(("uid", "resourceVersion", "generation", "creationTimestamp", "namespace"))
+        body = merged(built, {"metadata": unstored, "status": None})
+        return self.plane.call("POST", self.path(f"{built['kind'].lower()}s"), body)
+
+    def get(self, plural, name="web"):
+        return self.plane.call("GET", self.path(plural, name))
+
+    def items(self, plural):
+        return self.plane.call("GET", self.path(plural))["items"]
+
+    def patch(self, plural, body, name="web", *subresource):
+        return self.plane.call("PATCH", self.path(plural, name, *subresource), body)
+
+    def set_image(self, image, plural="deployments"):
+        self.patch(
+            plural, {"spec": {"template": {"spec": {"containers": [{"name": "app", "image": image}]}}}}
+        )
+
+    def cli(self, program, *arguments, **options):
+        return self.plane.cli(program, f"--namespace={self.name}", *arguments, **options)
+
+    def view(self):
+        return reconcile.load(
+            [self.plane.call("GET", self.path(plural)) for plural in self.kinds], kinds=[WEBAPP]
+        )
+
+    def plans(self, view=None):
+        return list(reconcile.plan_all(view or self.view(), now=datetime.now(UTC), policy=self.policy))
+
+    def send(self, requests):
+        """Whether all went through. Only a stale view may be refused."""
+        for request in requests:
+            try:
+                self.plane.call(request.method, request.path, request.body, request.content_type)
+            except RefusedError as error:
+                if error.status not in (404, 409):
+                    raise
+                return False
+        return True
+
+    def reconcile(self):
+        for plan in self.plans():
+            self.send(reconcile.to_requests(plan))
+
+    def kubelet(self, most=None):
+        """Start pods, oldest first, except those of the image "broken". Hooks run to their end at once."""
+        pods = sorted(self.items("pods"), key=lambda pod: int(pod["metadata"]["resourceVersion"]))
+        pending = [pod for pod in pods if pod["status"]["phase"] == "Pending" and image_of(pod) != "broken"]
+        for pod in pending[:most]:
+            ready = {"type": "Ready", "status": "True", "lastTransitionTime": f"{datetime.now(UTC):%FT%TZ}"}
+            runs_once = pod["spec"]["restartPolicy"] != "Always"
+            status = {"phase": "Succeeded"} if runs_once else {"phase": "Running", "conditions": [ready]}
+            with contextlib.suppress(RefusedError):
+                self.patch("pods", {"status": status}, pod["metadata"]["name"], "status")
+        return len(pending[:most])
+
+    def sizes(self, plural="replicasets"):
+        return {image_of(each): each["spec"]["replicas"] for each in self.items(plural)}
+
+    def until(self, check, what, *steps):
+        def attempt():
+            for step in steps:
+                step()
+            return check()
+
+        return eventually(attempt, what, pause=0.02)
+
+    def is_settled(self):
+        return not any(plan.actions or plan.waiting for plan in self.plans())
+
+    def settle(self):
+        self.until(self.is_settled, "the rollout to end", self.reconcile, self.kubelet)
+
+    def versions(self):
+        return {each.key: each.metadata.resource_version for each in self.view()}
+
+    def until_still(self, seconds=0.4):
+        """Wait until nobody has written for a while."""
+
+        def is_still():
+            before = self.versions()
+            time.sleep(seconds)
+            return before == self.versions()
+
+        eventually(is_still, "the controllers to rest")
+
+    def bookmark(self):
+        return self.plane.call("GET", self.path("pods"))["metadata"]["resourceVersion"]
+
+    def events_since(self, version, *plurals):
+        """Every write since a bookmark, in the order in which the server took them."""
+        events = []
+        for plural in plurals:
+            query = f"?watch=true&resourceVersion={version}&timeoutSeconds=1"
+            events += self.plane.call("GET", self.path(plural) + query, stream=True)
+        return sorted(events, key=lambda event: int(event["object"]["metadata"]["resourceVersion"]))
+
+    def moments_since(self, version, *plurals):
+        """What existed after each of those writes, as lists by kind. The bookmark must precede all of it."""
+        objects = {}
+        for event in self.events_since(version, *plurals):
+            found = event["object"]
+            objects[found["metadata"]["uid"]] = found
+            if event["type"] == "DELETED":
+                del objects[found["metadata"]["uid"]]
+            moment = {
+                plural: [each for each in objects.values() if f"{each['kind'].lower()}s" == plural]
+                for plural in plurals
+            }
+            yield int(found["metadata"]["resourceVersion"]), moment

@@ -1,0 +1,151 @@
+"""Our table of the pod template's fields and defaults, against the server's own schema and dry runs."""
+
+import pytest
+
+import reconcile
+from reconcile import testing
+from reconcile.wire.pod_schema import TYPES
+from reconcile.wire.templates import stored_form
+
+SECRET = {"name": "secret"}
+FIELDS = [
+    {"path": "name", "fieldRef": {"fieldPath": "metadata.name"}},
+    {"path": "cpu", "resourceFieldRef": {"containerName": "app", "resource": "limits.cpu"}},
+]
+VOLUMES = {
+    "awsElasticBlockStore": {"volumeID": "v", "partition": 0, "readOnly": False},
+    "azureDisk": {"diskName": "d", "diskURI": "https://a.blob.core.windows.net/c/d.vhd"},
+    "azureFile": {"secretName": "s", "shareName": "s"},
+    "cephfs": {"monitors": ["m"]},
+    "cinder": {"volumeID": "v"},
+    "configMap": {"name": "c", "items": [], "optional": False},
+    "csi": {"driver": "d.example.com", "readOnly": False, "volumeAttributes": {"empty": ""}},
+    "downwardAPI": {"items": FIELDS},
+    "emptyDir": {"sizeLimit": "1024Mi", "medium": ""},
+    "ephemeral": {
+        "volumeClaimTemplate": {
+            "spec": {
+                "accessModes": ["ReadWriteOnce"],
+                "storageClassName": "",
+                "resources": {"requests": {"storage": 1e9}},
+            }
+        }
+    },
+    "fc": {"targetWWNs": ["w"], "lun": 0},
+    "flexVolume": {"driver": "a/b"},
+    "flocker": {"datasetName": "d"},
+    "gcePersistentDisk": {"pdName": "p"},
+    "gitRepo": {"repository": "r"},
+    "glusterfs": {"endpoints": "e", "path": "p"},
+    "hostPath": {"path": "/p"},
+    "image": {"reference": "data"},
+    "iscsi": {"targetPortal": "127.0.0.1", "iqn": "iqn.2001-04.com.example:disk", "lun": 0},
+    "nfs": {"server": "s", "path": "/p"},
+    "persistentVolumeClaim": {"claimName": "c"},
+    "photonPersistentDisk": {"pdID": "p"},
+    "portworxVolume": {"volumeID": "v"},
+    "projected": {
+        "sources": [
+            {"serviceAccountToken": {"path": "token"}},
+            {"downwardAPI": {"items": FIELDS}},
+            {"secret": SECRET},
+        ]
+    },
+    "quobyte": {"registry": "r:1", "volume": "v"},
+    "rbd": {"monitors": ["m"], "image": "i"},
+    "scaleIO": {"gateway": "g", "system": "s", "secretRef": SECRET, "volumeName": "v"},
+    "secret": {"secretName": "s"},
+    "storageos": {"volumeName": "v"},
+    "vsphereVolume": {"volumePath": "p"},
+}
+CONTAINER = {
+    "name": "app",
+    "image": "registry:5000/web",
+    "ports": [{"containerPort": 80, "hostPort": 0}],
+    "env": [
+        {"name": "EMPTY", "value": ""},
+        {"name": "NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+        {"name": "CPU", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}},
+        {"name": "FILE", "valueFrom": {"fileKeyRef": {"volumeName": "emptydir", "path": "env", "key": "K"}}},
+        {"name": "MAP", "valueFrom": {"configMapKeyRef": {"name": "c", "key": "k"}}},
+    ],
+    "envFrom": [{"secretRef": SECRET}, {"configMapRef": {"name": "c"}}],
+    "resources": {"limits": {"cpu": 0.5, "memory": "1e9"}, "requests": {"cpu": "0.0001"}},
+    "livenessProbe": {"httpGet": {"port": 80}, "initialDelaySeconds": 0},
+    "readinessProbe": {"grpc": {"port": 81}, "timeoutSeconds": 0},
+    "startupProbe": {"tcpSocket": {"port": "http"}},
+    "lifecycle": {"preStop": {"httpGet": {"port": 80}}, "postStart": {"sleep": {"seconds": 0}}},
+    "securityContext": {"runAsUser": 0, "privileged": False, "capabilities": {}},
+    "volumeMounts": [{"name": "secret", "mountPath": "/s", "readOnly": False}],
+    "stdin": False,
+}
+POD = {
+    "serviceAccount": "runner",
+    "automountServiceAccountToken": False,
+    "hostNetwork": False,
+    "affinity": {},
+    "nodeSelector": {},
+    "imagePullSecrets": [SECRET],
+    "tolerations": [{"operator": "Exists", "value": ""}],
+    "containers": [CONTAINER],
+    "initContainers": [
+        {"name": f"init-{number}", "image": image}
+        for number, image in enumerate(
+            ["a", "a:latest", "a:1", f"a@sha256:{'0' * 64}", f"a:latest@sha256:{'0' * 64}", "Upper", " "]
+        )
+    ],
+    "volumes": [
+        {"name": "bare"},
+        *({"name": name.lower(), name: source} for name, source in VOLUMES.items()),
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def schemas(plane):
+    served = plane.call("GET", "/openapi/v3/apis/apps/v1")["components"]["schemas"]
+    return {
+        name.rpartition(".")[2].replace("VolumeSource", "Volume"): schema for name, schema in served.items()
+    }
+
+
+def spelled_out(value, type_name):
+    """Each type and field that a stored form uses."""
+    if type_name.startswith("["):
+        return {pair for item in value for pair in spelled_out(item, type_name[1:-1])}
+    fields = TYPES.get(type_name, {})
+    return {
+        pair
+        for name in fields
+        if name in value
+        for pair in {(type_name, name), *spelled_out(value[name], fields[name].type)}
+    }
+
+
+def test_the_table_has_just_the_fields_of_the_servers_schema(schemas):
+    ours = {name: set(fields) for name, fields in TYPES.items() if name != "ObjectMeta"}
+
+    assert ours == {name: set(schemas[name]["properties"]) for name in ours}
+
+
+def test_defaults_agree_with_a_dry_run_of_every_volume_source_and_defaulted_field(here, schemas):
+    manifest = testing.deployment(patch={"spec": {"template": {"spec": POD}}})
+    unstored = {**manifest, "metadata": {"name": "web"}}
+    stored = here.plane.call(
+        "POST", here.path("deployments") + "?dryRun=All&fieldValidation=Strict", unstored
+    )
+    ours, theirs = (
+        stored_form(reconcile.load(each).workloads[0].spec.template) for each in (manifest, stored)
+    )
+
+    assert ours == theirs
+    # Agreeing because we fill in on both sides what the server does not would prove nothing.
+    assert spelled_out(ours, "PodTemplateSpec") <= spelled_out(stored["spec"]["template"], "PodTemplateSpec")
+    assert set(VOLUMES) == set(schemas["Volume"]["properties"]) - {"name"}
+    defaulted = {
+        (name, field)
+        for name, fields in TYPES.items()
+        for field in fields
+        if schemas[name]["properties"][field].get("default") or fields[field].default is not None
+    }
+    assert defaulted <= spelled_out(ours, "PodTemplateSpec")
