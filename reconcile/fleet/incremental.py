@@ -52,9 +52,10 @@ class Fleet:
             return
         for found in self._read(source, None if kind is None else self._catalogue.named(kind)):
             held = self._index.objects.get(found.key)
+            if is_older(found, held) if held else self._was_deleted(found):
+                continue  # An event that has been seen before.
             if event_type != "DELETED":
-                if not (held and is_older(found, held)) and not self._was_deleted(found):
-                    self._replace(held, found)
+                self._replace(held, found)
             elif not held or is_older(held, found) or held.metadata.uid == found.metadata.uid:
                 self._replace(held, None)
                 self._remember_deletion(found)

@@ -34,6 +34,7 @@ class Plan:
         lines += [f"waiting: {wait}" for wait in self.waiting]
         if self.wake_at:
             lines.append(f"look again at {self.wake_at:%Y-%m-%dT%H:%M:%SZ}")
+        lines = [line.replace("\n", " ") for line in lines]
         preview = "" if self.workload.uid or self.workload.kind == POOL else " (preview: not stored yet)"
         return "\n  ".join([f"{self.workload}{preview}", *(lines or ["settled: nothing to do"])])
 

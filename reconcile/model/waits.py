@@ -14,7 +14,8 @@ def listed(names: Sequence[str], most: int = 3) -> str:
 
 
 def _detail(text: str) -> str:
-    return f": {text}" if text else ""
+    """Somebody else's words, kept to one line."""
+    return f": {' '.join(text.split())}" if text else ""
 
 
 @attrs.frozen
@@ -222,7 +223,7 @@ class RolloutFailed(Wait):
     detail: str
 
     def __str__(self) -> str:
-        return f"the rollout failed: {self.detail}"
+        return f"the rollout failed{_detail(self.detail)}"
 
 
 @attrs.frozen

@@ -54,12 +54,8 @@ def status(workload: object, *, kinds: Iterable[Kind] = ()) -> Status:
     """Judge a rollout by the workload's stored status. One that is paused with nothing left to do is done."""
     found, _ = read_arguments(workload, declared=kinds)
     stored = found.status
-    updated = (
-        found.status.up_to_date_replicas
-        if isinstance(found, MachineDeployment)
-        else found.status.updated_replicas
-    )
-    numbers = found.spec.replicas, updated or 0, stored.available_replicas or 0, stored.replicas or 0
+    updated = _up_to_date(found) if isinstance(found, MachineDeployment) else found.status.updated_replicas
+    numbers = found.spec.replicas, updated, stored.available_replicas or 0, stored.replicas or 0
     state: _State
     if stored.observed_generation < max(found.metadata.generation, 1):
         state, message = "progressing", f"Waiting for {found.kind.name.lower()} spec update to be observed..."
@@ -99,6 +95,12 @@ def numbered_sets(workload: Workload, index: Index) -> list[tuple[int, PodSet | 
     controlled = [each for each in overview_of(workload, timeless(index)).sets if each.metadata.controller]
     numbered = [(number, each) for each in controlled if (number := number_of(each)) is not None]
     return sorted(numbered, key=lambda pair: pair[0])
+
+
+def _up_to_date(deployment: MachineDeployment) -> int:
+    """Old sets go on reporting their machines as up to date until they have heard of a new template."""
+    counters = deployment.status.up_to_date_replicas, deployment.status.deprecated.v1beta1.updated_replicas
+    return min((counter for counter in counters if counter is not None), default=0)
 
 
 def _judge_by_numbers(

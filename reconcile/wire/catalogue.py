@@ -46,8 +46,9 @@ class Catalogue:
         """A kind that the caller gave by itself, or by its name."""
         if isinstance(kind, Kind):
             return self._known.get((kind.api_version, kind.name), kind)
-        if found := self.kind_of({"kind": kind}, None):
-            return found
+        for known in self._known.values():  # Of two API versions, the newer comes first.
+            if known.name == kind:
+                return known
         raise expected("a built-in or declared kind", kind, "kind")
 
     def kind_of(self, data: Json, assumed: Kind | None) -> Kind | None:

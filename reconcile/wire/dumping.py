@@ -131,7 +131,9 @@ def _read_action(cls: type[Action], data: Json) -> Action:
         if status_field is None or status_field.type is None:
             raise expected("a kind that has a status", target.kind.name, "target.kind")
         statuses = {
-            f: structure(status_field.type, data[f], f) for f in ("status", "previous") if data.get(f)
+            f: structure(status_field.type, data[f], f)
+            for f in ("status", "previous")
+            if data.get(f) is not None
         }
         return attrs.evolve(action, **statuses)
     return action
