@@ -47,9 +47,9 @@ class Snapshot:
 def snapshot_of(objects: Iterable[Object]) -> Snapshot:
     workloads, sets, pods, related = [], [], [], []
     for each in sorted(objects, key=attrgetter("key")):
-        if isinstance(each, Pod | Machine):
+        if isinstance(each, (Pod, Machine)):
             pods.append(each)
-        elif isinstance(each, PodSet | MachineSet):
+        elif isinstance(each, (PodSet, MachineSet)):
             sets.append(each)
         elif isinstance(each, Workload):
             workloads.append(each)

@@ -12,10 +12,10 @@ def whole_number(text: str | None) -> int | None:
     """The 64-bit number in an annotation, or None if it holds anything else."""
     if not text or len(text) > 20 or not text.isascii():
         return None
-    if not (text.isdigit() or (text[0] in "+-" and text[1:].isdigit())):
-        return None
-    number = int(text)
-    return number if number.bit_length() < 64 else None
+    if text.isdigit() or (text[0] in "+-" and text[1:].isdigit()):
+        number = int(text)
+        return number if -(2**63) <= number < 2**63 else None
+    return None
 
 
 class Revisions(NamedTuple):

@@ -1,11 +1,9 @@
 """What one pod asks of a node."""
 
-from fractions import Fraction
-
 from reconcile.model.frozen import Json
 from reconcile.model.machines import MachineSet
 from reconcile.model.sets import PodSet
-from reconcile.wire.quantities import read_quantity
+from reconcile.wire.quantities import MILLI, ONE, read_quantity
 from reconcile.wire.templates import stored_template
 
 
@@ -14,12 +12,12 @@ def demand_of(found: PodSet | MachineSet) -> tuple[int, int]:
     if isinstance(found, MachineSet):
         return 0, 0
     pod = stored_template(found)["spec"]
-    return int(_of_pod(pod, "cpu") * 1000), int(_of_pod(pod, "memory"))
+    return _of_pod(pod, "cpu") // MILLI, _of_pod(pod, "memory") // ONE
 
 
-def _of_pod(pod: Json, resource: str) -> Fraction:
+def _of_pod(pod: Json, resource: str) -> int:
     # Init containers run one at a time, beside the sidecars that started before them.
-    sidecars = starting = Fraction()
+    sidecars = starting = 0
     for container in pod.get("initContainers", ()):
         if container.get("restartPolicy") == "Always":
             sidecars += _requested(container, resource)
@@ -30,6 +28,6 @@ def _of_pod(pod: Json, resource: str) -> Fraction:
     return (for_whole_pod or max(starting, running)) + read_quantity(pod.get("overhead", {}).get(resource, 0))
 
 
-def _requested(container: Json, resource: str) -> Fraction:
+def _requested(container: Json, resource: str) -> int:
     resources = container.get("resources", {})
     return read_quantity({**resources.get("limits", {}), **resources.get("requests", {})}.get(resource, 0))

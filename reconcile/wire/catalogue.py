@@ -66,8 +66,8 @@ class Catalogue:
         version, name = data.get("apiVersion") or "", data.get("kind") or (assumed.name if assumed else "")
         if not isinstance(version, str):
             raise expected("a string", version, "apiVersion")
-        if not name or not isinstance(name, str):
-            raise expected("the object's kind", data.get("kind"), "kind")
+        if not (isinstance(name, str) and name.isascii() and name.replace("-", "").isalnum()):
+            raise expected("the object's kind, in letters and digits", data.get("kind"), "kind")
         if known := self._known.get((version, name)):
             return known
         if name == "Template" and "objects" in data:

@@ -40,11 +40,19 @@ def items_of(source: object, declare: Callable[[Kind], None], depth: int = 0) ->
     elif isinstance(source, str | bytes | bytearray):
         for document in parse_text(source):
             yield from items_of(document, declare, depth + 1)
-    elif isinstance(source, tuple) and len(source) == 2 and source[0] in _EVENT_TYPES:
+    elif (
+        isinstance(source, tuple)
+        and len(source) == 2
+        and isinstance(source[0], str)
+        and source[0] in _EVENT_TYPES
+    ):
         raise InvalidInput("", _NOT_AN_OBJECT)
     elif isinstance(source, Iterable) and not hasattr(type(source), "read"):
         for each in source:
-            yield from items_of(each, declare, depth + 1)
+            if type(each) is dict and not _is_list(each):  # Nearly every item, so it is spared a generator.
+                yield _checked(each)
+            else:
+                yield from items_of(each, declare, depth + 1)
     elif source is not None:  # An empty YAML document is None.
         raise expected("objects, or JSON or YAML text (the content of a file, not the file)", source)
 

@@ -37,8 +37,13 @@ def finish_machine_deployment(deployment: MachineDeployment) -> MachineDeploymen
     check_label_value(spec.cluster_name, "spec.clusterName")
     cluster = {CLUSTER_NAME: spec.cluster_name}
     labels = {**cluster, DEPLOYMENT_NAME: meta.name} if spec.selector.empty else cluster
-    template = _with_full_version(spec.template).labelled(labels)
-    spec = evolve(spec, selector=spec.selector.narrowed(labels), template=template)
+    template = _with_full_version(spec.template)
+    is_labelled = all(
+        labels.items() <= each.items() for each in (spec.selector.match_labels, template.metadata.labels)
+    )
+    if template is not spec.template or not is_labelled:
+        template = template.labelled(labels)
+        spec = evolve(spec, selector=spec.selector.narrowed(labels), template=template)
     check_selector(spec.selector, template.metadata.labels)
     _check_template(template, spec.cluster_name)
     if limits := spec.rollout.strategy.rolling:
@@ -48,6 +53,8 @@ def finish_machine_deployment(deployment: MachineDeployment) -> MachineDeploymen
     require(
         not pattern or "{{ .random }}" in pattern, "spec.machineNaming.template", "must hold {{ .random }}"
     )
+    if spec is deployment.spec and cluster.items() <= meta.labels.items():
+        return deployment
     return evolve(deployment, metadata=evolve(meta, labels=meta.labels.updated(cluster)), spec=spec)
 
 

@@ -83,11 +83,11 @@ def _blocked_containers(status: Json) -> Iterator[BlockedContainer]:
 
 def _records(parent: Json, name: str) -> list[Json]:
     items = parent.get(name)
+    if type(items) is list and set(map(type, items)) <= {dict}:
+        return items
     if not isinstance(items, list | tuple | None):
         raise expected("a list", items, name)
-    return [
-        item if type(item) is dict else as_dict(item, f"{name}[{i}]") for i, item in enumerate(items or ())
-    ]
+    return [as_dict(item, f"{name}[{i}]") for i, item in enumerate(items or ())]
 
 
 def _text(parent: Json, name: str, path: str = "") -> str:

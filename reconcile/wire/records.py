@@ -96,7 +96,7 @@ def _tuple_reader(annotation: Any) -> Reader:
     read_item = _reader_for(get_args(annotation)[0])
 
     def read(value: object, _: object) -> tuple[object, ...]:
-        if not isinstance(value, list | tuple):
+        if not isinstance(value, (list, tuple)):
             raise expected("a list", value)
         items = []
         try:

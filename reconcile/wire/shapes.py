@@ -50,7 +50,7 @@ _MOVES: dict[tuple[str, str], Moves] = {
 
 
 def to_model_shape(kind: Kind, data: Json) -> Json:
-    if kind.api_version in (V1BETA1, V1BETA2):
+    if kind.name in ("MachineDeployment", "MachineSet") and kind.api_version in (V1BETA1, V1BETA2):
         _refuse_other_version(kind, data)
     moves = _MOVES.get((kind.api_version, kind.name))
     return _moved(data, moves) if moves else data
@@ -75,7 +75,7 @@ def _refuse_other_version(kind: Kind, data: Json) -> None:
     spec = as_dict(data.get("spec") or {}, "spec")
     for old, new in _MOVES.get((V1BETA1, kind.name), ()):
         wrong, right = (new, old) if kind.api_version == V1BETA1 else (old, new)
-        if wrong[0] == "spec" and wrong[1] != "template" and spec.get(wrong[1]) is not None:
+        if wrong[0] == "spec" and spec.get(wrong[1]) is not None and wrong[1] != "template":
             raise InvalidInput(f"spec.{wrong[1]}", f"is not in {kind.api_version}: see {'.'.join(right[:3])}")
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from fractions import Fraction
 from typing import Any
 
 from reconcile.model.configs import DeploymentConfig
@@ -14,7 +13,7 @@ from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH, Difference, PodTemplate
 from reconcile.wire.clients import as_dict, checked_key, plain
 from reconcile.wire.pod_schema import TYPES
-from reconcile.wire.quantities import read_quantity, write_quantity
+from reconcile.wire.quantities import MILLI, read_quantity, write_quantity
 from reconcile.wire.scalars import read_flag, read_integer, read_labels, read_string
 
 _HASH_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
@@ -128,7 +127,7 @@ def _stored_leaf(value: object, type_name: str) -> object:
         case "{quantity}":
             return {checked_key(k): stored_value(v or 0, "amount", k) for k, v in as_dict(value).items()}
         case "amount":
-            return write_quantity(read_quantity(value, step=Fraction(1, 1000)))
+            return write_quantity(read_quantity(value, step=MILLI))
     return read_string(value)
 
 
@@ -186,6 +185,8 @@ def _plainly_differ(one: Any, other: Any, type_name: str) -> bool:
             len(one) != len(other)
             or any(_plainly_differ(a, b, type_name[1:-1]) for a, b in zip(one, other, strict=True))
         )
+    if type_name == "{quantity}" and type(one) is type(other) is dict:
+        return any(_plainly_differ(amount, other.get(name), "amount") for name, amount in one.items())
     try:
         return _stored_leaf(one, type_name) != _stored_leaf(other, type_name)
     except InvalidInput:

@@ -11,8 +11,11 @@ _LAST_YEAR = 9000
 def read_time(value: object, path: str = "") -> datetime:
     try:
         time = datetime.fromisoformat(value) if isinstance(value, str) and len(value) <= 64 else value
-        if isinstance(time, datetime) and time.utcoffset() is not None and time.year < _LAST_YEAR:
-            return time if time.tzinfo is UTC else time.astimezone(UTC)
+        if isinstance(time, datetime) and time.year < _LAST_YEAR:
+            if time.tzinfo is UTC:
+                return time
+            if time.utcoffset() is not None:
+                return time.astimezone(UTC)
     except (ValueError, OverflowError):
         pass
     raise expected("a time with a time zone, such as '2026-01-02T15:04:05Z'", value, path)

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from reconcile.model.errors import InvalidInput
+from reconcile.model.errors import InvalidInput, shown
 from reconcile.model.frozen import Json
 from reconcile.wire.limits import MAX_ALIAS_VALUES, MAX_DEPTH, too_deep
 
@@ -27,7 +27,10 @@ def parse_yaml(text: str) -> list[object]:
     try:
         return _Builder(events).documents()
     except yaml.MarkedYAMLError as error:
-        raise _at(error.problem_mark, f"not valid YAML: {error.problem}") from None
+        # Spelled out, the line shows a tab or a no-break space that an editor would hide.
+        lines = text.split("\n")[error.problem_mark.line :] if error.problem_mark else []
+        excerpt = f", in {shown(lines[0])}" if lines and lines[0] else ""
+        raise _at(error.problem_mark, f"not valid YAML: {error.problem}{excerpt}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise InvalidInput("", f"not valid YAML: {str(error).splitlines()[0]}") from None
 

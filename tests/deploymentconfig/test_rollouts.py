@@ -6,6 +6,7 @@ import pytest
 
 import reconcile
 from reconcile import UPSTREAM, Annotate, Create, Delete, Policy, Scale, Update, waits
+from reconcile.planners.deploymentconfig.state import read_stamp, write_stamp
 from reconcile.simulation import Change, Environment, simulate
 from reconcile.testing import (
     NOON,
@@ -431,3 +432,8 @@ def test_a_rollout_pods_long_name_is_shortened_with_a_checksum():
     name = actions_of(plan(workload, [latest]), Create)[0].name
 
     assert (len(name), name[234:236], name[-9:]) == (253, "a-", "-hook-pre")
+
+
+@pytest.mark.parametrize("stamp", ["2026-01-02 15:04:05 +0000 UTC", "0217-01-04 05:00:00 +0000 UTC"])
+def test_a_time_in_an_annotation_is_written_as_it_is_read(stamp):
+    assert write_stamp(read_stamp(stamp)) == stamp

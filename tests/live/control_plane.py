@@ -12,10 +12,10 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "oc")
+PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "oc", "openssl")
 HOW_TO_INSTALL = (
     "needs a control plane: micromamba create -y -p .control-plane -c conda-forge kubernetes-server=1.34.3 "
-    "kubernetes-client=1.34.3 etcd openshift-cli && export KUBEBUILDER_ASSETS=$PWD/.control-plane/bin"
+    "kubernetes-client=1.34.3 etcd openshift-cli openssl && export KUBEBUILDER_ASSETS=$PWD/.control-plane/bin"
 )
 MERGE_PATCH = "application/merge-patch+json"
 
@@ -126,10 +126,10 @@ class ControlPlane:
 
 
 @contextmanager
-def control_plane(programs, folder, *, watch_cache=False):
+def control_plane(programs, folder):
     plane = ControlPlane(programs, folder)
     etcd, key, tokens = f"http://127.0.0.1:{free_port()}", folder / "accounts.key", folder / "tokens.csv"
-    subprocess.run(["openssl", "genrsa", "-out", key, "2048"], check=True, capture_output=True)
+    subprocess.run([programs / "openssl", "genrsa", "-out", key, "2048"], check=True, capture_output=True)
     tokens.write_text(f"{plane.token},admin,admin,system:masters\n")
     with ExitStack() as stack:
         stack.enter_context(
@@ -160,7 +160,7 @@ def control_plane(programs, folder, *, watch_cache=False):
                 "--disable-admission-plugins=ServiceAccount",
                 "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
                 # With this etcd, a cached watch that names no resourceVersion can time out.
-                f"--watch-cache={str(watch_cache).lower()}",
+                "--watch-cache=false",
                 # Without these gates the server drops some template fields instead of defaulting them.
                 "--feature-gates=ImageVolume=true,EnvFiles=true",
             )

@@ -104,7 +104,7 @@ def test_a_fault_in_a_stored_template_names_the_object_that_has_it():
     ],
 )
 def test_quantities(text, value, shortest):
-    assert (read_quantity(text), write_quantity(read_quantity(text))) == (value, shortest)
+    assert (read_quantity(text), write_quantity(read_quantity(text))) == (value * 10**9, shortest)
 
 
 @pytest.mark.parametrize(

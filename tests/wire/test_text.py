@@ -180,6 +180,10 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         pytest.param(manifest(note="é").encode("latin-1"), "is not UTF-8 at byte", id="Latin-1"),
         pytest.param(AS_JSON[:-5], "line 1, column .*not valid JSON", id="cut short"),
         pytest.param("a: b\n c: d", "line 2, column .*not valid YAML", id="indentation"),
+        pytest.param("a:\n\tb: c", r"in '\\tb: c'", id="a tab, which is shown"),
+        pytest.param(
+            AS_JSON.replace('"Deployment"', '"Deployment "'), "kind: expected", id="a space in the kind"
+        ),
         pytest.param("name: {{ .Values.name }}", "not yet rendered", id="a Helm template"),
         pytest.param("a: &a [*a]", "no anchor", id="an alias of itself"),
         pytest.param(BOMB, "aliases expand to more than", id="an alias bomb"),

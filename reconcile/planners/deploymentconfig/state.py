@@ -115,7 +115,7 @@ def encoded_config(controller: PodSet) -> DeploymentConfig | None:
 
 
 def write_stamp(time: datetime) -> str:
-    return f"{time:%Y-%m-%d %H:%M:%S} +0000 UTC"
+    return f"{time.year:04}-{time:%m-%d %H:%M:%S} +0000 UTC"
 
 
 def read_stamp(text: str) -> datetime | None:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 from reconcile.model import waits
 from reconcile.model.configs import Cause, DeploymentConfig, Details, ImageCause, ImageReference
 from reconcile.model.errors import InvalidInput
+from reconcile.model.frozen import Json
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import PodTemplate
 from reconcile.model.waits import Wait
 from reconcile.planners.deploymentconfig.state import State, encoded_wire
-from reconcile.wire.records import structure
+from reconcile.wire.records import structure, unstructure
 from reconcile.wire.templates import same_template
 
 CONFIG_CHANGE = Details(message="config change", causes=(Cause(type="ConfigChange"),))
@@ -47,8 +48,10 @@ def unresolved_triggers(config: DeploymentConfig) -> tuple[str, ...]:
 
 def template_changed(config: DeploymentConfig, controller: PodSet) -> bool | None:
     """Whether the template differs from the one encoded in the controller. None if that cannot be read."""
-    wanted, made_from = config.spec.template, _encoded_template(controller)
-    if made_from is None:
+    wanted, wire = config.spec.template, encoded_wire(controller)
+    if wire and wire["spec"].get("template") == unstructure(wanted):
+        return False
+    if (made_from := _template_in(wire)) is None:
         return None
     try:
         return made_from.metadata.labels != wanted.metadata.labels or not same_template(made_from, wanted)
@@ -56,8 +59,7 @@ def template_changed(config: DeploymentConfig, controller: PodSet) -> bool | Non
         return None
 
 
-def _encoded_template(controller: PodSet) -> PodTemplate | None:
-    wire = encoded_wire(controller)
+def _template_in(wire: Json | None) -> PodTemplate | None:
     try:
         return structure(PodTemplate, wire["spec"].get("template")) if wire else None
     except InvalidInput:
@@ -71,6 +73,6 @@ def _new_images(state: State, latest: PodSet) -> list[str]:
         return images
     # A controller's images can differ from those it was made for: they are trimmed, and webhooks rewrite
     # them. Another controller would fare no better, and the version would rise without end.
-    made_from = _encoded_template(latest)
+    made_from = _template_in(encoded_wire(latest))
     known = {image.strip() for image in (*running, *(made_from.spec.images if made_from else ()))}
     return [image for image in images if image.strip() not in known]

@@ -36,7 +36,13 @@ def hash_labels(state: State) -> dict[str, str]:
     return hashes
 
 
-def is_narrowed(found: MachineSet) -> bool:
+def is_being_taken_over(found: MachineSet) -> bool:
+    """While it is, no set is made: its selector could match a new set's machines too."""
+    meta = found.metadata
+    return not (MACHINE_TEMPLATE_HASH in meta.labels or _is_narrowed(found) or meta.deletion_timestamp)
+
+
+def _is_narrowed(found: MachineSet) -> bool:
     return MACHINE_TEMPLATE_HASH in found.spec.selector.match_labels
 
 
@@ -50,7 +56,7 @@ def relabel(state: State, found: MachineSet, template_hash: str) -> Progress:
     wanted = spec.selector.narrowed(own_hash)
     if found.metadata.deletion_timestamp:
         return Progress()
-    if is_narrowed(found) and (state.context.policy.upstream_faults or _only_widens(selector, wanted)):
+    if _is_narrowed(found) and (state.context.policy.upstream_faults or _only_widens(selector, wanted)):
         return Progress(_finish(state, found, labels, wanted))
 
     # A label that the present selector forbids can go on the machines only once the selector has let go
@@ -60,7 +66,7 @@ def relabel(state: State, found: MachineSet, template_hash: str) -> Progress:
         for key in labels
         if not selector.matches(found.spec.template.metadata.labels.updated({key: labels[key]}))
     }
-    if forbidden and is_narrowed(found):
+    if forbidden and _is_narrowed(found):
         return Progress(
             _select(found, _without(selector, forbidden), "the labels that it selects by are changing")
         )
@@ -82,7 +88,7 @@ def _label_machines(state: State, found: MachineSet, labels: dict[str, str]) -> 
 
 def _finish(state: State, found: MachineSet, labels: Mapping[str, str], selector: Selector) -> list[Action]:
     gone = departed(found, "labels", labels)
-    if is_narrowed(found):
+    if _is_narrowed(found):
         gone |= {key: None for key in found.spec.selector.match_labels if key not in labels}
     actions: list[Action] = []
     reason = "its labels follow those of the deployment's template"

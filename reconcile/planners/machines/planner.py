@@ -9,7 +9,7 @@ from reconcile.model.machines import Cluster, MachineDeployment, MachineStatus
 from reconcile.model.plan import Plan
 from reconcile.model.waits import Wait
 from reconcile.planners.machines import on_delete, paused, rolling, sets
-from reconcile.planners.machines.labelling import hash_labels, is_narrowed, relabel
+from reconcile.planners.machines.labelling import hash_labels, is_being_taken_over, relabel
 from reconcile.planners.machines.state import REVISIONS, State, Targets, survey
 from reconcile.planners.machines.status import end_of_grace, machines_of, paused_status, status_of
 from reconcile.planners.machines.waiting import explain
@@ -38,10 +38,7 @@ def plan_machines(deployment: MachineDeployment, context: Context) -> Plan:
 def _step(state: State, own: list[Action], actions: list[Action]) -> Plan:
     deployment, now = state.deployment, state.context.now
     observed = state.sets
-    # Until it is narrowed, a set's selector could match a new set's machines too.
-    if not (state.current or deployment.spec.paused) and all(
-        is_narrowed(each) or each.metadata.deletion_timestamp for each in observed
-    ):
+    if not (state.current or deployment.spec.paused or any(map(is_being_taken_over, observed))):
         state = state.with_new(sets.new_set(state))
     targets = _targets(state)
     sizes = {

@@ -1,0 +1,145 @@
+"""Measure everything in docs/performance.md: python -m benchmarks"""
+
+import argparse
+import os
+import platform
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+from benchmarks import measures
+from benchmarks.controller import real_controller
+from benchmarks.fleets import KINDS
+from tests.live.control_plane import HOW_TO_INSTALL, find_programs
+
+STARTED = time.monotonic()
+
+
+def measured(function, *arguments, **options):
+    """Run one measure in a fresh process, so that none inherits another's heap."""
+    described = " ".join([function.__name__, *map(str, arguments), *(f"{k}={v}" for k, v in options.items())])
+    print(f"[{time.monotonic() - STARTED:4.0f} s] {described}", end=" ", file=sys.stderr, flush=True)
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        result = pool.submit(function, *arguments, **options).result()
+    print(f"-> {result}", file=sys.stderr, flush=True)
+    return result
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    print("\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines), end="\n\n", flush=True)
+
+
+def against_the_controller(small, crowd):
+    theirs = [measured(real_controller, small, 10), measured(real_controller, crowd, crowd)]
+    ours = [measured(measures.planning, small), measured(measures.planning, crowd, per_namespace=crowd)]
+    rows = [
+        [f"{n:,}", f"{them:.0f}", f"{us:.1f}", f"{them / us:.1f}x"]
+        for n, them, us in zip((10, crowd), theirs, ours, strict=True)
+    ]
+    table(["Deployments in a namespace", "Controller, µs", "`plan_all`, µs", "Faster by"], rows)
+    return theirs[0]
+
+
+def by_size(sizes):
+    times = {
+        (kind, rolling): [measured(measures.planning, size, kind=kind, rolling=rolling) for size in sizes]
+        for kind in KINDS
+        for rolling in (0, 0.1)
+    }
+    rows = [
+        [kind, f"{rolling:.0%}", *(f"{each:.1f}" for each in row), f"{row[-1] / row[0]:.2f}x"]
+        for (kind, rolling), row in times.items()
+    ]
+    table(["Kind", "In mid-rollout", *(f"{size:,}" for size in sizes), "Largest against smallest"], rows)
+    return times
+
+
+def by_kind(count, times):
+    rows = []
+    for kind in KINDS:
+        size, parsing, loading = measured(measures.parsing_and_loading, count, kind)
+        settled, rolling = times[kind, 0][0], measured(measures.planning, count, kind=kind, rolling=1)
+        rows.append(
+            [
+                kind,
+                f"{size / 1000:.0f}",
+                f"{parsing:.0f}",
+                f"{loading:.0f} ({loading / parsing:.2f}x)",
+                f"{settled:.1f}",
+                f"{rolling:.1f} ({rolling / settled:.1f}x)",
+            ]
+        )
+    table(["Kind", "kB", "`json.loads`, µs", "`load`, µs", "Settled, µs", "In mid-rollout, µs"], rows)
+
+
+def other_targets(small, crowd, large, limit):
+    spread, crowded = (measured(measures.planning, crowd, per_namespace=n, orphans=True) for n in (10, crowd))
+    few, many = (measured(measures.one_event, size) for size in (small, large))
+    parsed, held = (measured(measures.megabytes_held, limit, loaded=loaded) for loaded in (False, True))
+    megabytes, seconds = measured(measures.bytes_to_plans_seconds, limit)
+    rows = [
+        [
+            f"With orphans, {crowd:,} a namespace against 10",
+            f"{crowded:.1f} against {spread:.1f} µs",
+            f"{crowded / spread:.2f}x",
+        ],
+        [
+            f"One event and its plan, {large:,} workloads against {small:,}",
+            f"{many:.0f} against {few:.0f} µs",
+            f"{many / few:.2f}x",
+        ],
+        [
+            f"A snapshot with {limit * 10:,} pods against its parsed JSON",
+            f"{held:,.0f} against {parsed:,.0f} MB",
+            f"{held / parsed:.2f}x",
+        ],
+        [f"The same fleet from {megabytes:,.0f} MB of JSON to {limit:,} plans", f"{seconds:.1f} s", ""],
+    ]
+    table(["What", "Measured", "Ratio"], rows)
+
+
+def on_executors(count):
+    rows = [
+        [name, *(f"{each:.2f}" for each in row)]
+        for name, row in measured(measures.executors_seconds, count).items()
+    ]
+    table([f"{count:,} Deployments", "From parsed objects, s", "From JSON text, s"], rows)
+
+
+def draw_chart(path, sizes, times, controller):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7.5, 4), layout="constrained")
+    axes = figure.subplots()
+    axes.axhline(controller, color="black", label="Kubernetes' controller, settled")
+    for (kind, rolling), row in times.items():
+        label = f"{kind}, {'10% rolling' if rolling else 'settled'}"
+        axes.plot(sizes, row, "o--" if rolling else "o-", color=f"C{KINDS.index(kind)}", label=label)
+    axes.set(xscale="log", xlabel="Workloads in the fleet", ylabel="µs to plan one workload", ylim=(0, None))
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="tiny fleets, only to see that it runs")
+    parser.add_argument("--chart", default="docs/performance.png", help="where to write the chart")
+    arguments = parser.parse_args()
+    if not find_programs():
+        parser.error(HOW_TO_INSTALL)
+    sizes, crowd, limit, sharded = (
+        ([100, 200], 50, 200, 80) if arguments.quick else ([1000, 10_000, 100_000], 2000, 15_000, 4000)
+    )
+    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
+    controller = against_the_controller(sizes[0], crowd)
+    times = by_size(sizes)
+    draw_chart(arguments.chart, sizes, times, controller)
+    by_kind(sizes[0], times)
+    other_targets(sizes[0], crowd, sizes[-1], limit)
+    on_executors(sharded)
+
+
+if __name__ == "__main__":
+    main()

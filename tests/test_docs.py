@@ -1,0 +1,39 @@
+"""Every Python example runs, every transcript is real, and every link leads somewhere."""
+
+import re
+import shlex
+
+import pytest
+
+from tests.helpers import DOCS, ROOT
+
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def pages_with(pattern):
+    found = {page: re.findall(pattern, page.read_text(), re.S) for page in PAGES}
+    return [pytest.param(page, matches, id=page.name) for page, matches in found.items() if matches]
+
+
+@pytest.mark.parametrize(("page", "blocks"), pages_with(r"```python\n(.*?)```"))
+def test_python_examples_run(page, blocks, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    scope = {"__name__": "example"}
+
+    for block in blocks:
+        exec(compile(block, page.name, "exec"), scope)
+
+    assert any("assert " in block for block in blocks), "a page's examples should show what to expect"
+
+
+@pytest.mark.parametrize(("page", "transcripts"), pages_with(r"```console\n\$ reconcile ([^\n]*)\n(.*?)```"))
+def test_transcripts_are_real(page, transcripts, run_command, monkeypatch):
+    monkeypatch.chdir(ROOT)
+
+    for command, output in transcripts:
+        assert run_command(*shlex.split(command)).out == output
+
+
+@pytest.mark.parametrize(("page", "links"), pages_with(r"\]\((?!http)([^)#]+)"))
+def test_links_lead_somewhere(page, links):
+    assert [link for link in links if not (page.parent / link).exists()] == []

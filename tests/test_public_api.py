@@ -1,0 +1,91 @@
+"""What users rely on. The files in data/ may gain lines, but none that is there may change."""
+
+import importlib
+import inspect
+import json
+
+import attrs
+import pytest
+
+import reconcile
+from reconcile.cli.main import build_parser
+from reconcile.testing import NOON
+from tests.helpers import DOCS, ROOT
+
+DATA = ROOT / "tests" / "data"
+MODULES = ["", ".fleet", ".openshift", ".pools", ".rollout", ".simulation", ".testing", ".waits"]
+
+
+def public():
+    for module in (importlib.import_module(f"reconcile{suffix}") for suffix in MODULES):
+        for name in module.__all__:
+            yield f"{module.__name__}.{name}", getattr(module, name)
+
+
+def parameters(function):
+    def shown(parameter):
+        default = parameter.default
+        is_plain = default is parameter.empty or isinstance(default, int | str | tuple | None)
+        return parameter.replace(annotation=parameter.empty, default=default if is_plain else ...)
+
+    return str(inspect.Signature([shown(each) for each in inspect.signature(function).parameters.values()]))
+
+
+def surface():
+    for name, value in public():
+        yield name + (parameters(value) if callable(value) else "")
+        if inspect.isclass(value):
+            fields = attrs.fields_dict(value) if attrs.has(value) else {}
+            for member, held in inspect.getmembers(value):
+                if (
+                    not member.startswith("_")
+                    and member not in fields
+                    and (inspect.isfunction(held) or isinstance(held, property))
+                ):
+                    yield f"{name}.{member}{parameters(held) if callable(held) else ''}"
+    (commands,) = build_parser()._subparsers._group_actions
+    for command, parser in commands.choices.items():
+        for action in parser._actions:
+            yield " ".join(
+                ["reconcile", command, *(action.option_strings or [action.metavar]), *(action.choices or ())]
+            )
+
+
+def test_names_signatures_and_flags_are_pinned():
+    assert list(surface()) == (DATA / "public_api.txt").read_text().splitlines()
+
+
+def test_the_reference_has_every_public_name():
+    reference = (DOCS / "reference.md").read_text()
+    names = {name.rpartition(".")[2] for name, _ in public()} | set(attrs.fields_dict(reconcile.Policy))
+
+    assert [name for name in names if not any(f"`{name}{end}" in reference for end in "`(")] == []
+
+
+def test_format_1_opens_whole_and_is_still_what_is_written():
+    stored = json.loads((DATA / "format-1.json").read_text())
+
+    snapshot = reconcile.load(stored["snapshot"])
+
+    assert reconcile.dump(snapshot) == stored["snapshot"]
+    assert [reconcile.dump(reconcile.load_plan(each)) for each in stored["plans"]] == stored["plans"]
+    kinds = {action["type"] for plan in stored["plans"] for action in plan["actions"]}
+    assert kinds == {
+        cls.__name__ for cls in reconcile.Action.__subclasses__() if cls.__name__ in reconcile.__all__
+    }
+
+
+def test_every_wait_can_be_stored_and_worded():
+    samples = {int: 1, str: "a", tuple[str, ...]: ("a",), int | str: "5%", type(NOON): NOON}
+    causes = [getattr(reconcile.waits, name) for name in reconcile.waits.__all__ if name != "Wait"]
+    waiting = tuple(cls(*(samples[field.type] for field in attrs.fields(cls))) for cls in causes)
+    plan = reconcile.Plan(reconcile.load(reconcile.testing.deployment()).workloads[0].ref, waiting=waiting)
+
+    assert reconcile.load_plan(json.dumps(reconcile.dump(plan))) == plan
+    assert len({wait.message for wait in waiting}) == len(causes)
+
+
+def test_a_newer_format_is_refused():
+    for read in (reconcile.load, reconcile.load_plan):
+        with pytest.raises(reconcile.InvalidInput, match="formatVersion"):
+            read({"kind": "List", "formatVersion": 2, "items": []})
