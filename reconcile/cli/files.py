@@ -90,9 +90,7 @@ def _is_workload(item: Json) -> bool:
 def _strange_fields(workload: Workload) -> Iterator[str]:
     """In a manifest these are as likely misplaced as new. Cluster API has many that plans ignore."""
     if not isinstance(workload, MachineDeployment):
-        for path, _, name in unknown_fields(
-            stored_form(workload.spec.template), "PodTemplateSpec", "spec.template"
-        ):
+        for name, _, path, _ in unknown_fields(stored_form(workload.spec.template)):
             yield f"{path}.{name}"
         yield from _extras(workload, "")
 

@@ -16,7 +16,7 @@ from reconcile.wire.arguments import read_config
 from reconcile.wire.clients import fields_of, plain_dict
 from reconcile.wire.items import items_of
 from reconcile.wire.records import unstructure
-from reconcile.wire.templates import stored_template
+from reconcile.wire.templates import stored_template, unknown_fields
 
 _TRIGGERS = "image.openshift.io/triggers"
 # Stands for a namespace that the manifest leaves open, which the result must leave open too.
@@ -69,6 +69,9 @@ def to_deployment(config: object) -> Conversion:
     strategy: Json = {"type": "Recreate" if spec.strategy.type == "Recreate" else "RollingUpdate"}
     if rolling:
         strategy["rollingUpdate"] = dict(zip(("maxSurge", "maxUnavailable"), rolling.limits, strict=True))
+    template = _template(found)
+    # A stored config's fields are known to its server, however new they are. A manifest's may be long gone.
+    dropped = [] if meta.uid else list(_drop_unknown_fields(template))
     deployment_spec = {
         "replicas": spec.replicas,
         "selector": unstructure(spec.selector),
@@ -79,7 +82,7 @@ def to_deployment(config: object) -> Conversion:
         else spec.revision_history_limit,
         **({"minReadySeconds": spec.min_ready_seconds} if spec.min_ready_seconds else {}),
         **({"paused": True} if spec.paused else {}),
-        "template": _template(found),
+        "template": template,
     }
     manifest = {
         "apiVersion": DEPLOYMENT.api_version,
@@ -87,7 +90,7 @@ def to_deployment(config: object) -> Conversion:
         "metadata": {name: value for name, value in metadata.items() if value},
         "spec": deployment_spec,
     }
-    return Conversion(plain_dict(manifest), (*_losses(found), *_strategy_losses(spec.strategy)))
+    return Conversion(plain_dict(manifest), (*_losses(found), *_strategy_losses(spec.strategy), *dropped))
 
 
 def _with_namespace(item: object) -> object:
@@ -101,7 +104,7 @@ def _with_namespace(item: object) -> object:
 
 
 def _template(config: DeploymentConfig) -> Json:
-    template = unstructure(config.spec.template)
+    template = plain_dict(unstructure(config.spec.template))
     last = {
         name: each.last_triggered_image
         for each in config.spec.image_triggers
@@ -113,6 +116,12 @@ def _template(config: DeploymentConfig) -> Json:
             (container.get("image") or "").strip() or last.get(container.get("name", "")) or " "
         )
     return template
+
+
+def _drop_unknown_fields(template: Json) -> Iterator[Loss]:
+    for name, parent, path, _ in list(unknown_fields(template)):
+        del parent[name]
+        yield Loss(f"{path}.{name}", "Kubernetes 1.34 has no such field, and would refuse it")
 
 
 def _image_triggers(config: DeploymentConfig) -> Iterator[Json]:

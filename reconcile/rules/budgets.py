@@ -1,11 +1,13 @@
 """How far above and below its size a rollout may take a workload."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 from reconcile.model.objects import MAX_INT32, Limit
-from reconcile.model.sets import PodSet
+from reconcile.model.sets import PodSet, Set
 from reconcile.rules.context import Context
+
+_S = TypeVar("_S", bound=Set)
 
 
 class Budget(NamedTuple):
@@ -48,3 +50,11 @@ def _surplus(found: PodSet, context: Context) -> int:
     seen = terminating + max(0, len(pods) - terminating - found.size)
     reported = (found.status.terminating_replicas or 0) + max(0, found.status.replicas - found.size)
     return max(seen, reported)
+
+
+def sole_set(sets: Sequence[_S], current: _S | None) -> _S | None:
+    """The set that takes every replica outside a rollout: the active one, else the current or the newest."""
+    active = [each for each in sets if each.size]
+    if len(active) > 1 or not sets:
+        return None
+    return active[0] if active else current or sets[-1]

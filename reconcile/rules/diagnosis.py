@@ -1,13 +1,15 @@
-"""Why a set's pods are not available, and why old pods have not gone."""
+"""Why a rollout stands still: the limits that bind, pods that are not available, pods that have not gone."""
 
 from collections.abc import Callable, Iterable, Sequence
 
 from reconcile.model import waits
 from reconcile.model.pods import Pod
-from reconcile.model.sets import PodSet
+from reconcile.model.sets import PodSet, Set
 from reconcile.model.waits import Wait
+from reconcile.rules.budgets import Budget
 from reconcile.rules.conditions import find
 from reconcile.rules.context import Context
+from reconcile.rules.holding import Hold
 
 _Trouble = Callable[[tuple[str, ...], str], Wait]
 
@@ -19,6 +21,24 @@ _TROUBLES: dict[str, _Trouble] = {
     "InvalidImageName": waits.ImagePullFailing,
     "RegistryUnavailable": waits.ImagePullFailing,
 }
+
+
+def binding_limits(
+    new: Set, old: Sequence[Set], budget: Budget, hold: Hold | None, *, available: int, leaving: int
+) -> list[Wait]:
+    """Which limits stop a rolling update that makes no move. `leaving` replicas still take a surge slot."""
+    old_size = sum([each.spec.replicas for each in old])
+    counted = new.size + old_size + leaving
+    causes: list[Wait] = []
+    if hold and new.size >= hold.limit:
+        causes.append(waits.Held(new.name, new.size, budget.replicas))
+    elif new.size < budget.replicas and counted >= budget.cap:
+        causes.append(waits.SurgeLimit(counted, budget.cap, leaving))
+    if old_size > (hold.rest(new.size) if hold else 0):
+        causes.append(
+            waits.AvailabilityFloor(available, budget.floor, budget.replicas, budget.max_unavailable)
+        )
+    return causes
 
 
 def explain_set(found: PodSet, context: Context) -> list[Wait]:

@@ -75,7 +75,7 @@ def check_limits(max_surge: Limit, max_unavailable: Limit, path: str) -> None:
 def check_written_template(template: PodTemplate) -> None:
     """What a server would have checked, for a template that none has seen."""
     stored = stored_form(template)
-    for path, type_name, name in unknown_fields(stored, "PodTemplateSpec", "spec.template"):
+    for name, _, path, type_name in unknown_fields(stored):
         try:
             check_spelling([name], TYPES[type_name])
         except InvalidInput as error:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from reconcile.model.configs import DeploymentConfig
 from reconcile.model.deployments import Deployment
@@ -84,17 +84,27 @@ def digest(*parts: object, length: int = 10) -> str:
     return "".join(_HASH_ALPHABET[number // base**place % base] for place in range(length))
 
 
-def unknown_fields(stored: Any, type_name: str, path: str) -> Iterator[tuple[str, str, str]]:
-    """The parent's path, the parent's type and the name of each field that the schema lacks."""
+class UnknownField(NamedTuple):
+    name: str
+    # The record that has it, with its path and its type.
+    parent: Json
+    path: str
+    type_name: str
+
+
+def unknown_fields(
+    value: Any, type_name: str = "PodTemplateSpec", path: str = "spec.template"
+) -> Iterator[UnknownField]:
+    """The fields that the schema lacks, in a template whose known fields have the right types."""
     if type_name.startswith("["):
-        for position, item in enumerate(stored):
+        for position, item in enumerate(value or ()):
             yield from unknown_fields(item, type_name[1:-1], f"{path}[{position}]")
     elif type_name in TYPES:
-        for name, value in stored.items():
+        for name, item in (value or {}).items():
             if field := TYPES[type_name].get(name):
-                yield from unknown_fields(value, field.type, f"{path}.{name}")
-            else:
-                yield path, type_name, name
+                yield from unknown_fields(item, field.type, f"{path}.{name}")
+            elif type_name != "ObjectMeta":  # Only a few of its fields matter in a template.
+                yield UnknownField(name, value, path, type_name)
 
 
 def stored_value(value: object, type_name: str, path: str) -> Any:

@@ -94,3 +94,15 @@ def test_a_trigger_that_is_not_automatic_is_paused():
 )
 def test_nothing_is_dropped_silently(spec, paths):
     assert [loss.path for loss in convert(spec).losses] == paths
+
+
+def test_a_field_that_no_server_has_is_left_out_of_a_manifest_and_listed():
+    ancient = {"template": {"spec": {"containers": [{"name": "app", "image": "web:1", "capabilities": {}}]}}}
+
+    conversion = convert(ancient, uid=None)
+
+    assert conversion.manifest["spec"]["template"]["spec"]["containers"] == [
+        {"name": "app", "image": "web:1"}
+    ]
+    assert [loss.path for loss in conversion.losses] == ["spec.template.spec.containers[0].capabilities"]
+    assert convert(ancient).losses == ()

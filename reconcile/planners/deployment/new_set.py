@@ -1,7 +1,5 @@
 """The set for a template that has none yet, and what to do when its name is taken."""
 
-from attrs import evolve
-
 from reconcile.model.actions import Create
 from reconcile.model.deployments import MAX_REPLICAS, NOT_COPIED, REVISION, Deployment
 from reconcile.model.frozen import NO_LABELS, Document, Json
@@ -9,9 +7,10 @@ from reconcile.model.kinds import REPLICA_SET
 from reconcile.model.objects import Metadata
 from reconcile.model.sets import PodSet, PodSetSpec
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.model.waits import TemplateAltered, listed
+from reconcile.model.waits import TemplateAltered
 from reconcile.planners.deployment.state import REVISIONS, State
 from reconcile.rules.ownership import controller_reference
+from reconcile.rules.reasons import FIRST_SET, differing
 from reconcile.wire.objects import write_object
 from reconcile.wire.templates import differences, digest, stored_template
 
@@ -52,16 +51,11 @@ def new_set(state: State, stored: Json, size: int) -> PodSet:
 def create(state: State, created: PodSet, stored: Json, why_this_size: str) -> Create:
     previous = max(state.old, key=lambda each: REVISIONS.of(each) or 0, default=None)
     changes = tuple(differences(stored_template(previous), stored)) if previous else ()
-    if previous:
-        fields = [str(evolve(each, path=each.path.removeprefix("spec.template."))) for each in changes]
-        cause = f"the template differs from that of {previous.name} in {listed(fields)}"
-    else:
-        cause = "the workload has no set yet"
-    manifest = write_object(created)
+    cause = differing(previous.name, changes) if previous else FIRST_SET
     return Create(
         created.name,
         created.size,
-        manifest=Document(manifest),
+        manifest=Document(write_object(created)),
         changes=changes,
         reason=f"{cause}; {why_this_size}",
         target=created.ref,

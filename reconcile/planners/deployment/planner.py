@@ -32,6 +32,7 @@ from reconcile.rules.annotations import annotate
 from reconcile.rules.conditions import find, just_after
 from reconcile.rules.context import Context
 from reconcile.rules.ownership import claim
+from reconcile.rules.reasons import counted
 from reconcile.rules.relabelling import Progress
 from reconcile.wire.templates import stored_template
 
@@ -148,8 +149,9 @@ def _report(
         if step.collision:
             reason = f"the name {step.collision} is taken, so collisionCount goes to {status.collision_count}"
         else:
-            counts = f"{status.updated_replicas} of {deployment.spec.replicas} updated"
-            reason = f"{counts}, {status.available_replicas} available, {status.replicas} in all"
+            reason = counted(
+                status.updated_replicas, deployment.spec.replicas, status.available_replicas, status.replicas
+            )
         actions.append(
             SetStatus(
                 deployment.name, status, previous=deployment.status, reason=reason, target=deployment.ref

@@ -8,6 +8,7 @@ from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.recreate import pods_in_the_way
 from reconcile.planners.deployment.state import State
 from reconcile.rules.annotations import annotate
+from reconcile.rules.budgets import sole_set
 from reconcile.rules.holding import Hold
 from reconcile.rules.revisions import whole_number
 
@@ -28,34 +29,31 @@ def was_rescaled(state: State) -> bool:
 def resize(state: State) -> list[Action]:
     replicas, faithful = state.budget.replicas, state.context.policy.upstream_faults
     active = [each for each in state.sets if each.size]
-    # Upstream records the new size only in a proportional step, and elsewhere can stay "rescaled" for ever.
-    records_size = not faithful
-    if len(active) <= 1:
-        only = active[0] if active else state.current or (state.sets[-1] if state.sets else None)
-        sizes, why = (
-            {only.name: replicas} if only else {},
-            f"it is the one set to run, and {replicas} are asked for",
-        )
+    in_proportion = False
+    if only := sole_set(state.sets, state.current):
+        sizes, why = {only.name: replicas}, f"it is the one set to run, and {replicas} are asked for"
     elif _is_saturated(state):
         sizes, why = {each.name: 0 for each in state.old}, f"the current set has all {replicas} available"
-    elif state.recreates:
+    elif state.recreates or not active:
         sizes, why = {}, ""
     else:
         sizes, why = _shared_out(state, active)
-        records_size = True
+        in_proportion = True
     if not faithful and not _may_grow(state, sizes):
         return []
-    return _writes(state, _within_room(state, sizes), why, records_size)
+    # Upstream records the new size only in a proportional step, and elsewhere can stay "rescaled" for ever.
+    records_size = in_proportion or (not faithful and was_rescaled(state))
+    return _writes(state, _within_room(state, sizes), why, records_size=records_size)
 
 
-def _writes(state: State, sizes: Sizes, why: str, records_size: bool) -> list[Action]:
-    moves = sorted(state.sets, key=lambda each: sizes.get(each.name, each.size) > each.size)  # Shrink first.
+def _writes(state: State, sizes: Sizes, why: str, *, records_size: bool) -> list[Action]:
     scales: list[Action] = []
     records: list[Action] = []
-    for each in moves:
+    shrinking_first = sorted(state.sets, key=lambda each: sizes.get(each.name, each.size) > each.size)
+    for each in shrinking_first:
         if (size := sizes.get(each.name, each.size)) != each.size:
             scales.append(state.scale(each, size, why))
-        elif size and records_size and ((each.name in sizes and len(sizes) > 1) or was_rescaled(state)):
+        elif size and records_size:
             records += annotate(
                 each, state.size_annotations, f"it is now sized for {state.budget.replicas} replicas"
             )

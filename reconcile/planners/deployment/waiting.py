@@ -9,7 +9,7 @@ from reconcile.model.waits import Wait
 from reconcile.planners.deployment.state import State
 from reconcile.planners.deployment.status import TIMED_OUT
 from reconcile.rules.budgets import leaving
-from reconcile.rules.diagnosis import explain_leaving, explain_set
+from reconcile.rules.diagnosis import binding_limits, explain_leaving, explain_set
 
 
 def explain(
@@ -31,30 +31,15 @@ def explain(
 
 
 def _limits(state: State, current: PodSet) -> list[Wait]:
-    budget, context = state.budget, state.context
-    old_size = old_pods = 0
-    for each in state.old:
-        old_size += each.spec.replicas
-        old_pods += each.status.replicas
-    if not (old_size or old_pods) and current.spec.replicas == budget.replicas:
+    context = state.context
+    in_use = [each for each in state.old if each.spec.replicas or each.status.replicas]
+    if not in_use and current.spec.replicas == state.budget.replicas:
         return []
-    causes: list[Wait] = []
-    hold = state.hold
-    if hold and current.size >= hold.limit:
-        causes.append(waits.Held(current.name, current.size, budget.replicas))
-    elif current.size < budget.replicas and not state.room:
-        terminating = leaving(state.sets, context)
-        causes.append(waits.SurgeLimit(old_size + current.size + terminating, budget.cap, terminating))
-    if not state.recreates and old_size > (hold.rest(current.size) if hold else 0):
-        available = sum([each.available for each in state.sets])
-        causes.append(
-            waits.AvailabilityFloor(available, budget.floor, budget.replicas, budget.max_unavailable)
-        )
-    if not state.recreates:
-        emptied = [
-            each
-            for each in state.old
-            if not each.size and (each.status.replicas or context.policy.count_terminating)
-        ]
-        causes += explain_leaving(emptied, context)
-    return causes
+    available, terminating = sum([each.available for each in state.sets]), leaving(state.sets, context)
+    if state.recreates:  # Old pods are explained by the step that waits for them.
+        return binding_limits(current, [], state.budget, None, available=available, leaving=terminating)
+    emptied = [each for each in (state.old if terminating else in_use) if not each.size]
+    limits = binding_limits(
+        current, state.old, state.budget, state.hold, available=available, leaving=terminating
+    )
+    return limits + explain_leaving(emptied, context)

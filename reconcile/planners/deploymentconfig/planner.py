@@ -20,6 +20,7 @@ from reconcile.planners.deploymentconfig.status import PROGRESSING, status_of
 from reconcile.planners.deploymentconfig.triggers import judge_triggers, template_changed
 from reconcile.rules.conditions import with_condition
 from reconcile.rules.context import Context
+from reconcile.rules.reasons import counted
 
 
 class Outcome(NamedTuple):
@@ -56,8 +57,9 @@ def set_status(config: DeploymentConfig, status: ConfigStatus) -> SetStatus:
         )
         reason = f"the latest version becomes {status.latest_version}" + (f", for a {cause}" if cause else "")
     else:
-        counts = f"{status.updated_replicas} of {config.spec.replicas} updated"
-        reason = f"{counts}, {status.available_replicas} available, {status.replicas} in all"
+        reason = counted(
+            status.updated_replicas, config.spec.replicas, status.available_replicas, status.replicas
+        )
     return SetStatus(config.name, status, previous=config.status, reason=reason, target=config.ref)
 
 

@@ -1,14 +1,12 @@
 """The Rolling strategy: up if there is room under the cap, otherwise down as far as the floor allows."""
 
-from reconcile.model import waits
 from reconcile.model.actions import Action
 from reconcile.model.configs import RollingParams
-from reconcile.model.waits import Wait
 from reconcile.planners.deploymentconfig.hooks import OVER, Stage
 from reconcile.planners.deploymentconfig.rollout import Rollout
 from reconcile.planners.deploymentconfig.state import scale
 from reconcile.rules.budgets import Budget, budget_for, leaving
-from reconcile.rules.diagnosis import explain_set
+from reconcile.rules.diagnosis import binding_limits, explain_set
 from reconcile.rules.holding import Hold, hold_for
 
 
@@ -33,7 +31,9 @@ def roll(rollout: Rollout, params: RollingParams) -> Stage:
     # With nothing to fall back on, a first rollout is over only once all of it is available.
     if size == rollout.target and not old_total and (rollout.source or new.available == size):
         return OVER
-    return Stage(waiting=_explain(rollout, budget, hold, terminating))
+    available = sum(each.available for each in rollout.state.owned)
+    limits = binding_limits(new, rollout.old, budget, hold, available=available, leaving=terminating)
+    return Stage(waiting=limits + explain_set(new, context))
 
 
 def spare_leftovers(rollout: Rollout, params: RollingParams) -> dict[str, int]:
@@ -64,18 +64,3 @@ def _move_old(rollout: Rollout, budget: Budget, hold: Hold | None, size: int, ro
     return scale(
         source, source.size + max(0, more), f"{rest} stay on the old version while the rollout is held"
     )
-
-
-def _explain(rollout: Rollout, budget: Budget, hold: Hold | None, terminating: int) -> list[Wait]:
-    new, old_total = rollout.new, sum(each.size for each in rollout.old)
-    causes: list[Wait] = []
-    if hold and new.size >= hold.limit:
-        causes.append(waits.Held(new.name, new.size, rollout.target))
-    elif new.size < rollout.target:
-        causes.append(waits.SurgeLimit(new.size + old_total + terminating, budget.cap, terminating))
-    if old_total > (hold.rest(new.size) if hold else 0):
-        available = sum(each.available for each in rollout.state.owned)
-        causes.append(
-            waits.AvailabilityFloor(available, budget.floor, budget.replicas, budget.max_unavailable)
-        )
-    return causes + explain_set(new, rollout.state.context)

@@ -16,6 +16,7 @@ from reconcile.planners.machines.waiting import explain
 from reconcile.rules.annotations import annotate
 from reconcile.rules.context import Context
 from reconcile.rules.ownership import reference_to
+from reconcile.rules.reasons import counted
 
 
 def plan_machines(deployment: MachineDeployment, context: Context) -> Plan:
@@ -149,8 +150,9 @@ def _follow_revision(state: State) -> list[Action]:
 def _report(deployment: MachineDeployment, status: MachineStatus) -> list[Action]:
     if status == deployment.status:
         return []
-    counts = f"{status.up_to_date_replicas or 0} of {deployment.spec.replicas} up to date"
-    reason = f"{counts}, {status.available_replicas or 0} available, {status.replicas or 0} in all"
+    reason = counted(
+        status.up_to_date_replicas, deployment.spec.replicas, status.available_replicas, status.replicas
+    )
     return [
         SetStatus(deployment.name, status, previous=deployment.status, reason=reason, target=deployment.ref)
     ]

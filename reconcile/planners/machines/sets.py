@@ -8,11 +8,11 @@ from reconcile.model.kinds import MACHINE_SET, in_version
 from reconcile.model.machines import DEPLOYMENT_NAME, MACHINE_TEMPLATE_HASH, MachineSet, MachineSetSpec
 from reconcile.model.objects import Metadata
 from reconcile.model.templates import Difference
-from reconcile.model.waits import listed
 from reconcile.planners.machines.propagation import fresh_identity, wanted_annotations, wanted_spec
 from reconcile.planners.machines.state import REVISIONS, State, Targets
 from reconcile.rules.annotations import annotate
 from reconcile.rules.ownership import controller_reference
+from reconcile.rules.reasons import FIRST_SET, differing
 from reconcile.wire.objects import patch_for, write_object
 from reconcile.wire.records import unstructure
 from reconcile.wire.templates import differences
@@ -47,13 +47,12 @@ def create(state: State, created: MachineSet, targets: Targets) -> Create:
     manifest = write_object(evolve(created, metadata=metadata, spec=evolve(created.spec, replicas=size)))
     previous = max(state.old, key=lambda each: REVISIONS.of(each) or 0, default=None)
     changes: tuple[Difference, ...] = ()
-    cause = "the workload has no set yet"
+    cause = FIRST_SET
     if previous:
         before, after = (unstructure(each.spec.template.spec) for each in (previous, created))
         changes = tuple(differences(before, after, "spec.template.spec"))
         is_forced = previous.spec.template.spec.identity == created.spec.template.spec.identity
-        differing = f"the template differs from that of {previous.name} in {listed(list(map(str, changes)))}"
-        cause = "the forced rollout is due" if is_forced else differing
+        cause = "the forced rollout is due" if is_forced else differing(previous.name, changes)
     return Create(
         created.name,
         size,

@@ -4,6 +4,7 @@ from reconcile.model import waits
 from reconcile.model.machines import Machine, MachineSet
 from reconcile.model.waits import Wait
 from reconcile.planners.machines.state import State
+from reconcile.rules.diagnosis import binding_limits
 
 
 def explain(state: State, sizes: dict[str, int], machines: list[Machine]) -> list[Wait]:
@@ -32,18 +33,10 @@ def explain(state: State, sizes: dict[str, int], machines: list[Machine]) -> lis
 
 
 def _limits(state: State, current: MachineSet) -> list[Wait]:
-    budget, old_size = state.budget, sum([each.spec.replicas for each in state.old])
-    if state.on_delete:
-        return [waits.ManualDeletion(old_size)] if old_size else []
-    causes: list[Wait] = []
-    hold = state.hold
-    if hold and current.size >= hold.limit:
-        causes.append(waits.Held(current.name, current.size, budget.replicas))
-    elif current.size < budget.replicas:
-        causes.append(waits.SurgeLimit(state.occupied, budget.cap, state.occupied - old_size - current.size))
-    if old_size > (hold.rest(current.size) if hold else 0):
-        available = sum(each.available for each in state.sets)
-        causes.append(
-            waits.AvailabilityFloor(available, budget.floor, budget.replicas, budget.max_unavailable)
-        )
-    return causes
+    old_size = sum([each.spec.replicas for each in state.old])
+    if not old_size and current.spec.replicas == state.budget.replicas:
+        return []
+    if state.on_delete and old_size:
+        return [waits.ManualDeletion(old_size)]
+    available, draining = sum(each.available for each in state.sets), state.occupied - old_size - current.size
+    return binding_limits(current, state.old, state.budget, state.hold, available=available, leaving=draining)

@@ -1,20 +1,16 @@
-"""Pools of worker machines: one MachineDeployment for each zone."""
+"""From a pool's observed MachineDeployments to those that it should have."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import attrs
 
 from reconcile.model import waits
 from reconcile.model.actions import Action, Create, Delete, Relabel, Scale, Update
-from reconcile.model.errors import InvalidInput, about, under
-from reconcile.model.frozen import Document, Json
-from reconcile.model.kinds import MACHINE_DEPLOYMENT, POOL, V1BETA1, V1BETA2, in_version
+from reconcile.model.frozen import Document
+from reconcile.model.kinds import MACHINE_DEPLOYMENT, POOL, V1BETA1, in_version
 from reconcile.model.machines import (
     AUTOSCALER_MAX,
     AUTOSCALER_MIN,
-    CLUSTER_NAME,
-    DEPLOYMENT_NAME,
     MachineDeployment,
     MachineSet,
     MachineSpec,
@@ -22,65 +18,12 @@ from reconcile.model.machines import (
 from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
 from reconcile.model.waits import Wait
+from reconcile.pools.pool import MANAGED_LABEL, POOL_LABEL, Pool, manifest_for, name_for, read_manifest
 from reconcile.rules.annotations import changed
-from reconcile.wire.checks import check_label_value, check_name, require
-from reconcile.wire.clients import as_dict, plain_dict
+from reconcile.wire.checks import require
 from reconcile.wire.loading import load
 from reconcile.wire.machines import default_replicas
-from reconcile.wire.objects import patch_for, read_as
-from reconcile.wire.patches import merged
-from reconcile.wire.records import structure
-
-__all__ = ["Pool", "machine_deployments", "plan_pool"]
-
-# The labels that OpenShift's Hive gives a pool's objects, so that those that it made are recognised.
-_POOL = "hive.openshift.io/machine-pool"
-_MANAGED = "hive.openshift.io/managed"
-
-
-def _frozen_template(template: Mapping[str, Any]) -> Document:
-    try:
-        return Document(plain_dict(template))
-    except InvalidInput as error:
-        raise under("template", error) from None
-
-
-def _frozen_zones(zones: Iterable[str]) -> tuple[str, ...]:
-    require(
-        isinstance(zones, Iterable) and not isinstance(zones, str | set | frozenset),
-        "zones",
-        "must be a list of names",
-    )
-    return tuple(zones)
-
-
-@attrs.frozen(kw_only=True)
-class Pool:
-    """`replicas` machines of one `template`, spread over `zones` in their order.
-
-    The template is a MachineDeployment's `spec.template`, less its cluster name and failure domain. With
-    `max_replicas` the autoscaler chooses the size, and `replicas` is the least.
-    """
-
-    cluster: str
-    name: str
-    zones: tuple[str, ...] = attrs.field(converter=_frozen_zones)
-    template: Document = attrs.field(converter=_frozen_template, repr=False)
-    replicas: int = 0
-    max_replicas: int | None = None
-    namespace: str = "default"
-    api_version: str = attrs.field(default=V1BETA2, repr=False)
-
-    def __attrs_post_init__(self) -> None:
-        try:
-            _check(self)
-        except InvalidInput as error:
-            raise about(f"Pool {self.name}", error) from None
-
-
-def machine_deployments(pool: Pool) -> list[Json]:
-    """The pool's manifests, `<cluster>-<pool>-<zone>`, each with a surge of 1 and no unavailability."""
-    return [_manifest(pool, zone, _name(pool, zone)) for zone in pool.zones]
+from reconcile.wire.objects import patch_for
 
 
 def plan_pool(pool: Pool, observed: object = ()) -> Plan:
@@ -106,13 +49,13 @@ def plan_pool(pool: Pool, observed: object = ()) -> Plan:
     for zone in pool.zones:
         # One that already serves the zone keeps its name.
         candidates = [each for each in own if each.spec.template.spec.failure_domain == zone]
-        found = min(candidates, key=lambda each: each.name != _name(pool, zone), default=None)
-        name = found.name if found else _name(pool, zone)
+        found = min(candidates, key=lambda each: each.name != name_for(pool, zone), default=None)
+        name = found.name if found else name_for(pool, zone)
         if found is None and name in [each.name for each in nearby]:
             waiting.append(waits.NameTaken(MACHINE_DEPLOYMENT.name, name))
             continue
-        manifest = _manifest(pool, zone, name)
-        wanted = _read(pool, manifest)
+        manifest = manifest_for(pool, zone, name)
+        wanted = read_manifest(pool, manifest)
         actions += _hand_over(orphans, zone, found or wanted)
         if found is None:
             reason = f"the pool has no deployment in {zone}"
@@ -138,84 +81,14 @@ def plan_pool(pool: Pool, observed: object = ()) -> Plan:
     return Plan(Ref(POOL, pool.namespace, f"{pool.cluster}-{pool.name}"), tuple(actions), tuple(waiting))
 
 
-def _check(pool: Pool) -> None:
-    for field in ("cluster", "name", "namespace"):
-        check_name(getattr(pool, field), field)
-    least = structure(int, pool.replicas, "replicas")
-    most = least if pool.max_replicas is None else structure(int, pool.max_replicas, "max_replicas")
-    require(most >= least, "max_replicas", "may not be below replicas")
-    require(pool.api_version in (V1BETA1, V1BETA2), "api_version", f"must be {V1BETA1} or {V1BETA2}")
-    require(pool.zones, "zones", "needs at least one zone")
-    for position, zone in enumerate(pool.zones):
-        check_name(zone, f"zones[{position}]")
-        check_label_value(_name(pool, zone), f"zones[{position}]")
-        require(zone not in pool.zones[:position], f"zones[{position}]", f"repeats {zone}")
-    machine = as_dict(pool.template.get("spec") or {}, "template.spec")
-    require(
-        not machine.get("failureDomain"), "template.spec.failureDomain", "is set for each zone: leave it out"
-    )
-    require(
-        machine.get("clusterName") in (None, pool.cluster),
-        "template.spec.clusterName",
-        "must be the pool's cluster",
-    )
-    _read(pool, _manifest(pool, pool.zones[0], _name(pool, pool.zones[0])))
-
-
-def _name(pool: Pool, zone: str) -> str:
-    return f"{pool.cluster}-{pool.name}-{zone}"
-
-
-def _share(pool: Pool, total: int, zone: str) -> int:
-    each, remainder = divmod(total, len(pool.zones))
-    return each + (pool.zones.index(zone) < remainder)
-
-
-def _manifest(pool: Pool, zone: str, name: str) -> Json:
-    selected = {CLUSTER_NAME: pool.cluster, DEPLOYMENT_NAME: name}
-    metadata: Json = {
-        "name": name,
-        "namespace": pool.namespace,
-        "labels": {CLUSTER_NAME: pool.cluster, _POOL: pool.name},
-    }
-    replicas = _share(pool, pool.replicas, zone)
-    if pool.max_replicas is not None:
-        metadata["annotations"] = {
-            AUTOSCALER_MIN: str(replicas),
-            AUTOSCALER_MAX: str(_share(pool, pool.max_replicas, zone)),
-        }
-    placed = {
-        "metadata": {"labels": {**selected, _POOL: pool.name}},
-        "spec": {"clusterName": pool.cluster, "failureDomain": zone},
-    }
-    strategy = {"strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}}
-    spec = {
-        "clusterName": pool.cluster,
-        "replicas": replicas,
-        "selector": {"matchLabels": selected},
-        **(strategy if pool.api_version == V1BETA1 else {"rollout": strategy}),
-        "template": merged(pool.template.thaw(), placed),
-    }
-    return {
-        "apiVersion": pool.api_version,
-        "kind": MACHINE_DEPLOYMENT.name,
-        "metadata": metadata,
-        "spec": spec,
-    }
-
-
-def _read(pool: Pool, manifest: Json) -> MachineDeployment:
-    return read_as(MachineDeployment, in_version(MACHINE_DEPLOYMENT, pool.api_version), manifest)
-
-
 def _belongs(found: MachineDeployment | MachineSet, pool: Pool) -> bool:
     labels = found.metadata.labels
     if (found.metadata.namespace, found.spec.cluster_name) != (pool.namespace, pool.cluster):
         return False
-    if _POOL in labels:
-        return labels[_POOL] == pool.name
+    if POOL_LABEL in labels:
+        return labels[POOL_LABEL] == pool.name
     # The whole name must fit: by its prefix alone, pool `worker` would claim `worker-gpu`.
-    return labels.get(_MANAGED) == "true" and found.name == _name(
+    return labels.get(MANAGED_LABEL) == "true" and found.name == name_for(
         pool, found.spec.template.spec.failure_domain
     )
 
