@@ -33,7 +33,7 @@ def table(header, rows):
 
 def against_the_controller(small, crowd):
     theirs = [measured(real_controller, small, 10), measured(real_controller, crowd, crowd)]
-    ours = [measured(measures.planning, small), measured(measures.planning, crowd, per_namespace=crowd)]
+    ours = [measured(measures.best_pass, small), measured(measures.best_pass, crowd, per_namespace=crowd)]
     rows = [
         [f"{n:,}", f"{them:.0f}", f"{us:.1f}", f"{them / us:.1f}x"]
         for n, them, us in zip((10, crowd), theirs, ours, strict=True)
@@ -44,7 +44,9 @@ def against_the_controller(small, crowd):
 
 def by_size(sizes):
     times = {
-        (kind, rolling): [measured(measures.planning, size, kind=kind, rolling=rolling) for size in sizes]
+        (kind, rolling): measured(
+            measures.planning, *({"count": size, "kind": kind, "rolling": rolling} for size in sizes)
+        )
         for kind in KINDS
         for rolling in (0, 0.1)
     }
@@ -56,11 +58,13 @@ def by_size(sizes):
     return times
 
 
-def by_kind(count, times):
+def by_kind(count):
     rows = []
     for kind in KINDS:
         size, parsing, loading = measured(measures.parsing_and_loading, count, kind)
-        settled, rolling = times[kind, 0][0], measured(measures.planning, count, kind=kind, rolling=1)
+        settled, rolling = measured(
+            measures.planning, *({"count": count, "kind": kind, "rolling": share} for share in (0, 1))
+        )
         rows.append(
             [
                 kind,
@@ -75,8 +79,10 @@ def by_kind(count, times):
 
 
 def other_targets(small, crowd, large, limit):
-    spread, crowded = (measured(measures.planning, crowd, per_namespace=n, orphans=True) for n in (10, crowd))
-    few, many = (measured(measures.one_event, size) for size in (small, large))
+    spread, crowded = measured(
+        measures.planning, *({"count": crowd, "per_namespace": n, "orphans": True} for n in (10, crowd))
+    )
+    few, many = measured(measures.one_event, small, large)
     parsed, held = (measured(measures.megabytes_held, limit, loaded=loaded) for loaded in (False, True))
     megabytes, seconds = measured(measures.bytes_to_plans_seconds, limit)
     rows = [
@@ -136,7 +142,7 @@ def main():
     controller = against_the_controller(sizes[0], crowd)
     times = by_size(sizes)
     draw_chart(arguments.chart, sizes, times, controller)
-    by_kind(sizes[0], times)
+    by_kind(sizes[0])
     other_targets(sizes[0], crowd, sizes[-1], limit)
     on_executors(sharded)
 

@@ -7,6 +7,7 @@ import random
 import time
 from collections import deque
 from concurrent.futures import ProcessPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import reconcile
@@ -27,33 +28,68 @@ def best_seconds(work, passes=5):
     return min(times)
 
 
-def planning(count, **options):
-    """Each pass does all the work: nothing is remembered from one to the next."""
+def by_turns(tasks, rounds):
+    """Mean seconds for each task. Taking turns spreads a shared machine's slow spells evenly over them."""
+    totals = [0.0] * len(tasks)
+    for _ in range(rounds):
+        for position, task in enumerate(tasks):
+            start = time.perf_counter()
+            task()
+            totals[position] += time.perf_counter() - start
+    return [total / rounds for total in totals]
+
+
+def snapshot_of(count, **options):
+    gc.disable()  # This is only setting up. Planning is timed with the collector on.
     snapshot = reconcile.load(objects_of(count, **options))
-    passes = max(3, min(30, 30_000 // count))
-    seconds = best_seconds(lambda: deque(reconcile.plan_all(snapshot, now=NOON), maxlen=0), passes)
-    share = sum(bool(plan.actions) for plan in reconcile.plan_all(snapshot, now=NOON)) / count
-    if abs(share - options.get("rolling", 0)) > (0.1 if 0 < options.get("rolling", 0) < 1 else 0):
-        raise RuntimeError(
-            f"{share:.0%} of the plans have actions, which is not the fleet that was asked for"
-        )
-    return seconds / count * 1e6
+    gc.enable()
+    gc.collect()
+    sample = [bool(plan.actions) for plan in islice(reconcile.plan_all(snapshot, now=NOON), 200)]
+    if (any(sample), all(sample)) != (options.get("rolling", 0) > 0, options.get("rolling") == 1):
+        raise RuntimeError("the plans are not those of the fleet that was asked for")
+    return snapshot
+
+
+def best_pass(count, **options):
+    """Each pass does all the work: nothing is remembered from one to the next."""
+    snapshot = snapshot_of(count, **options)
+    return best_seconds(lambda: deque(reconcile.plan_all(snapshot, now=NOON), maxlen=0)) / count * 1e6
+
+
+def planning(*fleets):
+    """For each fleet, over as many plans as the largest has workloads, and at least 20 turns."""
+
+    def endless(snapshot):
+        while True:
+            yield from reconcile.plan_all(snapshot, now=NOON)
+
+    streams = [endless(snapshot_of(**options)) for options in fleets]
+    counts = [options["count"] for options in fleets]
+    turn = min(*counts, 1000)
+    tasks = [lambda plans=plans: deque(islice(plans, turn), maxlen=0) for plans in streams]
+    return [seconds / turn * 1e6 for seconds in by_turns(tasks, max(20, max(counts) // turn))]
 
 
 def parsing_and_loading(count, kind):
     text = fleet(count, kind=kind)
-    parsing = best_seconds(lambda: json.loads(text))
     objects = json.loads(text)
-    return (
-        len(text) / count,
-        parsing / count * 1e6,
-        best_seconds(lambda: reconcile.load(objects)) / count * 1e6,
-    )
+    # Left in, the input would be walked by every full collection, on whichever side that happens to fall.
+    gc.freeze()
+    times = by_turns([lambda: json.loads(text), lambda: reconcile.load(objects)], 10)
+    return len(text) / count, *(seconds / count * 1e6 for seconds in times)
 
 
-def one_event(count):
+def one_event(*counts):
     """A set loses an available pod: the event is read, and its workload is found due and planned."""
-    snapshot, watching = reconcile.load(objects_of(count)), Fleet()
+    turn, rounds = min(*counts, 500), 20
+    return [
+        seconds / turn * 1e6
+        for seconds in by_turns([_replanner(count, turn, rounds) for count in counts], rounds)
+    ]
+
+
+def _replanner(count, turn, rounds):
+    snapshot, watching, chance = snapshot_of(count), Fleet(), random.Random(0)
     for kind, objects in (
         ("Deployment", snapshot.workloads),
         ("ReplicaSet", snapshot.sets),
@@ -62,31 +98,22 @@ def one_event(count):
         watching.relist(kind, objects)
     for workload in watching.due(now=NOON):
         watching.plan(workload, now=NOON)
-    chosen = random.Random(0).sample([each for each in snapshot.sets if each.size], min(count, 1000))
-    rounds = [
-        [
-            (
-                "MODIFIED",
-                merged(
-                    reconcile.dump(each),
-                    {
-                        "metadata": {"resourceVersion": str(1000 + n)},
-                        "status": {"availableReplicas": 2 - n % 2},
-                    },
-                ),
-            )
-            for each in chosen
-        ]
-        for n in range(7)
-    ]
+    active = [each for each in snapshot.sets if each.size]
+
+    def event(found, number):
+        changes = {"metadata": {"resourceVersion": str(1000 + number)}, "status": {"availableReplicas": 2}}
+        return "MODIFIED", merged(reconcile.dump(found), changes)
+
+    batches = [[event(each, number) for each in chance.sample(active, turn)] for number in range(rounds)]
+    gc.collect()
 
     def replan():
-        for event in rounds.pop(0):
-            watching.observe(event)
+        for each in batches.pop(0):
+            watching.observe(each)
             (workload,) = watching.due(now=NOON)
             watching.plan(workload, now=NOON)
 
-    return best_seconds(replan, len(rounds)) / len(chosen) * 1e6
+    return replan
 
 
 def megabytes_held(count, *, loaded):

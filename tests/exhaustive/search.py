@@ -6,7 +6,7 @@ from collections import deque
 from functools import cache
 from typing import NamedTuple
 
-from tests.exhaustive.invariants import ALL, Invariants
+from tests.exhaustive.invariants import ALL, Invariants, strategy_of
 from tests.exhaustive.world import READY, STARTING, TERMINATING, Model, count, version_of
 
 
@@ -35,7 +35,11 @@ class Result(NamedTuple):
 def explore(scenario, *, checked=ALL, **options):
     gc.disable()  # A search keeps all that it makes, so collecting would only cost time.
     try:
-        return Search(scenario, Model(lingering=scenario.lingering, **options), checked).run()
+        # OnDelete never looks at availability, so there every machine may as well be ready.
+        born_as = READY if strategy_of(scenario.snapshot.workloads[0])[0] == "OnDelete" else STARTING
+        return Search(
+            scenario, Model(lingering=scenario.lingering, born_as=born_as, **options), checked
+        ).run()
     finally:
         gc.enable()
 

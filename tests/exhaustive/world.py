@@ -52,9 +52,9 @@ def count(members, *states):
 
 
 class Model:
-    def __init__(self, *, lingering, planner=plan_workload):
+    def __init__(self, *, lingering, born_as=STARTING, planner=plan_workload):
         # Where the planner never looks at terminating pods, they may as well go at once.
-        self.lingering, self.planner = lingering, planner
+        self.lingering, self.born_as, self.planner = lingering, born_as, planner
         self.values, self._numbers = [], {}
         self.requests, self._request_numbers = [], {}
         for name in ("plan", "sync", "changed", "_written", "_member", "_reported", "_with_counters"):
@@ -146,11 +146,12 @@ class Model:
         counted = members if isinstance(found, MachineSet) else live
         wanted = found.spec.template.metadata.labels
         labelled = sum(wanted.items() <= self.values[labels].items() for _, labels in counted)
-        reported = self._reported(group.set, len(counted), count(members, READY), labelled)
+        ready = len(counted) if self.born_as == READY else count(members, READY)
+        reported = self._reported(group.set, len(counted), ready, labelled)
         if self.lingering:
             leaving += [(TERMINATING, labels) for _, labels in live[found.size :]]
         may_create = found.metadata.annotations.get(machines.DISABLE_CREATE) != "true"
-        born = [(STARTING, self.number(wanted))] * (found.size - len(counted)) * may_create
+        born = [(self.born_as, self.number(wanted))] * (found.size - len(counted)) * may_create
         return Group(reported, tuple(sorted([*live[: found.size], *born, *leaving])))
 
     def changed(self, workload, patch_text):
