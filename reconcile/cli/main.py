@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Sequence
 from datetime import datetime
-from importlib.metadata import version
 
 from reconcile.cli import commands
 from reconcile.cli.terminal import complain
@@ -34,7 +33,6 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="reconcile", description="Plan rollouts from files. No cluster is contacted."
     )
-    parser.add_argument("--version", action="version", version=version("reconcile-rollouts"))
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     plan = subcommands.add_parser("plan", help="say what each workload needs next, and why")

@@ -17,6 +17,11 @@ class Context:
     now: datetime
     policy: Policy
 
+    @property
+    def second(self) -> datetime:
+        """The time as the API stores one."""
+        return self.now.replace(microsecond=0)
+
     def pods_of(self, owner: PodSet) -> list[Pod]:
         return self.index.controlled_by(Pod, POD, owner)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from reconcile.model.objects import Object
+from reconcile.model.objects import MAX_INT32, Object
 from reconcile.model.sets import Set
 from reconcile.rules.ownership import by_age
 
@@ -16,6 +16,12 @@ def whole_number(text: str | None) -> int | None:
         number = int(text)
         return number if -(2**63) <= number < 2**63 else None
     return None
+
+
+def recorded_count(found: Object, key: str) -> int | None:
+    """The replica count in an annotation, or None if it is absent or no count."""
+    number = whole_number(found.metadata.annotations.get(key))
+    return number if number is not None and 0 <= number <= MAX_INT32 else None
 
 
 class Revisions(NamedTuple):

@@ -27,9 +27,9 @@ def read_arguments(
     assumed: Kind | None = None,
 ) -> tuple[Workload, Index]:
     # A snapshot is indexed already, which matters to a caller who plans its workloads one by one.
-    is_whole_world = isinstance(sets, Snapshot) and all(type(x) is tuple and not x for x in (pods, related))
+    nothing_else = all(type(each) is tuple and not each for each in (pods, related))
     if (
-        is_whole_world
+        nothing_else
         and isinstance(sets, Snapshot)
         and isinstance(workload, Workload)
         and workload.metadata.uid

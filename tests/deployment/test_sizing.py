@@ -233,3 +233,10 @@ def test_terminating_pods_limit_a_change_of_scale_too():
     assert_scales(plan(workload, [only], leaving, policy=policy), {"a": 3})
     after = replanned([workload, only, leaving], policy=policy)
     assert_waiting(plan(after.workloads[0], after, policy=policy), waits.SurgeLimit, terminating=3)
+
+
+@pytest.mark.parametrize("recorded", ["abc", "-1", "2147483648"])
+def test_a_desired_replicas_that_is_no_count_is_no_change_of_scale(recorded):
+    result = plan(deployment(image="web:3"), fleet("3/3", sized_for=recorded), policy=UPSTREAM)
+
+    assert_scales(result, {}, creates=1)

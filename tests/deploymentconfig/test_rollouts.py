@@ -195,7 +195,11 @@ def test_a_hook_that_fails(policy, phase, container):
 @pytest.mark.parametrize(("seconds", "phase"), [(3600, "Running"), (21600, "Failed")])
 def test_only_the_active_deadline_limits_a_hook(seconds, phase):
     workload = rolling(3, patch=hooks("rollingParams"))
-    latest, now = controller(workload, 2, phase="Running", replicas=0), NOON + timedelta(seconds=seconds)
+    started = annotated({"openshift.io/deployer-pod.started-at": write_stamp(NOON - timedelta(seconds=1))})
+    latest, now = (
+        controller(workload, 2, phase="Running", replicas=0, patch=started),
+        NOON + timedelta(seconds=seconds),
+    )
 
     assert phase_after(workload, latest, [ended("web-2-hook-pre", "Running")], now=now) == phase
 
@@ -324,3 +328,11 @@ def test_a_rollout_pods_long_name_is_shortened_with_a_checksum():
 @pytest.mark.parametrize("stamp", ["2026-01-02 15:04:05 +0000 UTC", "0217-01-04 05:00:00 +0000 UTC"])
 def test_a_time_in_an_annotation_is_written_as_it_is_read(stamp):
     assert write_stamp(read_stamp(stamp)) == stamp
+
+
+def test_a_running_rollout_with_no_start_on_record_gets_one_and_is_not_failed_for_its_age():
+    old = controller(rolling(3), 2, phase="Running", replicas=0, age=99_999)
+
+    after = applied([rolling(3), old], plan(rolling(3), [old]))["web-2"]["metadata"]["annotations"]
+
+    assert (after[PHASE], after["openshift.io/deployer-pod.started-at"]) == ("Running", write_stamp(NOON))

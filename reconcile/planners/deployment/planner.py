@@ -99,11 +99,12 @@ def _advance(state: State, current: PodSet) -> Step:
     was_complete = is_complete(state, state.deployment.status)
     if not state.recreates:
         scales = rolling.roll(state, current)
-        return Step(scales, (), True, was_complete and not scales)
+        return Step(scales, rolling=True, prunes=was_complete and not scales)
     if draining := _drain(state):
         return draining
     size, why = recreate.next_size(state, current.size)
-    return Step([state.scale(current, size, why)] if size != current.size else [], (), True, was_complete)
+    scales = [state.scale(current, size, why)] if size != current.size else []
+    return Step(scales, rolling=True, prunes=was_complete)
 
 
 def _begin(state: State) -> Step:

@@ -10,7 +10,7 @@ from reconcile.planners.deployment.state import State
 from reconcile.rules.annotations import annotate
 from reconcile.rules.budgets import sole_set
 from reconcile.rules.holding import Hold
-from reconcile.rules.revisions import whole_number
+from reconcile.rules.revisions import recorded_count
 
 Sizes: TypeAlias = dict[str, int]
 
@@ -21,7 +21,7 @@ _UNLIMITED_SURGE = 150_000
 def was_rescaled(state: State) -> bool:
     replicas = state.budget.replicas
     for each in state.sets:
-        if each.spec.replicas and _recorded(each, DESIRED_REPLICAS) not in (None, replicas):
+        if each.spec.replicas and recorded_count(each, DESIRED_REPLICAS) not in (None, replicas):
             return True
     return False
 
@@ -66,7 +66,7 @@ def _is_saturated(state: State) -> bool:
         state.budget.replicas
         == current.size
         == current.status.available_replicas
-        == _recorded(current, DESIRED_REPLICAS)
+        == recorded_count(current, DESIRED_REPLICAS)
     )
 
 
@@ -94,7 +94,7 @@ def _in_proportion(state: State, active: list[PodSet]) -> Sizes:
     ordered = sorted(reversed(active) if difference > 0 else active, key=lambda each: -each.size)
     sizes = {}
     for each in ordered:
-        former_cap = _recorded(each, MAX_REPLICAS) or state.deployment.status.replicas
+        former_cap = recorded_count(each, MAX_REPLICAS) or state.deployment.status.replicas
         share = (2 * each.size * cap + former_cap) // (2 * former_cap) if former_cap > 0 else each.size
         move = (share if replicas else 0) - each.size
         move = 0 if left == 0 else min(move, left) if difference > 0 else max(move, left)
@@ -109,7 +109,7 @@ def _in_proportion(state: State, active: list[PodSet]) -> Sizes:
 def _beside_canary(state: State, active: list[PodSet], hold: Hold) -> Sizes:
     sizes, current = {}, state.current
     if current and current.size:
-        sizes[current.name] = hold.rescaled(current.size, _recorded(current, DESIRED_REPLICAS))
+        sizes[current.name] = hold.rescaled(current.size, recorded_count(current, DESIRED_REPLICAS))
     left = max(0, hold.replicas - sum(sizes.values()))
     old = sorted(
         (each for each in active if each is not current), key=lambda each: (-each.available, -each.size)
@@ -157,7 +157,3 @@ def _within_room(state: State, sizes: Sizes) -> Sizes:
             limited[each.name] = each.size + min(more, room)
             room -= min(more, room)
     return limited
-
-
-def _recorded(found: PodSet, key: str) -> int | None:
-    return whole_number(found.metadata.annotations.get(key))

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from reconcile.model import configs
 from reconcile.model.configs import ConfigStrategy
-from reconcile.model.objects import MAX_INT32
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import StatusLagging, Wait
 from reconcile.planners.deploymentconfig.state import (
@@ -20,7 +19,7 @@ from reconcile.planners.deploymentconfig.state import (
 from reconcile.planners.deploymentconfig.status import PROGRESSING, counters_advanced
 from reconcile.rules.conditions import find
 from reconcile.rules.diagnosis import explain_set
-from reconcile.rules.revisions import whole_number
+from reconcile.rules.revisions import recorded_count
 from reconcile.wire.records import unstructure
 
 
@@ -34,7 +33,8 @@ class Rollout(NamedTuple):
     target: int
     # The target that the controller has on record, if that is another.
     former_target: int | None
-    started: datetime
+    # None where its clock starts with this plan: it is new, has been held, or has no start on record.
+    started: datetime | None
 
     @property
     def rescaled(self) -> bool:
@@ -42,7 +42,9 @@ class Rollout(NamedTuple):
 
     @property
     def deadline(self) -> datetime:
-        return self.started + timedelta(seconds=self.strategy.active_deadline_seconds)
+        return (self.started or self.state.context.second) + timedelta(
+            seconds=self.strategy.active_deadline_seconds
+        )
 
     @property
     def patience(self) -> timedelta:
@@ -52,10 +54,10 @@ class Rollout(NamedTuple):
     def timeout(self) -> datetime:
         """When the rollout will have stood still for too long."""
         progressing = find(self.state.config.status.conditions, PROGRESSING)
-        last_move = progressing.last_update_time if progressing else None
+        last_move = progressing.last_update_time if progressing and _clock_runs(self.new) else None
         if counters_advanced(self.state, self.new):
-            last_move = self.state.context.now.replace(microsecond=0)
-        return max(self.started, last_move or self.started) + self.patience
+            last_move = self.state.context.second
+        return max(filter(None, (self.started, last_move)), default=self.state.context.second) + self.patience
 
     def behind(self, *controllers: PodSet | None) -> list[Wait]:
         """Why no move may be made yet: each waits until the one before has had its effect."""
@@ -70,19 +72,23 @@ class Rollout(NamedTuple):
 
 def rollout_of(state: State, new: PodSet) -> Rollout:
     annotations, spec = new.metadata.annotations, state.config.spec
-    recorded = whole_number(annotations.get(configs.TARGET_REPLICAS))
-    recorded = recorded if recorded is not None and 0 <= recorded <= MAX_INT32 else None
+    recorded = recorded_count(new, configs.TARGET_REPLICAS)
     target = spec.replicas if not spec.paused else new.size if recorded is None else recorded
-    started = state.context.now.replace(microsecond=0)
-    if phase_of(new) == RUNNING and configs.HELD not in annotations:
-        started = (
-            read_stamp(annotations.get(configs.STARTED_AT, "")) or new.metadata.creation_timestamp or started
-        )
     old = [each for each in state.owned if each is not new]
-    former_target = None if recorded == target else recorded
     return Rollout(
-        state, new, old, last_complete(old), _strategy_of(state, new), target, former_target, started
+        state,
+        new,
+        old,
+        source=last_complete(old),
+        strategy=_strategy_of(state, new),
+        target=target,
+        former_target=None if recorded == target else recorded,
+        started=read_stamp(annotations.get(configs.STARTED_AT, "")) if _clock_runs(new) else None,
     )
+
+
+def _clock_runs(new: PodSet) -> bool:
+    return phase_of(new) == RUNNING and configs.HELD not in new.metadata.annotations
 
 
 def _strategy_of(state: State, new: PodSet) -> ConfigStrategy:

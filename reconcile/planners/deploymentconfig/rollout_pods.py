@@ -46,7 +46,7 @@ def hook_pod(rollout: Rollout, stage: str, run: ExecNewPod, *, retries: bool) ->
         "env": _environment(rollout, [*(like.get("env") or ()), *map(unstructure, run.env)]),
         **({"volumeMounts": mounts} if mounts else {}),
     }
-    seconds_left = int((rollout.deadline - rollout.state.context.now.replace(microsecond=0)).total_seconds())
+    seconds_left = int((rollout.deadline - rollout.state.context.second).total_seconds())
     spec = {
         "containers": [container],
         **({"volumes": volumes} if volumes else {}),

@@ -42,7 +42,7 @@ def _failed_version_draining(state: State, serving: PodSet) -> Work | None:
     leaving = explain_leaving(others, state.context)
     failure = find(state.config.status.conditions, PROGRESSING)
     failed_at = failure.last_update_time if failure and failure.status == "False" else None
-    timeout = (failed_at or now.replace(microsecond=0)) + timedelta(seconds=strategy.timeout_seconds)
+    timeout = (failed_at or state.context.second) + timedelta(seconds=strategy.timeout_seconds)
     if now > timeout or not (leaving or any(each.size for each in others)):
         return None
     return Work(waiting=leaving, wake_at=just_after(timeout))

@@ -24,7 +24,7 @@ from reconcile.planners.deploymentconfig.state import (
     scale,
     write_stamp,
 )
-from reconcile.rules.annotations import annotate
+from reconcile.rules.annotations import annotate, changed
 from reconcile.rules.conditions import just_after
 
 Notes = dict[str, str | None]
@@ -56,11 +56,7 @@ def _stages(rollout: Rollout) -> Iterator[tuple[Stage, Notes]]:
     annotations, source = rollout.new.metadata.annotations, rollout.source
     target: Notes = {configs.TARGET_REPLICAS: str(rollout.target)}
     starting = phase_of(rollout.new) != RUNNING
-    start: Notes = {
-        configs.PHASE: RUNNING,
-        configs.STARTED_AT: write_stamp(rollout.started),
-        configs.SOURCE_ID: None,
-    }
+    start: Notes = {configs.PHASE: RUNNING, configs.SOURCE_ID: None}
     yield _retire_leftovers(rollout), start | target if starting else {}
 
     if starting or configs.TARGET_REPLICAS in annotations:
@@ -72,15 +68,8 @@ def _stages(rollout: Rollout) -> Iterator[tuple[Stage, Notes]]:
         yield roll(rollout, params) if params else recreate(rollout), target | source_id
 
     yield _post(rollout), {configs.TARGET_REPLICAS: None, configs.SOURCE_ID: None}
-    finished = write_stamp(rollout.state.context.now)
-    yield (
-        OVER,
-        {
-            configs.PHASE: COMPLETE,
-            configs.FINAL_REPLICAS: str(rollout.target),
-            configs.COMPLETED_AT: finished,
-        },
-    )
+    complete: Notes = {configs.PHASE: COMPLETE, configs.COMPLETED_AT: write_stamp(rollout.state.context.now)}
+    yield OVER, complete | {configs.FINAL_REPLICAS: str(rollout.target)}
 
 
 def _retire_leftovers(rollout: Rollout) -> Stage:
@@ -118,22 +107,22 @@ def _post(rollout: Rollout) -> Stage:
 
 
 def _conclude(rollout: Rollout, stage: Stage, actions: list[Action], notes: Notes) -> Work:
-    new, now = rollout.new, rollout.state.context.now
+    new, context = rollout.new, rollout.state.context
     causes = {type(wait) for wait in stage.waiting}
     # While only the hold is in the way no clock runs, and afterwards they start again.
     held = waits.Held in causes and new.available == new.size
-    if not held and configs.HELD in new.metadata.annotations:
-        notes[configs.STARTED_AT] = write_stamp(rollout.started)
     notes[configs.HELD] = "true" if held else None
+    moved = bool(changed(new.metadata.annotations, notes)) or any(isinstance(each, Scale) for each in actions)
+    if not (rollout.started or held):
+        notes[configs.STARTED_AT] = write_stamp(context.now)
 
     where = "complete" if stage.over else "held" if held else "running"
-    noting = annotate(new, notes, f"the rollout to {rollout.target} is {where}")
-    moved = bool(noting) or any(isinstance(action, Scale) for action in actions)
+    actions += annotate(new, notes, f"the rollout to {rollout.target} is {where}")
     if stage.over or held:
-        return Work([*actions, *noting], stage.waiting, moved=moved)
-    timeout = now.replace(microsecond=0) + rollout.patience if moved else rollout.timeout
+        return Work(actions, stage.waiting, moved=moved)
+    timeout = context.second + rollout.patience if moved else rollout.timeout
     if waits.HookRunning in causes:
         timeout = rollout.deadline
-    elif now > timeout:
+    elif context.now > timeout:
         return fail(rollout, f"the rollout made no progress for {rollout.strategy.timeout_seconds}s")
-    return Work([*actions, *noting], stage.waiting, just_after(min(timeout, rollout.deadline)), moved)
+    return Work(actions, stage.waiting, just_after(min(timeout, rollout.deadline)), moved)

@@ -1,11 +1,13 @@
 """One step for a MachineDeployment."""
 
+from datetime import datetime
+
 from reconcile.model import machines as keys
 from reconcile.model import waits
 from reconcile.model.actions import Action, Adopt, Delete, SetStatus, Update
 from reconcile.model.errors import InvalidInput
 from reconcile.model.kinds import CLUSTER
-from reconcile.model.machines import Cluster, MachineDeployment, MachineStatus
+from reconcile.model.machines import Cluster, Machine, MachineDeployment, MachineSet, MachineStatus
 from reconcile.model.plan import Plan
 from reconcile.model.waits import Wait
 from reconcile.planners.machines import on_delete, paused, rolling, sets
@@ -17,6 +19,7 @@ from reconcile.rules.annotations import annotate
 from reconcile.rules.context import Context
 from reconcile.rules.ownership import reference_to
 from reconcile.rules.reasons import counted
+from reconcile.rules.relabelling import Progress
 
 
 def plan_machines(deployment: MachineDeployment, context: Context) -> Plan:
@@ -36,55 +39,62 @@ def plan_machines(deployment: MachineDeployment, context: Context) -> Plan:
     return _step(state, [*_keep_finalizer(deployment), *_belong_to(deployment, cluster)], adoptions)
 
 
-def _step(state: State, own: list[Action], actions: list[Action]) -> Plan:
-    deployment, now = state.deployment, state.context.now
-    observed = state.sets
-    if not (state.current or deployment.spec.paused or any(map(is_being_taken_over, observed))):
-        state = state.with_new(sets.new_set(state))
+def _step(state: State, own: list[Action], adoptions: list[Action]) -> Plan:
+    deployment = state.deployment
+    needs_set = not (state.current or deployment.spec.paused or any(map(is_being_taken_over, state.sets)))
+    created = sets.new_set(state) if needs_set else None
+    state = state.with_new(created) if created else state
     targets = _targets(state)
-    sizes = {
-        each.name: targets[each.name][0]
-        for each in state.sets
-        if targets.get(each.name, (each.size,))[0] != each.size
-    }
-
-    waiting: list[Wait] = []
-    hashes = hash_labels(state)
-    for each in sorted(state.sets, key=lambda each: each is not state.current):
-        if len(state.sets) > len(observed) and each is state.current:
-            actions.append(sets.create(state, each, targets))
-        else:
-            progress = relabel(state, each, hashes[each.metadata.name])
-            actions += [*progress.actions, *sets.refresh(state, each, targets)]
-            waiting += progress.waiting
+    sizes = {name: size for name, (size, _) in targets.items()}
+    writes, waiting = _write_sets(state, created, targets)
 
     machines = machines_of(state)
     status = status_of(state, sizes, machines)
+    actions = [*adoptions, *writes]
     if state.old and _is_complete(deployment, status):
         actions = sets.clean_up(state, actions)
     # Only the first write to an object can carry its resourceVersion, and lists need that most.
     revision, report = _follow_revision(state), _report(deployment, status)
     actions = [*own, *revision, *actions, *report] if own else [*actions, *report, *revision]
-
-    waiting += explain(state, sizes, machines)
-    times = [
-        time
-        for machine in machines
-        if "UpToDate" not in machine.conditions and (time := end_of_grace(machine, now))
-    ]
-    if (after := deployment.spec.rollout.after) and after > now:
-        waiting.append(waits.RolloutScheduled(after))
-        times.append(after)
-    fenced = not state.context.policy.upstream_faults
-    return Plan(deployment.ref, tuple(actions), tuple(waiting), min(times, default=None), fenced=fenced)
+    return Plan(
+        deployment.ref,
+        tuple(actions),
+        (*waiting, *explain(state, sizes, machines)),
+        _wake_at(state, machines),
+        fenced=not state.context.policy.upstream_faults,
+    )
 
 
 def _targets(state: State) -> Targets:
+    """The sets whose size changes."""
     if state.deployment.spec.paused:
-        return paused.resize(state)
+        sizes = {each.name: each.size for each in state.sets}
+        return {name: target for name, target in paused.resize(state).items() if target[0] != sizes[name]}
     if state.current is None:
         return {}
     return (on_delete.replace_deleted if state.on_delete else rolling.roll)(state, state.current)
+
+
+def _write_sets(state: State, created: MachineSet | None, targets: Targets) -> Progress:
+    actions: list[Action] = []
+    waiting: list[Wait] = []
+    hashes = hash_labels(state)
+    for each in (state.current, *state.old) if state.current else state.old:
+        if each is created:
+            actions.append(sets.create(state, each, targets))
+        else:
+            progress = relabel(state, each, hashes[each.metadata.name])
+            actions += [*progress.actions, *sets.refresh(state, each, targets)]
+            waiting += progress.waiting
+    return Progress(actions, waiting)
+
+
+def _wake_at(state: State, machines: list[Machine]) -> datetime | None:
+    now = state.context.now
+    times = [end_of_grace(each, now) for each in machines if "UpToDate" not in each.conditions]
+    return min(
+        (time for time in (*times, state.deployment.spec.rollout.after) if time and time > now), default=None
+    )
 
 
 def _is_complete(deployment: MachineDeployment, status: MachineStatus) -> bool:

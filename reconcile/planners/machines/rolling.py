@@ -3,7 +3,7 @@
 from reconcile.model.machines import DESIRED_REPLICAS, MachineSet
 from reconcile.planners.machines.state import State, Targets
 from reconcile.rules.holding import Hold
-from reconcile.rules.revisions import whole_number
+from reconcile.rules.revisions import recorded_count
 
 
 def roll(state: State, current: MachineSet) -> Targets:
@@ -22,9 +22,7 @@ def roll(state: State, current: MachineSet) -> Targets:
 def size_current(state: State, current: MachineSet, hold: Hold | None = None) -> Targets:
     size, wanted = current.spec.replicas, state.budget.replicas
     if hold:
-        wanted = hold.ceiling(
-            hold.rescaled(size, whole_number(current.metadata.annotations.get(DESIRED_REPLICAS)))
-        )
+        wanted = hold.ceiling(hold.rescaled(size, recorded_count(current, DESIRED_REPLICAS)))
         wanted = min(wanted, state.budget.replicas)
     if size >= wanted:
         return (

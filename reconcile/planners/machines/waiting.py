@@ -13,6 +13,8 @@ def explain(state: State, sizes: dict[str, int], machines: list[Machine]) -> lis
         causes.append(waits.Paused())
     elif state.current and not sizes:
         causes += _limits(state, state.current)
+    if (after := state.deployment.spec.rollout.after) and after > state.context.now:
+        causes.append(waits.RolloutScheduled(after))
     for each in state.sets:
         size = sizes.get(each.metadata.name, each.spec.replicas)
         if each.available == each.machines == size:
