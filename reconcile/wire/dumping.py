@@ -61,7 +61,7 @@ def load_plan(source: object) -> Plan:
         _read_ref(data.get("workload"), "workload"),
         _read_tagged(data, "actions", _ACTIONS),
         _read_tagged(data, "waiting", _WAITS),
-        None if wake_at is None else read_time(wake_at, "wakeAt"),
+        None if wake_at is None else read_time(wake_at, path="wakeAt"),
         fenced=structure(bool, data.get("fenced", False), "fenced"),
     )
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 import attrs
 import cattrs
-from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+from cattrs.gen import make_dict_unstructure_fn, override
 
 from reconcile.model.errors import InvalidInput, expected, under
 from reconcile.model.frozen import NOTHING, Document, Json, Labels
@@ -26,8 +26,9 @@ _T = TypeVar("_T")
 Reader = Callable[[Any, Any], Any]
 Writer = Callable[[Any], Any]
 
-# Where a record's unknown fields wait to be structured. No JSON key can be this.
-_EXTRA = "\0extra"
+# The key under which a record's unknown fields wait to be read. No string could be sure not to clash.
+_EXTRA: Any = object()
+_REQUIRED = attrs.NOTHING
 
 
 def structure(cls: type[_T], data: object, path: str = "") -> _T:
@@ -45,14 +46,18 @@ def unstructure(value: object) -> Json:
 
 def wire_name(name: str) -> str:
     first, *rest = name.split("_")
-    return _EXTRA if name == "extra" else first + "".join(word.title() for word in rest)
+    return first + "".join(word.title() for word in rest)
 
 
 def with_own_fields(cls: type[Open], data: Json) -> Json:
     """The data with its unknown fields set aside as the caller's own, and so not taken for typos."""
-    known = {wire_name(field.name) for field in attrs.fields(cls)}
+    known = _fields_by_key(cls).keys()
     own = {name: value for name, value in data.items() if name not in known and value is not None}
     return {**{name: data[name] for name in data.keys() & known}, _EXTRA: _read_document(own)}
+
+
+def _fields_by_key(cls: Any) -> dict[str, "attrs.Attribute[Any]"]:
+    return {_EXTRA if field.name == "extra" else wire_name(field.name): field for field in attrs.fields(cls)}
 
 
 def _read_document(value: object, _: object = None) -> Document:
@@ -110,59 +115,59 @@ def _tuple_reader(annotation: Any) -> Reader:
 
 
 def _record_reader(cls: Any) -> Reader:
-    fields = attrs.fields(cls)
-    names = [wire_name(field.name) for field in fields]
+    fields = _fields_by_key(cls)
     # managedFields is the server's own bookkeeping, and as large as the rest of an object.
-    known = frozenset([*names, "managedFields"] if cls is Metadata else names)
-    overrides: dict[str, Any] = {
-        field.name: override(rename=name, struct_hook=_reader_for(field.type))
-        for field, name in zip(fields, names, strict=True)
-    }
-    read_fields = make_dict_structure_fn(cls, _converter, _cattrs_detailed_validation=True, **overrides)
+    known = frozenset([*fields, "managedFields"] if cls is Metadata else fields)
+    # Slots are filled directly: a frozen class's __init__ would cost as much as all the reading.
+    slots = [
+        (name, getattr(cls, each.name).__set__, _taken_as_is(each.type), _reader_for(each.type), each.default)
+        for name, each in fields.items()
+    ]
     # People write neither statuses nor conditions, so a strange name there is no typo.
-    is_typed_by_people = not issubclass(cls, Status | Condition)
+    spelled = [] if issubclass(cls, Status | Condition) else [name for name in fields if name is not _EXTRA]
 
     def read(value: object, _: object) -> object:
         data = value if type(value) is dict else as_dict(value)
-        if None in data.values():
-            data = {name: field for name, field in data.items() if field is not None}
         if not known.issuperset(data):
-            unknown = {checked_key(name): field for name, field in data.items() if name not in known}
-            if is_typed_by_people:
-                check_spelling(unknown, [name for name in names if name != _EXTRA])
+            unknown = {checked_key(k): v for k, v in data.items() if k not in known and v is not None}
+            check_spelling(unknown, spelled)
             data = {**data, _EXTRA: _read_document(unknown)}
-        try:
-            return read_fields(data, cls)
-        except cattrs.ClassValidationError as errors:
-            raise _first_fault(errors) from None
+        record = object.__new__(cls)
+        for name, fill, ready_type, read_field, default in slots:
+            if (field := data.get(name)) is None:
+                if default is _REQUIRED:
+                    raise InvalidInput(name, "is required")
+                fill(record, default)
+            elif type(field) is ready_type:
+                fill(record, field)
+            else:
+                try:
+                    fill(record, read_field(field, None))
+                except InvalidInput as error:
+                    raise under(name, error) from None
+        return record
 
     return read
 
 
-def _first_fault(errors: cattrs.ClassValidationError) -> Exception:
-    located, others = errors.group_exceptions()
-    if not located:
-        return others[0]
-    error, note = located[0]
-    if isinstance(error, KeyError):
-        return InvalidInput(wire_name(note.name), "is required")
-    return under(wire_name(note.name), error) if isinstance(error, InvalidInput) else error
+def _taken_as_is(annotation: Any) -> type | None:
+    """The type whose every value is valid in such a field."""
+    return next((each for each in (str, bool, Kind) if annotation in (each, each | None)), None)
 
 
 def _record_writer(cls: Any) -> Writer:
     overrides: dict[str, Any] = {
-        field.name: override(rename=wire_name(field.name), omit_if_default=_goes_unsaid(cls, field))
-        for field in attrs.fields(cls)
+        field.name: override(omit=True)
+        if name is _EXTRA
+        else override(rename=name, omit_if_default=_goes_unsaid(cls, field))
+        for name, field in _fields_by_key(cls).items()
     }
     write_fields = make_dict_unstructure_fn(cls, _converter, **overrides)
 
-    def write(value: object) -> Json:
-        wire = write_fields(value)
-        if _EXTRA in wire:
-            wire.update(wire.pop(_EXTRA))
-        return wire
+    def write(value: Open) -> Json:
+        return write_fields(value) if value.extra is NOTHING else write_fields(value) | value.extra.thaw()
 
-    return write
+    return write if issubclass(cls, Open) else write_fields
 
 
 def _goes_unsaid(cls: type, field: "attrs.Attribute[Any]") -> bool:
@@ -172,7 +177,7 @@ def _goes_unsaid(cls: type, field: "attrs.Attribute[Any]") -> bool:
         return False
     if isinstance(default, Open | PodStatus):
         return issubclass(cls, Object) or not unstructure(default)
-    return default is not attrs.NOTHING and not default
+    return default is not _REQUIRED and not default
 
 
 def _tuple_writer(annotation: Any) -> Writer:
@@ -195,7 +200,7 @@ def _build_converter() -> cattrs.Converter:
         str: (scalars.read_string, None),
         int: (scalars.read_count, None),
         bool: (scalars.read_flag, None),
-        datetime: (lambda value, _: read_time(value), write_time),
+        datetime: (read_time, write_time),
         Labels: (scalars.read_labels, dict),
         Document: (_read_document, Document.thaw),
         PodSpec: (_read_pod_spec, Document.thaw),

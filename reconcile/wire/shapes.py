@@ -1,5 +1,6 @@
 """Fields that a kind keeps in another place than the model does, as tables of moves."""
 
+from itertools import product
 from typing import Any, TypeAlias
 
 from reconcile.model.errors import InvalidInput
@@ -49,9 +50,24 @@ _MOVES: dict[tuple[str, str], Moves] = {
 }
 
 
+def _misplaced(version: str, kind_name: str) -> dict[str, str]:
+    """The fields of `spec` that only the other API version has, each with its place in this one."""
+    places: dict[str, str] = {}
+    for old, new in _MOVES[V1BETA1, kind_name]:
+        wrong, right = (new, old) if version == V1BETA1 else (old, new)
+        if wrong[0] == "spec" and wrong[1] != "template":
+            places.setdefault(wrong[1], ".".join(right[:3]))
+    return places
+
+
+_OF_THE_OTHER_VERSION = {
+    pair: _misplaced(*pair) for pair in product((V1BETA1, V1BETA2), ("MachineDeployment", "MachineSet"))
+}
+
+
 def to_model_shape(kind: Kind, data: Json) -> Json:
-    if kind.name in ("MachineDeployment", "MachineSet") and kind.api_version in (V1BETA1, V1BETA2):
-        _refuse_other_version(kind, data)
+    if misplaced := _OF_THE_OTHER_VERSION.get((kind.api_version, kind.name)):
+        _refuse_other_version(kind, data, misplaced)
     moves = _MOVES.get((kind.api_version, kind.name))
     return _moved(data, moves) if moves else data
 
@@ -70,13 +86,12 @@ def wire_path(kind: Kind, path: str) -> str:
     return path
 
 
-def _refuse_other_version(kind: Kind, data: Json) -> None:
+def _refuse_other_version(kind: Kind, data: Json, misplaced: dict[str, str]) -> None:
     """A field of the other version would be ignored, and a rollout would go by the defaults."""
     spec = as_dict(data.get("spec") or {}, "spec")
-    for old, new in _MOVES.get((V1BETA1, kind.name), ()):
-        wrong, right = (new, old) if kind.api_version == V1BETA1 else (old, new)
-        if wrong[0] == "spec" and spec.get(wrong[1]) is not None and wrong[1] != "template":
-            raise InvalidInput(f"spec.{wrong[1]}", f"is not in {kind.api_version}: see {'.'.join(right[:3])}")
+    for name, place in misplaced.items():
+        if spec.get(name) is not None:
+            raise InvalidInput(f"spec.{name}", f"is not in {kind.api_version}: see {place}")
 
 
 def _moved(data: Json, moves: Moves) -> Json:

@@ -8,7 +8,7 @@ from reconcile.model.errors import expected
 _LAST_YEAR = 9000
 
 
-def read_time(value: object, path: str = "") -> datetime:
+def read_time(value: object, _: object = None, *, path: str = "") -> datetime:
     try:
         time = datetime.fromisoformat(value) if isinstance(value, str) and len(value) <= 64 else value
         if isinstance(time, datetime) and time.year < _LAST_YEAR:
@@ -24,7 +24,7 @@ def read_time(value: object, path: str = "") -> datetime:
 def read_now(now: object) -> datetime:
     if not isinstance(now, datetime) or now.utcoffset() is None:
         raise expected("a timezone-aware datetime, such as datetime.now(UTC)", now, "now")
-    return read_time(now, "now")
+    return read_time(now, path="now")
 
 
 def write_time(time: date) -> str:
