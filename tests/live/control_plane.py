@@ -103,19 +103,27 @@ class ControlPlane:
         return done.stdout + done.stderr
 
     def call(self, method, path, body=None, content_type=None, *, stream=False):
-        if not hasattr(self._thread, "connection"):
-            context = ssl.create_default_context(cafile=self.authority)
-            self._thread.connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=context)
+        connection = self._connection()
         content_type = content_type or (MERGE_PATCH if method == "PATCH" else "application/json")
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
-        self._thread.connection.request(method, path, None if body is None else json.dumps(body), headers)
-        response = self._thread.connection.getresponse()
+        connection.request(method, path, None if body is None else json.dumps(body), headers)
+        response = connection.getresponse()
         text = response.read().decode()
         if response.status >= 300:
             raise RefusedError(response.status, text)
         if stream:
             return [json.loads(line) for line in text.splitlines()]
         return json.loads(text) if text.startswith("{") else text
+
+    def _connection(self):
+        thread = self._thread
+        if not hasattr(thread, "connection"):
+            context = ssl.create_default_context(cafile=self.authority)
+            thread.connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=context)
+        elif time.monotonic() > thread.last_used + 30:
+            thread.connection.close()  # The server hangs up on idle clients. The next request reconnects.
+        thread.last_used = time.monotonic()
+        return thread.connection
 
     def is_ready(self):
         try:
