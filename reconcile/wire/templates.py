@@ -198,6 +198,8 @@ def _plainly_differ(one: Any, other: Any, type_name: str) -> bool:
     if type_name == "{quantity}" and type(one) is type(other) is dict:
         return any(_plainly_differ(amount, other.get(name), "amount") for name, amount in one.items())
     try:
+        if type_name == "amount":  # Spelling an amount out costs far more than reading it.
+            return read_quantity(one, step=MILLI) != read_quantity(other, step=MILLI)
         return _stored_leaf(one, type_name) != _stored_leaf(other, type_name)
     except InvalidInput:
         return False  # The full comparison reports it, with its path.
