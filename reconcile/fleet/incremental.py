@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from attrs import evolve
-from sortedcontainers import SortedList
+from sortedcontainers import SortedList, SortedSet
 
 from reconcile.fleet.watched import Unreadable, WatchedIndex, stand_in
 from reconcile.model.errors import InvalidInput, expected
@@ -37,7 +37,8 @@ class Fleet:
         self._policy = policy
         self._catalogue = Catalogue(kinds)
         self._index = WatchedIndex()
-        self._changed: set[Key] = set()
+        # A plain set that once held the whole fleet would take as long to list ever after.
+        self._changed: SortedSet[Key] = SortedSet()
         # Those whose last plan had actions. Its requests hold resourceVersions, so a new one matters to them.
         self._writing: set[Key] = set()
         self._backing_off: set[Key] = set()
@@ -77,7 +78,7 @@ class Fleet:
         now = read_now(now)
         while self._alarms and self._alarms[0][0] <= now:
             self._wake(self._alarms[0][1])
-        return [self._index.objects[key].ref for key in sorted(self._changed)]
+        return [self._index.objects[key].ref for key in self._changed]
 
     @property
     def next_due(self) -> datetime | None:
