@@ -84,7 +84,10 @@ def other_targets(small, crowd, large, limit):
     )
     few, many = measured(measures.one_event, small, large)
     parsed, held = (measured(measures.megabytes_held, limit, loaded=loaded) for loaded in (False, True))
-    megabytes, seconds = measured(measures.bytes_to_plans_seconds, limit)
+    (megabytes, seconds), (_, uncollected) = (
+        measured(measures.bytes_to_plans_seconds, limit, collecting=collecting)
+        for collecting in (True, False)
+    )
     rows = [
         [
             f"With orphans, {crowd:,} a namespace against 10",
@@ -102,6 +105,7 @@ def other_targets(small, crowd, large, limit):
             f"{held / parsed:.2f}x",
         ],
         [f"The same fleet from {megabytes:,.0f} MB of JSON to {limit:,} plans", f"{seconds:.1f} s", ""],
+        ["The same under `gc.disable()`", f"{uncollected:.1f} s", ""],
     ]
     table(["What", "Measured", "Ratio"], rows)
 

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import time
+import warnings
 from collections import deque
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
@@ -130,8 +131,10 @@ def megabytes_held(count, *, loaded):
     return grown
 
 
-def bytes_to_plans_seconds(count):
+def bytes_to_plans_seconds(count, *, collecting):
     text = fleet(count, replicas=10).encode()
+    if not collecting:
+        gc.disable()
     return len(text) / 1e6, best_seconds(lambda: list(reconcile.plan_all(reconcile.load(text), now=NOON)), 1)
 
 
@@ -139,6 +142,7 @@ def executors_seconds(count):
     """From objects or text to plans, in one process and on two workers that are already running."""
     from distributed import LocalCluster
 
+    warnings.filterwarnings("ignore", "Sending large graph")  # Its cost is what is being measured.
     texts = [fleet(count // 8, first=first, rolling=0.1) for first in range(0, count, count // 8)]
     objects = [each for text in texts for each in json.loads(text)]
     times = {

@@ -1,5 +1,6 @@
 """Reading the command's files, and saying what in them goes unused."""
 
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -52,7 +53,8 @@ def loaded(files: Sequence[str]) -> Iterator[Snapshot]:
     loader, unused = Loader(Catalogue()), []
     for file in files:
         skipped, read = len(loader.skipped), loader.read
-        loader.add(read_bytes(file), origin=display_name(file))
+        with _collector_paused():
+            loader.add(read_bytes(file), origin=display_name(file))
         for item in loader.skipped[skipped:]:
             if _is_workload(item):
                 complain(f"{display_name(file)}: {describe(item['kind'], item)}: this kind is not planned")
@@ -77,6 +79,16 @@ def loaded(files: Sequence[str]) -> Iterator[Snapshot]:
     except InvalidInput as error:
         source = error.source or loader.origins.get(error.subject, "")
         raise InvalidInput(error.path, error.problem, error.subject, source) from None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsed JSON has no cycles, and searching a large dump for them takes longer than parsing it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _is_workload(item: Json) -> bool:
