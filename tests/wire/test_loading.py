@@ -272,6 +272,15 @@ def test_of_two_sightings_the_newer_counts_in_either_order():
     assert reconcile.load(sightings).sets[0].size == reconcile.load(sightings[::-1]).sets[0].size == 2
 
 
+@pytest.mark.parametrize("name", ["newerField", "extra", "\0extra"])
+def test_an_unknown_field_of_any_name_is_dumped_where_it_was(name):
+    given = deployment(patch={name: 1, "metadata": {name: [2]}, "spec": {name: {"a": 3}}})
+
+    wire = reconcile.dump(reconcile.load(given).workloads[0])
+
+    assert (wire[name], wire["metadata"][name], wire["spec"][name]) == (1, [2], {"a": 3})
+
+
 def test_the_input_is_not_kept_live():
     source = [deployment(), replica_set("a"), *pods_of([replica_set("a")])]
     snapshot, expected = reconcile.load(source), reconcile.load(copy.deepcopy(source))
