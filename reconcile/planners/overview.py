@@ -13,7 +13,7 @@ from reconcile.planners.deployment import state as deployments
 from reconcile.planners.deploymentconfig import state as configs
 from reconcile.planners.deploymentconfig.triggers import template_changed
 from reconcile.planners.machines import state as machines
-from reconcile.rules.budgets import Budget, budget_for, no_leeway
+from reconcile.rules.budgets import Budget
 from reconcile.rules.context import Context
 from reconcile.rules.ownership import claim
 
@@ -28,12 +28,9 @@ class Overview(NamedTuple):
 def overview_of(workload: Workload, context: Context) -> Overview:
     if isinstance(workload, DeploymentConfig):
         config_state, _ = configs.survey(workload, context)
-        replicas, rolling = workload.spec.replicas, workload.spec.strategy.rolling
-        budget = budget_for(replicas, *rolling.limits) if rolling else no_leeway(replicas)
         latest = config_state.latest
-        return Overview(
-            config_state.owned, None if latest and template_changed(workload, latest) else latest, budget
-        )
+        wanted = None if latest and template_changed(workload, latest) else latest
+        return Overview(config_state.owned, wanted, config_state.budget)
     state: deployments.State | machines.State
     if isinstance(workload, Deployment):
         sets, _ = claim(workload, workload.spec.selector, PodSet, REPLICA_SET, context.index)

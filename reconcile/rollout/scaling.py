@@ -6,7 +6,7 @@ import attrs
 
 from reconcile.model.actions import Scale
 from reconcile.model.configs import DeploymentConfig
-from reconcile.model.errors import InvalidInput, about, under
+from reconcile.model.errors import InvalidInput, about
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
@@ -15,7 +15,7 @@ from reconcile.planners.deployment.rollback import require_own_spec
 from reconcile.planners.overview import overview_of
 from reconcile.rules.context import timeless
 from reconcile.wire.arguments import read_arguments
-from reconcile.wire.scalars import read_count
+from reconcile.wire.records import structure
 
 
 @attrs.frozen
@@ -71,6 +71,6 @@ def _read(workload: object, sets: object, kinds: Iterable[Kind]) -> tuple[Worklo
 
 def _count(workload: Workload, value: object, name: str) -> int:
     try:
-        return read_count(value)
+        return structure(int, value, name)
     except InvalidInput as error:
-        raise about(workload.ref, under(name, error)) from None
+        raise about(workload.ref, error) from None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
+from reconcile.model.actions import Action, Scale
 from reconcile.model.objects import MAX_INT32, Limit
 from reconcile.model.sets import PodSet, Set
 from reconcile.rules.context import Context
@@ -50,6 +51,11 @@ def _surplus(found: PodSet, context: Context) -> int:
     seen = terminating + max(0, len(pods) - terminating - found.size)
     reported = (found.status.terminating_replicas or 0) + max(0, found.status.replicas - found.size)
     return max(seen, reported)
+
+
+def sizes_after(actions: Iterable[Action]) -> dict[str, int]:
+    """The new size of each set that these actions scale, by name."""
+    return {action.name: action.replicas for action in actions if isinstance(action, Scale)}
 
 
 def sole_set(sets: Sequence[_S], current: _S | None) -> _S | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from reconcile.model import waits
-from reconcile.model.actions import Action, Scale, SetStatus
+from reconcile.model.actions import Action, SetStatus
 from reconcile.model.deployments import REVISION, Deployment, DeploymentStatus
 from reconcile.model.kinds import REPLICA_SET
 from reconcile.model.plan import Plan
@@ -29,6 +29,7 @@ from reconcile.planners.deployment.status import (
 )
 from reconcile.planners.deployment.waiting import explain
 from reconcile.rules.annotations import annotate
+from reconcile.rules.budgets import sizes_after
 from reconcile.rules.conditions import find, just_after
 from reconcile.rules.context import Context
 from reconcile.rules.ownership import claim
@@ -61,7 +62,7 @@ def plan_deployment(deployment: Deployment, context: Context) -> Plan:
 
     # The workload takes its revision from the current set, but only once that set is up to date.
     leading = None if refreshing else state.current
-    sizes = {action.name: action.replicas for action in step.actions if isinstance(action, Scale)}
+    sizes = sizes_after(step.actions)
     status = _next_status(state, step, sizes, leading)
     if context.policy.auto_rollback and not deployment.metadata.deletion_timestamp:
         if step.rolling and (rollback := roll_back(state, status)):

@@ -15,6 +15,7 @@ from reconcile.model.pods import Pod
 from reconcile.model.selectors import Selector
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import Wait
+from reconcile.rules.budgets import Budget, budget_for, no_leeway
 from reconcile.rules.context import Context
 from reconcile.rules.ownership import claim
 from reconcile.rules.revisions import whole_number
@@ -36,6 +37,12 @@ class State(NamedTuple):
     def drives_rollouts(self) -> bool:
         return self.context.policy.deployer == "planner"
 
+    @property
+    def budget(self) -> Budget:
+        """By the config as it is now. A rollout under way goes by the strategy that it began with."""
+        replicas, rolling = self.config.spec.replicas, self.config.spec.strategy.rolling
+        return budget_for(replicas, *rolling.limits) if rolling else no_leeway(replicas)
+
     def rollout_pods(self, controller: PodSet) -> list[Pod]:
         """The pods of its deployer and of its hooks."""
         selector = Selector(match_labels=Labels({configs.ROLLOUT_POD_FOR: controller.name}))
@@ -54,10 +61,6 @@ class Work(NamedTuple):
     wake_at: datetime | None = None
     # Whether it moved a rollout on, which renews the time that the rollout has left.
     moved: bool = False
-
-    @property
-    def sizes(self) -> dict[str, int]:
-        return {action.name: action.replicas for action in self.actions if isinstance(action, Scale)}
 
 
 def survey(config: DeploymentConfig, context: Context) -> tuple[State, list[Action]]:

@@ -13,14 +13,14 @@ from reconcile.planners.deploymentconfig.state import (
     is_cancelled,
     phase_of,
 )
-from reconcile.rules.budgets import budget_for
+from reconcile.rules.budgets import sizes_after
 from reconcile.rules.conditions import renewed, with_condition, without
 
 PROGRESSING = "Progressing"
 
 
 def status_of(state: State, work: Work, *, observed: bool = True) -> ConfigStatus:
-    stored, sizes = state.config.status, work.sizes
+    stored, sizes = state.config.status, sizes_after(work.actions)
     asked = pods = ready = available = 0
     for each in state.owned:
         asked += sizes.get(each.metadata.name, each.spec.replicas)
@@ -51,10 +51,7 @@ def counters_advanced(state: State, latest: PodSet) -> bool:
 
 
 def _note_availability(state: State, available: int) -> Conditions:
-    spec = state.config.spec
-    rolling = spec.strategy.rolling
-    floor = budget_for(spec.replicas, *rolling.limits).floor if rolling else spec.replicas
-    if available >= max(floor, 1):
+    if available >= max(state.budget.floor, 1):
         status, message = "True", "Deployment config has minimum availability."
     else:
         status, message = "False", "Deployment config does not have minimum availability."

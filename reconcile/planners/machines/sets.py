@@ -11,6 +11,7 @@ from reconcile.model.templates import Difference
 from reconcile.planners.machines.propagation import fresh_identity, wanted_annotations, wanted_spec
 from reconcile.planners.machines.state import REVISIONS, State, Targets
 from reconcile.rules.annotations import annotate
+from reconcile.rules.budgets import sizes_after
 from reconcile.rules.ownership import controller_reference
 from reconcile.rules.reasons import FIRST_SET, differing
 from reconcile.wire.objects import patch_for, write_object
@@ -77,7 +78,7 @@ def refresh(state: State, found: MachineSet, targets: Targets) -> list[Action]:
 
 def clean_up(state: State, written: list[Action]) -> list[Action]:
     """Delete the old sets of a complete rollout, in place of any other write to them."""
-    sizes = {action.name: action.replicas for action in written if isinstance(action, Scale)}
+    sizes = sizes_after(written)
     spent = [
         each
         for each in state.old
