@@ -5,14 +5,15 @@ import random
 from functools import cache
 
 import reconcile
-from reconcile import testing
+from reconcile import applying, testing
+from reconcile.applying import execute
 from reconcile.model.index import Index
 from reconcile.planners import context_for, plan_workload
 from reconcile.planners.overview import overview_of
-from reconcile.simulation import Change, Environment, simulate, store
+from reconcile.simulation import Change, Environment, simulate
 from reconcile.simulation.cluster import Cluster
 from reconcile.wire.requests import addressed_requests
-from reconcile.wire.templates import stored_form
+from reconcile.wire.templates.stored import stored_form
 
 KINDS = ("Deployment", "DeploymentConfig", "MachineDeployment")
 # Stand-ins that are replaced in a prototype's text, to stamp out each workload.
@@ -94,7 +95,7 @@ def prototype(kind, replicas, differs_in, rolling):
 
 def _in_mid_rollout(snapshot, patch):
     index = Index(snapshot)
-    store.patch(index, snapshot.workloads[0], patch)
+    applying.patch(index, snapshot.workloads[0], patch)
     cluster = Cluster(index, Environment(startup_seconds=0, termination_seconds=0), testing.NOON)
     for found in snapshot.sets:
         cluster.populate(found)
@@ -107,7 +108,7 @@ def _in_mid_rollout(snapshot, patch):
         if current and current.size and any(isinstance(each, reconcile.Scale) for each in plan.actions):
             return reconcile.load(index.objects.values())
         for target, request in addressed_requests(plan):
-            store.execute(index, target, request, testing.NOON)
+            execute(index, target, request, testing.NOON)
 
 
 def _flesh_out(member, template):

@@ -1,7 +1,7 @@
 """Plan rollouts with pure functions: observed objects in, the writes to make and the reasons for them out."""
 
 from reconcile import waits
-from reconcile.fleet.planning import plan, plan_all
+from reconcile.applying import apply
 from reconcile.model.actions import (
     Action,
     Adopt,
@@ -21,7 +21,7 @@ from reconcile.model.plan import Plan
 from reconcile.model.policy import UPSTREAM, Policy
 from reconcile.model.snapshot import Snapshot
 from reconcile.model.templates import Difference
-from reconcile.simulation.store import apply
+from reconcile.planning import plan, plan_all
 from reconcile.wire.dumping import dump, load_plan
 from reconcile.wire.loading import load
 from reconcile.wire.requests import Request, to_requests

@@ -9,20 +9,20 @@ import attrs
 from reconcile import simulation
 from reconcile.cli.files import display_name, loaded, read_bytes
 from reconcile.cli.terminal import complain, say
-from reconcile.fleet.planning import plan_all
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT_CONFIG
 from reconcile.model.policy import DEFAULT, UPSTREAM
 from reconcile.model.snapshot import Snapshot, Workload
 from reconcile.openshift import to_deployment
+from reconcile.planning import plan_all
 from reconcile.simulation import Change, Environment, Timeline
 from reconcile.simulation.running import container_names
-from reconcile.wire.catalogue import Catalogue
 from reconcile.wire.dumping import dump, write_ref
-from reconcile.wire.items import items_of
+from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.loading import naming
 from reconcile.wire.objects import describe
+from reconcile.wire.sources.items import items_of
 
 
 def plan(arguments: Namespace) -> None:
@@ -53,7 +53,7 @@ def convert(arguments: Namespace) -> None:
         print(json.dumps(whole, indent=2))
         return
     try:
-        from reconcile.wire.yaml_text import write_yaml
+        from reconcile.wire.sources.yaml_text import write_yaml
     except ImportError:
         raise InvalidInput("--output", "writing YAML needs PyYAML: run `pip install PyYAML`") from None
     print(write_yaml(manifests), end="")

@@ -14,12 +14,12 @@ from reconcile.model.frozen import Json
 from reconcile.model.machines import MachineDeployment
 from reconcile.model.objects import Open
 from reconcile.model.snapshot import Snapshot, Workload
-from reconcile.wire.catalogue import Catalogue
-from reconcile.wire.limits import MAX_TEXT_BYTES, check_size
+from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.loading import Loader
 from reconcile.wire.objects import describe, is_custom
 from reconcile.wire.records import wire_name
-from reconcile.wire.templates import stored_form, unknown_fields
+from reconcile.wire.sources.limits import MAX_TEXT_BYTES, check_size
+from reconcile.wire.templates.stored import stored_form, unknown_fields
 
 _OTHER_WORKLOADS = ("StatefulSet", "DaemonSet", "Job", "CronJob", "Rollout", "MachinePool", "MachineSet")
 _PLANNED = "Deployment, DeploymentConfig or MachineDeployment"

@@ -16,11 +16,11 @@ from reconcile.model.plan import Plan
 from reconcile.model.policy import DEFAULT, Policy
 from reconcile.model.snapshot import Workload
 from reconcile.planners import context_for, plan_workload
-from reconcile.wire.catalogue import Catalogue
-from reconcile.wire.clients import fields_of
-from reconcile.wire.items import items_of
+from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.loading import is_older
 from reconcile.wire.objects import class_of, read_object
+from reconcile.wire.sources.clients import fields_of
+from reconcile.wire.sources.items import items_of
 from reconcile.wire.times import read_now
 
 # Enough to outlast any replay of a watch, which could otherwise bring a deleted object back.

@@ -5,18 +5,18 @@ from concurrent.futures import Executor
 from datetime import datetime
 from itertools import chain
 
-from reconcile.fleet.planning import plan_all
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import IMAGE_STREAM, Kind
 from reconcile.model.objects import Object
 from reconcile.model.plan import Plan
 from reconcile.model.policy import DEFAULT, Policy
-from reconcile.wire.clients import fields_of
+from reconcile.planning import plan_all
 from reconcile.wire.dumping import write_list
-from reconcile.wire.items import items_of
 from reconcile.wire.loading import load
 from reconcile.wire.objects import describe, write_object
+from reconcile.wire.sources.clients import fields_of
+from reconcile.wire.sources.items import items_of
 
 
 def shard(source: object, count: int) -> list[Json]:

@@ -16,8 +16,8 @@ from reconcile.model.index import Index, topics_covering, topics_of
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Metadata, Object
 from reconcile.model.selectors import Selector
-from reconcile.wire.clients import fields_of
 from reconcile.wire.records import structure
+from reconcile.wire.sources.clients import fields_of
 
 _T = TypeVar("_T", bound=Object)
 

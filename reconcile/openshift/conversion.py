@@ -13,10 +13,10 @@ from reconcile.model.kinds import DEPLOYMENT
 from reconcile.model.objects import MAX_INT32, Open
 from reconcile.model.templates import all_containers
 from reconcile.wire.arguments import read_config
-from reconcile.wire.clients import fields_of, plain_dict
-from reconcile.wire.items import items_of
 from reconcile.wire.records import unstructure
-from reconcile.wire.templates import stored_template, unknown_fields
+from reconcile.wire.sources.clients import fields_of, plain_dict
+from reconcile.wire.sources.items import items_of
+from reconcile.wire.templates.stored import stored_template, unknown_fields
 
 _TRIGGERS = "image.openshift.io/triggers"
 # Stands for a namespace that the manifest leaves open, which the result must leave open too.

@@ -20,9 +20,9 @@ from reconcile.model.plan import Plan
 from reconcile.model.waits import Wait
 from reconcile.pools.pool import MANAGED_LABEL, POOL_LABEL, Pool, manifest_for, name_for, read_manifest
 from reconcile.rules.annotations import changed
-from reconcile.wire.checks import require
+from reconcile.wire.kinds.checks import require
+from reconcile.wire.kinds.machines import default_replicas
 from reconcile.wire.loading import load
-from reconcile.wire.machines import default_replicas
 from reconcile.wire.objects import patch_for
 
 

@@ -15,11 +15,11 @@ from reconcile.model.machines import (
     DEPLOYMENT_NAME,
     MachineDeployment,
 )
-from reconcile.wire.checks import check_label_value, check_name, require
-from reconcile.wire.clients import as_dict, plain_dict
+from reconcile.wire.kinds.checks import check_label_value, check_name, require
 from reconcile.wire.objects import read_as
 from reconcile.wire.patches import merged
 from reconcile.wire.records import structure
+from reconcile.wire.sources.clients import as_dict, plain_dict
 
 # The labels that OpenShift's Hive gives a pool's objects, so that those that it made are recognised.
 POOL_LABEL = "hive.openshift.io/machine-pool"

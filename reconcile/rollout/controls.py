@@ -23,7 +23,7 @@ from reconcile.rules.context import timeless
 from reconcile.wire.arguments import read_arguments
 from reconcile.wire.objects import patch_for
 from reconcile.wire.preview import RESTARTED_AT
-from reconcile.wire.templates import same_template
+from reconcile.wire.templates.equality import same_template
 from reconcile.wire.times import read_now, write_time
 
 

@@ -14,8 +14,8 @@ from reconcile.model.machines import PAUSED, MachineDeployment, MachineSet
 from reconcile.model.sets import PodSet
 from reconcile.model.snapshot import Workload
 from reconcile.planners.deployment import state as deployments
+from reconcile.planners.deployment.reporting import PROGRESSING, TIMED_OUT
 from reconcile.planners.deployment.rollback import CHANGE_CAUSE
-from reconcile.planners.deployment.status import PROGRESSING, TIMED_OUT
 from reconcile.planners.deploymentconfig.state import version_of
 from reconcile.planners.machines import state as machines
 from reconcile.planners.overview import overview_of

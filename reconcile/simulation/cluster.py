@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from attrs import evolve
 from sortedcontainers import SortedSet
 
+from reconcile.applying import next_version
 from reconcile.model.configs import ROLLOUT_POD_FOR, ROLLOUT_POD_TYPE
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json, Labels
@@ -27,8 +28,7 @@ from reconcile.model.sets import PodSet, PodSetStatus
 from reconcile.model.templates import all_containers
 from reconcile.rules.ownership import by_age, controller_reference
 from reconcile.simulation.environment import Environment
-from reconcile.simulation.store import next_version
-from reconcile.wire.templates import stored_template
+from reconcile.wire.templates.stored import stored_template
 
 AnySet: TypeAlias = PodSet | MachineSet
 Member: TypeAlias = Pod | Machine

@@ -3,8 +3,8 @@
 from reconcile.model.frozen import Json
 from reconcile.model.machines import MachineSet
 from reconcile.model.sets import PodSet
-from reconcile.wire.quantities import MILLI, ONE, read_quantity
-from reconcile.wire.templates import stored_template
+from reconcile.wire.templates.quantities import MILLI, ONE, read_quantity
+from reconcile.wire.templates.stored import stored_template
 
 
 def demand_of(found: PodSet | MachineSet) -> tuple[int, int]:

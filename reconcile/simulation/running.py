@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from attrs import evolve
 
+from reconcile.applying import as_stored, execute, patch
 from reconcile.model import waits
 from reconcile.model.deployments import ROLLED_BACK
 from reconcile.model.errors import InvalidInput, expected
@@ -24,12 +25,11 @@ from reconcile.planners.overview import Overview, overview_of
 from reconcile.simulation.cluster import Cluster
 from reconcile.simulation.demand import demand_of
 from reconcile.simulation.environment import Change, Environment
-from reconcile.simulation.store import as_stored, execute, patch
 from reconcile.simulation.timeline import Frame, Timeline
 from reconcile.wire.loading import load
 from reconcile.wire.patches import merged
 from reconcile.wire.requests import addressed_requests
-from reconcile.wire.templates import stored_template
+from reconcile.wire.templates.stored import stored_template
 from reconcile.wire.times import read_now
 
 _EPOCH = datetime(2026, 1, 1, tzinfo=UTC)

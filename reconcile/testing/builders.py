@@ -14,9 +14,9 @@ from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Limit
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.wire.clients import plain_dict
 from reconcile.wire.patches import merged
-from reconcile.wire.templates import digest
+from reconcile.wire.sources.clients import plain_dict
+from reconcile.wire.templates.digest import digest
 from reconcile.wire.times import write_time
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)

@@ -10,11 +10,11 @@ from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.model.snapshot import Snapshot, Workload, index_of
-from reconcile.wire.catalogue import Catalogue
-from reconcile.wire.clients import fields_of
-from reconcile.wire.items import items_of
+from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.loading import Loader
 from reconcile.wire.objects import class_of, describe
+from reconcile.wire.sources.clients import fields_of
+from reconcile.wire.sources.items import items_of
 
 
 def read_arguments(

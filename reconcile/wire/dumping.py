@@ -13,12 +13,12 @@ from reconcile.model.objects import Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot
 from reconcile.model.waits import Wait
-from reconcile.wire.checks import check_name
-from reconcile.wire.clients import as_dict
-from reconcile.wire.items import FORMAT_VERSION, check_format, read_kind
+from reconcile.wire.kinds.checks import check_name
 from reconcile.wire.objects import class_of, is_custom, write_object
 from reconcile.wire.records import structure, unstructure
-from reconcile.wire.text import parse_text
+from reconcile.wire.sources.clients import as_dict
+from reconcile.wire.sources.items import FORMAT_VERSION, check_format, read_kind
+from reconcile.wire.sources.text import parse_text
 from reconcile.wire.times import read_time, write_time
 
 _ACTIONS = {cls.__name__: cls for cls in ACTIONS}

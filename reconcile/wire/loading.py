@@ -8,11 +8,11 @@ from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
 from reconcile.model.snapshot import Snapshot, snapshot_of
-from reconcile.wire.catalogue import Catalogue
-from reconcile.wire.clients import as_dict
-from reconcile.wire.items import items_of
+from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.objects import read_object, write_object
 from reconcile.wire.preview import applied_over
+from reconcile.wire.sources.clients import as_dict
+from reconcile.wire.sources.items import items_of
 
 
 def load(source: object, *, kinds: Iterable[Kind] = (), default_kind: Kind | str | None = None) -> Snapshot:

@@ -16,15 +16,15 @@ from reconcile.model.objects import Metadata, Object
 from reconcile.model.pods import Pod
 from reconcile.model.sets import PodSet
 from reconcile.model.streams import ImageStream
-from reconcile.wire.checks import check_names, check_written_template
-from reconcile.wire.clients import as_dict, fields_of, plain_dict
-from reconcile.wire.configs import finish_config
-from reconcile.wire.deployments import finish_deployment
-from reconcile.wire.machines import default_replicas, finish_machine_deployment, finish_machine_set
+from reconcile.wire.kinds.checks import check_names, check_written_template
+from reconcile.wire.kinds.configs import finish_config
+from reconcile.wire.kinds.deployments import finish_deployment
+from reconcile.wire.kinds.machines import default_replicas, finish_machine_deployment, finish_machine_set
+from reconcile.wire.kinds.shapes import to_model_shape, to_wire_shape, wire_path
 from reconcile.wire.patches import patch_between
-from reconcile.wire.pods import read_machine_conditions
+from reconcile.wire.pod_status import read_machine_conditions
 from reconcile.wire.records import structure, unstructure, with_own_fields
-from reconcile.wire.shapes import to_model_shape, to_wire_shape, wire_path
+from reconcile.wire.sources.clients import as_dict, fields_of, plain_dict
 
 _O = TypeVar("_O", bound=Object)
 

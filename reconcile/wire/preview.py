@@ -8,10 +8,10 @@ from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.machines import MachineDeployment
 from reconcile.model.objects import Object
-from reconcile.wire.clients import plain_dict
-from reconcile.wire.machines import default_replicas
+from reconcile.wire.kinds.machines import default_replicas
 from reconcile.wire.objects import read_object, write_object
 from reconcile.wire.patches import merged
+from reconcile.wire.sources.clients import plain_dict
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 

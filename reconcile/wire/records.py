@@ -16,10 +16,10 @@ from reconcile.model.objects import Condition, Int64, Limit, Metadata, Object, O
 from reconcile.model.pods import PodStatus
 from reconcile.model.templates import PodSpec
 from reconcile.wire import scalars
-from reconcile.wire.clients import as_dict, checked_key, plain_dict
-from reconcile.wire.pods import read_pod_status, write_pod_status
+from reconcile.wire.pod_status import read_pod_status, write_pod_status
+from reconcile.wire.sources.clients import as_dict, checked_key, plain_dict
 from reconcile.wire.spelling import check_spelling
-from reconcile.wire.templates import stored_value
+from reconcile.wire.templates.stored import stored_value
 from reconcile.wire.times import read_time, write_time
 
 _T = TypeVar("_T")

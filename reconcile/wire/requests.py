@@ -11,11 +11,11 @@ from reconcile.model.frozen import NOTHING, Json
 from reconcile.model.kinds import DEPLOYMENT, POOL
 from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
-from reconcile.wire.checks import check_name
-from reconcile.wire.clients import plain_dict
+from reconcile.wire.kinds.checks import check_name
+from reconcile.wire.kinds.shapes import to_wire_shape
 from reconcile.wire.patches import merged, patch_between
 from reconcile.wire.records import unstructure
-from reconcile.wire.shapes import to_wire_shape
+from reconcile.wire.sources.clients import plain_dict
 
 Method = Literal["POST", "PATCH", "DELETE"]
 # What one request is for: its method, its object and its subresource.

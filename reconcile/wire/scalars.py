@@ -6,7 +6,7 @@ from datetime import date
 from reconcile.model.errors import InvalidInput, expected, shown, under
 from reconcile.model.frozen import NO_LABELS, Labels
 from reconcile.model.objects import MAX_INT32, Limit
-from reconcile.wire.clients import as_dict, checked_key
+from reconcile.wire.sources.clients import as_dict, checked_key
 from reconcile.wire.times import write_time
 
 _PERCENTAGE = re.compile(r"[0-9]{1,10}%")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from attrs import evolve
 
+from reconcile.applying import execute, patch
 from reconcile.model import configs, kinds, machines
 from reconcile.model.index import Index
 from reconcile.model.machines import Machine, MachineSet, MachineStatus
@@ -18,7 +19,6 @@ from reconcile.model.pods import Pod, PodStatus
 from reconcile.model.sets import PodSetStatus
 from reconcile.planners import context_for, plan_workload
 from reconcile.rules.ownership import controller_reference
-from reconcile.simulation.store import execute, patch
 from reconcile.testing import NOON
 from reconcile.wire.requests import addressed_requests
 

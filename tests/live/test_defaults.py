@@ -4,8 +4,8 @@ import pytest
 
 import reconcile
 from reconcile import testing
-from reconcile.wire.pod_schema import TYPES
-from reconcile.wire.templates import stored_form
+from reconcile.wire.templates.schema import TYPES
+from reconcile.wire.templates.stored import stored_form
 
 SECRET = {"name": "secret"}
 FIELDS = [

@@ -48,7 +48,7 @@ def test_the_library_imports_no_client_and_no_yaml():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()
 
-    assert "reconcile.wire.clients" in imported
+    assert "reconcile.wire.sources.clients" in imported
     assert not {"kubernetes", "kubernetes_asyncio", "lightkube", "kr8s", "kopf", "dask", "yaml"} & set(
         imported
     )

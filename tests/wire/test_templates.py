@@ -4,7 +4,7 @@ import pytest
 
 from reconcile import Create, InvalidInput
 from reconcile.testing import deployment, replica_set
-from reconcile.wire.quantities import read_quantity, write_quantity
+from reconcile.wire.templates.quantities import read_quantity, write_quantity
 from tests.helpers import actions_of, annotated, plan
 
 

@@ -10,7 +10,7 @@ import yaml
 import reconcile
 from reconcile import InvalidInput
 from reconcile.testing import deployment
-from reconcile.wire import limits
+from reconcile.wire.sources import limits
 
 MANIFEST = """\
 apiVersion: apps/v1

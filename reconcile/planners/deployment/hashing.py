@@ -8,7 +8,8 @@ from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.model.waits import Wait
 from reconcile.planners.deployment.state import State
 from reconcile.rules.relabelling import Progress, label_members
-from reconcile.wire.templates import digest, stored_template
+from reconcile.wire.templates.digest import digest
+from reconcile.wire.templates.stored import stored_template
 
 _NOTHING_TO_DO = Progress()
 

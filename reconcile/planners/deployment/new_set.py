@@ -12,7 +12,9 @@ from reconcile.planners.deployment.state import REVISIONS, State
 from reconcile.rules.ownership import controller_reference
 from reconcile.rules.reasons import FIRST_SET, differing
 from reconcile.wire.objects import write_object
-from reconcile.wire.templates import differences, digest, stored_template
+from reconcile.wire.templates.differences import differences
+from reconcile.wire.templates.digest import digest
+from reconcile.wire.templates.stored import stored_template
 
 _MOST_ATTEMPTS = 3
 # How many collision counts back to look for earlier attempts.

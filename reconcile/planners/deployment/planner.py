@@ -14,12 +14,8 @@ from reconcile.model.sets import PodSet
 from reconcile.model.waits import Wait
 from reconcile.planners.deployment import recreate, rolling
 from reconcile.planners.deployment.hashing import relabel_sets
-from reconcile.planners.deployment.history import prune, refresh
 from reconcile.planners.deployment.new_set import altered_attempts, collides, create, new_set
-from reconcile.planners.deployment.resizing import resize, was_rescaled
-from reconcile.planners.deployment.rollback import mark_completed, roll_back
-from reconcile.planners.deployment.state import State, survey
-from reconcile.planners.deployment.status import (
+from reconcile.planners.deployment.reporting import (
     PROGRESSING,
     deadline_of,
     is_complete,
@@ -27,6 +23,10 @@ from reconcile.planners.deployment.status import (
     note_pause,
     status_of,
 )
+from reconcile.planners.deployment.resizing import resize, was_rescaled
+from reconcile.planners.deployment.rollback import mark_completed, roll_back
+from reconcile.planners.deployment.state import State, survey
+from reconcile.planners.deployment.upkeep import prune, refresh
 from reconcile.planners.deployment.waiting import explain
 from reconcile.rules.annotations import annotate
 from reconcile.rules.budgets import sizes_after
@@ -35,7 +35,7 @@ from reconcile.rules.context import Context
 from reconcile.rules.ownership import claim
 from reconcile.rules.reasons import counted
 from reconcile.rules.relabelling import Progress
-from reconcile.wire.templates import stored_template
+from reconcile.wire.templates.stored import stored_template
 
 
 class Step(NamedTuple):

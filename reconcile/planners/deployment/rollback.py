@@ -14,8 +14,8 @@ from reconcile.model.errors import InvalidInput
 from reconcile.model.objects import Object
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
+from reconcile.planners.deployment.reporting import COMPLETE, PROGRESSING, TIMED_OUT, is_complete
 from reconcile.planners.deployment.state import REVISIONS, State
-from reconcile.planners.deployment.status import COMPLETE, PROGRESSING, TIMED_OUT, is_complete
 from reconcile.rules.annotations import annotate
 from reconcile.rules.conditions import find
 from reconcile.wire.objects import patch_for

@@ -19,7 +19,8 @@ from reconcile.rules.budgets import Budget, budget_for, leaving, no_leeway
 from reconcile.rules.context import Context
 from reconcile.rules.holding import Hold, cannot_hold, hold_for
 from reconcile.rules.revisions import Revisions, whole_number
-from reconcile.wire.templates import same_template, stored_template
+from reconcile.wire.templates.equality import same_template
+from reconcile.wire.templates.stored import stored_template
 
 REVISIONS = Revisions(REVISION, REVISION_HISTORY, history_length=2000)
 

@@ -6,8 +6,8 @@ from reconcile.model import waits
 from reconcile.model.objects import Condition
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import Wait
+from reconcile.planners.deployment.reporting import TIMED_OUT
 from reconcile.planners.deployment.state import State
-from reconcile.planners.deployment.status import TIMED_OUT
 from reconcile.rules.budgets import leaving
 from reconcile.rules.diagnosis import binding_limits, explain_leaving, explain_set
 

@@ -13,8 +13,8 @@ from reconcile.model.sets import PodSet, PodSetSpec
 from reconcile.model.templates import PodSpec, PodTemplate, TemplateMetadata
 from reconcile.planners.deploymentconfig.state import NEW, State, version_of
 from reconcile.rules.ownership import controller_reference
-from reconcile.wire.clients import plain
 from reconcile.wire.objects import write_object
+from reconcile.wire.sources.clients import plain
 
 
 def controller_name(config: DeploymentConfig, version: int) -> str:

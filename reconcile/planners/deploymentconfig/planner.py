@@ -14,9 +14,9 @@ from reconcile.model.waits import Wait
 from reconcile.planners.deploymentconfig.controllers import controller_name, create_controller, prune
 from reconcile.planners.deploymentconfig.deployer import drive_latest, wind_down
 from reconcile.planners.deploymentconfig.images import follow_image_streams
+from reconcile.planners.deploymentconfig.reporting import PROGRESSING, status_of
 from reconcile.planners.deploymentconfig.settling import settle
 from reconcile.planners.deploymentconfig.state import State, Work, is_finished, survey, version_of
-from reconcile.planners.deploymentconfig.status import PROGRESSING, status_of
 from reconcile.planners.deploymentconfig.triggers import judge_triggers, template_changed
 from reconcile.rules.conditions import with_condition
 from reconcile.rules.context import Context

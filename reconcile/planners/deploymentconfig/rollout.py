@@ -7,6 +7,7 @@ from reconcile.model import configs
 from reconcile.model.configs import ConfigStrategy
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import StatusLagging, Wait
+from reconcile.planners.deploymentconfig.reporting import PROGRESSING, counters_advanced
 from reconcile.planners.deploymentconfig.state import (
     RUNNING,
     State,
@@ -16,7 +17,6 @@ from reconcile.planners.deploymentconfig.state import (
     phase_of,
     read_stamp,
 )
-from reconcile.planners.deploymentconfig.status import PROGRESSING, counters_advanced
 from reconcile.rules.conditions import find
 from reconcile.rules.diagnosis import explain_set
 from reconcile.rules.revisions import recorded_count

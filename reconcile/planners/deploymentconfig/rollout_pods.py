@@ -12,7 +12,7 @@ from reconcile.model.sets import PodSet
 from reconcile.planners.deploymentconfig.rollout import Rollout
 from reconcile.rules.ownership import reference_to
 from reconcile.wire.records import unstructure
-from reconcile.wire.templates import stored_template
+from reconcile.wire.templates.stored import stored_template
 
 
 def pod_name(controller: PodSet, suffix: str) -> str:

@@ -6,8 +6,8 @@ from reconcile.model import configs, waits
 from reconcile.model.actions import Action
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import Wait
+from reconcile.planners.deploymentconfig.reporting import PROGRESSING
 from reconcile.planners.deploymentconfig.state import FAILED, State, Work, phase_of, scale
-from reconcile.planners.deploymentconfig.status import PROGRESSING
 from reconcile.rules.conditions import find, just_after
 from reconcile.rules.diagnosis import explain_leaving, explain_set
 

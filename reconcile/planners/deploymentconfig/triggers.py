@@ -11,7 +11,7 @@ from reconcile.model.templates import PodTemplate
 from reconcile.model.waits import Wait
 from reconcile.planners.deploymentconfig.state import State, encoded_wire
 from reconcile.wire.records import structure, unstructure
-from reconcile.wire.templates import same_template
+from reconcile.wire.templates.equality import same_template
 
 CONFIG_CHANGE = Details(message="config change", causes=(Cause(type="ConfigChange"),))
 

@@ -12,8 +12,8 @@ from reconcile.model.plan import Plan
 from reconcile.model.waits import Wait
 from reconcile.planners.machines import on_delete, paused, rolling, sets
 from reconcile.planners.machines.labelling import hash_labels, is_being_taken_over, relabel
+from reconcile.planners.machines.reporting import end_of_grace, machines_of, paused_status, status_of
 from reconcile.planners.machines.state import REVISIONS, State, Targets, survey
-from reconcile.planners.machines.status import end_of_grace, machines_of, paused_status, status_of
 from reconcile.planners.machines.waiting import explain
 from reconcile.rules.annotations import annotate
 from reconcile.rules.context import Context

@@ -14,7 +14,7 @@ from reconcile.model.kinds import MACHINE_SET
 from reconcile.model.machines import MACHINE_TEMPLATE_HASH, MachineDeployment, MachineSet, MachineSetSpec
 from reconcile.planners.machines.state import REVISIONS, State, forced_at
 from reconcile.rules.annotations import changed
-from reconcile.wire.templates import digest
+from reconcile.wire.templates.digest import digest
 
 _NOT_COPIED = frozenset(
     {

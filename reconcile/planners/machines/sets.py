@@ -16,7 +16,7 @@ from reconcile.rules.ownership import controller_reference
 from reconcile.rules.reasons import FIRST_SET, differing
 from reconcile.wire.objects import patch_for, write_object
 from reconcile.wire.records import unstructure
-from reconcile.wire.templates import differences
+from reconcile.wire.templates.differences import differences
 
 
 def new_set(state: State) -> MachineSet:

@@ -15,7 +15,7 @@ from reconcile.model.machines import (
     MachineSet,
     MachineTemplate,
 )
-from reconcile.wire.checks import check_label_value, check_selector, require
+from reconcile.wire.kinds.checks import check_label_value, check_selector, require
 
 _SEMVER = re.compile(r"v(?:0|[1-9][0-9]*)(?:\.(?:0|[1-9][0-9]*)){2}(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?")
 

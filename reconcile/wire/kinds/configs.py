@@ -19,8 +19,8 @@ from reconcile.model.errors import expected
 from reconcile.model.frozen import Json
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import PodTemplate, all_containers
-from reconcile.wire.checks import check_limits, check_name, check_selector, require
-from reconcile.wire.templates import stored_value
+from reconcile.wire.kinds.checks import check_limits, check_name, check_selector, require
+from reconcile.wire.templates.stored import stored_value
 
 _Params = TypeVar("_Params", RollingParams, RecreateParams)
 

@@ -10,7 +10,7 @@ from datetime import date
 
 from reconcile.model.errors import InvalidInput, expected, shown, under
 from reconcile.model.frozen import Document, Json
-from reconcile.wire.limits import MAX_DEPTH, too_deep
+from reconcile.wire.sources.limits import MAX_DEPTH, too_deep
 from reconcile.wire.times import write_time
 
 _GENERATED_CLASS = re.compile(r"V[0-9]+(?:(?:alpha|beta)[0-9]+)?([A-Z]\w*)")

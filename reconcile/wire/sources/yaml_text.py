@@ -9,7 +9,7 @@ import yaml
 
 from reconcile.model.errors import InvalidInput, shown
 from reconcile.model.frozen import Json
-from reconcile.wire.limits import MAX_ALIAS_VALUES, MAX_DEPTH, too_deep
+from reconcile.wire.sources.limits import MAX_ALIAS_VALUES, MAX_DEPTH, too_deep
 
 _WORDS: dict[str, object] = {
     spelling: value

@@ -3,7 +3,7 @@
 import attrs
 
 from reconcile.model.deployments import Deployment, RollingUpdate
-from reconcile.wire.checks import check_limits, check_selector, require
+from reconcile.wire.kinds.checks import check_limits, check_selector, require
 
 
 def finish_deployment(deployment: Deployment) -> Deployment:

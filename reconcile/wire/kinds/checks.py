@@ -7,9 +7,9 @@ from reconcile.model.errors import InvalidInput, expected, shown, under
 from reconcile.model.objects import Limit, Metadata
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import PodTemplate, all_containers
-from reconcile.wire.pod_schema import TYPES
 from reconcile.wire.spelling import check_spelling
-from reconcile.wire.templates import stored_form, unknown_fields
+from reconcile.wire.templates.schema import TYPES
+from reconcile.wire.templates.stored import stored_form, unknown_fields
 
 # Wider than the server's rule, yet with nothing that means anything in a URL's path.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]{0,252}")

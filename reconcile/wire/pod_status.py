@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from reconcile.model.errors import InvalidInput, expected, under
 from reconcile.model.frozen import Json
 from reconcile.model.pods import BlockedContainer, PodStatus
-from reconcile.wire.clients import as_dict
 from reconcile.wire.scalars import read_string
+from reconcile.wire.sources.clients import as_dict
 from reconcile.wire.times import read_time, write_time
 
 _T = TypeVar("_T")

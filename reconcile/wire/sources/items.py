@@ -6,9 +6,9 @@ from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
-from reconcile.wire.clients import as_dict, fields_of, generated_kind
-from reconcile.wire.limits import MAX_DEPTH, too_deep
-from reconcile.wire.text import parse_text
+from reconcile.wire.sources.clients import as_dict, fields_of, generated_kind
+from reconcile.wire.sources.limits import MAX_DEPTH, too_deep
+from reconcile.wire.sources.text import parse_text
 
 FORMAT_VERSION = 1
 

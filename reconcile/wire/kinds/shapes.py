@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import V1BETA1, V1BETA2, Kind
-from reconcile.wire.clients import as_dict
+from reconcile.wire.sources.clients import as_dict
 
 Path: TypeAlias = tuple[str, ...]
 # Pairs of the place on the wire and the place in the model. A field comes before any that holds it.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NoReturn
 
 from reconcile.model.errors import InvalidInput, expected
-from reconcile.wire.limits import check_size, too_deep
+from reconcile.wire.sources.limits import check_size, too_deep
 
 _BLANK = re.compile(r"[\s\ufeff]*")
 _JSON_START = re.compile(r'[\s\ufeff]*(\[\s*)?(\{\s*["}]|\])')
@@ -75,7 +75,7 @@ def _refuse_constant(name: str) -> NoReturn:
 
 def _parse_yaml(text: str) -> list[object]:
     try:
-        from reconcile.wire.yaml_text import parse_yaml
+        from reconcile.wire.sources.yaml_text import parse_yaml
     except ImportError:
         advice = "run `pip install PyYAML`, or install reconcile-rollouts with its extra `yaml`"
         raise InvalidInput("", f"is not JSON, and reading YAML needs PyYAML: {advice}") from None

@@ -16,7 +16,7 @@ from reconcile.rules.revisions import whole_number
 from reconcile.wire.objects import read_object, write_object
 from reconcile.wire.patches import merged
 from reconcile.wire.requests import Request, addressed_requests
-from reconcile.wire.templates import digest
+from reconcile.wire.templates.digest import digest
 from reconcile.wire.times import read_now, write_time
 
 

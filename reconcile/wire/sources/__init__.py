@@ -1,0 +1,1 @@
+"""What callers hold: text, YAML, clients' objects and lists, and the bounds on all of them."""

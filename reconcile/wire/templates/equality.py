@@ -1,0 +1,56 @@
+"""Whether two templates are the same once stored, without normalising them where that can be avoided."""
+
+from typing import Any
+
+from reconcile.model.errors import InvalidInput
+from reconcile.model.frozen import NOTHING
+from reconcile.model.templates import POD_TEMPLATE_HASH, PodTemplate
+from reconcile.wire.templates.quantities import MILLI, read_quantity
+from reconcile.wire.templates.schema import TYPES
+from reconcile.wire.templates.stored import stored_form, stored_leaf
+
+
+def same_template(first: PodTemplate, second: PodTemplate) -> bool:
+    """Whether the two are equal once stored, leaving pod-template-hash out."""
+    if first.spec.fingerprint != second.spec.fingerprint:
+        return False
+    one, other = first.metadata, second.metadata
+    if one.annotations != other.annotations:
+        return False
+    if {**one.labels, POD_TEMPLATE_HASH: ""} != {**other.labels, POD_TEMPLATE_HASH: ""}:
+        return False
+    if first.extra is second.extra is one.extra is other.extra is NOTHING:
+        if first.spec.identical(second.spec):
+            return True
+        spec, other_spec = first.spec.thaw(), second.spec.thaw()
+        if spec == other_spec:
+            return True
+        if _plainly_differ(spec, other_spec, "PodSpec"):
+            return False
+    return stored_form(first) == stored_form(second)
+
+
+def _plainly_differ(one: Any, other: Any, type_name: str) -> bool:
+    """Whether a field that both spell out differs: no default can make up for that."""
+    if not (one and other) or one == other:
+        return False
+    if type_name in TYPES:
+        return type(one) is type(other) is dict and any(
+            _plainly_differ(value, other.get(name), field.type)
+            for name, value in one.items()
+            # serviceAccountName overrides serviceAccount.
+            if value != other.get(name) and name != "serviceAccount" and (field := TYPES[type_name].get(name))
+        )
+    if type_name.startswith("["):
+        return type(one) is type(other) is list and (
+            len(one) != len(other)
+            or any(_plainly_differ(a, b, type_name[1:-1]) for a, b in zip(one, other, strict=True))
+        )
+    if type_name == "{quantity}" and type(one) is type(other) is dict:
+        return any(_plainly_differ(amount, other.get(name), "amount") for name, amount in one.items())
+    try:
+        if type_name == "amount":  # Spelling an amount out costs far more than reading it.
+            return read_quantity(one, step=MILLI) != read_quantity(other, step=MILLI)
+        return stored_leaf(one, type_name) != stored_leaf(other, type_name)
+    except InvalidInput:
+        return False  # The full comparison reports it, with its path.
