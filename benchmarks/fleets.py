@@ -8,10 +8,10 @@ import reconcile
 from reconcile import applying, testing
 from reconcile.applying import execute
 from reconcile.model.index import Index
-from reconcile.planners import context_for, plan_workload
-from reconcile.planners.overview import overview_of
+from reconcile.planners import plan_workload, planner_of
+from reconcile.planners.policies import context_for
 from reconcile.simulation import Change, Environment, simulate
-from reconcile.simulation.cluster import Cluster
+from reconcile.simulation.cluster import MEMBERS, Cluster
 from reconcile.wire.requests import addressed_requests
 from reconcile.wire.templates.stored import stored_form
 
@@ -96,13 +96,18 @@ def prototype(kind, replicas, differs_in, rolling):
 def _in_mid_rollout(snapshot, patch):
     index = Index(snapshot)
     applying.patch(index, snapshot.workloads[0], patch)
-    cluster = Cluster(index, Environment(startup_seconds=0, termination_seconds=0), testing.NOON)
+    cluster = Cluster(
+        index,
+        MEMBERS[type(snapshot.workloads[0])],
+        Environment(startup_seconds=0, termination_seconds=0),
+        testing.NOON,
+    )
     for found in snapshot.sets:
         cluster.populate(found)
     while True:
-        context = context_for(index, testing.NOON, reconcile.Policy())
         workload = index.objects[snapshot.workloads[0].key]
-        sets, current, _ = overview_of(workload, context)
+        context = context_for(workload, index, testing.NOON, reconcile.Policy())
+        sets, current, _ = planner_of(workload).overview(workload, context)
         cluster.sync(sets, current)
         plan = plan_workload(workload, context)
         if current and current.size and any(isinstance(each, reconcile.Scale) for each in plan.actions):

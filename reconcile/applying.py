@@ -8,7 +8,7 @@ from attrs import evolve
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
-from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POOL
+from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POOL, Kind
 from reconcile.model.objects import Metadata, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot, snapshot_of
@@ -57,21 +57,23 @@ def execute(index: Index, target: Ref, request: Request, now: datetime) -> None:
             raise InvalidInput("metadata.name", "already exists, so the plan is stale", str(target))
         index.put(as_stored(read_object(target.kind, request.body), now))
     elif request.method == "PATCH":
-        found = _as_expected(index, target, request.body.get("metadata", {}))
-        patch(index, found, request.body, subresource=request.subresource)
+        stored = _as_expected(index, target, request.body.get("metadata", {}))
+        patch(index, stored, request.body, subresource=request.subresource)
     else:
-        found = _as_expected(index, target, request.body["preconditions"])
-        if found.metadata.finalizers:
-            patch(index, found, {"metadata": {"deletionTimestamp": write_time(now.replace(microsecond=0))}})
+        stored = _as_expected(index, target, request.body["preconditions"])
+        if stored.metadata.finalizers:
+            patch(index, stored, {"metadata": {"deletionTimestamp": write_time(now.replace(microsecond=0))}})
         else:
-            index.remove(found.key)
+            index.remove(stored.key)
 
 
-def as_stored(found: Object, now: datetime) -> Object:
-    uid, born = digest(found.key, now.isoformat(), length=20), now.replace(microsecond=0)
+def as_stored(stored: Object, now: datetime) -> Object:
+    uid, born = digest(stored.key, now.isoformat(), length=20), now.replace(microsecond=0)
     return evolve(
-        found,
-        metadata=evolve(found.metadata, uid=uid, resource_version="1", generation=1, creation_timestamp=born),
+        stored,
+        metadata=evolve(
+            stored.metadata, uid=uid, resource_version="1", generation=1, creation_timestamp=born
+        ),
     )
 
 
@@ -79,8 +81,11 @@ def next_version(metadata: Metadata) -> Metadata:
     return evolve(metadata, resource_version=str((whole_number(metadata.resource_version) or 0) + 1))
 
 
-def patch(index: Index, found: Object, body: Json, subresource: str | None = None) -> None:
-    before = write_object(found)
+def patch(
+    index: Index, stored: Object, body: Json, subresource: str | None = None, *, kind: Kind | None = None
+) -> None:
+    """`kind` is the object's as it was declared, which a change to the spec of a derived kind needs."""
+    before = write_object(stored)
     if subresource:  # A Deployment's annotations may come this way too.
         body = {name: body[name] for name in ("status", "metadata") if name in body}
     else:
@@ -88,25 +93,25 @@ def patch(index: Index, found: Object, body: Json, subresource: str | None = Non
     after = merged(before, body)
     if after == before:
         return
-    meta, changed = found.metadata, read_object(found.kind, after)
-    is_new_generation = getattr(changed, "spec", None) != getattr(found, "spec", None) or (
+    meta, changed = stored.metadata, read_object(kind or stored.kind, after)
+    is_new_generation = getattr(changed, "spec", None) != getattr(stored, "spec", None) or (
         changed.metadata.deletion_timestamp != meta.deletion_timestamp
     )
     metadata = evolve(next_version(changed.metadata), generation=meta.generation + is_new_generation)
     if metadata.deletion_timestamp and meta.finalizers and not metadata.finalizers:
-        index.remove(found.key)
+        index.remove(stored.key)
     else:
         index.put(evolve(changed, metadata=metadata))
 
 
 def _as_expected(index: Index, target: Ref, preconditions: Json) -> Object:
-    found = index.objects.get(target.key)
-    if found is None:
+    stored = index.objects.get(target.key)
+    if stored is None:
         raise InvalidInput("metadata.name", "does not exist, so the plan is stale", str(target))
-    for name, value in (("uid", found.metadata.uid), ("resourceVersion", found.metadata.resource_version)):
+    for name, value in (("uid", stored.metadata.uid), ("resourceVersion", stored.metadata.resource_version)):
         if preconditions.get(name, value) != value:
             raise InvalidInput(f"metadata.{name}", "has changed, so the plan is stale", str(target))
-    return found
+    return stored
 
 
 def _tag(index: Index, target: Ref, tag: Json, now: datetime) -> None:

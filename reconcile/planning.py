@@ -3,13 +3,17 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+from reconcile.model.errors import ErrorHandler, InvalidInput, reraise
+from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
 from reconcile.model.plan import Plan
-from reconcile.model.policy import DEFAULT, Policy
-from reconcile.model.snapshot import Snapshot, index_of
-from reconcile.planners import context_for, plan_workload
+from reconcile.model.policy import DEFAULT, PolicyChoice
+from reconcile.model.snapshot import Snapshot, Workload, index_of
+from reconcile.planners import plan_workload
+from reconcile.planners.policies import checked_choice, context_for
 from reconcile.wire.arguments import read_arguments
 from reconcile.wire.loading import load
+from reconcile.wire.times import read_now
 
 
 def plan(
@@ -19,7 +23,7 @@ def plan(
     *,
     now: datetime,
     related: object = (),
-    policy: Policy = DEFAULT,
+    policy: PolicyChoice = DEFAULT,
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Plan one workload, given what was observed of its sets, their pods and any related objects.
@@ -27,12 +31,34 @@ def plan(
     Each argument is a typed value or anything that `load` takes. A whole namespace may be passed: the planner
     finds its own. `kinds` declares custom kinds.
     """
-    found, index = read_arguments(workload, sets, pods, related, kinds)
-    return plan_workload(found, context_for(index, now, policy))
+    target, index = read_arguments(workload, sets, pods, related, kinds)
+    return plan_workload(target, context_for(target, index, read_now(now), checked_choice(policy)))
 
 
-def plan_all(snapshot: Snapshot, *, now: datetime, policy: Policy = DEFAULT) -> Iterator[Plan]:
-    """Plan each workload of a snapshot, lazily, in order of namespace and name."""
-    snapshot = snapshot if isinstance(snapshot, Snapshot) else load(snapshot)
-    context = context_for(index_of(snapshot), now, policy)
-    return (plan_workload(workload, context) for workload in snapshot.workloads)
+def plan_all(
+    snapshot: Snapshot, *, now: datetime, policy: PolicyChoice = DEFAULT, on_error: ErrorHandler | None = None
+) -> Iterator[Plan]:
+    """Plan each workload of a snapshot, lazily, in order of namespace and name.
+
+    A workload that cannot be planned raises InvalidInput, after which the iterator can go on with the next.
+    With `on_error`, the error is passed to it instead.
+    """
+    snapshot = snapshot if isinstance(snapshot, Snapshot) else load(snapshot, on_error=on_error)
+    index, now, choice = index_of(snapshot), read_now(now), checked_choice(policy)
+
+    def attempt(workload: Workload) -> Plan | None:
+        try:
+            return plan_workload(workload, context_for(workload, index, now, choice))
+        except InvalidInput as error:
+            (on_error or reraise)(_for_workload(workload, error, index))
+            return None
+
+    # Not a generator, which would end at the first error.
+    return filter(None, map(attempt, snapshot.workloads))
+
+
+def _for_workload(workload: Workload, error: InvalidInput, index: Index) -> InvalidInput:
+    """`load` has reported an unreadable object already. What is new is the workload that this stops."""
+    if any(each.error.args == error.args for nearby in index.unreadable.values() for each in nearby.values()):
+        return InvalidInput("", f"is not planned, since it needs {error}", str(workload.ref))
+    return error

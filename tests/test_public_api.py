@@ -1,8 +1,11 @@
 """What users rely on. The files in data/ may gain lines, but none that is there may change."""
 
+import ast
+import copy
 import importlib
 import inspect
 import json
+import pickle
 
 import attrs
 import pytest
@@ -51,8 +54,49 @@ def surface():
             )
 
 
+def is_kept_by(released, present):
+    """A signature may gain optional parameters: at the end, or among those that need their keyword."""
+    if "(" not in released:
+        return present == released
+    old, new = (
+        ast.parse(f"def f({line.partition('(')[2].replace('Ellipsis', '...')}: ...").body[0].args
+        for line in (released, present)
+    )
+
+    def described(names, defaults):
+        padded = [None] * (len(names) - len(defaults)) + defaults
+        return [
+            (name.arg, default and ast.dump(default)) for name, default in zip(names, padded, strict=True)
+        ]
+
+    positional, more_positional = (described(each.args, each.defaults) for each in (old, new))
+    keywords, more_keywords = (set(described(each.kwonlyargs, each.kw_defaults)) for each in (old, new))
+    added = [*more_positional[len(positional) :], *(more_keywords - keywords)]
+    return (
+        more_positional[: len(positional)] == positional
+        and keywords <= more_keywords
+        and all(default for _, default in added)
+    )
+
+
 def test_names_signatures_and_flags_are_pinned():
-    assert list(surface()) == (DATA / "public_api.txt").read_text().splitlines()
+    present = {line.partition("(")[0]: line for line in surface()}
+    pinned = (DATA / "public_api.txt").read_text().splitlines()
+
+    assert {line.partition("(")[0] for line in pinned} == present.keys()
+    assert [line for line in pinned if not is_kept_by(line, present[line.partition("(")[0]])] == []
+    assert not is_kept_by("f(a, *, b=1)", "f(a, *, b=2)")
+    assert not is_kept_by("f(a)", "f(a, *, b)")
+
+
+def test_pickles_of_the_first_release_open_with_every_field():
+    values = pickle.loads((DATA / "release-0.1.pickle").read_bytes())
+
+    for value in values:
+        assert pickle.loads(pickle.dumps(value)) == copy.deepcopy(value) == value, repr(value)
+    snapshot, plans, policy, *_ = values
+    assert [reconcile.load_plan(reconcile.dump(each)) for each in plans] == plans
+    assert len(list(reconcile.plan_all(snapshot, now=NOON, policy=policy))) == len(snapshot.workloads)
 
 
 def test_the_reference_has_every_public_name():

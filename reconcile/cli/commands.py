@@ -17,12 +17,12 @@ from reconcile.model.snapshot import Snapshot, Workload
 from reconcile.openshift import to_deployment
 from reconcile.planning import plan_all
 from reconcile.simulation import Change, Environment, Timeline
-from reconcile.simulation.running import container_names
+from reconcile.simulation.cluster import MEMBERS
 from reconcile.wire.dumping import dump, write_ref
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.loading import naming
 from reconcile.wire.objects import describe
-from reconcile.wire.sources.items import items_of
+from reconcile.wire.sources.items import Items
 
 
 def plan(arguments: Namespace) -> None:
@@ -63,7 +63,11 @@ def _chosen(snapshot: Snapshot, arguments: Namespace) -> list[Workload]:
     """The workloads that the flags are about. Among several, a container's name can choose."""
     chosen = [each for each in snapshot.workloads if arguments.name in (None, each.name)]
     if len(chosen) > 1 and arguments.set_image:
-        chosen = [each for each in chosen if dict(arguments.set_image).keys() <= set(container_names(each))]
+        chosen = [
+            each
+            for each in chosen
+            if dict(arguments.set_image).keys() <= set(MEMBERS[type(each)].container_names(each))
+        ]
     if not chosen or (len(chosen) > 1 and (arguments.set_image or arguments.replicas is not None)):
         names = ", ".join(each.name for each in chosen or snapshot.workloads)
         fit = "several workloads fit" if chosen else "no workload fits"
@@ -108,7 +112,7 @@ def _dump_timeline(workload: Workload, timeline: Timeline) -> Json:
 def _converted(file: str) -> list[Json]:
     name, catalogue, manifests, others = display_name(file), Catalogue(), [], []
     with naming(name):
-        for item in items_of(read_bytes(file), catalogue.declare):
+        for item in Items(catalogue.declare).of(read_bytes(file)):
             assert isinstance(item, dict)
             if catalogue.kind_of(item, None) != DEPLOYMENT_CONFIG:
                 others.append(describe(item["kind"], item))

@@ -6,23 +6,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import attrs
-
 from reconcile.cli.terminal import complain
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
-from reconcile.model.machines import MachineDeployment
-from reconcile.model.objects import Open
-from reconcile.model.snapshot import Snapshot, Workload
+from reconcile.model.snapshot import Snapshot
 from reconcile.wire.kinds.catalogue import Catalogue
+from reconcile.wire.kinds.table import WORKLOAD_NAMES, reading_of
 from reconcile.wire.loading import Loader
-from reconcile.wire.objects import describe, is_custom
-from reconcile.wire.records import wire_name
-from reconcile.wire.sources.limits import MAX_TEXT_BYTES, check_size
-from reconcile.wire.templates.stored import stored_form, unknown_fields
+from reconcile.wire.objects import describe
+from reconcile.wire.sources.limits import check_size
 
 _OTHER_WORKLOADS = ("StatefulSet", "DaemonSet", "Job", "CronJob", "Rollout", "MachinePool", "MachineSet")
-_PLANNED = "Deployment, DeploymentConfig or MachineDeployment"
+_PLANNED = f"{', '.join(WORKLOAD_NAMES[:-1])} or {WORKLOAD_NAMES[-1]}"
 
 
 def display_name(file: str) -> str:
@@ -33,14 +28,8 @@ def read_bytes(file: str) -> bytes:
     try:
         if file == "-":
             return sys.stdin.buffer.read() if sys.stdin else b""
-        size = Path(file).stat().st_size
-        check_size(size)
-        with Path(file).open("rb") as stream:
-            content = bytearray()
-            # A pipe or a device has no size to go by, and may have no end.
-            while len(content) <= MAX_TEXT_BYTES and (chunk := stream.read(2**24)):
-                content += chunk
-            return bytes(content)
+        check_size(Path(file).stat().st_size)
+        return Path(file).read_bytes()
     except OSError as error:
         raise InvalidInput("", error.strerror or str(error), source=file) from None
     except InvalidInput as error:
@@ -70,8 +59,8 @@ def loaded(files: Sequence[str]) -> Iterator[Snapshot]:
     for name in unused:
         complain(f"{name}: no {_PLANNED} here, nor anything that belongs to one")
     for workload in snapshot.workloads:
-        if not workload.metadata.uid and not is_custom(workload.kind):
-            for path in _strange_fields(workload):
+        if not workload.metadata.uid:
+            for path in reading_of(workload.kind).strange_fields(workload):
                 source = loader.origins.get(str(workload.ref), "")
                 complain(InvalidInput(path, "unknown field, kept but not read", str(workload.ref), source))
     try:
@@ -97,18 +86,3 @@ def _is_workload(item: Json) -> bool:
         isinstance(spec, dict) and "template" in spec and ("replicas" in spec or "selector" in spec)
     )
     return isinstance(item.get("kind"), str) and (item["kind"] in _OTHER_WORKLOADS or has_template)
-
-
-def _strange_fields(workload: Workload) -> Iterator[str]:
-    """In a manifest these are as likely misplaced as new. Cluster API has many that plans ignore."""
-    if not isinstance(workload, MachineDeployment):
-        for name, _, path, _ in unknown_fields(stored_form(workload.spec.template)):
-            yield f"{path}.{name}"
-        yield from _extras(workload, "")
-
-
-def _extras(part: Open, path: str) -> Iterator[str]:
-    yield from (f"{path}{name}" for name in part.extra)
-    for field in attrs.fields(type(part)):
-        if field.name not in ("template", "status") and isinstance(value := getattr(part, field.name), Open):
-            yield from _extras(value, f"{path}{wire_name(field.name)}.")

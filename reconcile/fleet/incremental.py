@@ -1,26 +1,28 @@
 """The fleet of a long-running controller."""
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from attrs import evolve
 from sortedcontainers import SortedList, SortedSet
 
-from reconcile.fleet.watched import Unreadable, WatchedIndex, stand_in
+from reconcile.fleet.watched import WatchedIndex
 from reconcile.model.errors import InvalidInput, expected
-from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.plan import Plan
-from reconcile.model.policy import DEFAULT, Policy
+from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.model.snapshot import Workload
-from reconcile.planners import context_for, plan_workload
+from reconcile.model.unreadable import Unreadable
+from reconcile.planners import plan_workload
+from reconcile.planners.policies import checked_choice, context_for
 from reconcile.wire.kinds.catalogue import Catalogue
+from reconcile.wire.kinds.table import is_workload
 from reconcile.wire.loading import is_older
-from reconcile.wire.objects import class_of, read_object
+from reconcile.wire.reading_items import read_item
 from reconcile.wire.sources.clients import fields_of
-from reconcile.wire.sources.items import items_of
+from reconcile.wire.sources.items import Items
 from reconcile.wire.times import read_now
 
 # Enough to outlast any replay of a watch, which could otherwise bring a deleted object back.
@@ -33,8 +35,8 @@ class Fleet:
     It is the library's one stateful object. It does no I/O and takes no locks: use it from one thread.
     """
 
-    def __init__(self, *, policy: Policy = DEFAULT, kinds: Iterable[Kind] = ()) -> None:
-        self._policy = policy
+    def __init__(self, *, policy: PolicyChoice = DEFAULT, kinds: Iterable[Kind] = ()) -> None:
+        self._policy = checked_choice(policy)
         self._catalogue = Catalogue(kinds)
         self._index = WatchedIndex()
         # A plain set that once held the whole fleet would take as long to list ever after.
@@ -51,27 +53,27 @@ class Fleet:
         event_type, source = _parts_of(event)
         if event_type == "BOOKMARK":
             return
-        for found in self._read(source, None if kind is None else self._catalogue.named(kind)):
-            held = self._index.objects.get(found.key)
-            if is_older(found, held) if held else self._was_deleted(found):
+        for seen in self._read(source, None if kind is None else self._catalogue.named(kind)):
+            known = self._index.objects.get(seen.key)
+            if is_older(seen, known) if known else self._was_deleted(seen):
                 continue  # An event that has been seen before.
             if event_type != "DELETED":
-                self._replace(held, found)
-            elif not held or is_older(held, found) or held.metadata.uid == found.metadata.uid:
-                self._replace(held, None)
-                self._remember_deletion(found)
+                self._replace(known, seen)
+            elif not known or is_older(known, seen) or known.metadata.uid == seen.metadata.uid:
+                self._replace(known, None)
+                self._remember_deletion(seen)
 
     def relist(self, kind: Kind | str, source: object, *, namespace: str | None = None) -> None:
         """Take every object of one kind, in one namespace or in all. Any other that was known is gone."""
         kind = self._catalogue.named(kind)
-        listed = {found.key: found for found in self._read(source, kind)}
-        for key, held in list(self._index.objects.items()):
+        listed = {seen.key: seen for seen in self._read(source, kind)}
+        for key, known in list(self._index.objects.items()):
             if key[2] == kind.resource and namespace in (None, key[0]) and key not in listed:
-                self._replace(held, None)
-                self._remember_deletion(held)
-        for key, found in listed.items():
+                self._replace(known, None)
+                self._remember_deletion(known)
+        for key, seen in listed.items():
             self._deleted.pop(key, None)
-            self._replace(self._index.objects.get(key), found)
+            self._replace(self._index.objects.get(key), seen)
 
     def due(self, *, now: datetime) -> list[Ref]:
         """The workloads to plan now. Each stays due until `plan` is called for it."""
@@ -90,15 +92,15 @@ class Fleet:
 
         Either way the workload is no longer due, until something changes for it.
         """
-        key, context = workload.key, context_for(self._index, now, self._policy)
-        found = self._index.objects.get(key)
-        if not isinstance(found, Workload | Unreadable):
+        key, now = workload.key, read_now(now)
+        seen = self._index.objects.get(key)
+        if not isinstance(seen, Workload | Unreadable):
             raise InvalidInput("", "is not a workload of this fleet", str(workload))
         self._put_to_rest(key)
         self._index.begin_reading(key)
-        if isinstance(found, Unreadable):
-            raise InvalidInput(*found.error.args)
-        plan = plan_workload(found, context)
+        if isinstance(seen, Unreadable):
+            seen.fail()
+        plan = plan_workload(seen, context_for(seen, self._index, now, self._policy))
         if plan.actions:
             self._writing.add(key)
         if plan.wake_at:
@@ -121,33 +123,25 @@ class Fleet:
             self._alarm_of[key] = at
             self._alarms.add((at, key))
 
-    def _read(self, source: object, assumed: Kind | None) -> Iterable[Object]:
-        for item in items_of(source, self._catalogue.declare):
-            if isinstance(item, Object):
-                yield item
-            elif kind := self._catalogue.kind_of(item, assumed):
-                yield self._read_one(kind, item)
+    def _read(self, source: object, assumed: Kind | None) -> Iterator[Object]:
+        for item in Items(self._catalogue.declare).of(source):
+            if observed := read_item(item, assumed, self._catalogue, self._index.objects):
+                yield observed
 
-    def _read_one(self, kind: Kind, data: Json) -> Object:
-        try:
-            return read_object(kind, data)
-        except InvalidInput as error:
-            return stand_in(kind, data, InvalidInput(*error.args), self._index)
-
-    def _replace(self, held: Object | None, found: Object | None) -> None:
-        if held == found or (either := found or held) is None:
+    def _replace(self, known: Object | None, seen: Object | None) -> None:
+        if known == seen or (either := seen or known) is None:
             return
         key = either.key
-        affected = {reader for each in (held, found) if each for reader in self._index.readers_of(each)}
-        if found is None:
+        affected = {reader for each in (known, seen) if each for reader in self._index.readers_of(each)}
+        if seen is None:
             self._index.remove(key)
             self._index.forget(key)
             self._put_to_rest(key)
         else:
-            self._index.put(found)
-            if issubclass(class_of(found.kind), Workload):
+            self._index.put(seen)
+            if is_workload(seen.kind):
                 affected.add(key)
-        if held and found and affected and _differ_in_version_only(held, found):
+        if known and seen and affected and _differ_in_version_only(known, seen):
             affected &= self._writing
         for each in affected - self._backing_off:
             self._wake(each)
@@ -166,16 +160,16 @@ class Fleet:
         if at := self._alarm_of.pop(key, None):
             self._alarms.remove((at, key))
 
-    def _remember_deletion(self, found: Object) -> None:
-        self._deleted[found.key] = Object(kind=found.kind, metadata=found.metadata)
+    def _remember_deletion(self, seen: Object) -> None:
+        self._deleted[seen.key] = Object(kind=seen.kind, metadata=seen.metadata)
         if len(self._deleted) > _DELETIONS_REMEMBERED:
             self._deleted.popitem(last=False)
 
-    def _was_deleted(self, found: Object) -> bool:
-        last = self._deleted.get(found.key)
-        if last is None or is_older(last, found):
+    def _was_deleted(self, seen: Object) -> bool:
+        last = self._deleted.get(seen.key)
+        if last is None or is_older(last, seen):
             return False
-        return is_older(found, last) or last.metadata.uid == found.metadata.uid != ""
+        return is_older(seen, last) or last.metadata.uid == seen.metadata.uid != ""
 
 
 def _parts_of(event: object) -> tuple[str, object]:
@@ -190,7 +184,7 @@ def _parts_of(event: object) -> tuple[str, object]:
     return event[0] or "ADDED", event[1]
 
 
-def _differ_in_version_only(held: Object, found: Object) -> bool:
-    return held.metadata.generation == found.metadata.generation and found == evolve(
-        held, metadata=evolve(held.metadata, resource_version=found.metadata.resource_version)
+def _differ_in_version_only(known: Object, seen: Object) -> bool:
+    return known.metadata.generation == seen.metadata.generation and seen == evolve(
+        known, metadata=evolve(known.metadata, resource_version=seen.metadata.resource_version)
     )

@@ -7,16 +7,19 @@ from itertools import chain
 
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import IMAGE_STREAM, Kind
+from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.model.plan import Plan
-from reconcile.model.policy import DEFAULT, Policy
+from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.planning import plan_all
 from reconcile.wire.dumping import write_list
+from reconcile.wire.kinds.table import READINGS, is_custom
 from reconcile.wire.loading import load
 from reconcile.wire.objects import describe, write_object
 from reconcile.wire.sources.clients import fields_of
-from reconcile.wire.sources.items import items_of
+from reconcile.wire.sources.items import Items
+
+_SHARED = tuple(reading.kind.name for reading in READINGS if reading.is_shared)
 
 
 def shard(source: object, count: int) -> list[Json]:
@@ -28,18 +31,20 @@ def shard(source: object, count: int) -> list[Json]:
     if type(count) is not int or count < 1:
         raise expected("a whole number, 1 or more", count, "count")
     declared: list[Kind] = []
-    streams: list[Json] = []
+    shared: list[Json] = []
     namespaces: dict[str, list[Json]] = {}
-    for item in items_of(source, declared.append):
+    for item in Items(declared.append).of(source):
         data = write_object(item) if isinstance(item, Object) else item
-        if data.get("kind") == IMAGE_STREAM.name:
-            streams.append(data)
+        if isinstance(item, Object) and is_custom(item.kind):
+            declared.append(item.kind)
+        if data.get("kind") in _SHARED:
+            shared.append(data)
         else:
             namespaces.setdefault(_namespace_of(data), []).append(data)
     shards: list[list[Json]] = [[] for _ in range(min(count, len(namespaces)))]
     for name in sorted(namespaces, key=lambda name: (-len(namespaces[name]), name)):
         min(shards, key=len).extend(namespaces[name])
-    return [write_list([*items, *streams], declared) for items in shards]
+    return [write_list([*items, *shared], declared) for items in shards]
 
 
 def plan_shards(
@@ -47,7 +52,7 @@ def plan_shards(
     executor: Executor,
     *,
     now: datetime,
-    policy: Policy = DEFAULT,
+    policy: PolicyChoice = DEFAULT,
     kinds: Iterable[Kind] = (),
 ) -> list[Plan]:
     """The plans of all shards, in the order of `plan_all`. A shard is anything that `load` takes."""
@@ -58,7 +63,7 @@ def plan_shards(
     )
 
 
-def _plan_shard(source: object, now: datetime, policy: Policy, kinds: tuple[Kind, ...]) -> list[Plan]:
+def _plan_shard(source: object, now: datetime, policy: PolicyChoice, kinds: tuple[Kind, ...]) -> list[Plan]:
     return list(plan_all(load(source, kinds=kinds), now=now, policy=policy))
 
 

@@ -1,6 +1,9 @@
 """The one error that the library raises on purpose."""
 
 import reprlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn, TypeAlias
 
 
 class InvalidInput(ValueError):
@@ -21,6 +24,14 @@ class InvalidInput(ValueError):
         return ": ".join(part for part in (self.source, self.subject, self.path, self.problem) if part)
 
 
+ErrorHandler: TypeAlias = Callable[[InvalidInput], object]
+
+
+def reraise(error: InvalidInput) -> NoReturn:
+    """The handler for callers who give none."""
+    raise error
+
+
 def under(parent: str, error: InvalidInput) -> InvalidInput:
     """The same error, seen from the field that holds the faulty one."""
     separator = "." if parent and error.path and not error.path.startswith("[") else ""
@@ -30,6 +41,15 @@ def under(parent: str, error: InvalidInput) -> InvalidInput:
 def about(subject: object, error: InvalidInput) -> InvalidInput:
     """The same error, naming its object unless it names one already."""
     return InvalidInput(error.path, error.problem, error.subject or str(subject), error.source)
+
+
+@contextmanager
+def concerning(subject: object) -> Iterator[None]:
+    """Name this object in any error that names none."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise about(subject, error) from error.__cause__
 
 
 def expected(what: str, got: object, path: str = "") -> InvalidInput:

@@ -1,95 +1,124 @@
-"""Objects filed so that a planner finds its own without scanning a namespace."""
+"""Objects filed so that a planner finds its own without scanning a namespace.
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
-from typing import TypeVar
+A *bucket* is a tuple under which objects are filed: a kind and a namespace, followed by a controller's uid,
+or by a label's key and value (None for any value), or by nothing. Every object is in its controller's bucket.
+Only those that planners look for by label are in the others: sets without a controller, and some members.
 
-from reconcile.model.configs import ROLLOUT_POD_FOR
-from reconcile.model.kinds import MACHINE, MACHINE_SET, POD, REPLICA_SET, REPLICATION_CONTROLLER, Kind
-from reconcile.model.objects import Key, Object
+No answer leaves out an object that could not be read. If one may belong in it, the question raises its error.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sized
+from operator import methodcaller
+from typing import Any, NoReturn, TypeVar
+
+from reconcile.model.kinds import UNKNOWN, Kind
+from reconcile.model.objects import Key, Member, Object
 from reconcile.model.selectors import Selector
+from reconcile.model.sets import Set
+from reconcile.model.unreadable import Unreadable
 
 _T = TypeVar("_T", bound=Object)
 
-_SETS = frozenset(kind.resource for kind in (REPLICA_SET, REPLICATION_CONTROLLER, MACHINE_SET))
-
 
 class Index:
-    """Everything that a planner may ask about the world.
+    """Everything that a planner may ask about the world."""
 
-    Each object is filed under topics: its controller's uid, and its labels if planners look for it by label.
-    That holds for sets without a controller, for Machines, and for the pods of hooks and deployers.
-    """
-
-    __slots__ = ("_filed", "objects")
+    __slots__ = ("_filed", "objects", "unreadable")
 
     def __init__(self, objects: Iterable[Object] = ()) -> None:
         self.objects: dict[Key, Object] = {}
+        # By namespace, which is empty where even that could not be read.
+        self.unreadable: dict[str, dict[Key, Unreadable]] = {}
         self._filed: dict[Hashable, dict[Key, Object]] = {}
-        for each in objects:
-            self.put(each)
+        for observed in objects:
+            self.put(observed)
 
-    def put(self, found: Object) -> None:
-        key = found.key
+    def put(self, observed: Object) -> None:
+        key = observed.key
         if key in self.objects:
             self.remove(key)
-        self.objects[key] = found
-        for topic in topics_of(found):
-            self._filed.setdefault(topic, {})[key] = found
+        self.objects[key] = observed
+        for bucket in buckets_of(observed):
+            self._filed.setdefault(bucket, {})[key] = observed
+        if isinstance(observed, Unreadable):
+            self.unreadable.setdefault(key[0], {})[key] = observed
 
     def remove(self, key: Key) -> None:
-        for topic in topics_of(self.objects.pop(key)):
-            del self._filed[topic][key]
-            if not self._filed[topic]:
-                del self._filed[topic]
+        removed = self.objects.pop(key)
+        for bucket in buckets_of(removed):
+            _unfile(self._filed, bucket, key)
+        if isinstance(removed, Unreadable):
+            _unfile(self.unreadable, key[0], key)
 
     def get(self, cls: type[_T], kind: Kind, namespace: str, name: str) -> _T | None:
-        found = self.objects.get((namespace, name, kind.resource))
-        return found if isinstance(found, cls) else None
+        named = self.objects.get((namespace, name, kind.resource))
+        if isinstance(named, Unreadable):
+            self._fail(named)
+        return named if isinstance(named, cls) else None
 
     def controlled_by(self, cls: type[_T], kind: Kind, owner: Object) -> list[_T]:
         meta = owner.metadata
+        if self.unreadable:
+            self._refuse(kind, meta.namespace, methodcaller("may_belong_to", owner))
         filed = self._filed.get((kind.resource, meta.namespace, meta.uid))
         return [each for each in filed.values() if isinstance(each, cls)] if filed else []
 
     def selected(self, cls: type[_T], kind: Kind, namespace: str, selector: Selector) -> list[_T]:
         """Those that match, of the objects that are filed by label."""
+        if self.unreadable:
+            self._refuse(kind, namespace, methodcaller("may_be_orphan_of", selector))
         if (kind.resource, namespace) not in self._filed:
             return []
         return [
             each
-            for topic in topics_covering(kind, namespace, selector, self._filed)
-            for each in self._filed.get(topic, {}).values()
+            for bucket in buckets_covering(kind, namespace, selector, self._filed)
+            for each in self._filed.get(bucket, {}).values()
             if isinstance(each, cls) and selector.matches(each.metadata.labels)
         ]
 
+    def _refuse(self, kind: Kind, namespace: str, concerns: Callable[[Unreadable], bool]) -> None:
+        nearby = {**self.unreadable.get(namespace, {}), **self.unreadable.get("", {})}
+        for key in sorted(nearby):
+            if key[2] in (kind.resource, UNKNOWN.resource) and concerns(nearby[key]):
+                self._fail(nearby[key])
 
-def topics_covering(
-    kind: Kind, namespace: str, selector: Selector, crowds: Mapping[Hashable, Sized]
+    def _fail(self, stand_in: Unreadable) -> NoReturn:
+        stand_in.fail()
+
+
+def buckets_covering(
+    kind: Kind, namespace: str, selector: Selector, contents: Mapping[Hashable, Sized]
 ) -> list[Hashable]:
-    """The least crowded topics that hold, between them, all that the selector can match."""
+    """The emptiest buckets that hold, between them, all that the selector can match."""
     scope = (kind.resource, namespace)
     choices: list[list[Hashable]] = [[(*scope, *pair)] for pair in selector.match_labels.items()]
-    for each in selector.match_expressions:
-        if each.operator == "In":
-            choices.append([(*scope, each.key, value) for value in set(each.values)])
-        elif each.operator == "Exists":
-            choices.append([(*scope, each.key, None)])
+    for term in selector.match_expressions:
+        if term.operator == "In":
+            choices.append([(*scope, term.key, value) for value in sorted(set(term.values))])
+        elif term.operator == "Exists":
+            choices.append([(*scope, term.key, None)])
     if len(choices) <= 1:
         return choices[0] if choices else [scope]
-    return min(choices, key=lambda topics: sum([len(crowds.get(topic, ())) for topic in topics]))
+    return min(choices, key=lambda buckets: sum([len(contents.get(bucket, ())) for bucket in buckets]))
 
 
-def topics_of(found: Object) -> Iterator[Hashable]:
-    meta, resource = found.metadata, found.kind.resource
+def buckets_of(observed: Object) -> Iterator[Hashable]:
+    meta, resource = observed.metadata, observed.kind.resource
     controller = meta.controller
     if controller and controller.uid:
         yield resource, meta.namespace, controller.uid
     if (
-        resource == MACHINE.resource
-        or (resource == POD.resource and ROLLOUT_POD_FOR in meta.labels)
-        or (resource in _SETS and not controller)
+        observed.found_by_label
+        if isinstance(observed, Member)
+        else not controller and isinstance(observed, (Set, Unreadable))
     ):
         yield resource, meta.namespace
         for key, value in meta.labels.items():
             yield resource, meta.namespace, key, value
             yield resource, meta.namespace, key, None
+
+
+def _unfile(files: dict[Any, dict[Key, Any]], heading: Hashable, key: Key) -> None:
+    del files[heading][key]
+    if not files[heading]:
+        del files[heading]

@@ -60,6 +60,8 @@ MACHINE = Kind(V1BETA2, "Machine", "machines")
 CLUSTER = Kind(V1BETA2, "Cluster", "clusters")
 # What a pool's plans are for. No server stores one.
 POOL = Kind("reconcile-rollouts/v1", "Pool", "pools")
+# For an item whose kind cannot be read.
+UNKNOWN = Kind("reconcile-rollouts/v1", "Unknown", "unknowns")
 
 
 def in_version(kind: Kind, api_version: str) -> Kind:

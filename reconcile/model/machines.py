@@ -6,7 +6,7 @@ from typing import Literal
 import attrs
 
 from reconcile.model.frozen import NO_LABELS, Labels
-from reconcile.model.objects import Conditions, Limit, Object, Open, Status
+from reconcile.model.objects import Conditions, Limit, Member, Object, Open, Status
 from reconcile.model.selectors import Selector
 from reconcile.model.sets import Set, SetSpec
 from reconcile.model.templates import Template
@@ -179,7 +179,7 @@ class MachineDeployment(Object):
 
 
 @attrs.frozen(kw_only=True, repr=False)
-class Machine(Object):
+class Machine(Member):
     """A Cluster API Machine, cut down to its metadata and the status of each of its conditions."""
 
     conditions: Labels = NO_LABELS

@@ -126,3 +126,13 @@ class Object(Open):
 
     def __repr__(self) -> str:
         return repr(self.ref)
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Member(Object):
+    """One of the copies that a set keeps running: a pod or a machine."""
+
+    @property
+    def found_by_label(self) -> bool:
+        """Whether planners look for it by its labels, and not only by its controller."""
+        return True

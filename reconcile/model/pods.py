@@ -4,7 +4,8 @@ from datetime import datetime
 
 import attrs
 
-from reconcile.model.objects import Object
+from reconcile.model.configs import ROLLOUT_POD_FOR
+from reconcile.model.objects import Member
 
 
 @attrs.frozen
@@ -32,5 +33,10 @@ class PodStatus:
 
 
 @attrs.frozen(kw_only=True, repr=False)
-class Pod(Object):
+class Pod(Member):
     status: PodStatus = PodStatus()
+
+    @property
+    def found_by_label(self) -> bool:
+        # Only the pods of hooks and deployers are, and filing all the others by label would be dear.
+        return ROLLOUT_POD_FOR in self.metadata.labels

@@ -1,7 +1,8 @@
 """The choices that a caller has about how rollouts go."""
 
 import re
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
 
 import attrs
 
@@ -47,6 +48,12 @@ class Policy:
         chosen = [f for f in attrs.fields(Policy) if getattr(self, f.name) != f.default]
         return f"Policy({', '.join(f'{f.name}={getattr(self, f.name)!r}' for f in chosen)})"
 
+
+# What every `policy=` takes: one policy, or a function that gives each workload its own.
+PolicyChoice: TypeAlias = Policy | Callable[[Any], Policy]
+
+# The annotation that overrides the policy for one workload.
+POLICY = "reconcile-rollouts/policy"
 
 DEFAULT = Policy()
 UPSTREAM = Policy(upstream_faults=True, relabel=False, deployer="external")

@@ -10,9 +10,10 @@ from reconcile.model.configs import DeploymentConfig
 from reconcile.model.deployments import Deployment
 from reconcile.model.index import Index
 from reconcile.model.machines import Machine, MachineDeployment, MachineSet
-from reconcile.model.objects import Object
+from reconcile.model.objects import Member, Object
 from reconcile.model.pods import Pod
-from reconcile.model.sets import PodSet
+from reconcile.model.sets import PodSet, Set
+from reconcile.model.unreadable import Unreadable
 
 Workload: TypeAlias = Deployment | DeploymentConfig | MachineDeployment
 
@@ -25,17 +26,19 @@ class Snapshot:
     sets: tuple[PodSet | MachineSet, ...] = ()
     pods: tuple[Pod | Machine, ...] = ()
     related: tuple[Object, ...] = ()
+    # Stand-ins for what `load` passed to its `on_error`.
+    _unreadable: tuple[Unreadable, ...] = ()
     _index: Index = attrs.field(init=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
         object.__setattr__(self, "_index", Index(self))
 
     def __iter__(self) -> Iterator[Object]:
-        for role in (self.workloads, self.sets, self.pods, self.related):
+        for role in (self.workloads, self.sets, self.pods, self.related, self._unreadable):
             yield from role
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Snapshot, (self.workloads, self.sets, self.pods, self.related)
+        return Snapshot, (self.workloads, self.sets, self.pods, self.related, self._unreadable)
 
     def __repr__(self) -> str:
         return (
@@ -45,17 +48,21 @@ class Snapshot:
 
 
 def snapshot_of(objects: Iterable[Object]) -> Snapshot:
-    workloads, sets, pods, related = [], [], [], []
-    for each in sorted(objects, key=attrgetter("key")):
-        if isinstance(each, (Pod, Machine)):
-            pods.append(each)
-        elif isinstance(each, (PodSet, MachineSet)):
-            sets.append(each)
-        elif isinstance(each, Workload):
-            workloads.append(each)
+    members: list[Any] = []
+    sets: list[Any] = []
+    workloads, related, unreadable = [], [], []
+    for observed in sorted(objects, key=attrgetter("key")):
+        if isinstance(observed, Member):
+            members.append(observed)
+        elif isinstance(observed, Workload):
+            workloads.append(observed)
+        elif isinstance(observed, Set):
+            sets.append(observed)
+        elif isinstance(observed, Unreadable):
+            unreadable.append(observed)
         else:
-            related.append(each)
-    return Snapshot(tuple(workloads), tuple(sets), tuple(pods), tuple(related))
+            related.append(observed)
+    return Snapshot(tuple(workloads), tuple(sets), tuple(members), tuple(related), tuple(unreadable))
 
 
 def index_of(snapshot: Snapshot) -> Index:

@@ -15,7 +15,7 @@ from reconcile.model.templates import all_containers
 from reconcile.wire.arguments import read_config
 from reconcile.wire.records import unstructure
 from reconcile.wire.sources.clients import fields_of, plain_dict
-from reconcile.wire.sources.items import items_of
+from reconcile.wire.sources.items import Items
 from reconcile.wire.templates.stored import stored_template, unknown_fields
 
 _TRIGGERS = "image.openshift.io/triggers"
@@ -44,11 +44,11 @@ class Conversion:
 
 def to_deployment(config: object) -> Conversion:
     """Convert a DeploymentConfig. Values are spelled out wherever the two kinds default differently."""
-    items = list(items_of(config, lambda _: None))
+    items = list(Items(lambda _: None).of(config))
     stored_template(read_config(items)[0])  # Any fault is reported for the config as it was written.
-    found, _ = read_config([_with_namespace(item) for item in items])
-    meta, spec = found.metadata, found.spec
-    triggers = list(_image_triggers(found))
+    source, _ = read_config([_with_namespace(item) for item in items])
+    meta, spec = source.metadata, source.spec
+    triggers = list(_image_triggers(source))
     annotations = meta.annotations.updated(
         {
             LAST_APPLIED: None,
@@ -69,7 +69,7 @@ def to_deployment(config: object) -> Conversion:
     strategy: Json = {"type": "Recreate" if spec.strategy.type == "Recreate" else "RollingUpdate"}
     if rolling:
         strategy["rollingUpdate"] = dict(zip(("maxSurge", "maxUnavailable"), rolling.limits, strict=True))
-    template = _template(found)
+    template = _template(source)
     # A stored config's fields are known to its server, however new they are. A manifest's may be long gone.
     dropped = [] if meta.uid else list(_drop_unknown_fields(template))
     deployment_spec = {
@@ -90,7 +90,7 @@ def to_deployment(config: object) -> Conversion:
         "metadata": {name: value for name, value in metadata.items() if value},
         "spec": deployment_spec,
     }
-    return Conversion(plain_dict(manifest), (*_losses(found), *_strategy_losses(spec.strategy), *dropped))
+    return Conversion(plain_dict(manifest), (*_losses(source), *_strategy_losses(spec.strategy), *dropped))
 
 
 def _with_namespace(item: object) -> object:

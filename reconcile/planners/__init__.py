@@ -1,37 +1,42 @@
-"""A planner for each kind."""
-
-from collections.abc import Callable
-from typing import Any
+"""A planner for each kind, and the one table that chooses among them."""
 
 from reconcile.model.configs import DeploymentConfig
 from reconcile.model.deployments import Deployment
-from reconcile.model.errors import InvalidInput, about, expected
-from reconcile.model.index import Index
+from reconcile.model.errors import InvalidInput, about
 from reconcile.model.machines import MachineDeployment
+from reconcile.model.objects import Member
 from reconcile.model.plan import Plan
-from reconcile.model.policy import Policy
 from reconcile.model.snapshot import Workload
-from reconcile.planners.deployment.planner import plan_deployment
-from reconcile.planners.deploymentconfig.planner import plan_config
-from reconcile.planners.machines.planner import plan_machines
+from reconcile.planners import deployment, deploymentconfig, machines
+from reconcile.planners.policies import check_fit
+from reconcile.planners.protocol import Planner
 from reconcile.rules.context import Context
-from reconcile.wire.times import read_now
+from reconcile.wire.kinds.table import reading_of
 
-_PLANNERS: dict[type, Callable[[Any, Context], Plan]] = {
-    Deployment: plan_deployment,
-    DeploymentConfig: plan_config,
-    MachineDeployment: plan_machines,
+_PLANNERS: dict[type, Planner] = {
+    Deployment: deployment,
+    DeploymentConfig: deploymentconfig,
+    MachineDeployment: machines,
 }
 
 
-def context_for(index: Index, now: object, policy: Policy) -> Context:
-    if not isinstance(policy, Policy):
-        raise expected("a reconcile.Policy", policy, "policy")
-    return Context(index, read_now(now), policy)
+def planner_of(workload: Workload) -> Planner:
+    return _PLANNERS[type(workload)]
 
 
 def plan_workload(workload: Workload, context: Context) -> Plan:
+    planner = _PLANNERS[type(workload)]
     try:
-        return _PLANNERS[type(workload)](workload, context)
+        if context.index.unreadable:
+            _look_at_members(planner, workload, context)
+        check_fit(planner, workload, context)
+        return planner.plan(workload, context)
     except InvalidInput as error:
-        raise about(workload.ref, error) from None
+        raise about(workload.ref, error) from error.__cause__
+
+
+def _look_at_members(planner: Planner, workload: Workload, context: Context) -> None:
+    """An unreadable member stops its workload always, and not only in the plans that happen to read it."""
+    if kind := reading_of(workload.kind).companions[1]:
+        for owner in planner.overview(workload, context).sets:
+            context.index.controlled_by(Member, kind, owner)

@@ -49,15 +49,15 @@ def plan_pool(pool: Pool, observed: object = ()) -> Plan:
     for zone in pool.zones:
         # One that already serves the zone keeps its name.
         candidates = [each for each in own if each.spec.template.spec.failure_domain == zone]
-        found = min(candidates, key=lambda each: each.name != name_for(pool, zone), default=None)
-        name = found.name if found else name_for(pool, zone)
-        if found is None and name in [each.name for each in nearby]:
+        live = min(candidates, key=lambda each: each.name != name_for(pool, zone), default=None)
+        name = live.name if live else name_for(pool, zone)
+        if live is None and name in [each.name for each in nearby]:
             waiting.append(waits.NameTaken(MACHINE_DEPLOYMENT.name, name))
             continue
         manifest = manifest_for(pool, zone, name)
         wanted = read_manifest(pool, manifest)
-        actions += _hand_over(orphans, zone, found or wanted)
-        if found is None:
+        actions += _hand_over(orphans, zone, live or wanted)
+        if live is None:
             reason = f"the pool has no deployment in {zone}"
             actions.append(
                 Create(
@@ -66,9 +66,9 @@ def plan_pool(pool: Pool, observed: object = ()) -> Plan:
             )
             waiting.append(waits.Unavailable(name, 0, wanted.spec.replicas))
         else:
-            actions += _converge(pool, found, wanted)
-            waiting += _shortfall(found, wanted)
-            serving.append(found.name)
+            actions += _converge(pool, live, wanted)
+            waiting += _shortfall(live, wanted)
+            serving.append(live.name)
     # A removed zone's machines serve until the others have taken its share.
     if not (actions or waiting):
         removed = [each for each in own if each.name not in serving and not each.metadata.deletion_timestamp]
@@ -81,15 +81,15 @@ def plan_pool(pool: Pool, observed: object = ()) -> Plan:
     return Plan(Ref(POOL, pool.namespace, f"{pool.cluster}-{pool.name}"), tuple(actions), tuple(waiting))
 
 
-def _belongs(found: MachineDeployment | MachineSet, pool: Pool) -> bool:
-    labels = found.metadata.labels
-    if (found.metadata.namespace, found.spec.cluster_name) != (pool.namespace, pool.cluster):
+def _belongs(live: MachineDeployment | MachineSet, pool: Pool) -> bool:
+    labels = live.metadata.labels
+    if (live.metadata.namespace, live.spec.cluster_name) != (pool.namespace, pool.cluster):
         return False
     if POOL_LABEL in labels:
         return labels[POOL_LABEL] == pool.name
     # The whole name must fit: by its prefix alone, pool `worker` would claim `worker-gpu`.
-    return labels.get(MANAGED_LABEL) == "true" and found.name == name_for(
-        pool, found.spec.template.spec.failure_domain
+    return labels.get(MANAGED_LABEL) == "true" and live.name == name_for(
+        pool, live.spec.template.spec.failure_domain
     )
 
 
@@ -103,22 +103,22 @@ def _hand_over(orphans: Sequence[MachineSet], zone: str, heir: MachineDeployment
     ]
 
 
-def _size_for(found: MachineDeployment, wanted: MachineDeployment) -> int:
+def _size_for(live: MachineDeployment, wanted: MachineDeployment) -> int:
     annotations = wanted.metadata.annotations
-    return default_replicas(annotations, found.spec.replicas) if annotations else wanted.spec.replicas
+    return default_replicas(annotations, live.spec.replicas) if annotations else wanted.spec.replicas
 
 
-def _converge(pool: Pool, found: MachineDeployment, wanted: MachineDeployment) -> list[Action]:
-    if found.metadata.deletion_timestamp:
+def _converge(pool: Pool, live: MachineDeployment, wanted: MachineDeployment) -> list[Action]:
+    if live.metadata.deletion_timestamp:
         return []
-    require(found.kind == wanted.kind, "api_version", f"is not that of the observed {found.ref}")
+    require(live.kind == wanted.kind, "api_version", f"is not that of the observed {live.ref}")
     # Labels and annotations of other writers stay, and so do the labels that the selector needs.
     own_labels = {
         key: value
         for key, value in wanted.spec.template.metadata.labels.items()
-        if key not in found.spec.selector.match_labels
+        if key not in live.spec.selector.match_labels
     }
-    template = found.spec.template.labelled(own_labels).annotated(wanted.spec.template.metadata.annotations)
+    template = live.spec.template.labelled(own_labels).annotated(wanted.spec.template.metadata.annotations)
     machine = wanted.spec.template.spec
     if pool.api_version == V1BETA1:  # There the minimum ready time is no part of the template.
         machine = attrs.evolve(machine, min_ready_seconds=template.spec.min_ready_seconds)
@@ -126,23 +126,23 @@ def _converge(pool: Pool, found: MachineDeployment, wanted: MachineDeployment) -
         template = attrs.evolve(template, spec=machine)
     sized = {key: wanted.metadata.annotations.get(key) for key in (AUTOSCALER_MIN, AUTOSCALER_MAX)}
     metadata = attrs.evolve(
-        found.metadata,
-        labels=found.metadata.labels.updated(wanted.metadata.labels),
-        annotations=found.metadata.annotations.updated(sized),
+        live.metadata,
+        labels=live.metadata.labels.updated(wanted.metadata.labels),
+        annotations=live.metadata.annotations.updated(sized),
     )
-    rollout = attrs.evolve(found.spec.rollout, strategy=wanted.spec.rollout.strategy)
+    rollout = attrs.evolve(live.spec.rollout, strategy=wanted.spec.rollout.strategy)
     patch = patch_for(
-        found,
+        live,
         attrs.evolve(
-            found, metadata=metadata, spec=attrs.evolve(found.spec, template=template, rollout=rollout)
+            live, metadata=metadata, spec=attrs.evolve(live.spec, template=template, rollout=rollout)
         ),
     )
     actions: list[Action] = (
-        [Update(found.name, patch, reason="it differs from the pool's", target=found.ref)] if patch else []
+        [Update(live.name, patch, reason="it differs from the pool's", target=live.ref)] if patch else []
     )
-    if (size := _size_for(found, wanted)) != found.spec.replicas:
+    if (size := _size_for(live, wanted)) != live.spec.replicas:
         reason = f"its share of {pool.replicas} over {len(pool.zones)} zones"
-        actions.append(Scale(found.name, size, reason=reason, target=found.ref))
+        actions.append(Scale(live.name, size, reason=reason, target=live.ref))
     return actions
 
 
@@ -155,10 +155,10 @@ def _same_machine(stored: MachineSpec, wanted: MachineSpec) -> bool:
     )
 
 
-def _shortfall(found: MachineDeployment, wanted: MachineDeployment) -> list[Wait]:
-    size, status = _size_for(found, wanted), found.status
-    if found.metadata.deletion_timestamp:
-        return [waits.Unavailable(found.name, 0, size)]
-    if status.observed_generation < found.metadata.generation:
-        return [waits.StatusLagging(found.name, size, status.replicas or 0)]
-    return [waits.Unavailable(found.name, status.available, size)] if status.available < size else []
+def _shortfall(live: MachineDeployment, wanted: MachineDeployment) -> list[Wait]:
+    size, status = _size_for(live, wanted), live.status
+    if live.metadata.deletion_timestamp:
+        return [waits.Unavailable(live.name, 0, size)]
+    if status.observed_generation < live.metadata.generation:
+        return [waits.StatusLagging(live.name, size, status.replicas or 0)]
+    return [waits.Unavailable(live.name, status.available, size)] if status.available < size else []

@@ -1,7 +1,8 @@
 """`kubectl rollout` and `kubectl scale` as pure functions, for every kind. Those that write return plans."""
 
+from reconcile.model.reports import Revision, Status
 from reconcile.rollout.controls import pause, restart, resume, undo
-from reconcile.rollout.reports import Revision, Status, history, status
+from reconcile.rollout.reports import history, status
 from reconcile.rollout.scaling import ScaleState, read_scale, scale, scale_reached
 
 __all__ = [

@@ -44,12 +44,12 @@ def leaving(sets: Iterable[PodSet], context: Context) -> int:
     return sum(_surplus(each, context) for each in sets) if context.policy.count_terminating else 0
 
 
-def _surplus(found: PodSet, context: Context) -> int:
+def _surplus(owner: PodSet, context: Context) -> int:
     # The pods and the set's status tell the same story, and either may be behind: believe the larger number.
-    pods = context.running_pods_of(found)
+    pods = context.running_pods_of(owner)
     terminating = sum(1 for pod in pods if pod.metadata.deletion_timestamp)
-    seen = terminating + max(0, len(pods) - terminating - found.size)
-    reported = (found.status.terminating_replicas or 0) + max(0, found.status.replicas - found.size)
+    seen = terminating + max(0, len(pods) - terminating - owner.size)
+    reported = (owner.status.terminating_replicas or 0) + max(0, owner.status.replicas - owner.size)
     return max(seen, reported)
 
 

@@ -20,8 +20,8 @@ def with_condition(
     conditions: Conditions, name: str, status: str, reason: str | None, message: str | None, now: datetime
 ) -> Conditions:
     """Set a condition, unless it has this status and reason already. A stale message changes nothing."""
-    held = find(conditions, name)
-    if held and held.status == status and (held.reason or None) == reason:
+    existing = find(conditions, name)
+    if existing and existing.status == status and (existing.reason or None) == reason:
         return conditions
     return renewed(conditions, name, status, reason, message, now)
 
@@ -30,16 +30,18 @@ def renewed(
     conditions: Conditions, name: str, status: str, reason: str | None, message: str | None, now: datetime
 ) -> Conditions:
     """Set a condition and its update time. Its transition time moves only with its status."""
-    held, stamp = find(conditions, name), now.replace(microsecond=0)
+    existing, stamp = find(conditions, name), now.replace(microsecond=0)
     condition = Condition(
         type=name,
         status=status,
         reason=reason,
         message=message,
         last_update_time=stamp,
-        last_transition_time=held.last_transition_time if held and held.status == status else stamp,
+        last_transition_time=existing.last_transition_time
+        if existing and existing.status == status
+        else stamp,
     )
-    return conditions if condition == held else (*without(conditions, name), condition)
+    return conditions if condition == existing else (*without(conditions, name), condition)
 
 
 def just_after(deadline: datetime) -> datetime:

@@ -9,6 +9,7 @@ from reconcile.model.kinds import POD
 from reconcile.model.pods import Pod
 from reconcile.model.policy import DEFAULT, Policy
 from reconcile.model.sets import PodSet
+from reconcile.rules.faults import Fault
 
 
 @attrs.frozen
@@ -22,6 +23,9 @@ class Context:
         """The time as the API stores one."""
         return self.now.replace(microsecond=0)
 
+    def reproduces(self, fault: Fault) -> bool:
+        return self.policy.upstream_faults
+
     def pods_of(self, owner: PodSet) -> list[Pod]:
         return self.index.controlled_by(Pod, POD, owner)
 
@@ -30,6 +34,6 @@ class Context:
         return [pod for pod in self.pods_of(owner) if not pod.status.ended]
 
 
-def timeless(index: Index) -> Context:
+def lookup_context(index: Index) -> Context:
     """For finding a workload's sets, where neither the time nor the policy has a say."""
     return Context(index, datetime.min.replace(tzinfo=UTC), DEFAULT)

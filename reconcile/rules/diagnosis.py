@@ -41,27 +41,27 @@ def binding_limits(
     return causes
 
 
-def explain_set(found: PodSet, context: Context) -> list[Wait]:
+def explain_set(owner: PodSet, context: Context) -> list[Wait]:
     """What keeps a set from having just the available pods that it asks for."""
-    status, size = found.status, found.spec.replicas
+    status, size = owner.status, owner.spec.replicas
     if status.available_replicas == status.replicas == size:
         return []
     causes: list[Wait] = []
-    if found.lagging or status.replicas > size:
-        causes.append(waits.StatusLagging(found.name, size, status.replicas))
+    if owner.lagging or status.replicas > size:
+        causes.append(waits.StatusLagging(owner.name, size, status.replicas))
     if status.available_replicas >= size:
         return causes
     failure = find(status.conditions, "ReplicaFailure")
     if failure and failure.status == "True" and status.replicas < size:
-        causes.append(waits.CreationRefused(found.name, size - status.replicas, failure.message or ""))
-    pods = [pod for pod in context.running_pods_of(found) if not pod.metadata.deletion_timestamp]
+        causes.append(waits.CreationRefused(owner.name, size - status.replicas, failure.message or ""))
+    pods = [pod for pod in context.running_pods_of(owner) if not pod.metadata.deletion_timestamp]
     unready = {pod.metadata.name: pod for pod in pods if not pod.status.ready}
     causes += troubles(unready.values())
-    if (warming := status.ready_replicas - status.available_replicas) > 0 and found.spec.min_ready_seconds:
+    if (warming := status.ready_replicas - status.available_replicas) > 0 and owner.spec.min_ready_seconds:
         causes.append(
-            waits.MinReady(found.name, warming, found.spec.min_ready_seconds, _last_ready(pods, warming))
+            waits.MinReady(owner.name, warming, owner.spec.min_ready_seconds, _last_ready(pods, warming))
         )
-    return [*causes, waits.Unavailable(found.name, status.available_replicas, size, tuple(sorted(unready)))]
+    return [*causes, waits.Unavailable(owner.name, status.available_replicas, size, tuple(sorted(unready)))]
 
 
 def explain_leaving(sets: Sequence[PodSet], context: Context) -> list[Wait]:
@@ -73,15 +73,15 @@ def explain_leaving(sets: Sequence[PodSet], context: Context) -> list[Wait]:
 
 def troubles(pods: Iterable[Pod]) -> list[Wait]:
     """One wait for each kind of trouble, naming every pod that has it and quoting the first."""
-    found: dict[_Trouble, dict[str, str]] = {}
+    by_trouble: dict[_Trouble, dict[str, str]] = {}
     troubled = [pod for pod in pods if pod.status.blocked or pod.status.unschedulable is not None]
     for pod in sorted(troubled, key=lambda pod: pod.name):
         if pod.status.unschedulable is not None:
-            found.setdefault(waits.Unschedulable, {})[pod.name] = pod.status.unschedulable
+            by_trouble.setdefault(waits.Unschedulable, {})[pod.name] = pod.status.unschedulable
         for container in pod.status.blocked:
             trouble = _TROUBLES.get(container.reason, waits.ContainerBlocked)
-            found.setdefault(trouble, {}).setdefault(pod.name, container.message or container.reason)
-    return [trouble(tuple(details), next(iter(details.values()))) for trouble, details in found.items()]
+            by_trouble.setdefault(trouble, {}).setdefault(pod.name, container.message or container.reason)
+    return [trouble(tuple(details), next(iter(details.values()))) for trouble, details in by_trouble.items()]
 
 
 def _last_ready(pods: list[Pod], count: int) -> tuple[str, ...]:

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reconcile.model.errors import InvalidInput
-from reconcile.model.objects import Object
 from reconcile.model.policy import Policy
 from reconcile.model.sets import Set
 from reconcile.rules.budgets import rounded_up
@@ -36,8 +34,3 @@ def hold_for(policy: Policy, replicas: int, old: Sequence[Set]) -> Hold | None:
     if isinstance(policy.hold_at, str) and policy.hold_at != "100%" and replicas:
         limit = min(limit, replicas - 1)  # Rounding alone never promotes a canary.
     return Hold(limit, replicas) if limit < replicas else None
-
-
-def cannot_hold(workload: Object, strategy: str) -> InvalidInput:
-    problem = f"needs a rolling strategy that these plans carry out, and this one is {strategy}"
-    return InvalidInput("policy.hold_at", problem, str(workload.ref))

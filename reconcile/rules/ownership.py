@@ -14,9 +14,9 @@ _T = TypeVar("_T", bound=Object)
 _NOT_YET_CREATED = datetime.max.replace(tzinfo=UTC)
 
 
-def by_age(found: Object) -> tuple[datetime, str]:
+def by_age(observed: Object) -> tuple[datetime, str]:
     """The sort key for oldest first."""
-    meta = found.metadata
+    meta = observed.metadata
     return meta.creation_timestamp or _NOT_YET_CREATED, meta.name
 
 
@@ -53,8 +53,8 @@ def _release(owner: Object, stray: Object, selector: Selector) -> Release:
     return Release(stray.name, owners=_other_owners(owner, stray), reason=reason, target=stray.ref)
 
 
-def _other_owners(owner: Object, found: Object) -> tuple[OwnerReference, ...]:
-    return tuple(each for each in found.metadata.owner_references if each.uid != owner.metadata.uid)
+def _other_owners(owner: Object, observed: Object) -> tuple[OwnerReference, ...]:
+    return tuple(each for each in observed.metadata.owner_references if each.uid != owner.metadata.uid)
 
 
 def reference_to(owner: Object, *, controller: bool | None = None) -> OwnerReference:

@@ -25,21 +25,21 @@ class Progress(NamedTuple):
 
 
 def label_members(
-    found: Set, labels: Mapping[str, str], members: Sequence[Object], *, reported: int, labelled: int
+    owner: Set, labels: Mapping[str, str], members: Sequence[Object], *, reported: int, labelled: int
 ) -> Progress:
     """The next step. The set has `reported` members, of which `labelled` are known to have the labels."""
-    if missing := _missing(labels, found.spec.template.metadata.labels):
+    if missing := _missing(labels, owner.spec.template.metadata.labels):
         reason = "so that no new member is born without the labels"
-        return Progress([Relabel(found.name, missing, "template", reason=reason, target=found.ref)])
-    if found.lagging:
-        return Progress(waiting=[StatusLagging(found.name, found.size, reported)])
+        return Progress([Relabel(owner.name, missing, "template", reason=reason, target=owner.ref)])
+    if owner.lagging:
+        return Progress(waiting=[StatusLagging(owner.name, owner.size, reported)])
     actions = [
-        Relabel(member.name, missing, reason=f"it is a member of {found.name}", target=member.ref)
+        Relabel(member.name, missing, reason=f"it is a member of {owner.name}", target=member.ref)
         for member in sorted(members, key=lambda member: member.name)
         if (missing := _missing(labels, member.metadata.labels))
     ]
-    return Progress(actions, [Relabelling(found.name, labelled, reported)] if labelled < reported else [])
+    return Progress(actions, [Relabelling(owner.name, labelled, reported)] if labelled < reported else [])
 
 
-def _missing(wanted: Mapping[str, str], held: Mapping[str, str]) -> dict[str, str]:
-    return {key: value for key, value in sorted(wanted.items()) if held.get(key) != value}
+def _missing(wanted: Mapping[str, str], present: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in sorted(wanted.items()) if present.get(key) != value}

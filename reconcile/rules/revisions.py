@@ -18,9 +18,9 @@ def whole_number(text: str | None) -> int | None:
     return None
 
 
-def recorded_count(found: Object, key: str) -> int | None:
+def recorded_count(annotated: Object, key: str) -> int | None:
     """The replica count in an annotation, or None if it is absent or no count."""
-    number = whole_number(found.metadata.annotations.get(key))
+    number = whole_number(annotated.metadata.annotations.get(key))
     return number if number is not None and 0 <= number <= MAX_INT32 else None
 
 
@@ -31,9 +31,9 @@ class Revisions(NamedTuple):
     history_key: str
     history_length: int | None = None
 
-    def of(self, found: Object) -> int | None:
+    def of(self, annotated: Object) -> int | None:
         """Its revision: 0 if it has none, and None if that is not a number."""
-        text = found.metadata.annotations.get(self.key)
+        text = annotated.metadata.annotations.get(self.key)
         return whole_number(text) if text else 0
 
     def after(self, old: Iterable[Object]) -> int:
@@ -60,6 +60,6 @@ class Revisions(NamedTuple):
         """Whether the current set was there before all that it is replacing."""
         return all(self._birth(current) < self._birth(each) for each in old if each.size)
 
-    def _birth(self, found: Object) -> tuple[object, int]:
-        first = found.metadata.annotations.get(self.history_key, "").partition(",")[0]
-        return by_age(found)[0], whole_number(first) or self.of(found) or 0
+    def _birth(self, annotated: Object) -> tuple[object, int]:
+        first = annotated.metadata.annotations.get(self.history_key, "").partition(",")[0]
+        return by_age(annotated)[0], whole_number(first) or self.of(annotated) or 0

@@ -2,53 +2,46 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from attrs import evolve
 from sortedcontainers import SortedSet
 
 from reconcile.applying import next_version
-from reconcile.model.configs import ROLLOUT_POD_FOR, ROLLOUT_POD_TYPE
+from reconcile.model.configs import ROLLOUT_POD_FOR, ROLLOUT_POD_TYPE, DeploymentConfig
+from reconcile.model.deployments import Deployment
 from reconcile.model.errors import InvalidInput
-from reconcile.model.frozen import Json, Labels
 from reconcile.model.index import Index
-from reconcile.model.kinds import MACHINE, POD, in_version
+from reconcile.model.kinds import POD
 from reconcile.model.machines import (
     DISABLE_CREATE,
-    Deprecated,
-    LegacyStatus,
-    Machine,
+    MachineDeployment,
     MachineSet,
-    MachineStatus,
 )
-from reconcile.model.objects import Condition, Metadata, Object
-from reconcile.model.pods import BlockedContainer, Pod, PodStatus
+from reconcile.model.objects import Member, Metadata, Object
+from reconcile.model.pods import Pod, PodStatus
 from reconcile.model.selectors import Requirement, Selector
-from reconcile.model.sets import PodSet, PodSetStatus
-from reconcile.model.templates import all_containers
+from reconcile.model.sets import PodSet
 from reconcile.rules.ownership import by_age, controller_reference
+from reconcile.simulation import machines, pods
 from reconcile.simulation.environment import Environment
-from reconcile.wire.templates.stored import stored_template
+from reconcile.simulation.members import Census, Members
 
 AnySet: TypeAlias = PodSet | MachineSet
-Member: TypeAlias = Pod | Machine
 _T = TypeVar("_T", bound=Object)
+
+
+MEMBERS: dict[type, Members] = {Deployment: pods, DeploymentConfig: pods, MachineDeployment: machines}
 
 MOST_MEMBERS = 20_000
 _ROLLOUT_PODS = Selector(match_expressions=(Requirement(key=ROLLOUT_POD_FOR, operator="Exists"),))
 
 
-class Census(NamedTuple):
-    ready: int
-    available: int
-    live: int
-    terminating: int
-
-
 class Cluster:
     """Lives for one simulation. Its objects are in `index`, where the planner reads and writes them too."""
 
-    def __init__(self, index: Index, environment: Environment, now: datetime) -> None:
+    def __init__(self, index: Index, members: Members, environment: Environment, now: datetime) -> None:
+        self.members = members
         self.index, self.environment, self.now = index, environment, now
         # The moments at which something is due to happen by itself.
         self.agenda: SortedSet[datetime] = SortedSet()
@@ -59,94 +52,87 @@ class Cluster:
         self._last_ready = now - timedelta(seconds=environment.spacing_seconds)
         self._born = 0
 
-    def populate(self, found: AnySet) -> None:
+    def populate(self, owner: AnySet) -> None:
         """Take over a set's observed members, or make up those that its status speaks of."""
-        members = self.members_of(found)
-        long_ago = self.now - timedelta(seconds=_min_ready(found))
+        members = self.members_of(owner)
+        long_ago = self.now - timedelta(seconds=self.members.min_ready(owner))
         for member in members:
-            if _is_ready(member):
-                since = member.status.ready_since if isinstance(member, Pod) else None
-                self._ready_at[member.metadata.uid] = min(since or long_ago, self.now)
-            elif isinstance(member, Pod) and (
-                member.status.blocked or member.status.unschedulable is not None
-            ):
+            if since := self.members.ready_since(member, long_ago):
+                self._ready_at[member.metadata.uid] = min(since, self.now)
+            elif self.members.is_stuck(member):
                 self._ready_at[member.metadata.uid] = None
-        for position in range(0 if members else _checked_size(found, found.status.replicas or 0)):
-            member = self._create_member(found)
-            if position < found.available:
+        for position in range(0 if members else _checked_size(owner, owner.status.replicas or 0)):
+            member = self._create_member(owner)
+            if position < owner.available:
                 self._ready_at[member.metadata.uid] = long_ago
 
     def sync(self, sets: Sequence[AnySet], current: AnySet | None) -> None:
-        for found in sets:
-            for member in self.members_of(found):
+        for owner in sets:
+            for member in self.members_of(owner):
                 if member.metadata.deletion_timestamp:
                     self._let_go(member)
-        for found in sets:
-            refused = self._resize(found, sets)
-            is_broken = self._is_broken(found)
-            for member in self.members_of(found):
-                self._run(member, is_broken, _min_ready(found), is_current=found is current)
-            self._report(found, refused, is_current=found is current)
+        for owner in sets:
+            refused = self._resize(owner, sets)
+            broken = self.environment.broken_images
+            is_broken = bool(broken) and not broken.isdisjoint(self.members.images(owner))
+            for member in self.members_of(owner):
+                self._run(member, is_broken, self.members.min_ready(owner), is_current=owner is current)
+            self._report(owner, refused, is_current=owner is current)
         for pod in self.index.selected(Pod, POD, sets[0].metadata.namespace, _ROLLOUT_PODS) if sets else ():
             self._run_to_end(pod)
 
     def delete_oldest(self, sets: Sequence[AnySet], count: int) -> None:
         live = [
-            each for found in sets for each in self.members_of(found) if not each.metadata.deletion_timestamp
+            each for owner in sets for each in self.members_of(owner) if not each.metadata.deletion_timestamp
         ]
         for member in sorted(
             live, key=lambda member: (by_age(member)[0], len(member.metadata.uid), member.metadata.uid)
         )[:count]:
             self._delete(member)
 
-    def members_of(self, found: AnySet) -> Sequence[Member]:
-        if isinstance(found, MachineSet):
-            return self.index.controlled_by(Machine, MACHINE, found)
-        return [pod for pod in self.index.controlled_by(Pod, POD, found) if not pod.status.ended]
+    def members_of(self, owner: AnySet) -> Sequence[Member]:
+        return self.members.members_of(owner, self.index)
 
-    def census(self, found: AnySet) -> Census:
-        members = self.members_of(found)
+    def census(self, owner: AnySet) -> Census:
+        members = self.members_of(owner)
         times = [
             self._ready_at.get(each.metadata.uid) for each in members if not each.metadata.deletion_timestamp
         ]
-        proven = self.now - timedelta(seconds=_min_ready(found))
+        proven = self.now - timedelta(seconds=self.members.min_ready(owner))
         ready = [time for time in times if time and time <= self.now]
         return Census(
             len(ready), sum(time <= proven for time in ready), len(times), len(members) - len(times)
         )
 
-    def _resize(self, found: AnySet, sets: Sequence[AnySet]) -> bool:
+    def _resize(self, owner: AnySet, sets: Sequence[AnySet]) -> bool:
         """Create and delete members, and say whether the quota refused any."""
-        members = self.members_of(found)
+        members = self.members_of(owner)
         live = [member for member in members if not member.metadata.deletion_timestamp]
-        if len(live) > found.size:
+        if len(live) > owner.size:
             youngest_first = sorted(live, key=by_age, reverse=True)
-            for member in sorted(youngest_first, key=_is_ready)[: len(live) - found.size]:
+            for member in sorted(youngest_first, key=self._is_ready)[: len(live) - owner.size]:
                 self._delete(member)
-        # A draining machine is replaced only once it is gone, and a pod at once.
-        missing = _checked_size(found, found.size) - len(members if isinstance(found, MachineSet) else live)
-        if missing <= 0 or found.metadata.annotations.get(DISABLE_CREATE) == "true":
+        missing = _checked_size(owner, owner.size) - len(members if self.members.LEAVING_COUNTS else live)
+        if missing <= 0 or owner.metadata.annotations.get(DISABLE_CREATE) == "true":
             return False
         quota = self.environment.quota
         allowed = missing if quota is None else quota - sum(len(self.members_of(each)) for each in sets)
         for _ in range(min(missing, allowed)):
-            self._create_member(found)
+            self._create_member(owner)
         return allowed < missing
 
-    def _create_member(self, found: AnySet) -> Member:
+    def _create_member(self, owner: AnySet) -> Member:
         self._born += 1
         metadata = Metadata(
-            name=f"{found.name[:240]}-{self._born:04}",
-            namespace=found.metadata.namespace,
+            name=f"{owner.name[:240]}-{self._born:04}",
+            namespace=owner.metadata.namespace,
             uid=f"{self.now:%Y%m%d%H%M%S}-{self._born}",
             creation_timestamp=self.now,
-            labels=found.spec.template.metadata.labels,
-            owner_references=(controller_reference(found),),
+            labels=owner.spec.template.metadata.labels,
+            owner_references=(controller_reference(owner),),
         )
-        member: Member = Pod(kind=POD, metadata=metadata)
-        if isinstance(found, MachineSet):
-            member = Machine(kind=in_version(MACHINE, found.kind.api_version), metadata=metadata)
-        return self._create_member(found) if member.key in self.index.objects else self._put(member)
+        member = self.members.new_member(owner, metadata)
+        return self._create_member(owner) if member.key in self.index.objects else self._put(member)
 
     def _delete(self, member: Member) -> None:
         self._let_go(self._put(evolve(member, metadata=evolve(member.metadata, deletion_timestamp=self.now))))
@@ -169,20 +155,13 @@ class Cluster:
         if ready_at and not leaving and (proven_at := ready_at + timedelta(seconds=min_ready)) > self.now:
             self.agenda.add(ready_at if ready_at > self.now else proven_at)
         ready = ready_at is not None and ready_at <= self.now and not leaving
-        if isinstance(member, Machine):
-            conditions = Labels({**member.conditions, "Ready": str(ready), "UpToDate": str(is_current)})
-            if conditions != member.conditions:
-                self._put(evolve(member, conditions=conditions))
-        elif ready != member.status.ready or not member.status.phase:
-            failure = BlockedContainer("app", "ImagePullBackOff", "the simulation was told that it is broken")
-            blocked = (failure,) if ready_at is None and not leaving else ()
-            status = PodStatus(
-                phase="Running" if ready or leaving else "Pending",
-                ready=ready,
-                ready_since=ready_at if ready else None,
-                blocked=blocked,
-            )
-            self._put(evolve(member, status=status))
+        if (
+            updated := self.members.running(member, ready_at, ready=ready, is_current=is_current)
+        ) is not member:
+            self._put(updated)
+
+    def _is_ready(self, member: Member) -> bool:
+        return self.members.ready_since(member, self.now) is not None
 
     def _next_ready_time(self) -> datetime:
         spaced = self._last_ready + timedelta(seconds=self.environment.spacing_seconds)
@@ -202,45 +181,19 @@ class Cluster:
             self._put(evolve(pod, status=PodStatus(phase=phase)))
             self.agenda.add(ends_at)
 
-    def _report(self, found: AnySet, refused: bool, *, is_current: bool) -> None:
-        census, wanted = self.census(found), found.spec.template.metadata.labels.items()
-        counted = [
-            each
-            for each in self.members_of(found)
-            if isinstance(each, Machine) or not each.metadata.deletion_timestamp
-        ]
-        labelled = sum(wanted <= each.metadata.labels.items() for each in counted)
-        shared: Json = {"ready_replicas": census.ready, "available_replicas": census.available}
-        reported: AnySet
-        if isinstance(found, MachineSet):
-            legacy = Deprecated(v1beta1=LegacyStatus(fully_labeled_replicas=labelled, **shared))
-            shared |= {"up_to_date_replicas": len(counted) if is_current else 0, "deprecated": legacy}
-            reported = evolve(
-                found,
-                status=MachineStatus(
-                    observed_generation=found.metadata.generation, replicas=len(counted), **shared
-                ),
-            )
-        else:
-            message = f"exceeded quota: limited to {self.environment.quota} pods"
-            failure = Condition(type="ReplicaFailure", status="True", reason="FailedCreate", message=message)
-            shared |= {"fully_labeled_replicas": labelled, "conditions": (failure,) if refused else ()}
-            reported = evolve(
-                found,
-                status=PodSetStatus(
-                    observed_generation=found.metadata.generation, replicas=len(counted), **shared
-                ),
-            )
-        if reported.status != found.status:
-            self._put(reported)
-
-    def _is_broken(self, found: AnySet) -> bool:
-        if not (broken := self.environment.broken_images):
-            return False
-        if isinstance(found, MachineSet):
-            machine = found.spec.template.spec
-            return not broken.isdisjoint((machine.infrastructure_ref.name, machine.version))
-        return any(each.get("image") in broken for each in all_containers(stored_template(found)["spec"]))
+    def _report(self, owner: AnySet, refused: bool, *, is_current: bool) -> None:
+        wanted = owner.spec.template.metadata.labels.items()
+        labelled = sum(
+            wanted <= each.metadata.labels.items()
+            for each in self.members_of(owner)
+            if self.members.LEAVING_COUNTS or not each.metadata.deletion_timestamp
+        )
+        refusal = f"exceeded quota: limited to {self.environment.quota} pods" if refused else None
+        status: Any = self.members.status_of(
+            owner, self.census(owner), labelled, refusal, is_current=is_current
+        )
+        if status != owner.status:
+            self._put(evolve(owner, status=status))
 
     def _put(self, changed: _T) -> _T:
         self.writes += 1
@@ -251,21 +204,9 @@ class Cluster:
         return self.now + timedelta(seconds=seconds)
 
 
-def _is_ready(member: Member) -> bool:
-    return member.status.ready if isinstance(member, Pod) else member.conditions.get("Ready") == "True"
-
-
-def _min_ready(found: AnySet) -> int:
-    return (
-        found.spec.min_ready_seconds
-        if isinstance(found, PodSet)
-        else found.spec.template.spec.min_ready_seconds or 0
-    )
-
-
-def _checked_size(found: AnySet, size: int) -> int:
+def _checked_size(owner: AnySet, size: int) -> int:
     if size > MOST_MEMBERS:
         raise InvalidInput(
-            "spec.replicas", f"is above the {MOST_MEMBERS:,} that can be simulated", str(found.ref)
+            "spec.replicas", f"is above the {MOST_MEMBERS:,} that can be simulated", str(owner.ref)
         )
     return size

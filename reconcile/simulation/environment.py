@@ -7,7 +7,7 @@ import attrs
 
 from reconcile.model.errors import expected
 from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Labels
-from reconcile.model.policy import Policy
+from reconcile.model.policy import PolicyChoice
 from reconcile.wire.records import structure
 
 
@@ -61,7 +61,7 @@ class Change:
     images: Labels = attrs.field(default=NO_LABELS, converter=_images)
     # Any other change, as a JSON merge patch of the workload.
     patch: Document = attrs.field(default=NOTHING, converter=_patch)
-    policy: Policy | None = None
+    policy: PolicyChoice | None = None
     # How many of the oldest pods or machines somebody deletes.
     delete: int = 0
 

@@ -12,24 +12,23 @@ from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
-from reconcile.model.machines import MachineDeployment, MachineSet
+from reconcile.model.machines import MachineSet
 from reconcile.model.objects import Key
 from reconcile.model.plan import Plan
-from reconcile.model.policy import DEFAULT, Policy
+from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
-from reconcile.model.templates import all_containers
 from reconcile.model.waits import Wait
-from reconcile.planners import context_for, plan_workload
+from reconcile.planners import plan_workload, planner_of
 from reconcile.planners.deployment.rollback import require_own_spec
-from reconcile.planners.overview import Overview, overview_of
-from reconcile.simulation.cluster import Cluster
-from reconcile.simulation.demand import demand_of
+from reconcile.planners.policies import checked_choice, context_for
+from reconcile.rules.context import Context
+from reconcile.rules.overview import Overview
+from reconcile.simulation.cluster import MEMBERS, Cluster
 from reconcile.simulation.environment import Change, Environment
 from reconcile.simulation.timeline import Frame, Timeline
 from reconcile.wire.loading import load
 from reconcile.wire.patches import merged
 from reconcile.wire.requests import addressed_requests
-from reconcile.wire.templates.stored import stored_template
 from reconcile.wire.times import read_now
 
 _EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
@@ -43,7 +42,7 @@ def simulate(
     changes: Iterable[Change] = (),
     *,
     environment: Environment = Environment(),
-    policy: Policy = DEFAULT,
+    policy: PolicyChoice = DEFAULT,
     now: datetime | None = None,
     kinds: Iterable[Kind] = (),
 ) -> Timeline:
@@ -62,7 +61,11 @@ def simulate(
         raise InvalidInput("", f"expected one workload to simulate, got {names}")
     start = (_latest_time(snapshot) if now is None else read_now(now)).replace(microsecond=0)
     index = Index(each if each.metadata.uid else as_stored(each, start) for each in snapshot)
-    run = _Run(Cluster(index, environment, start), snapshot.workloads[0].key, policy)
+    run = _Run(
+        Cluster(index, MEMBERS[type(snapshot.workloads[0])], environment, start),
+        snapshot.workloads[0].key,
+        checked_choice(policy),
+    )
     if script and not snapshot.workloads[0].metadata.uid:
         run.until_quiet([])
         run.cluster.now += timedelta(seconds=1)
@@ -70,7 +73,7 @@ def simulate(
 
 
 class _Run:
-    def __init__(self, cluster: Cluster, key: Key, policy: Policy) -> None:
+    def __init__(self, cluster: Cluster, key: Key, policy: PolicyChoice) -> None:
         self.cluster, self.key, self.policy = cluster, key, policy
         self._frames: list[Frame] = []
         self._start = self._last_write = cluster.now
@@ -78,8 +81,8 @@ class _Run:
         self._last_waits: tuple[Wait, ...] = ()
         self._demands: dict[str, tuple[int, int]] = {}
         self._visits = 0
-        for found in self._overview().sets:
-            cluster.populate(found)
+        for owner in self._overview().sets:
+            cluster.populate(owner)
 
     def until_quiet(self, script: Sequence[Change]) -> Timeline:
         cluster = self.cluster
@@ -107,7 +110,7 @@ class _Run:
             overview = self._overview()
             cluster.sync(overview.sets, overview.current)
             self._record()
-            plan = plan_workload(self._workload(), context_for(cluster.index, cluster.now, self.policy))
+            plan = plan_workload(self._workload(), self._context())
             if plan.waiting and not any(isinstance(wait, waits.RolloutFailed) for wait in plan.waiting):
                 self._last_waits = plan.waiting
             idle = idle + 1 if self._frames[-1].new <= most_new else 0
@@ -135,13 +138,13 @@ class _Run:
     def _record(self) -> None:
         sets, current, budget = self._overview()
         old = new = unready = terminating = cpu = memory = 0
-        for found in sets:
-            census = self.cluster.census(found)
-            if found.metadata.uid not in self._demands:
-                self._demands[found.metadata.uid] = demand_of(found)
-            each_cpu, each_memory = self._demands[found.metadata.uid]
-            new += census.available if found is current else 0
-            old += 0 if found is current else census.available
+        for owner in sets:
+            census = self.cluster.census(owner)
+            if owner.metadata.uid not in self._demands:
+                self._demands[owner.metadata.uid] = self.cluster.members.demand_of(owner)
+            each_cpu, each_memory = self._demands[owner.metadata.uid]
+            new += census.available if owner is current else 0
+            old += 0 if owner is current else census.available
             unready += census.live - census.available
             terminating += census.terminating
             cpu += each_cpu * (census.live + census.terminating)
@@ -156,7 +159,7 @@ class _Run:
             floor=budget.floor,
             cpu=cpu,
             memory=memory,
-            sizes=tuple((found.name, found.size) for found in sets),
+            sizes=tuple((owner.name, owner.size) for owner in sets),
         )
         if not self._frames or evolve(self._frames[-1], at=frame.at) != frame:
             self._frames.append(frame)
@@ -170,10 +173,10 @@ class _Run:
         if len(waiting) == 1 and isinstance(waiting[0], waits.RolloutFailed):
             waiting += tuple(each for each in self._last_waits if not isinstance(each, waits.StatusLagging))
         quota, last = self.cluster.environment.quota, self._frames[-1]
-        for found in self._overview().sets:  # A MachineSet has no condition for this.
-            if isinstance(found, MachineSet) and last.pods == quota and found.machines < found.size:
+        for owner in self._overview().sets:  # A MachineSet has no condition for this.
+            if isinstance(owner, MachineSet) and last.pods == quota and owner.machines < owner.size:
                 waiting += (
-                    waits.CreationRefused(found.name, found.size - found.machines, f"the quota is {quota}"),
+                    waits.CreationRefused(owner.name, owner.size - owner.machines, f"the quota is {quota}"),
                 )
         reason = "the plans never settle" if plan.actions else "; ".join(map(str, waiting))
         rolled_back = self._workload().metadata.annotations.get(ROLLED_BACK)
@@ -196,29 +199,25 @@ class _Run:
         return workload
 
     def _overview(self) -> Overview:
-        return overview_of(self._workload(), context_for(self.cluster.index, self.cluster.now, self.policy))
+        return planner_of(self._workload()).overview(self._workload(), self._context())
+
+    def _context(self) -> Context:
+        return context_for(self._workload(), self.cluster.index, self.cluster.now, self.policy)
 
     def _elapsed(self, time: datetime) -> int:
         return int((time - self._start).total_seconds())
 
 
-def container_names(workload: Workload) -> list[str]:
-    if isinstance(workload, MachineDeployment):
-        return ["machine"]
-    return [each.get("name", "") for each in all_containers(stored_template(workload)["spec"])]
-
-
 def _image_patch(workload: Workload, change: Change) -> Json:
     if not change.images:
         return {}
-    names = container_names(workload)
+    members = MEMBERS[type(workload)]
+    names = members.container_names(workload)
     if unknown := sorted(change.images.keys() - names):
         raise InvalidInput(
             "images", f"there is no container {unknown[0]!r}, only {', '.join(names)}", str(workload.ref)
         )
-    if isinstance(workload, MachineDeployment):
-        return {"spec": {"template": {"spec": {"infrastructureRef": {"name": change.images["machine"]}}}}}
-    return {"spec": {"template": {"spec": workload.spec.template.with_images(change.images).spec.thaw()}}}
+    return members.image_patch(workload, change.images)
 
 
 def _latest_time(snapshot: Snapshot) -> datetime:

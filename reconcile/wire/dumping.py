@@ -14,7 +14,8 @@ from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot
 from reconcile.model.waits import Wait
 from reconcile.wire.kinds.checks import check_name
-from reconcile.wire.objects import class_of, is_custom, write_object
+from reconcile.wire.kinds.table import is_custom, reading_of
+from reconcile.wire.objects import write_object
 from reconcile.wire.records import structure, unstructure
 from reconcile.wire.sources.clients import as_dict
 from reconcile.wire.sources.items import FORMAT_VERSION, check_format, read_kind
@@ -127,7 +128,7 @@ def _read_action(cls: type[Action], data: Json) -> Action:
     target = _read_ref(data.pop("target", None), "target")
     action = attrs.evolve(structure(cls, data), target=target)
     if isinstance(action, SetStatus):
-        status_field = attrs.fields_dict(class_of(target.kind)).get("status")
+        status_field = attrs.fields_dict(reading_of(target.kind).cls).get("status")
         if status_field is None or status_field.type is None:
             raise expected("a kind that has a status", target.kind.name, "target.kind")
         statuses = {

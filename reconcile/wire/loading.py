@@ -3,25 +3,36 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from reconcile.model.errors import InvalidInput
+from reconcile.model.errors import ErrorHandler, InvalidInput, reraise
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
 from reconcile.model.snapshot import Snapshot, snapshot_of
+from reconcile.model.unreadable import Unreadable
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.objects import read_object, write_object
+from reconcile.wire.objects import write_object
 from reconcile.wire.preview import applied_over
+from reconcile.wire.reading_items import read_item
 from reconcile.wire.sources.clients import as_dict
-from reconcile.wire.sources.items import items_of
+from reconcile.wire.sources.items import Items
 
 
-def load(source: object, *, kinds: Iterable[Kind] = (), default_kind: Kind | str | None = None) -> Snapshot:
+def load(
+    source: object,
+    *,
+    kinds: Iterable[Kind] = (),
+    default_kind: Kind | str | None = None,
+    on_error: ErrorHandler | None = None,
+) -> Snapshot:
     """Read objects, lists of them, clients' objects, or JSON or YAML text, into a snapshot.
 
     `kinds` declares custom kinds, and `default_kind` is the kind of items that name none. Kinds that plans
     have no use for are skipped. A manifest that was never stored is applied over its live namesake, if any.
+
+    With `on_error`, an object that cannot be read is passed to it as an InvalidInput, and the others load.
+    The snapshot remembers it, so that no workload that needs it is planned.
     """
-    loader = Loader(Catalogue(kinds))
+    loader = Loader(Catalogue(kinds), on_error or reraise)
     loader.add(source, None if default_kind is None else loader.catalogue.named(default_kind))
     return loader.snapshot()
 
@@ -29,8 +40,8 @@ def load(source: object, *, kinds: Iterable[Kind] = (), default_kind: Kind | str
 class Loader:
     """Gathers several sources into one snapshot."""
 
-    def __init__(self, catalogue: Catalogue) -> None:
-        self.catalogue = catalogue
+    def __init__(self, catalogue: Catalogue, on_error: ErrorHandler = reraise) -> None:
+        self.catalogue, self._on_error = catalogue, on_error
         self.read = 0
         self.skipped: list[Json] = []
         # The file that each object came from, by the name that errors give the object.
@@ -40,26 +51,26 @@ class Loader:
 
     def add(self, source: object, assumed: Kind | None = None, origin: str = "") -> None:
         with naming(origin):
-            for item in items_of(source, self.catalogue.declare):
+            for item in Items(self.catalogue.declare, self._on_error).of(source):
                 self.add_item(item, assumed, origin)
 
     def add_item(self, item: Object | Json, assumed: Kind | None, origin: str = "") -> None:
-        if isinstance(item, Object):
-            found, written = item, None
-        elif kind := self.catalogue.kind_of(item, assumed):
-            found, written = read_object(kind, item), item
-        else:
-            self.skipped.append(item)
+        observed = read_item(item, assumed, self.catalogue, {})
+        written = item if isinstance(item, dict) else None
+        if observed is None:
+            self.skipped.append(written or {})
             return
+        if isinstance(observed, Unreadable) and observed is not item:
+            self._on_error(observed.error)
         self.read += 1
         if origin:
-            self.origins[str(found.ref)] = origin
-        if not found.metadata.uid:
-            self._manifests.append((found, written, origin))
-        elif (held := self._stored.setdefault(key := found.key, found)) is not found and not is_older(
-            found, held
-        ):
-            self._stored[key] = found
+            self.origins[str(observed.ref)] = origin
+        if not observed.metadata.uid:
+            self._manifests.append((observed, written, origin))
+        elif (
+            first := self._stored.setdefault(key := observed.key, observed)
+        ) is not observed and not is_older(observed, first):
+            self._stored[key] = observed
 
     def snapshot(self) -> Snapshot:
         return snapshot_of(self.objects().values())
@@ -73,31 +84,36 @@ class Loader:
         objects = dict(self._stored)
         for manifest, written, origin in self._manifests:
             with naming(origin):
-                found = _over_namesake(manifest, written, namesakes.get(manifest.key[1:], []))
-            objects[found.key] = found
+                try:
+                    applied = self._over_namesake(manifest, written, namesakes.get(manifest.key[1:], []))
+                except InvalidInput as error:
+                    self._on_error(error)
+                    applied = Unreadable(kind=manifest.kind, metadata=manifest.metadata, error=error)
+            objects[applied.key] = applied
         return objects
 
+    def _over_namesake(self, manifest: Object, written: Json | None, namesakes: list[Object]) -> Object:
+        if not namesakes or isinstance(manifest, Unreadable):
+            return manifest
+        written = written or write_object(manifest)
+        if as_dict(written["metadata"]).get("namespace"):
+            namesakes = [live for live in namesakes if live.key == manifest.key]
+        if len(namesakes) > 1:
+            places = " and ".join(sorted(live.metadata.namespace for live in namesakes))
+            problem = f"is needed, to choose between the live objects in {places}"
+            raise InvalidInput("metadata.namespace", problem, f"{manifest.kind.name} {manifest.name}")
+        if not namesakes or isinstance(namesakes[0], Unreadable):
+            return namesakes[0] if namesakes else manifest
+        return applied_over(namesakes[0], manifest, written, self.catalogue.deriving(manifest.kind))
 
-def is_older(found: Object, held: Object) -> bool:
+
+def is_older(sighting: Object, known: Object) -> bool:
     """Whether a second sighting of an object is behind the first."""
-    versions = found.metadata.resource_version, held.metadata.resource_version
+    versions = sighting.metadata.resource_version, known.metadata.resource_version
     return all(map(str.isdecimal, versions)) and (len(versions[0]), versions[0]) < (
         len(versions[1]),
         versions[1],
     )
-
-
-def _over_namesake(manifest: Object, written: Json | None, namesakes: list[Object]) -> Object:
-    if not namesakes:
-        return manifest
-    written = written or write_object(manifest)
-    if as_dict(written["metadata"]).get("namespace"):
-        namesakes = [live for live in namesakes if live.key == manifest.key]
-    if len(namesakes) > 1:
-        places = " and ".join(sorted(live.metadata.namespace for live in namesakes))
-        problem = f"is needed, to choose between the live objects in {places}"
-        raise InvalidInput("metadata.namespace", problem, f"{manifest.kind.name} {manifest.name}")
-    return applied_over(namesakes[0], manifest, written) if namesakes else manifest
 
 
 @contextmanager
@@ -105,4 +121,4 @@ def naming(origin: str) -> Iterator[None]:
     try:
         yield
     except InvalidInput as error:
-        raise InvalidInput(error.path, error.problem, error.subject, origin) from None
+        raise InvalidInput(error.path, error.problem, error.subject, origin) from error.__cause__

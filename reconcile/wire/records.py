@@ -3,11 +3,12 @@
 import types
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial, reduce
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 import attrs
 import cattrs
-from cattrs.gen import make_dict_unstructure_fn, override
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from reconcile.model.errors import InvalidInput, expected, under
 from reconcile.model.frozen import NOTHING, Document, Json, Labels
@@ -77,13 +78,23 @@ def _read_pod_spec(value: object, _: object) -> PodSpec:
 
 
 def _reader_for(annotation: Any) -> Reader:
+    if get_origin(annotation) not in (Union, types.UnionType):
+        return scalars.read_int64 if annotation == Int64 else _converter.get_structure_hook(annotation)
     # A null never reaches a reader, since it is the same as absence.
-    if get_origin(annotation) in (Union, types.UnionType):
-        present = [each for each in get_args(annotation) if each is not types.NoneType]
-        annotation = present[0] if len(present) == 1 else Limit
-    if annotation == Limit:
+    choices = [choice for choice in get_args(annotation) if choice is not types.NoneType]
+    if set(choices) == set(get_args(Limit)):
         return scalars.read_limit
-    return scalars.read_int64 if annotation == Int64 else _converter.get_structure_hook(annotation)
+    return reduce(_either, map(_reader_for, choices))
+
+
+def _either(first: Reader, second: Reader) -> Reader:
+    def read(value: object, _: object) -> object:
+        try:
+            return first(value, None)
+        except InvalidInput:
+            return second(value, None)
+
+    return read
 
 
 def _choice_reader(annotation: Any) -> Reader:
@@ -115,10 +126,49 @@ def _tuple_reader(annotation: Any) -> Reader:
 
 
 def _record_reader(cls: Any) -> Reader:
+    """cattrs' generated reader calls `__init__`, which costs as much as all the reading. So the parts of
+    objects, which are read by the million, do without it, unless it has more to do than to fill the slots.
+    """
+    only_fills = not hasattr(cls, "__attrs_post_init__") and not any(
+        field.validator or field.converter or hasattr(field.default, "factory") for field in attrs.fields(cls)
+    )
+    return _filling_reader(cls) if only_fills and issubclass(cls, Open) else _generated_reader(cls)
+
+
+def _generated_reader(cls: Any) -> Reader:
+    fields = {name: field for name, field in _fields_by_key(cls).items() if name is not _EXTRA}
+    hooks: dict[str, Any] = {
+        field.name: override(rename=name, struct_hook=partial(_read_field, name, _reader_for(field.type)))
+        for name, field in fields.items()
+    }
+    build = make_dict_structure_fn(cls, _converter, _cattrs_detailed_validation=False, **hooks)
+
+    def read(value: object, _: object) -> object:
+        data = {checked_key(name): field for name, field in as_dict(value).items() if field is not None}
+        unknown = {name: field for name, field in data.items() if name not in fields}
+        check_spelling(unknown, fields)
+        for name, field in fields.items():
+            if field.default is _REQUIRED and name not in data:
+                raise InvalidInput(name, "is required")
+        try:
+            return build({**data, "extra": unknown}, cls)
+        except (TypeError, ValueError) as error:  # From a validator.
+            raise error if isinstance(error, InvalidInput) else InvalidInput("", str(error.args[0])) from None
+
+    return read
+
+
+def _read_field(name: str, read: Reader, value: object, _: object) -> object:
+    try:
+        return read(value, None)
+    except InvalidInput as error:
+        raise under(name, error) from None
+
+
+def _filling_reader(cls: Any) -> Reader:
     fields = _fields_by_key(cls)
     # managedFields is the server's own bookkeeping, and as large as the rest of an object.
     known = frozenset([*fields, "managedFields"] if cls is Metadata else fields)
-    # Slots are filled directly: a frozen class's __init__ would cost as much as all the reading.
     slots = [
         (name, getattr(cls, each.name).__set__, _taken_as_is(each.type), _reader_for(each.type), each.default)
         for name, each in fields.items()

@@ -13,6 +13,7 @@ from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
 from reconcile.wire.kinds.checks import check_name
 from reconcile.wire.kinds.shapes import to_wire_shape
+from reconcile.wire.kinds.table import reading_of
 from reconcile.wire.patches import merged, patch_between
 from reconcile.wire.records import unstructure
 from reconcile.wire.sources.clients import plain_dict
@@ -128,7 +129,9 @@ def _write_for(action: act.Action, target: Ref) -> tuple[_Slot, Json]:
 def _status_patch(action: act.SetStatus, target: Ref) -> Json:
     """Every field that we report, zeros too, with a null for each that is gone. Others' are left out."""
     after, before = (
-        to_wire_shape(target.kind, {"status": unstructure(attrs.evolve(status, extra=NOTHING))})
+        to_wire_shape(
+            reading_of(target.kind).moves, {"status": unstructure(attrs.evolve(status, extra=NOTHING))}
+        )
         for status in (action.status, action.previous or action.status)
     )
     return merged(after, patch_between(before, after), keep_nulls=True)

@@ -17,7 +17,8 @@ from reconcile.model.machines import Machine, MachineSet, MachineStatus
 from reconcile.model.objects import Metadata
 from reconcile.model.pods import Pod, PodStatus
 from reconcile.model.sets import PodSetStatus
-from reconcile.planners import context_for, plan_workload
+from reconcile.planners import plan_workload
+from reconcile.planners.policies import context_for
 from reconcile.rules.ownership import controller_reference
 from reconcile.testing import NOON
 from reconcile.wire.requests import addressed_requests
@@ -81,7 +82,9 @@ class Model:
             objects.append(self.values[group.set])
             objects += [self._member(group.set, slot, member) for slot, member in enumerate(group.members)]
         workload = self._with_counters(world.workload, tuple(group.set for group in world.groups))
-        plan = self.planner(workload, context_for(Index(objects), world.now, self.values[world.policy]))
+        plan = self.planner(
+            workload, context_for(workload, Index(objects), world.now, self.values[world.policy])
+        )
         requests = tuple(self._request_number(*each) for each in addressed_requests(plan))
         return requests, frozenset(map(type, plan.waiting)), plan.wake_at
 

@@ -143,6 +143,8 @@ SERVICE = "apiVersion: v1\nkind: Service\nmetadata: {name: web}\n"
         pytest.param(PLAIN.encode("utf-8-sig"), id="a BOM"),
         pytest.param(PLAIN.replace("\n", "\r\n").encode("utf-16"), id="UTF-16 and CRLF"),
         pytest.param(b"\xfe\xff" + AS_JSON.encode("utf-16-be"), id="JSON in big-endian UTF-16"),
+        pytest.param(PLAIN.encode("utf-16-le"), id="UTF-16 without a BOM"),
+        pytest.param(PLAIN.encode("utf-32"), id="UTF-32"),
         pytest.param("\ufeff" + AS_JSON, id="a BOM that was decoded"),
         pytest.param(f"---\n# nothing\n---\n{SERVICE}---\n{PLAIN}---\n", id="several documents"),
         pytest.param(
@@ -176,7 +178,6 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         pytest.param("", "holds no objects", id="empty"),
         pytest.param("# a comment\n---\n", "holds no objects", id="only comments"),
         pytest.param("web.yaml", "not its name", id="a file name"),
-        pytest.param(PLAIN.encode("utf-16-le"), "byte-order mark", id="UTF-16 without a BOM"),
         pytest.param(manifest(note="é").encode("latin-1"), "is not UTF-8 at byte", id="Latin-1"),
         pytest.param(AS_JSON[:-5], "line 1, column .*not valid JSON", id="cut short"),
         pytest.param("a: b\n c: d", "line 2, column .*not valid YAML", id="indentation"),

@@ -1,1 +1,25 @@
 """The planner for Deployments, and for custom kinds that roll out as they do."""
+
+from reconcile.planners.deployment.controls import (
+    cannot_hold,
+    cannot_roll_back,
+    history,
+    overview,
+    restart,
+    scale_of,
+    status,
+    undo,
+)
+from reconcile.planners.deployment.planner import plan
+
+__all__ = [
+    "cannot_hold",
+    "cannot_roll_back",
+    "history",
+    "overview",
+    "plan",
+    "restart",
+    "scale_of",
+    "status",
+    "undo",
+]

@@ -24,19 +24,19 @@ def relabel_sets(state: State) -> Progress:
     actions: list[Action] = []
     waiting: list[Wait] = []
     names = {each.name for each in unfinished}
-    taken = {_value_held(each) for each in state.sets if each.name not in names}
-    reserved = {_value_held(each) for each in state.sets}
-    for each in unfinished:
-        value = _choose_value(each, taken, reserved)
+    taken = {_present_hash(each) for each in state.sets if each.name not in names}
+    reserved = {_present_hash(each) for each in state.sets}
+    for replica_set in unfinished:
+        value = _choose_value(replica_set, taken, reserved)
         taken.add(value)
-        progress = _next_step(state, each, {POD_TEMPLATE_HASH: value})
+        progress = _next_step(state, replica_set, {POD_TEMPLATE_HASH: value})
         actions += progress.actions
         waiting += progress.waiting
     return Progress(actions, waiting)
 
 
-def _lacks_hash(found: PodSet, in_selector_too: bool) -> bool:
-    meta, spec = found.metadata, found.spec
+def _lacks_hash(adopted: PodSet, in_selector_too: bool) -> bool:
+    meta, spec = adopted.metadata, adopted.spec
     return not meta.deletion_timestamp and (
         POD_TEMPLATE_HASH not in meta.labels
         or POD_TEMPLATE_HASH not in spec.template.metadata.labels
@@ -44,36 +44,38 @@ def _lacks_hash(found: PodSet, in_selector_too: bool) -> bool:
     )
 
 
-def _value_held(found: PodSet) -> str | None:
-    return found.spec.template.metadata.labels.get(
-        POD_TEMPLATE_HASH, found.metadata.labels.get(POD_TEMPLATE_HASH)
+def _present_hash(adopted: PodSet) -> str | None:
+    return adopted.spec.template.metadata.labels.get(
+        POD_TEMPLATE_HASH, adopted.metadata.labels.get(POD_TEMPLATE_HASH)
     )
 
 
-def _choose_value(found: PodSet, taken: set[str | None], reserved: set[str | None]) -> str:
-    held = _value_held(found)
-    if held is not None and (held not in taken or POD_TEMPLATE_HASH in found.spec.selector.match_labels):
-        return held
-    stored = stored_template(found)
+def _choose_value(adopted: PodSet, taken: set[str | None], reserved: set[str | None]) -> str:
+    present = _present_hash(adopted)
+    if present is not None and (
+        present not in taken or POD_TEMPLATE_HASH in adopted.spec.selector.match_labels
+    ):
+        return present
+    stored = stored_template(adopted)
     return next(value for attempt in count() if (value := digest(stored, attempt)) not in taken | reserved)
 
 
-def _next_step(state: State, found: PodSet, label: dict[str, str]) -> Progress:
-    still_selected = state.deployment.spec.selector.matches(found.metadata.labels.updated(label))
+def _next_step(state: State, adopted: PodSet, label: dict[str, str]) -> Progress:
+    still_selected = state.deployment.spec.selector.matches(adopted.metadata.labels.updated(label))
     if not (
-        still_selected and found.spec.selector.matches(found.spec.template.metadata.labels.updated(label))
+        still_selected and adopted.spec.selector.matches(adopted.spec.template.metadata.labels.updated(label))
     ):
         return _NOTHING_TO_DO  # A selector forbids the label.
-    status, pods = found.status, state.context.pods_of(found)
+    status, pods = adopted.status, state.context.pods_of(adopted)
     progress = label_members(
-        found, label, pods, reported=status.replicas, labelled=status.fully_labeled_replicas
+        adopted, label, pods, reported=status.replicas, labelled=status.fully_labeled_replicas
     )
     if not progress.finished:
         return progress
     reason = f"all {status.replicas} of its pods have the label"
     actions = []
-    if not label.items() <= found.metadata.labels.items():
-        actions.append(Relabel(found.name, label, reason=reason, target=found.ref))
-    if state.context.policy.mutable_selectors and POD_TEMPLATE_HASH not in found.spec.selector.match_labels:
-        actions.append(Relabel(found.name, label, "selector", reason=reason, target=found.ref))
+    if not label.items() <= adopted.metadata.labels.items():
+        actions.append(Relabel(adopted.name, label, reason=reason, target=adopted.ref))
+    if state.context.policy.mutable_selectors and POD_TEMPLATE_HASH not in adopted.spec.selector.match_labels:
+        actions.append(Relabel(adopted.name, label, "selector", reason=reason, target=adopted.ref))
     return Progress(actions)

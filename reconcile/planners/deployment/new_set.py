@@ -9,6 +9,7 @@ from reconcile.model.sets import PodSet, PodSetSpec
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.model.waits import TemplateAltered
 from reconcile.planners.deployment.state import REVISIONS, State
+from reconcile.rules.faults import Fault
 from reconcile.rules.ownership import controller_reference
 from reconcile.rules.reasons import FIRST_SET, differing
 from reconcile.wire.objects import write_object
@@ -78,18 +79,18 @@ def altered_attempts(state: State, stored: Json) -> TemplateAltered | None:
     A webhook that alters every new set makes each look like a hash collision, and upstream never stops.
     """
     deployment, count = state.deployment, state.deployment.status.collision_count or 0
-    if count < _MOST_ATTEMPTS - 1 or state.context.policy.upstream_faults:
+    if count < _MOST_ATTEMPTS - 1 or state.context.reproduces(Fault.ENDLESS_SETS):
         return None
     attempts = []
     for earlier in range(max(0, count - _ATTEMPTS_REMEMBERED), count + 1):
         name = _name(deployment, digest(stored, earlier))
-        found = state.context.index.get(PodSet, REPLICA_SET, deployment.metadata.namespace, name)
+        namesake = state.context.index.get(PodSet, REPLICA_SET, deployment.metadata.namespace, name)
         # One whose labels were altered too has since been released.
-        if found and (
-            found in state.sets
-            or (MAX_REPLICAS in found.metadata.annotations and not found.metadata.controller)
+        if namesake and (
+            namesake in state.sets
+            or (MAX_REPLICAS in namesake.metadata.annotations and not namesake.metadata.controller)
         ):
-            attempts.append(found)
+            attempts.append(namesake)
     if len(attempts) < _MOST_ATTEMPTS:
         return None
     fields = tuple(each.path for each in differences(stored, stored_template(attempts[-1])))

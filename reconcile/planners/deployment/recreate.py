@@ -1,22 +1,25 @@
 """Recreate: every old pod is gone before a new one is asked for."""
 
-from reconcile.model.actions import Scale
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import StatusLagging, Wait
-from reconcile.planners.deployment.state import State
-from reconcile.rules.diagnosis import explain_leaving
+from reconcile.planners.deployment.state import State, Step, Strategy
+from reconcile.rules.budgets import leaving, no_leeway
+from reconcile.rules.diagnosis import binding_limits, explain_leaving
+from reconcile.rules.faults import Fault
 
 
-def empty_old_sets(state: State) -> list[Scale]:
+def _drain(state: State) -> Step | None:
     reason = "under Recreate, all old pods stop before any new one starts"
-    return [state.scale(each, 0, reason) for each in state.old if each.size]
+    scales = [state.scale(each, 0, reason) for each in state.old if each.size]
+    in_the_way = [] if scales else _pods_in_the_way(state, state.old)
+    return Step(scales, in_the_way, rolling=True) if scales or in_the_way else None
 
 
-def pods_in_the_way(state: State, others: list[PodSet]) -> list[Wait]:
+def _pods_in_the_way(state: State, others: list[PodSet]) -> list[Wait]:
     """What shows that these emptied sets may still run a pod."""
-    leaving = explain_leaving(others, state.context)
-    if leaving or state.context.policy.upstream_faults:
-        return leaving
+    remaining = explain_leaving(others, state.context)
+    if remaining or state.context.reproduces(Fault.RECREATE_OVERLAPS):
+        return remaining
     # A set that reports no pods for its former size may be creating them this moment.
     return [
         StatusLagging(each.name, 0, 0)
@@ -25,6 +28,35 @@ def pods_in_the_way(state: State, others: list[PodSet]) -> list[Wait]:
     ]
 
 
-def next_size(state: State, size: int) -> tuple[int, str]:
+def _next_size(state: State, size: int) -> tuple[int, str]:
     replicas = state.budget.replicas
     return min(replicas, size + state.room), f"no old pod is left, so all {replicas} can start"
+
+
+def _advance(state: State, current: PodSet) -> Step:
+    size, why = _next_size(state, current.size)
+    scales = [state.scale(current, size, why)] if size != current.size else []
+    return Step(scales, rolling=True, prunes=state.was_complete)
+
+
+def _may_grow(state: State, growing: list[PodSet]) -> bool:
+    if growing[0].size or state.context.reproduces(Fault.RECREATE_OVERLAPS):
+        return True
+    return not _pods_in_the_way(state, [each for each in state.sets if each is not growing[0]])
+
+
+def _waits_for(state: State, current: PodSet) -> list[Wait]:
+    # Old pods are explained by the step that waits for them.
+    terminating = leaving(state.sets, state.context)
+    return binding_limits(current, [], state.budget, None, available=0, leaving=terminating)
+
+
+STRATEGY = Strategy(
+    budget=lambda spec: no_leeway(spec.replicas),
+    clear=_drain,
+    next_size=_next_size,
+    advance=_advance,
+    may_grow=_may_grow,
+    waits_for=_waits_for,
+    overlaps=False,
+)

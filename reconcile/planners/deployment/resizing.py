@@ -1,14 +1,18 @@
-"""Following a change of `spec.replicas` without moving the rollout on."""
+"""Following a change of `spec.replicas` without moving the rollout on.
+
+Each set records the replica count that it was sized for, so a change of scale shows as a set that records
+another.
+"""
 
 from typing import TypeAlias
 
 from reconcile.model.actions import Action
 from reconcile.model.deployments import DESIRED_REPLICAS, MAX_REPLICAS
 from reconcile.model.sets import PodSet
-from reconcile.planners.deployment.recreate import pods_in_the_way
 from reconcile.planners.deployment.state import State
 from reconcile.rules.annotations import annotate
 from reconcile.rules.budgets import sole_set
+from reconcile.rules.faults import Fault
 from reconcile.rules.holding import Hold
 from reconcile.rules.revisions import recorded_count
 
@@ -20,29 +24,35 @@ _UNLIMITED_SURGE = 150_000
 
 def was_rescaled(state: State) -> bool:
     replicas = state.budget.replicas
-    for each in state.sets:
-        if each.spec.replicas and recorded_count(each, DESIRED_REPLICAS) not in (None, replicas):
+    for replica_set in state.sets:
+        if replica_set.spec.replicas and recorded_count(replica_set, DESIRED_REPLICAS) not in (
+            None,
+            replicas,
+        ):
             return True
     return False
 
 
 def resize(state: State) -> list[Action]:
-    replicas, faithful = state.budget.replicas, state.context.policy.upstream_faults
+    replicas = state.budget.replicas
     active = [each for each in state.sets if each.size]
     in_proportion = False
     if only := sole_set(state.sets, state.current):
         sizes, why = {only.name: replicas}, f"it is the one set to run, and {replicas} are asked for"
     elif _is_saturated(state):
         sizes, why = {each.name: 0 for each in state.old}, f"the current set has all {replicas} available"
-    elif state.recreates or not active:
+    elif not (active and state.strategy.overlaps):
         sizes, why = {}, ""
     else:
         sizes, why = _shared_out(state, active)
         in_proportion = True
-    if not faithful and not _may_grow(state, sizes):
+    growing = [each for each in state.sets if sizes.get(each.name, 0) > each.size]
+    if growing and not state.strategy.may_grow(state, growing):
         return []
     # Upstream records the new size only in a proportional step, and elsewhere can stay "rescaled" for ever.
-    records_size = in_proportion or (not faithful and was_rescaled(state))
+    records_size = in_proportion or (
+        not state.context.reproduces(Fault.STALE_DESIRED_REPLICAS) and was_rescaled(state)
+    )
     return _writes(state, _within_room(state, sizes), why, records_size=records_size)
 
 
@@ -50,12 +60,12 @@ def _writes(state: State, sizes: Sizes, why: str, *, records_size: bool) -> list
     scales: list[Action] = []
     records: list[Action] = []
     shrinking_first = sorted(state.sets, key=lambda each: sizes.get(each.name, each.size) > each.size)
-    for each in shrinking_first:
-        if (size := sizes.get(each.name, each.size)) != each.size:
-            scales.append(state.scale(each, size, why))
+    for replica_set in shrinking_first:
+        if (size := sizes.get(replica_set.name, replica_set.size)) != replica_set.size:
+            scales.append(state.scale(replica_set, size, why))
         elif size and records_size:
             records += annotate(
-                each, state.size_annotations, f"it is now sized for {state.budget.replicas} replicas"
+                replica_set, state.size_annotations, f"it is now sized for {state.budget.replicas} replicas"
             )
     return [*scales, *records]
 
@@ -78,7 +88,7 @@ def _shared_out(state: State, active: list[PodSet]) -> tuple[Sizes, str]:
         sizes = _in_proportion(state, active)
         why = f"its share of {sum(sizes.values())}, as a rollout in progress is scaled to {budget.replicas}"
     if (
-        not state.context.policy.upstream_faults
+        not state.context.reproduces(Fault.SHRINKING_IGNORES_HEALTH)
         and (safer := _keeping_floor(active, sizes, budget.floor)) != sizes
     ):
         return safer, f"{why}, shifted to keep the floor of {budget.floor} available"
@@ -93,12 +103,16 @@ def _in_proportion(state: State, active: list[PodSet]) -> Sizes:
     # The sort is stable, so among equals the newest grows first and the oldest shrinks first.
     ordered = sorted(reversed(active) if difference > 0 else active, key=lambda each: -each.size)
     sizes = {}
-    for each in ordered:
-        former_cap = recorded_count(each, MAX_REPLICAS) or state.deployment.status.replicas
-        share = (2 * each.size * cap + former_cap) // (2 * former_cap) if former_cap > 0 else each.size
-        move = (share if replicas else 0) - each.size
+    for replica_set in ordered:
+        former_cap = recorded_count(replica_set, MAX_REPLICAS) or state.deployment.status.replicas
+        share = (
+            (2 * replica_set.size * cap + former_cap) // (2 * former_cap)
+            if former_cap > 0
+            else replica_set.size
+        )
+        move = (share if replicas else 0) - replica_set.size
         move = 0 if left == 0 else min(move, left) if difference > 0 else max(move, left)
-        sizes[each.name] = each.size + move
+        sizes[replica_set.name] = replica_set.size + move
         left -= move
     sizes[ordered[0].name] = max(0, sizes[ordered[0].name] + left)
     if cap - replicas > _UNLIMITED_SURGE:
@@ -114,9 +128,9 @@ def _beside_canary(state: State, active: list[PodSet], hold: Hold) -> Sizes:
     old = sorted(
         (each for each in active if each is not current), key=lambda each: (-each.available, -each.size)
     )
-    for each in old:
-        sizes[each.name] = min(each.size, left)
-        left -= sizes[each.name]
+    for replica_set in old:
+        sizes[replica_set.name] = min(replica_set.size, left)
+        left -= sizes[replica_set.name]
     sizes[old[0].name] += left
     return sizes
 
@@ -138,22 +152,12 @@ def _keeping_floor(active: list[PodSet], sizes: Sizes, floor: int) -> Sizes:
     return sizes
 
 
-def _may_grow(state: State, sizes: Sizes) -> bool:
-    growing = [each for each in state.sets if sizes.get(each.name, 0) > each.size]
-    if not growing:
-        return True
-    if state.recreates:
-        others = [each for each in state.sets if each is not growing[0]]
-        return bool(growing[0].size) or not pods_in_the_way(state, others)
-    return not any(map(state.reports_lost_pods, growing))
-
-
 def _within_room(state: State, sizes: Sizes) -> Sizes:
     if not state.context.policy.count_terminating:
         return sizes
     room, limited = state.room, dict(sizes)
-    for each in state.sets:
-        if (more := sizes.get(each.name, 0) - each.size) > 0:
-            limited[each.name] = each.size + min(more, room)
+    for replica_set in state.sets:
+        if (more := sizes.get(replica_set.name, 0) - replica_set.size) > 0:
+            limited[replica_set.name] = replica_set.size + min(more, room)
             room -= min(more, room)
     return limited

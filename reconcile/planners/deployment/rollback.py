@@ -12,15 +12,15 @@ from reconcile.model.deployments import (
 )
 from reconcile.model.errors import InvalidInput
 from reconcile.model.objects import Object
+from reconcile.model.policy import POLICY
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.reporting import COMPLETE, PROGRESSING, TIMED_OUT, is_complete
-from reconcile.planners.deployment.state import REVISIONS, State
+from reconcile.planners.deployment.progress import COMPLETE, PROGRESSING, TIMED_OUT
+from reconcile.planners.deployment.state import REVISIONS, State, Step
 from reconcile.rules.annotations import annotate
 from reconcile.rules.conditions import find
+from reconcile.rules.controls import CHANGE_CAUSE
 from reconcile.wire.objects import patch_for
-
-CHANGE_CAUSE = "kubernetes.io/change-cause"
 
 
 def require_own_spec(deployment: Object) -> None:
@@ -44,26 +44,32 @@ def return_to(
 
 def annotations_of(deployment: Deployment, earlier: PodSet) -> dict[str, str | None]:
     """The changes that give the workload the annotations that it had with this set."""
-    keys = (deployment.metadata.annotations.keys() | earlier.metadata.annotations.keys()) - NOT_COPIED
+    keys = (
+        (deployment.metadata.annotations.keys() | earlier.metadata.annotations.keys()) - NOT_COPIED - {POLICY}
+    )
     return {key: earlier.metadata.annotations.get(key) for key in sorted(keys)}
 
 
 def mark_completed(state: State, status: DeploymentStatus) -> list[Action]:
     """Record on a set that it rolled out in full, since nothing else remembers that."""
-    require_own_spec(state.deployment)
-    completed = state.current if is_complete(state, status) else None
+    if not _rolls_back(state):
+        return []
+    completed = state.current if state.is_complete(status) else None
     # The policy may have been turned on together with a new template.
     before = find(state.deployment.status.conditions, PROGRESSING)
     if not completed and not state.last_completed and before and before.reason == COMPLETE:
-        completed = next((each for each in state.old if f'"{each.name}"' in (before.message or "")), None)
+        reported = REVISIONS.of(state.deployment)
+        completed = next((each for each in state.old if REVISIONS.of(each) == reported), None)
     # With no pods, any template at all "completes".
     if not completed or not completed.available or not (revision := REVISIONS.of(completed)):
         return []
     return annotate(completed, {COMPLETED_REVISION: str(revision)}, f"revision {revision} completed")
 
 
-def roll_back(state: State, status: DeploymentStatus) -> Update | None:
+def roll_back(state: State, step: Step, status: DeploymentStatus) -> Update | None:
     """Only a completed revision is returned to, and never left again, so two bad ones cannot alternate."""
+    if not (step.rolling and _rolls_back(state)):
+        return None
     progressing, fallback = find(status.conditions, PROGRESSING), state.last_completed
     if not (progressing and progressing.reason == TIMED_OUT) or fallback is None or fallback is state.current:
         return None
@@ -74,3 +80,7 @@ def roll_back(state: State, status: DeploymentStatus) -> Update | None:
     )
     annotations = {ROLLED_BACK: reason, CHANGE_CAUSE: fallback.metadata.annotations.get(CHANGE_CAUSE)}
     return return_to(state.deployment, fallback, annotations, reason)
+
+
+def _rolls_back(state: State) -> bool:
+    return state.context.policy.auto_rollback and not state.deployment.metadata.deletion_timestamp

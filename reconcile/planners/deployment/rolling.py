@@ -1,12 +1,30 @@
-"""RollingUpdate: grow the current set under the cap, and shrink the old ones above the floor."""
+"""RollingUpdate: grow the current set under the cap, and shrink the old ones above the floor.
+
+A pass does one or the other. With 4 replicas, a cap of 5 and a floor of 4, the new set grows to 1. Once that
+pod is available 5 are, so the old set shrinks to 3, which makes room for the new one to grow to 2.
+"""
 
 from reconcile.model.actions import Scale
+from reconcile.model.deployments import DeploymentSpec, RollingUpdate
 from reconcile.model.sets import PodSet
-from reconcile.planners.deployment.state import State
+from reconcile.model.waits import Wait
+from reconcile.planners.deployment.state import State, Step, Strategy
+from reconcile.rules.budgets import Budget, budget_for, leaving
+from reconcile.rules.diagnosis import binding_limits, explain_leaving
 
 
-def roll(state: State, current: PodSet) -> list[Scale]:
-    size, why = next_size(state, current.spec.replicas)
+def _budget(spec: DeploymentSpec) -> Budget:
+    limits = spec.strategy.rolling_update or RollingUpdate()
+    return budget_for(spec.replicas, limits.max_surge, limits.max_unavailable)
+
+
+def _advance(state: State, current: PodSet) -> Step:
+    scales = _roll(state, current)
+    return Step(scales, rolling=True, prunes=not scales and state.was_complete)
+
+
+def _roll(state: State, current: PodSet) -> list[Scale]:
+    size, why = _next_size(state, current.spec.replicas)
     if size > current.spec.replicas and state.reports_lost_pods(current):
         return []
     if size != current.spec.replicas:
@@ -15,7 +33,7 @@ def roll(state: State, current: PodSet) -> list[Scale]:
     return (_refill(state, current, active) or _shrink(state, current, active)) if active else []
 
 
-def next_size(state: State, size: int) -> tuple[int, str]:
+def _next_size(state: State, size: int) -> tuple[int, str]:
     """What the current set, now of this size, should ask for, and why."""
     replicas = state.budget.replicas
     if size >= replicas:
@@ -50,22 +68,24 @@ def _shrink(state: State, current: PodSet, active: list[PodSet]) -> list[Scale]:
     # Unavailable pods go first: that costs no availability, and they would block the rollout for ever.
     unavailable = {}
     status_lags = False
-    for each in active:
-        if budget <= 0 or (status_lags := state.available(each) > each.size):
+    for replica_set in active:
+        if budget <= 0 or (status_lags := state.available(replica_set) > replica_set.size):
             break
-        unavailable[each.name] = min(budget, each.size - state.available(each))
-        budget -= unavailable[each.name]
+        unavailable[replica_set.name] = min(budget, replica_set.size - state.available(replica_set))
+        budget -= unavailable[replica_set.name]
 
     available = sum([state.available(each) for each in (*active, current)])
     surplus = 0 if status_lags else max(0, min(available - floor, spare - sum(unavailable.values())))
     scales = []
-    for each in active:
-        broken = unavailable.get(each.name, 0)
-        healthy = min(surplus, each.size - broken)
+    for replica_set in active:
+        broken = unavailable.get(replica_set.name, 0)
+        healthy = min(surplus, replica_set.size - broken)
         surplus -= healthy
         if broken or healthy:
             scales.append(
-                state.scale(each, each.size - broken - healthy, _why(broken, healthy, available, floor))
+                state.scale(
+                    replica_set, replica_set.size - broken - healthy, _why(broken, healthy, available, floor)
+                )
             )
     return scales
 
@@ -75,3 +95,23 @@ def _why(broken: int, healthy: int, available: int, floor: int) -> str:
         return f"{broken} of its pods are unavailable, so removing them costs no availability"
     also = f", beside {broken} that are unavailable" if broken else ""
     return f"{available} are available and the floor is {floor}, so {healthy} can go{also}"
+
+
+def _waits_for(state: State, current: PodSet) -> list[Wait]:
+    available, terminating = sum([each.available for each in state.sets]), leaving(state.sets, state.context)
+    emptied = [each for each in state.old if not each.size and (terminating or each.status.replicas)]
+    limits = binding_limits(
+        current, state.old, state.budget, state.hold, available=available, leaving=terminating
+    )
+    return limits + explain_leaving(emptied, state.context)
+
+
+STRATEGY = Strategy(
+    budget=_budget,
+    clear=lambda state: None,
+    next_size=_next_size,
+    advance=_advance,
+    may_grow=lambda state, growing: not any(map(state.reports_lost_pods, growing)),
+    waits_for=_waits_for,
+    overlaps=True,
+)

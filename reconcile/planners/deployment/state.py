@@ -1,9 +1,13 @@
-"""A Deployment's sets as one pass sees them."""
+"""A Deployment's sets as one pass sees them, and what a strategy has to say about them.
 
-from collections.abc import Sequence
+A pass knows the Deployment, what the index holds, the time and the policy, and nothing of earlier passes.
+Sizes here are always those that were observed: a step's own changes show only in the next pass.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from reconcile.model.actions import Scale
+from reconcile.model.actions import Action, Scale
 from reconcile.model.deployments import (
     COMPLETED_REVISION,
     DESIRED_REPLICAS,
@@ -11,23 +15,62 @@ from reconcile.model.deployments import (
     REVISION,
     REVISION_HISTORY,
     Deployment,
+    DeploymentSpec,
+    DeploymentStatus,
 )
-from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Labels
 from reconcile.model.sets import PodSet
-from reconcile.rules.budgets import Budget, budget_for, leaving, no_leeway
+from reconcile.model.waits import Wait
+from reconcile.rules.budgets import Budget, leaving, sizes_after
 from reconcile.rules.context import Context
-from reconcile.rules.holding import Hold, cannot_hold, hold_for
+from reconcile.rules.faults import Fault
+from reconcile.rules.holding import Hold, hold_for
 from reconcile.rules.revisions import Revisions, whole_number
-from reconcile.wire.templates.equality import same_template
-from reconcile.wire.templates.stored import stored_template
 
 REVISIONS = Revisions(REVISION, REVISION_HISTORY, history_length=2000)
+
+
+class Step(NamedTuple):
+    """What one pass does about sizes."""
+
+    actions: Sequence[Action] = ()
+    waiting: Sequence[Wait] = ()
+    # Whether the pass works on the rollout, and so judges its progress.
+    rolling: bool = False
+    prunes: bool = False
+    created: PodSet | None = None
+    # The name that a new set should have had.
+    collision: str | None = None
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The new size of each set that it scales or creates."""
+        if not self.actions:
+            return {}
+        return sizes_after(self.actions) | ({self.created.name: self.created.size} if self.created else {})
+
+
+class Strategy(NamedTuple):
+    """One row of the table of strategies."""
+
+    budget: Callable[[DeploymentSpec], Budget]
+    # What must happen before the current set may be made or grow. None once nothing is in the way.
+    clear: Callable[["State"], Step | None]
+    # What a current set of this size should ask for, and why.
+    next_size: Callable[["State", int], tuple[int, str]]
+    advance: Callable[["State", PodSet], Step]
+    # Whether a change of scale may grow these sets now.
+    may_grow: Callable[["State", list[PodSet]], bool]
+    # What stops a rollout that makes no move.
+    waits_for: Callable[["State", PodSet], list[Wait]]
+    # Whether two versions may run at once, as a hold and scaling in proportion need.
+    overlaps: bool
 
 
 class State(NamedTuple):
     deployment: Deployment
     context: Context
+    strategy: Strategy
     budget: Budget
     # Both lists are oldest first. `sets` is the old ones and the current one together.
     sets: list[PodSet]
@@ -35,8 +78,15 @@ class State(NamedTuple):
     current: PodSet | None
 
     @property
-    def recreates(self) -> bool:
-        return self.deployment.spec.strategy.rolling_update is None
+    def was_complete(self) -> bool:
+        """Whether the stored status says that the rollout is over."""
+        return self.is_complete(self.deployment.status)
+
+    def is_complete(self, status: DeploymentStatus) -> bool:
+        return (
+            self.budget.replicas == status.updated_replicas == status.replicas == status.available_replicas
+            and status.observed_generation >= self.deployment.metadata.generation
+        )
 
     @property
     def room(self) -> int:
@@ -48,8 +98,6 @@ class State(NamedTuple):
     @property
     def hold(self) -> Hold | None:
         hold = hold_for(self.context.policy, self.budget.replicas, self.old)
-        if hold and self.recreates:
-            raise cannot_hold(self.deployment, "Recreate")
         # Holding a return to an earlier set would keep an abandoned canary running.
         if hold and (current := self.current):
             returning = REVISIONS.is_going_back(current, self.old) or current is self.last_completed
@@ -58,8 +106,8 @@ class State(NamedTuple):
 
     @property
     def last_completed(self) -> PodSet | None:
-        def completed_as(found: PodSet) -> int:
-            return whole_number(found.metadata.annotations.get(COMPLETED_REVISION)) or 0
+        def completed_as(replica_set: PodSet) -> int:
+            return whole_number(replica_set.metadata.annotations.get(COMPLETED_REVISION)) or 0
 
         return max(filter(completed_as, self.sets), key=completed_as, default=None)
 
@@ -67,46 +115,30 @@ class State(NamedTuple):
     def size_annotations(self) -> Labels:
         return Labels({DESIRED_REPLICAS: str(self.budget.replicas), MAX_REPLICAS: str(self.budget.cap)})
 
-    def available(self, found: PodSet) -> int:
+    def available(self, replica_set: PodSet) -> int:
         # Upstream trusts a lagging status, and so spends pods that are already on their way out.
-        return found.status.available_replicas if self.context.policy.upstream_faults else found.available
+        return (
+            replica_set.status.available_replicas
+            if self.context.reproduces(Fault.LAGGING_STATUS)
+            else replica_set.available
+        )
 
-    def reports_lost_pods(self, found: PodSet) -> bool:
+    def reports_lost_pods(self, replica_set: PodSet) -> bool:
         """Whether a set that has just shrunk must report again before it may grow.
 
         Its status still has the pods that it lost. Grown, it would seem to have them back, and other sets
         would give up real pods for them.
         """
-        if found.status.available_replicas <= found.size or self.context.policy.upstream_faults:
+        if replica_set.status.available_replicas <= replica_set.size or self.context.reproduces(
+            Fault.REVIVED_STATUS
+        ):
             return False
-        return any(each.size for each in self.sets if each is not found)
+        return any(each.size for each in self.sets if each is not replica_set)
 
-    def scale(self, found: PodSet, size: int, reason: str) -> Scale:
-        return Scale(found.name, size, annotations=self.size_annotations, reason=reason, target=found.ref)
+    def scale(self, replica_set: PodSet, size: int, reason: str) -> Scale:
+        return Scale(
+            replica_set.name, size, annotations=self.size_annotations, reason=reason, target=replica_set.ref
+        )
 
     def with_new(self, created: PodSet) -> "State":
         return self._replace(sets=[*self.sets, created], current=created)
-
-
-def survey(deployment: Deployment, sets: list[PodSet], context: Context) -> State:
-    spec = deployment.spec
-    limits = spec.strategy.rolling_update
-    budget = (
-        budget_for(spec.replicas, limits.max_surge, limits.max_unavailable)
-        if limits
-        else no_leeway(spec.replicas)
-    )
-    current = _current_of(deployment, sets)
-    return State(deployment, context, budget, sets, [each for each in sets if each is not current], current)
-
-
-def _current_of(deployment: Deployment, sets: Sequence[PodSet]) -> PodSet | None:
-    template = deployment.spec.template
-    for each in sets:
-        try:
-            if same_template(each.spec.template, template):
-                return each
-        except InvalidInput:
-            stored_template(each)  # Raises with the set's name, if the fault is the set's.
-            raise
-    return None

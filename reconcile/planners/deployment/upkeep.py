@@ -7,11 +7,13 @@ from reconcile.model.actions import Action, Annotate, Delete, Update
 from reconcile.model.deployments import REVISION
 from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.new_set import copied_annotations
-from reconcile.planners.deployment.state import REVISIONS, State
+from reconcile.planners.deployment.state import REVISIONS, State, Step
 from reconcile.rules.annotations import changed
 
 
-def refresh(state: State, current: PodSet) -> list[Action]:
+def refresh(state: State) -> list[Action]:
+    if (current := state.current) is None:
+        return []
     actions: list[Action] = []
     raised = REVISIONS.raising(current, state.old)
     if changes := changed(current.metadata.annotations, copied_annotations(state.deployment)) | raised:
@@ -29,10 +31,10 @@ def refresh(state: State, current: PodSet) -> list[Action]:
     return actions
 
 
-def prune(state: State, written: Collection[Action]) -> list[Action]:
+def prune(state: State, step: Step, written: Collection[Action]) -> list[Action]:
     """Delete the empty sets beyond the history limit, except any that this pass has written to."""
     limit = state.deployment.spec.revision_history_limit
-    if len(state.old) <= limit:
+    if not step.prunes or len(state.old) <= limit:
         return []
     spared = {action.name for action in written}
     if state.context.policy.auto_rollback and (fallback := state.last_completed):

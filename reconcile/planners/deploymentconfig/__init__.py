@@ -1,1 +1,25 @@
 """The planner for OpenShift DeploymentConfigs."""
+
+from reconcile.planners.deploymentconfig.controls import (
+    cannot_hold,
+    cannot_roll_back,
+    history,
+    overview,
+    restart,
+    scale_of,
+    status,
+    undo,
+)
+from reconcile.planners.deploymentconfig.planner import plan
+
+__all__ = [
+    "cannot_hold",
+    "cannot_roll_back",
+    "history",
+    "overview",
+    "plan",
+    "restart",
+    "scale_of",
+    "status",
+    "undo",
+]

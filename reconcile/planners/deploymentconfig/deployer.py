@@ -9,7 +9,6 @@ from reconcile.planners.deploymentconfig.rollout_pods import pod_name
 from reconcile.planners.deploymentconfig.stages import carry_out
 from reconcile.planners.deploymentconfig.state import FAILED, State, Work, is_cancelled, is_finished, phase_of
 from reconcile.rules.annotations import annotate
-from reconcile.rules.holding import cannot_hold, hold_for
 
 SUPERSEDED = "newer deployment was found running"
 
@@ -21,11 +20,11 @@ def cancel(controller: PodSet, why: str) -> list[Action]:
 def wind_down(state: State, controllers: list[PodSet]) -> list[Action]:
     """Cancel these unfinished controllers, and finish those that are cancelled already."""
     actions = []
-    for each in controllers:
-        if not is_cancelled(each):
-            actions += cancel(each, SUPERSEDED)
-        elif _is_ours_to_drive(state, each):
-            actions += _finish_cancelled(state, each)
+    for controller in controllers:
+        if not is_cancelled(controller):
+            actions += cancel(controller, SUPERSEDED)
+        elif _is_ours_to_drive(state, controller):
+            actions += _finish_cancelled(state, controller)
     return actions
 
 
@@ -36,25 +35,31 @@ def drive_latest(state: State) -> Work:
     if is_cancelled(latest):
         return Work(wind_down(state, [latest]), [waits.Cancelling((latest.name,))])
     if not _is_ours_to_drive(state, latest):
-        _refuse_hold(state, "left to a deployer")
         return Work(waiting=[waits.DeployerRunning(latest.name, phase_of(latest))])
     rollout = rollout_of(state, latest)
     deployer = state.pod_named(pod_name(latest, "deploy"))
     if deployer or rollout.strategy.runs_own_program:
-        _refuse_hold(state, "left to a deployer")
         return follow_deployer(rollout, deployer)
-    if not rollout.strategy.rolling:
-        _refuse_hold(state, "Recreate")
     return carry_out(rollout)
+
+
+def unholdable_strategy(state: State) -> str | None:
+    """How the rollout under way is carried out, if that is not by a rolling strategy of these plans."""
+    latest = state.latest
+    if latest is None or is_finished(latest) or is_cancelled(latest):
+        return None
+    strategy = rollout_of(state, latest).strategy
+    if (
+        not _is_ours_to_drive(state, latest)
+        or strategy.runs_own_program
+        or state.pod_named(pod_name(latest, "deploy"))
+    ):
+        return "left to a deployer"
+    return None if strategy.rolling else "Recreate"
 
 
 def _is_ours_to_drive(state: State, controller: PodSet) -> bool:
     return state.drives_rollouts and configs.LEFT_TO_OTHERS not in controller.metadata.annotations
-
-
-def _refuse_hold(state: State, strategy: str) -> None:
-    if hold_for(state.context.policy, state.config.spec.replicas, state.owned[:-1]):
-        raise cannot_hold(state.config, strategy)
 
 
 def _finish_cancelled(state: State, controller: PodSet) -> list[Action]:

@@ -1,4 +1,8 @@
-"""Pre, mid and post hooks."""
+"""Pre, mid and post hooks.
+
+An `execNewPod` hook is a pod, and its stage lasts until the pod has ended. A `tagImages` hook runs no pod:
+the plan updates the tags itself, before it moves on.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,11 +1,16 @@
-"""One pass over a DeploymentConfig. The first rule that applies ends it."""
+"""One pass over a DeploymentConfig. The first rule that applies ends it.
+
+A config has a ReplicationController ("controller") for each version. The rules decide whether a new version
+is due, make its controller, and then hand over: to `deployer.py` while it rolls out, and to `settling.py`
+afterwards.
+"""
 
 from typing import NamedTuple
 
 from attrs import evolve
 
 from reconcile.model import waits
-from reconcile.model.actions import Action, Create, SetStatus
+from reconcile.model.actions import Action, Create
 from reconcile.model.configs import ConfigStatus, DeploymentConfig, Details
 from reconcile.model.kinds import REPLICATION_CONTROLLER
 from reconcile.model.plan import Plan
@@ -14,13 +19,13 @@ from reconcile.model.waits import Wait
 from reconcile.planners.deploymentconfig.controllers import controller_name, create_controller, prune
 from reconcile.planners.deploymentconfig.deployer import drive_latest, wind_down
 from reconcile.planners.deploymentconfig.images import follow_image_streams
-from reconcile.planners.deploymentconfig.reporting import PROGRESSING, status_of
+from reconcile.planners.deploymentconfig.reporting import PROGRESSING, set_status, status_of
 from reconcile.planners.deploymentconfig.settling import settle
 from reconcile.planners.deploymentconfig.state import State, Work, is_finished, survey, version_of
 from reconcile.planners.deploymentconfig.triggers import judge_triggers, template_changed
 from reconcile.rules.conditions import with_condition
 from reconcile.rules.context import Context
-from reconcile.rules.reasons import counted
+from reconcile.rules.faults import Fault
 
 
 class Outcome(NamedTuple):
@@ -30,7 +35,7 @@ class Outcome(NamedTuple):
     prunes: bool = False
 
 
-def plan_config(config: DeploymentConfig, context: Context) -> Plan:
+def plan(config: DeploymentConfig, context: Context) -> Plan:
     if not config.metadata.deletion_timestamp and (update := follow_image_streams(config, context.index)):
         return Plan(config.ref, (update,))
     if not (config.status.latest_version or config.spec.has_config_trigger or config.spec.image_triggers):
@@ -46,40 +51,46 @@ def plan_config(config: DeploymentConfig, context: Context) -> Plan:
     if status and status != config.status:
         actions.append(set_status(config, status))
     # The status goes out first, so that the generation counts as seen even if a new controller is refused.
-    fenced = not context.policy.upstream_faults or any(isinstance(action, Create) for action in actions)
+    fenced = not context.reproduces(Fault.UNFENCED) or any(isinstance(action, Create) for action in actions)
     return Plan(config.ref, tuple(actions), tuple(work.waiting), work.wake_at, fenced=fenced)
 
 
-def set_status(config: DeploymentConfig, status: ConfigStatus) -> SetStatus:
-    if status.latest_version != config.status.latest_version:
-        cause = (
-            status.details.message if status.details and status.details is not config.status.details else ""
-        )
-        reason = f"the latest version becomes {status.latest_version}" + (f", for a {cause}" if cause else "")
-    else:
-        reason = counted(
-            status.updated_replicas, config.spec.replicas, status.available_replicas, status.replicas
-        )
-    return SetStatus(config.name, status, previous=config.status, reason=reason, target=config.ref)
-
-
 def _first_rule(state: State) -> Outcome:
-    config, version = state.config, state.config.status.latest_version
-    if config.metadata.deletion_timestamp:
+    return _when_stopped(state) or _tidy_versions(state) or _await_images(state) or _by_triggers(state)
+
+
+def _when_stopped(state: State) -> Outcome | None:
+    if state.config.metadata.deletion_timestamp:
         return _reported(state, Work(waiting=[waits.Deleting(len(state.owned))]))
-    if config.spec.paused:
+    if state.config.spec.paused:
         return _reported(state, _driven(state, drive_latest(state), waits.Paused()), prunes=True)
+    return None
+
+
+def _tidy_versions(state: State) -> Outcome | None:
+    """Catch up with a controller that is ahead, and finish the older ones before the latest is made."""
+    status = state.config.status
+    version = status.latest_version
     if version and state.owned and (top := version_of(state.owned[-1])) > version:
         return _new_version(
-            state, version + 1 if state.context.policy.upstream_faults else top, config.status.details
+            state, version + 1 if state.context.reproduces(Fault.SLOW_CATCH_UP) else top, status.details
         )
     if state.latest is None and (unfinished := [each for each in state.owned if not is_finished(each)]):
         return Outcome(
             Work(wind_down(state, unfinished), [waits.Cancelling(tuple(each.name for each in unfinished))])
         )
-    if blank := _containers_without_image(config):
-        return _reported(state, _driven(state, drive_latest(state), waits.ImageUnresolved(blank)))
+    return None
 
+
+def _await_images(state: State) -> Outcome | None:
+    blank = _containers_without_image(state.config)
+    return (
+        _reported(state, _driven(state, drive_latest(state), waits.ImageUnresolved(blank))) if blank else None
+    )
+
+
+def _by_triggers(state: State) -> Outcome:
+    version = state.config.status.latest_version
     fired, obstacle = judge_triggers(state)
     if fired:
         return _new_version(state, version + 1, fired)
@@ -87,13 +98,14 @@ def _first_rule(state: State) -> Outcome:
         return _reported(state, Work(waiting=[obstacle]))
     if obstacle and not state.drives_rollouts:
         return Outcome(Work(waiting=[obstacle]))
+    return _work_on_latest(state, state.latest, obstacle) if state.latest else _create(state)
 
-    if state.latest is None:
-        return _create(state)
-    if not config.spec.has_config_trigger and template_changed(config, state.latest):
+
+def _work_on_latest(state: State, latest: PodSet, obstacle: Wait | None) -> Outcome:
+    if not state.config.spec.has_config_trigger and template_changed(state.config, latest):
         obstacle = waits.NotTriggered()
-    if is_finished(state.latest):
-        return _reported(state, _driven(state, settle(state, state.latest), obstacle), prunes=True)
+    if is_finished(latest):
+        return _reported(state, _driven(state, settle(state, latest), obstacle), prunes=True)
     work = _driven(state, drive_latest(state), obstacle)
     return Outcome(work, status_of(state, work, observed=state.drives_rollouts))
 

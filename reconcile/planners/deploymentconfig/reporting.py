@@ -1,6 +1,7 @@
 """A DeploymentConfig's counters and conditions."""
 
-from reconcile.model.configs import ConfigStatus
+from reconcile.model.actions import SetStatus
+from reconcile.model.configs import ConfigStatus, DeploymentConfig
 from reconcile.model.objects import Conditions
 from reconcile.model.sets import PodSet
 from reconcile.planners.deploymentconfig.state import (
@@ -15,6 +16,7 @@ from reconcile.planners.deploymentconfig.state import (
 )
 from reconcile.rules.budgets import sizes_after
 from reconcile.rules.conditions import renewed, with_condition, without
+from reconcile.rules.reasons import counted
 
 PROGRESSING = "Progressing"
 
@@ -22,11 +24,11 @@ PROGRESSING = "Progressing"
 def status_of(state: State, work: Work, *, observed: bool = True) -> ConfigStatus:
     stored, sizes = state.config.status, sizes_after(work.actions)
     asked = pods = ready = available = 0
-    for each in state.owned:
-        asked += sizes.get(each.metadata.name, each.spec.replicas)
-        pods += each.status.replicas
-        ready += each.status.ready_replicas
-        available += each.status.available_replicas
+    for controller in state.owned:
+        asked += sizes.get(controller.metadata.name, controller.spec.replicas)
+        pods += controller.status.replicas
+        ready += controller.status.ready_replicas
+        available += controller.status.available_replicas
     conditions = _note_availability(state, available)
     if state.latest:
         conditions = _note_progress(state, state.latest, conditions, work.moved)
@@ -81,3 +83,16 @@ def _note_progress(state: State, latest: PodSet, conditions: Conditions, moved: 
     else:
         return conditions
     return with_condition(conditions, PROGRESSING, status, reason, message, now)
+
+
+def set_status(config: DeploymentConfig, status: ConfigStatus) -> SetStatus:
+    if status.latest_version != config.status.latest_version:
+        cause = (
+            status.details.message if status.details and status.details is not config.status.details else ""
+        )
+        reason = f"the latest version becomes {status.latest_version}" + (f", for a {cause}" if cause else "")
+    else:
+        reason = counted(
+            status.updated_replicas, config.spec.replicas, status.available_replicas, status.replicas
+        )
+    return SetStatus(config.name, status, previous=config.status, reason=reason, target=config.ref)

@@ -41,10 +41,10 @@ def spare_leftovers(rollout: Rollout, params: RollingParams) -> dict[str, int]:
     needed = budget_for(rollout.target, *params.limits).floor - min(rollout.new.available, rollout.target)
     needed -= rollout.source.available if rollout.source else 0
     kept = {}
-    for each in reversed(rollout.old):
-        if each is not rollout.source:
-            kept[each.name] = max(0, min(each.available, needed))
-            needed -= kept[each.name]
+    for controller in reversed(rollout.old):
+        if controller is not rollout.source:
+            kept[controller.name] = max(0, min(controller.available, needed))
+            needed -= kept[controller.name]
     return kept
 
 

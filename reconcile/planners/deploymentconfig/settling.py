@@ -16,9 +16,11 @@ def settle(state: State, latest: PodSet) -> Work:
     spec = state.config.spec
     serving = None if spec.test else state.active
     actions: list[Action] = []
-    for each in state.owned:
-        if each.spec.replicas and each is not serving:
-            actions += scale(each, 0, "a test keeps no pods" if spec.test else "it is not the active version")
+    for controller in state.owned:
+        if controller.spec.replicas and controller is not serving:
+            actions += scale(
+                controller, 0, "a test keeps no pods" if spec.test else "it is not the active version"
+            )
     waiting: list[Wait] = []
     if phase_of(latest) == FAILED:
         why = latest.metadata.annotations.get(configs.STATUS_REASON)

@@ -74,9 +74,9 @@ def survey(config: DeploymentConfig, context: Context) -> tuple[State, list[Acti
 
 
 def last_complete(controllers: list[PodSet]) -> PodSet | None:
-    for each in reversed(controllers):
-        if phase_of(each) == COMPLETE and version_of(each) > 0:
-            return each
+    for controller in reversed(controllers):
+        if phase_of(controller) == COMPLETE and version_of(controller) > 0:
+            return controller
     return None
 
 

@@ -10,6 +10,7 @@ from reconcile.model.sets import PodSet
 from reconcile.model.templates import PodTemplate
 from reconcile.model.waits import Wait
 from reconcile.planners.deploymentconfig.state import State, encoded_wire
+from reconcile.rules.faults import Fault
 from reconcile.wire.records import structure, unstructure
 from reconcile.wire.templates.equality import same_template
 
@@ -69,7 +70,7 @@ def _template_in(wire: Json | None) -> PodTemplate | None:
 def _new_images(state: State, latest: PodSet) -> list[str]:
     running = latest.spec.template.spec.images
     images = [image for image in state.config.spec.template.spec.images if image not in running]
-    if not images or state.context.policy.upstream_faults:
+    if not images or state.context.reproduces(Fault.ENDLESS_TRIGGER):
         return images
     # A controller's images can differ from those it was made for: they are trimmed, and webhooks rewrite
     # them. Another controller would fare no better, and the version would rise without end.

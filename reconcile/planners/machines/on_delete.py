@@ -10,11 +10,17 @@ def replace_deleted(state: State, current: MachineSet) -> Targets:
     current_target = targets[current.name][0] if targets else current.size
     remaining = {each.name: min(each.size, each.machines) for each in state.old}
     excess = current_target + sum(remaining.values()) - state.budget.replicas
-    for each in state.old:
-        if (cut := min(remaining[each.name], excess)) > 0:
+    for machine_set in state.old:
+        if (cut := min(remaining[machine_set.name], excess)) > 0:
             # Cluster API cuts from the size and not from what remains. Later steps make up the difference.
-            targets[each.name] = each.size - cut, f"there are {excess} more machines than are asked for"
+            targets[machine_set.name] = (
+                machine_set.size - cut,
+                f"there are {excess} more machines than are asked for",
+            )
             excess -= cut
-        elif remaining[each.name] < each.size:
-            targets[each.name] = each.machines, f"{each.size - each.machines} of its machines were deleted"
+        elif remaining[machine_set.name] < machine_set.size:
+            targets[machine_set.name] = (
+                machine_set.machines,
+                f"{machine_set.size - machine_set.machines} of its machines were deleted",
+            )
     return targets

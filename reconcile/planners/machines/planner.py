@@ -5,7 +5,6 @@ from datetime import datetime
 from reconcile.model import machines as keys
 from reconcile.model import waits
 from reconcile.model.actions import Action, Adopt, Delete, SetStatus, Update
-from reconcile.model.errors import InvalidInput
 from reconcile.model.kinds import CLUSTER
 from reconcile.model.machines import Cluster, Machine, MachineDeployment, MachineSet, MachineStatus
 from reconcile.model.plan import Plan
@@ -17,17 +16,14 @@ from reconcile.planners.machines.state import REVISIONS, State, Targets, survey
 from reconcile.planners.machines.waiting import explain
 from reconcile.rules.annotations import annotate
 from reconcile.rules.context import Context
+from reconcile.rules.faults import Fault
 from reconcile.rules.ownership import reference_to
 from reconcile.rules.reasons import counted
 from reconcile.rules.relabelling import Progress
 
 
-def plan_machines(deployment: MachineDeployment, context: Context) -> Plan:
+def plan(deployment: MachineDeployment, context: Context) -> Plan:
     meta = deployment.metadata
-    if context.policy.auto_rollback:
-        raise InvalidInput(
-            "policy.auto_rollback", "needs a progress deadline, and a MachineDeployment has none"
-        )
     cluster = context.index.get(Cluster, CLUSTER, meta.namespace, deployment.spec.cluster_name)
     state, adoptions = survey(deployment, context)
     if keys.PAUSED in meta.annotations or (cluster and cluster.spec.paused):
@@ -61,7 +57,7 @@ def _step(state: State, own: list[Action], adoptions: list[Action]) -> Plan:
         tuple(actions),
         (*waiting, *explain(state, sizes, machines)),
         _wake_at(state, machines),
-        fenced=not state.context.policy.upstream_faults,
+        fenced=not state.context.reproduces(Fault.UNFENCED),
     )
 
 
@@ -79,12 +75,12 @@ def _write_sets(state: State, created: MachineSet | None, targets: Targets) -> P
     actions: list[Action] = []
     waiting: list[Wait] = []
     hashes = hash_labels(state)
-    for each in (state.current, *state.old) if state.current else state.old:
-        if each is created:
-            actions.append(sets.create(state, each, targets))
+    for machine_set in (state.current, *state.old) if state.current else state.old:
+        if machine_set is created:
+            actions.append(sets.create(state, machine_set, targets))
         else:
-            progress = relabel(state, each, hashes[each.metadata.name])
-            actions += [*progress.actions, *sets.refresh(state, each, targets)]
+            progress = relabel(state, machine_set, hashes[machine_set.metadata.name])
+            actions += [*progress.actions, *sets.refresh(state, machine_set, targets)]
             waiting += progress.waiting
     return Progress(actions, waiting)
 

@@ -54,33 +54,33 @@ def fresh_identity(state: State, identity: object, taken: set[str]) -> tuple[str
     return name, label
 
 
-def wanted_annotations(state: State, found: MachineSet) -> dict[str, str | None]:
+def wanted_annotations(state: State, machine_set: MachineSet) -> dict[str, str | None]:
     """The set's annotations as they should be, with None for each that has left the deployment."""
-    deployment, is_current = state.deployment, found is state.current
+    deployment, is_current = state.deployment, machine_set is state.current
     copied = {key: value for key, value in deployment.metadata.annotations.items() if key not in _NOT_COPIED}
-    wanted: dict[str, str | None] = {**departed(found, "annotations", copied), **copied}
+    wanted: dict[str, str | None] = {**departed(machine_set, "annotations", copied), **copied}
     wanted[keys.COPIED_KEYS] = _record(deployment, copied)
     wanted[keys.DESIRED_REPLICAS] = str(state.budget.replicas)
     wanted[keys.MAX_REPLICAS] = str(state.budget.cap)
     wanted[keys.DISABLE_CREATE] = "true" if state.on_delete and not is_current else "false"
     if is_current:
-        if REVISIONS.of(found) is None:
+        if REVISIONS.of(machine_set) is None:
             error = expected(
                 "a whole number",
-                found.metadata.annotations[keys.REVISION],
+                machine_set.metadata.annotations[keys.REVISION],
                 f"metadata.annotations[{keys.REVISION}]",
             )
-            raise about(found.ref, error)
-        wanted.update(REVISIONS.raising(found, state.old))
+            raise about(machine_set.ref, error)
+        wanted.update(REVISIONS.raising(machine_set, state.old))
     return wanted
 
 
-def wanted_spec(deployment: MachineDeployment, found: MachineSet) -> MachineSetSpec:
+def wanted_spec(deployment: MachineDeployment, machine_set: MachineSet) -> MachineSetSpec:
     """The set's spec with what changes in place, labels aside. It is the same object if nothing does."""
-    spec, own = deployment.spec, found.spec
+    spec, own = deployment.spec, machine_set.spec
     machine, own_machine = spec.template.spec, own.template.spec
     annotations = spec.template.metadata.annotations
-    notes = {**departed(found, "templateAnnotations", annotations), **annotations}
+    notes = {**departed(machine_set, "templateAnnotations", annotations), **annotations}
     if (
         (own.cluster_name, own.deletion, own.machine_naming)
         == (spec.cluster_name, spec.deletion, spec.machine_naming)
@@ -110,13 +110,13 @@ def wanted_spec(deployment: MachineDeployment, found: MachineSet) -> MachineSetS
     )
 
 
-def departed(found: MachineSet, part: str, wanted: Mapping[str, str]) -> dict[str, None]:
+def departed(machine_set: MachineSet, part: str, wanted: Mapping[str, str]) -> dict[str, None]:
     """The keys that were once copied to this part of the set, and that the deployment no longer has.
 
     A merge patch cannot tell our keys from other writers', so the set carries a list of ours.
     """
     try:
-        record = json.loads(text) if (text := found.metadata.annotations.get(keys.COPIED_KEYS)) else {}
+        record = json.loads(text) if (text := machine_set.metadata.annotations.get(keys.COPIED_KEYS)) else {}
         return {key: None for key in record.get(part, ()) if isinstance(key, str) and key not in wanted}
     except (ValueError, RecursionError, AttributeError, TypeError):
         return {}  # A damaged list is written anew, and removes nothing.

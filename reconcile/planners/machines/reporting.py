@@ -75,9 +75,9 @@ def _total(counters: Iterable[int | None]) -> int | None:
 
 
 def _available(state: State) -> Iterator[int | None]:
-    for each in state.sets:
-        reported = each.status.available_replicas
-        yield each.status.deprecated.v1beta1.available_replicas if reported is None else reported
+    for machine_set in state.sets:
+        reported = machine_set.status.available_replicas
+        yield machine_set.status.deprecated.v1beta1.available_replicas if reported is None else reported
 
 
 def _flag(name: str, holds: object) -> Verdict:
@@ -158,14 +158,14 @@ def _noted(
     """The conditions with these set, each in its place. Legacy ones have a severity, and no generation."""
     by_type = {each.type: each for each in conditions}
     for name, status, reason, message in verdicts:
-        held = by_type.get(name)
-        same_status = held is not None and held.status == status
+        existing = by_type.get(name)
+        same_status = existing is not None and existing.status == status
         # Where we have no message, one that Cluster API's own controller wrote may stand.
         if (
-            held
+            existing
             and same_status
-            and (held.reason, held.observed_generation or None) == (reason, generation or None)
-            and (not message or message == held.message)
+            and (existing.reason, existing.observed_generation or None) == (reason, generation or None)
+            and (not message or message == existing.message)
         ):
             continue
         severity = "Info" if reason == "WaitingForMachineSet" else "Warning"
@@ -176,8 +176,8 @@ def _noted(
             message=message,
             severity=severity if generation is None and status == "False" else None,
             observed_generation=generation,
-            last_transition_time=held.last_transition_time
-            if held and same_status
+            last_transition_time=existing.last_transition_time
+            if existing and same_status
             else now.replace(microsecond=0),
         )
     return tuple(by_type.values())

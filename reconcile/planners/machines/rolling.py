@@ -1,4 +1,16 @@
-"""RollingUpdate as Cluster API sizes it: growth and shrinkage in one step, with draining machines counted."""
+"""RollingUpdate as Cluster API sizes it: growth and shrinkage in one step, with draining machines counted.
+
+A machine takes minutes to come or go, so sizes alone would mislead. Take 4 replicas with a floor of 3. The
+old set asks for 3 and still has 4, all available. The new set asks for 2, and 1 is available.
+
+    spare      3   what old sets ask for, beyond any that a hold keeps
+    draining   1   machines that exist, though their set no longer asks for them
+    unproven   1   what the new set asks for and does not have available
+    budget     0   how far old sets may shrink: 5 asked for, less draining, unproven and the floor
+    headroom   2   how many available machines may go: 5 available, less the floor
+
+The budget is 0, so nothing shrinks. Once the draining machine is gone, it and the headroom are both 1.
+"""
 
 from reconcile.model.machines import DESIRED_REPLICAS, MachineSet
 from reconcile.planners.machines.state import State, Targets
@@ -46,17 +58,17 @@ def _shrink_old(state: State, current: MachineSet, current_target: int, spare: i
 
     # The set chooses which machine goes, so it is taken to be an available one wherever there is one.
     for unavailable_only in (True, False):
-        for each in state.old:
-            size = sizes[each.name]
-            asked = min(budget, size - each.available if unavailable_only else size)
+        for machine_set in state.old:
+            size = sizes[machine_set.name]
+            asked = min(budget, size - machine_set.available if unavailable_only else size)
             if asked <= 0:
                 continue
             target = size - asked
-            if each.available:
-                target = min(size, max(target, each.machines - max(0, headroom)))
-                headroom -= min(each.available, max(0, each.machines - target))
+            if machine_set.available:
+                target = min(size, max(target, machine_set.machines - max(0, headroom)))
+                headroom -= min(machine_set.available, max(0, machine_set.machines - target))
             budget -= size - target
-            sizes[each.name] = target
+            sizes[machine_set.name] = target
     return {
         each.name: (size, f"{available} are available and the floor is {floor}, so {each.size - size} can go")
         for each in state.old

@@ -64,15 +64,23 @@ def create(state: State, created: MachineSet, targets: Targets) -> Create:
     )
 
 
-def refresh(state: State, found: MachineSet, targets: Targets) -> list[Action]:
+def refresh(state: State, machine_set: MachineSet, targets: Targets) -> list[Action]:
     actions: list[Action] = []
-    spec = wanted_spec(state.deployment, found)
-    if spec is not found.spec and spec != found.spec:
-        patch = patch_for(found, evolve(found, spec=spec))
-        actions.append(Update(found.name, patch, reason="these fields change in place", target=found.ref))
-    annotating = annotate(found, wanted_annotations(state, found), "its annotations follow the deployment")
-    size, why = targets.get(found.metadata.name, (found.spec.replicas, ""))
-    scaling = [] if size == found.spec.replicas else [Scale(found.name, size, reason=why, target=found.ref)]
+    spec = wanted_spec(state.deployment, machine_set)
+    if spec is not machine_set.spec and spec != machine_set.spec:
+        patch = patch_for(machine_set, evolve(machine_set, spec=spec))
+        actions.append(
+            Update(machine_set.name, patch, reason="these fields change in place", target=machine_set.ref)
+        )
+    annotating = annotate(
+        machine_set, wanted_annotations(state, machine_set), "its annotations follow the deployment"
+    )
+    size, why = targets.get(machine_set.metadata.name, (machine_set.spec.replicas, ""))
+    scaling = (
+        []
+        if size == machine_set.spec.replicas
+        else [Scale(machine_set.name, size, reason=why, target=machine_set.ref)]
+    )
     return [*actions, *annotating, *scaling]
 
 

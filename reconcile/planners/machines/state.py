@@ -9,7 +9,8 @@ from reconcile.model.kinds import MACHINE, MACHINE_SET
 from reconcile.model.machines import REVISION, REVISION_HISTORY, Machine, MachineDeployment, MachineSet
 from reconcile.rules.budgets import Budget, budget_for, no_leeway
 from reconcile.rules.context import Context
-from reconcile.rules.holding import Hold, cannot_hold, hold_for
+from reconcile.rules.faults import Fault
+from reconcile.rules.holding import Hold, hold_for
 from reconcile.rules.ownership import adopt, by_age
 from reconcile.rules.revisions import Revisions
 
@@ -37,26 +38,27 @@ class State(NamedTuple):
         """The surge slots in use. A draining machine keeps its own."""
         return sum([max(each.size, each.machines, self._seen(each)) for each in self.sets])
 
-    def _seen(self, found: MachineSet) -> int:
+    def _seen(self, machine_set: MachineSet) -> int:
         # A set's status can be behind the machines that it has just made, and upstream goes by that alone.
-        if self.context.policy.upstream_faults:
+        if self.context.reproduces(Fault.UNREPORTED_MACHINE):
             return 0
-        return len(self.context.index.controlled_by(Machine, MACHINE, found))
+        return len(self.context.index.controlled_by(Machine, MACHINE, machine_set))
 
     @property
     def hold(self) -> Hold | None:
         hold = hold_for(self.context.policy, self.budget.replicas, self.old)
-        if hold and self.on_delete:
-            raise cannot_hold(self.deployment, "OnDelete")
         return None if hold and self.current and REVISIONS.is_going_back(self.current, self.old) else hold
 
-    def machines_of(self, found: MachineSet) -> list[Machine]:
+    def machines_of(self, machine_set: MachineSet) -> list[Machine]:
         """Its members: what it controls, and the orphans that it is about to adopt."""
         index = self.context.index
-        matching = index.selected(Machine, MACHINE, found.metadata.namespace, found.spec.selector)
+        matching = index.selected(Machine, MACHINE, machine_set.metadata.namespace, machine_set.spec.selector)
         orphans = [machine for machine in matching if not machine.metadata.controller]
-        controlled = index.controlled_by(Machine, MACHINE, found)
-        return [*orphans, *(each for each in controlled if found.spec.selector.matches(each.metadata.labels))]
+        controlled = index.controlled_by(Machine, MACHINE, machine_set)
+        return [
+            *orphans,
+            *(each for each in controlled if machine_set.spec.selector.matches(each.metadata.labels)),
+        ]
 
     def with_new(self, created: MachineSet) -> "State":
         return self._replace(sets=[*self.sets, created], current=created)
@@ -68,18 +70,18 @@ def survey(deployment: MachineDeployment, context: Context) -> tuple[State, list
     orphans = sorted(
         index.selected(MachineSet, MACHINE_SET, deployment.metadata.namespace, spec.selector), key=by_age
     )
-    if (
-        not context.policy.upstream_faults
+    if not context.reproduces(
+        Fault.ADOPTS_WHILE_DELETING
     ):  # Adopting for a deployment that is going would delete the machines.
         going = deployment.metadata.deletion_timestamp
         orphans = [each for each in orphans if not (going or each.metadata.deletion_timestamp)]
     sets = sorted([*index.controlled_by(MachineSet, MACHINE_SET, deployment), *orphans], key=by_age)
-    for each in sets:
-        if each.kind.api_version != deployment.kind.api_version:
+    for machine_set in sets:
+        if machine_set.kind.api_version != deployment.kind.api_version:
             problem = (
                 f"must be that of its deployment, {deployment.kind.api_version}: read both in one version"
             )
-            raise InvalidInput("apiVersion", problem, str(each.ref))
+            raise InvalidInput("apiVersion", problem, str(machine_set.ref))
 
     limits = spec.rollout.strategy.rolling
     budget = (

@@ -15,22 +15,24 @@ def explain(state: State, sizes: dict[str, int], machines: list[Machine]) -> lis
         causes += _limits(state, state.current)
     if (after := state.deployment.spec.rollout.after) and after > state.context.now:
         causes.append(waits.RolloutScheduled(after))
-    for each in state.sets:
-        size = sizes.get(each.metadata.name, each.spec.replicas)
-        if each.available == each.machines == size:
+    for machine_set in state.sets:
+        size = sizes.get(machine_set.metadata.name, machine_set.spec.replicas)
+        if machine_set.available == machine_set.machines == size:
             continue
-        own = [m for m in machines if (owner := m.metadata.controller) and owner.uid == each.metadata.uid]
-        if each.lagging:
-            causes.append(waits.StatusLagging(each.name, each.size, each.machines))
-        if each.machines > size:
+        own = [
+            m for m in machines if (owner := m.metadata.controller) and owner.uid == machine_set.metadata.uid
+        ]
+        if machine_set.lagging:
+            causes.append(waits.StatusLagging(machine_set.name, machine_set.size, machine_set.machines))
+        if machine_set.machines > size:
             draining = sorted(machine.name for machine in own if machine.metadata.deletion_timestamp)
-            causes.append(waits.Terminating(each.machines - size, tuple(draining)))
-        if each.available < size:
+            causes.append(waits.Terminating(machine_set.machines - size, tuple(draining)))
+        if machine_set.available < size:
             unready = sorted(machine.name for machine in own if machine.conditions.get("Ready") != "True")
-            warming = (each.status.ready_replicas or 0) - each.available
-            if warming > 0 and (seconds := each.spec.template.spec.min_ready_seconds):
-                causes.append(waits.MinReady(each.name, warming, seconds))
-            causes.append(waits.Unavailable(each.name, each.available, size, tuple(unready)))
+            warming = (machine_set.status.ready_replicas or 0) - machine_set.available
+            if warming > 0 and (seconds := machine_set.spec.template.spec.min_ready_seconds):
+                causes.append(waits.MinReady(machine_set.name, warming, seconds))
+            causes.append(waits.Unavailable(machine_set.name, machine_set.available, size, tuple(unready)))
     return causes
 
 

@@ -2,28 +2,17 @@
 
 from collections.abc import Iterable
 
-from reconcile.model import kinds
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import Kind
-from reconcile.wire.objects import describe, is_custom
+from reconcile.model.kinds import UNKNOWN, Kind
+from reconcile.wire.kinds.table import READINGS, is_custom
+from reconcile.wire.objects import describe
 from reconcile.wire.spelling import probably_meant
 
-_MACHINE_KINDS = (kinds.MACHINE_DEPLOYMENT, kinds.MACHINE_SET, kinds.MACHINE, kinds.CLUSTER)
-_BUILT_IN = (
-    kinds.DEPLOYMENT,
-    kinds.REPLICA_SET,
-    kinds.POD,
-    kinds.DEPLOYMENT_CONFIG,
-    kinds.REPLICATION_CONTROLLER,
-    kinds.IMAGE_STREAM,
-    *_MACHINE_KINDS,
-    *(kinds.in_version(kind, kinds.V1BETA1) for kind in _MACHINE_KINDS),
-)
-_BY_NAME = {(kind.api_version, kind.name): kind for kind in _BUILT_IN} | {
-    # OpenShift's kinds were once in the core group.
-    ("v1", kind.name): kind
-    for kind in (kinds.DEPLOYMENT_CONFIG, kinds.IMAGE_STREAM)
+_BY_NAME = {
+    (version, each.kind.name): each.kind
+    for each in READINGS
+    for version in (each.kind.api_version, *each.aliases)
 }
 _RETIRED = ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
 
@@ -45,11 +34,17 @@ class Catalogue:
     def named(self, kind: Kind | str) -> Kind:
         """A kind that the caller gave by itself, or by its name."""
         if isinstance(kind, Kind):
-            return self._known.get((kind.api_version, kind.name), kind)
+            if is_custom(kind):
+                self.declare(kind)
+            return self.deriving(kind)
         for known in self._known.values():  # Of two API versions, the newer comes first.
             if known.name == kind:
                 return known
         raise expected("a built-in or declared kind", kind, "kind")
+
+    def deriving(self, kind: Kind) -> Kind:
+        """An object's kind as it was declared, and so with its `derive`."""
+        return self._known.get((kind.api_version, kind.name), kind)
 
     def kind_of(self, data: Json, assumed: Kind | None) -> Kind | None:
         """The item's kind, or None for a kind that plans have no use for."""
@@ -61,6 +56,11 @@ class Catalogue:
         except InvalidInput as error:
             subject = describe(name[:63] if isinstance(name, str) else "", data)
             raise InvalidInput(error.path, error.problem, subject) from None
+
+    def likely_kind(self, data: Json, assumed: Kind | None) -> Kind:
+        """The best guess for an item whose kind `kind_of` refuses."""
+        namesakes = (kind for kind in self._known.values() if kind.name == data.get("kind"))
+        return next(namesakes, assumed or UNKNOWN)
 
     def _infer(self, data: Json, assumed: Kind | None) -> Kind | None:
         version, name = data.get("apiVersion") or "", data.get("kind") or (assumed.name if assumed else "")

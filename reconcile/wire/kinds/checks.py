@@ -1,12 +1,17 @@
 """Validation that the kinds share: names, labels, selectors, limits and manifests' templates."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+import attrs
+
+from reconcile.model.configs import DeploymentConfig
+from reconcile.model.deployments import Deployment
 from reconcile.model.errors import InvalidInput, expected, shown, under
-from reconcile.model.objects import Limit, Metadata
+from reconcile.model.objects import Limit, Metadata, Open
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import PodTemplate, all_containers
+from reconcile.wire.records import wire_name
 from reconcile.wire.spelling import check_spelling
 from reconcile.wire.templates.schema import TYPES
 from reconcile.wire.templates.stored import stored_form, unknown_fields
@@ -87,3 +92,16 @@ def check_written_template(template: PodTemplate) -> None:
         "spec.template.spec.containers",
         "each needs a name",
     )
+
+
+def strange_fields(workload: Deployment | DeploymentConfig) -> Iterator[str]:
+    for name, _, path, _ in unknown_fields(stored_form(workload.spec.template)):
+        yield f"{path}.{name}"
+    yield from _extras(workload, "")
+
+
+def _extras(part: Open, path: str) -> Iterator[str]:
+    yield from (f"{path}{name}" for name in part.extra)
+    for field in attrs.fields(type(part)):
+        if field.name not in ("template", "status") and isinstance(value := getattr(part, field.name), Open):
+            yield from _extras(value, f"{path}{wire_name(field.name)}.")

@@ -1,10 +1,11 @@
-"""Defaults and validation for DeploymentConfigs. A CRD that stands in for OpenShift's API does neither."""
+"""How DeploymentConfigs are read. A CRD that stands in for OpenShift's API neither defaults nor checks."""
 
 import re
 from typing import TypeVar
 
 from attrs import evolve
 
+from reconcile.model import kinds
 from reconcile.model.configs import (
     ConfigSpec,
     ConfigStrategy,
@@ -18,8 +19,19 @@ from reconcile.model.configs import (
 from reconcile.model.errors import expected
 from reconcile.model.frozen import Json
 from reconcile.model.selectors import Selector
+from reconcile.model.sets import PodSet
+from reconcile.model.streams import ImageStream
 from reconcile.model.templates import PodTemplate, all_containers
-from reconcile.wire.kinds.checks import check_limits, check_name, check_selector, require
+from reconcile.wire.kinds.checks import (
+    check_limits,
+    check_name,
+    check_selector,
+    check_written_template,
+    require,
+    strange_fields,
+)
+from reconcile.wire.kinds.reading import Reading
+from reconcile.wire.kinds.shapes import FLAT_SELECTOR
 from reconcile.wire.templates.stored import stored_value
 
 _Params = TypeVar("_Params", RollingParams, RecreateParams)
@@ -45,6 +57,8 @@ def finish_config(config: DeploymentConfig) -> DeploymentConfig:
         "spec.minReadySeconds",
         "must be below the strategy's timeout and deadline",
     )
+    if not config.metadata.uid:
+        check_written_template(spec.template)
     return evolve(config, spec=spec)
 
 
@@ -147,3 +161,20 @@ def _check_env(variables: tuple[EnvVar, ...], path: str) -> None:
     for position, variable in enumerate(variables):
         if not _C_IDENTIFIER.fullmatch(variable.name):
             raise expected("a C identifier", variable.name, f"{path}[{position}].name")
+
+
+# OpenShift's kinds were once in the core group, "v1".
+READINGS = (
+    Reading(
+        kind=kinds.DEPLOYMENT_CONFIG,
+        cls=DeploymentConfig,
+        aliases=("v1",),
+        moves=FLAT_SELECTOR,
+        finish=finish_config,
+        companions=(kinds.REPLICATION_CONTROLLER, kinds.POD, kinds.IMAGE_STREAM),
+        telltale="triggers",
+        strange_fields=strange_fields,
+    ),
+    Reading(kind=kinds.REPLICATION_CONTROLLER, cls=PodSet, moves=FLAT_SELECTOR),
+    Reading(kind=kinds.IMAGE_STREAM, cls=ImageStream, aliases=("v1",), is_shared=True),
+)

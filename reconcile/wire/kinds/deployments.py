@@ -1,9 +1,21 @@
-"""Defaults and validation for Deployments."""
+"""How Deployments, their ReplicaSets and pods are read."""
 
 import attrs
 
+from reconcile.model import kinds
 from reconcile.model.deployments import Deployment, RollingUpdate
-from reconcile.wire.kinds.checks import check_limits, check_selector, require
+from reconcile.model.frozen import Json
+from reconcile.model.kinds import Kind
+from reconcile.model.pods import Pod
+from reconcile.model.sets import PodSet
+from reconcile.wire.kinds.checks import (
+    check_limits,
+    check_selector,
+    check_written_template,
+    require,
+    strange_fields,
+)
+from reconcile.wire.kinds.reading import Reading
 
 
 def finish_deployment(deployment: Deployment) -> Deployment:
@@ -19,5 +31,26 @@ def finish_deployment(deployment: Deployment) -> Deployment:
         check_limits(rolling.max_surge, rolling.max_unavailable, "spec.strategy.rollingUpdate")
     elif strategy.type == "RollingUpdate":
         strategy = attrs.evolve(strategy, rolling_update=RollingUpdate())
-        return attrs.evolve(deployment, spec=attrs.evolve(spec, strategy=strategy))
+        deployment = attrs.evolve(deployment, spec=attrs.evolve(spec, strategy=strategy))
+    if not deployment.metadata.uid:
+        check_written_template(spec.template)
     return deployment
+
+
+def _pod_fields(kind: Kind, data: Json) -> Json:
+    return {"kind": kind, "metadata": data.get("metadata"), "status": data.get("status")}
+
+
+DEPLOYMENTS = Reading(
+    kind=kinds.DEPLOYMENT,
+    cls=Deployment,
+    finish=finish_deployment,
+    companions=(kinds.REPLICA_SET, kinds.POD, None),
+    immutable=("selector",),
+    strange_fields=strange_fields,
+)
+READINGS = (
+    DEPLOYMENTS,
+    Reading(kind=kinds.REPLICA_SET, cls=PodSet),
+    Reading(kind=kinds.POD, cls=Pod, fields=_pod_fields),
+)

@@ -1,21 +1,40 @@
-"""Defaults and validation for MachineDeployments, as Cluster API's webhooks apply them."""
+"""How Cluster API's kinds are read, with the defaults and checks of its webhooks."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from attrs import evolve
 
 from reconcile.model.errors import expected
+from reconcile.model.frozen import Json
+from reconcile.model.kinds import (
+    CLUSTER,
+    MACHINE,
+    MACHINE_DEPLOYMENT,
+    MACHINE_SET,
+    V1BETA1,
+    V1BETA2,
+    Kind,
+    in_version,
+)
 from reconcile.model.machines import (
     AUTOSCALER_MAX,
     AUTOSCALER_MIN,
     CLUSTER_NAME,
     DEPLOYMENT_NAME,
+    Cluster,
+    Machine,
     MachineDeployment,
     MachineSet,
     MachineTemplate,
 )
+from reconcile.model.objects import Metadata
 from reconcile.wire.kinds.checks import check_label_value, check_selector, require
+from reconcile.wire.kinds.machine_versions import OLD_DEPLOYMENT, OLD_MACHINE, OLD_SET, misplaced_in
+from reconcile.wire.kinds.reading import Reading, all_fields
+from reconcile.wire.pod_status import read_machine_conditions
+from reconcile.wire.records import structure
+from reconcile.wire.sources.clients import as_dict
 
 _SEMVER = re.compile(r"v(?:0|[1-9][0-9]*)(?:\.(?:0|[1-9][0-9]*)){2}(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?")
 
@@ -58,12 +77,12 @@ def finish_machine_deployment(deployment: MachineDeployment) -> MachineDeploymen
     return evolve(deployment, metadata=evolve(meta, labels=meta.labels.updated(cluster)), spec=spec)
 
 
-def finish_machine_set(found: MachineSet) -> MachineSet:
-    template = _with_full_version(found.spec.template)
+def finish_machine_set(machine_set: MachineSet) -> MachineSet:
+    template = _with_full_version(machine_set.spec.template)
     return (
-        found
-        if template is found.spec.template
-        else evolve(found, spec=evolve(found.spec, template=template))
+        machine_set
+        if template is machine_set.spec.template
+        else evolve(machine_set, spec=evolve(machine_set.spec, template=template))
     )
 
 
@@ -82,3 +101,59 @@ def _check_template(template: MachineTemplate, cluster_name: str) -> None:
     require(has_bootstrap, f"{path}.bootstrap", "needs configRef or dataSecretName")
     if machine.version and not _SEMVER.fullmatch(machine.version):
         raise expected("a full version, such as 'v1.33.1'", machine.version, f"{path}.version")
+
+
+def _deployment_fields(kind: Kind, data: Json) -> Json:
+    fields, spec = all_fields(kind, data), as_dict(data.get("spec") or {}, "spec")
+    if spec.get("replicas") is None:
+        annotations = structure(Metadata, data.get("metadata"), "metadata").annotations
+        fields["spec"] = {**spec, "replicas": default_replicas(annotations, None)}
+    return fields
+
+
+def _machine_fields(kind: Kind, data: Json) -> Json:
+    return {
+        "kind": kind,
+        "metadata": data.get("metadata"),
+        "conditions": read_machine_conditions(data.get("status")),
+    }
+
+
+def _restore_machine(wire: Json) -> Json:
+    conditions = [{"type": name, "status": status} for name, status in wire.pop("conditions", {}).items()]
+    return {**wire, "status": {"conditions": conditions}}
+
+
+def _readings(version: str) -> Iterator[Reading]:
+    is_old = version == V1BETA1
+    machine_set, machine, cluster = (in_version(kind, version) for kind in (MACHINE_SET, MACHINE, CLUSTER))
+    yield Reading(
+        kind=in_version(MACHINE_DEPLOYMENT, version),
+        cls=MachineDeployment,
+        misplaced=misplaced_in(version, OLD_DEPLOYMENT),
+        moves=OLD_DEPLOYMENT if is_old else (),
+        fields=_deployment_fields,
+        finish=finish_machine_deployment,
+        companions=(machine_set, machine, cluster),
+        telltale="clusterName",
+        immutable=("cluster_name",),
+        kept_size=default_replicas,
+    )
+    yield Reading(
+        kind=machine_set,
+        cls=MachineSet,
+        misplaced=misplaced_in(version, OLD_SET),
+        moves=OLD_SET if is_old else (),
+        finish=finish_machine_set,
+    )
+    yield Reading(
+        kind=machine,
+        cls=Machine,
+        moves=OLD_MACHINE if is_old else (),
+        fields=_machine_fields,
+        restore=_restore_machine,
+    )
+    yield Reading(kind=cluster, cls=Cluster)
+
+
+READINGS = (*_readings(V1BETA2), *_readings(V1BETA1))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.errors import ErrorHandler, InvalidInput, expected, reraise
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
@@ -26,35 +26,87 @@ def read_kind(value: object) -> Kind:
     return Kind(fields.get("apiVersion", ""), fields.get("kind", ""), fields.get("plural", ""))
 
 
-def items_of(source: object, declare: Callable[[Kind], None], depth: int = 0) -> Iterator[Object | Json]:
-    """Each item once, in order. A dumped snapshot names its custom kinds, which go to `declare`."""
-    if depth > MAX_DEPTH:
-        raise too_deep()
-    if isinstance(source, Object):
-        yield source
-    elif (fields := source if type(source) is dict else _client_fields(source)) is not None:
-        if _is_list(fields):
-            yield from _listed(fields, declare, depth)
-        else:
-            yield _checked(fields)
-    elif isinstance(source, str | bytes | bytearray):
-        for document in parse_text(source):
-            yield from items_of(document, declare, depth + 1)
-    elif (
+class Items:
+    """Takes sources apart. Dumps name their custom kinds, which go to `declare`.
+
+    An item that is no object goes to `on_error`. A source that cannot be read raises in any case, since
+    nothing tells what it held.
+    """
+
+    def __init__(self, declare: Callable[[Kind], None], on_error: ErrorHandler = reraise) -> None:
+        self._declare, self._on_error = declare, on_error
+
+    def of(self, source: object, depth: int = 0) -> Iterator[Object | Json]:
+        """Each item once, in order."""
+        if depth > MAX_DEPTH:
+            raise too_deep()
+        if isinstance(source, Object):
+            yield source
+        elif (fields := source if type(source) is dict else _client_fields(source)) is not None:
+            if _is_list(fields):
+                yield from self._listed(fields, depth)
+            elif self._is_object(fields):
+                yield fields
+        elif isinstance(source, str | bytes | bytearray):
+            yield from self._parsed(source, depth)
+        elif _is_event(source):
+            raise InvalidInput("", _NOT_AN_OBJECT)
+        elif isinstance(source, Iterable) and not hasattr(type(source), "read"):
+            for part in source:
+                if type(part) is not dict or _is_list(part):
+                    yield from self.of(part, depth + 1)
+                elif self._is_object(part):  # Nearly every item, so it is spared a generator.
+                    yield part
+        elif source is not None:  # An empty YAML document is None.
+            error = expected("objects, or JSON or YAML text (the content of a file, not the file)", source)
+            (self._on_error if depth else reraise)(error)
+
+    def _parsed(self, text: str | bytes | bytearray, depth: int) -> Iterator[Object | Json]:
+        for document in parse_text(text):
+            for item in document if isinstance(document, list) else [document]:
+                if isinstance(item, dict):
+                    yield from self.of(item, depth + 1)
+                else:
+                    self._on_error(
+                        expected("objects in JSON or YAML (the content of a file, not its name)", item)
+                    )
+
+    def _listed(self, fields: Json, depth: int) -> Iterator[Object | Json]:
+        check_format(fields)
+        for name in ("kinds", "items"):
+            if not isinstance(fields.get(name), list | tuple | None):
+                raise expected("a list", fields[name], name)
+        for kind in fields.get("kinds") or ():
+            self._declare(read_kind(kind))
+        kind_name = (fields.get("kind") or "").removesuffix("List")
+        for item in self.of(fields.get("items"), depth + 1):
+            if kind_name and isinstance(item, dict) and not item.get("apiVersion"):
+                yield {**item, "kind": item.get("kind") or kind_name, "apiVersion": fields.get("apiVersion")}
+            else:
+                yield item
+
+    def _is_object(self, fields: Json) -> bool:
+        if "api_version" in fields:
+            raise InvalidInput(
+                "api_version", "this is a client's to_dict(), in snake_case: pass the object itself"
+            )
+        if "metadata" in fields or "kind" in fields:
+            return True
+        if "object" in fields and "type" in fields:
+            raise InvalidInput("", _NOT_AN_OBJECT)
+        self._on_error(
+            expected("a whole object, with kind and metadata (in kopf, `body` and not `spec`)", fields)
+        )
+        return False
+
+
+def _is_event(source: object) -> bool:
+    return (
         isinstance(source, tuple)
         and len(source) == 2
         and isinstance(source[0], str)
         and source[0] in _EVENT_TYPES
-    ):
-        raise InvalidInput("", _NOT_AN_OBJECT)
-    elif isinstance(source, Iterable) and not hasattr(type(source), "read"):
-        for each in source:
-            if type(each) is dict and not _is_list(each):  # Nearly every item, so it is spared a generator.
-                yield _checked(each)
-            else:
-                yield from items_of(each, declare, depth + 1)
-    elif source is not None:  # An empty YAML document is None.
-        raise expected("objects, or JSON or YAML text (the content of a file, not the file)", source)
+    )
 
 
 def _client_fields(source: object) -> Json | None:
@@ -69,30 +121,3 @@ def _is_list(fields: Json) -> bool:
     if not (kind.endswith("List") if isinstance(kind, str) else "items" in fields):
         return False
     return not (fields_of(fields.get("metadata")) or {}).get("name")
-
-
-def _listed(fields: Json, declare: Callable[[Kind], None], depth: int) -> Iterator[Object | Json]:
-    check_format(fields)
-    for name in ("kinds", "items"):
-        if not isinstance(fields.get(name), list | tuple | None):
-            raise expected("a list", fields[name], name)
-    for kind in fields.get("kinds") or ():
-        declare(read_kind(kind))
-    kind_name = (fields.get("kind") or "").removesuffix("List")
-    for item in items_of(fields.get("items"), declare, depth + 1):
-        if kind_name and isinstance(item, dict) and not item.get("apiVersion"):
-            yield {**item, "kind": item.get("kind") or kind_name, "apiVersion": fields.get("apiVersion")}
-        else:
-            yield item
-
-
-def _checked(fields: Json) -> Json:
-    if "api_version" in fields:
-        raise InvalidInput(
-            "api_version", "this is a client's to_dict(), in snake_case: pass the object itself"
-        )
-    if "metadata" not in fields and "kind" not in fields:
-        if "object" in fields and "type" in fields:
-            raise InvalidInput("", _NOT_AN_OBJECT)
-        raise expected("a whole object, with kind and metadata (in kopf, `body` and not `spec`)", fields)
-    return fields

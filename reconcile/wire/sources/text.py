@@ -1,22 +1,15 @@
 """JSON or YAML text, in the encodings that editors and shells save it in."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
 from typing import NoReturn
 
-from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.errors import InvalidInput
 from reconcile.wire.sources.limits import check_size, too_deep
 
 _BLANK = re.compile(r"[\s\ufeff]*")
 _JSON_START = re.compile(r'[\s\ufeff]*(\[\s*)?(\{\s*["}]|\])')
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def parse_text(source: str | bytes | bytearray) -> list[object]:
@@ -26,22 +19,16 @@ def parse_text(source: str | bytes | bytearray) -> list[object]:
     documents = [document for document in _parse(text) if document is not None]
     if not documents:
         raise InvalidInput("", "holds no objects")
-    for document in documents:
-        for item in document if isinstance(document, list) else [document]:
-            if not isinstance(item, dict):
-                raise expected("objects in JSON or YAML (the content of a file, not its name)", item)
     return documents
 
 
 def _decode(data: bytes | bytearray) -> str:
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    advice = "save it as UTF-8, or as UTF-16 with a byte-order mark"
-    if encoding == "utf-8" and b"\0" in data[:4]:
-        raise InvalidInput("", f"is not UTF-8: {advice}")
     try:
-        return data.decode(encoding)
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        raise InvalidInput("", f"is not {encoding.upper()} at byte {error.start}: {advice}") from None
+        raise InvalidInput(
+            "", f"is not {error.encoding.upper()} at byte {error.start}: save it as UTF-8"
+        ) from None
 
 
 def _parse(text: str) -> list[object]:

@@ -25,12 +25,12 @@ def stored_form(template: PodTemplate) -> Json:
     return stored
 
 
-def stored_template(found: PodSet | Deployment | DeploymentConfig) -> Json:
+def stored_template(holder: PodSet | Deployment | DeploymentConfig) -> Json:
     """The stored form of an object's template. A fault in it is reported with the object's name."""
     try:
-        return stored_form(found.spec.template)
+        return stored_form(holder.spec.template)
     except InvalidInput as error:
-        raise about(found.ref, error) from None
+        raise about(holder.ref, error) from None
 
 
 class UnknownField(NamedTuple):

@@ -1,0 +1,84 @@
+"""What `reconcile.rollout` and the simulator ask about a Deployment."""
+
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from reconcile.model.deployments import Deployment
+from reconcile.model.plan import Plan
+from reconcile.model.reports import Revision, RolloutState, Status
+from reconcile.model.selectors import Selector
+from reconcile.planners.deployment.progress import PROGRESSING, TIMED_OUT
+from reconcile.planners.deployment.rollback import annotations_of, require_own_spec, return_to
+from reconcile.planners.deployment.state import REVISIONS
+from reconcile.planners.deployment.survey import survey
+from reconcile.rules.conditions import find
+from reconcile.rules.context import Context
+from reconcile.rules.controls import CHANGE_CAUSE, numbered, revision_to_return_to, status_from
+from reconcile.rules.holding import hold_for
+from reconcile.rules.overview import Overview
+from reconcile.wire.objects import plan_change
+from reconcile.wire.preview import RESTARTED_AT
+from reconcile.wire.templates.equality import same_template
+from reconcile.wire.times import write_time
+
+
+def overview(deployment: Deployment, context: Context) -> Overview:
+    state, _ = survey(deployment, context)
+    return Overview(state.sets, state.current, state.budget)
+
+
+def status(deployment: Deployment) -> Status:
+    progressing = find(deployment.status.conditions, PROGRESSING)
+    verdict: tuple[RolloutState, str] | None = None
+    if progressing and progressing.reason == TIMED_OUT:
+        verdict = (
+            "failed",
+            f'{deployment.kind.name.lower()} "{deployment.name}" exceeded its progress deadline',
+        )
+    return status_from(deployment, deployment.status.updated_replicas, verdict, paused=deployment.spec.paused)
+
+
+def history(deployment: Deployment, context: Context) -> Iterator[Revision]:
+    for number, replica_set in numbered(survey(deployment, context)[0].sets, REVISIONS.of):
+        cause = replica_set.metadata.annotations.get(CHANGE_CAUSE)
+        yield Revision(
+            number, replica_set.name, replica_set.size, cause, replica_set.spec.template.spec.images
+        )
+
+
+def undo(deployment: Deployment, context: Context, revision: int | None) -> Plan:
+    state, _ = survey(deployment, context)
+    number, earlier = revision_to_return_to(numbered(state.sets, REVISIONS.of), revision)
+    if same_template(deployment.spec.template, earlier.spec.template):
+        return Plan(deployment.ref)
+    update = return_to(deployment, earlier, annotations_of(deployment, earlier), f"back to revision {number}")
+    return Plan(deployment.ref, (update,))
+
+
+def restart(deployment: Deployment, context: Context) -> Plan:
+    require_own_spec(deployment)
+    template = deployment.spec.template.annotated({RESTARTED_AT: write_time(context.second)})
+    return plan_change(
+        deployment,
+        evolve(deployment, spec=evolve(deployment.spec, template=template)),
+        "a restart was asked for",
+    )
+
+
+def scale_of(deployment: Deployment) -> tuple[Selector, int]:
+    return deployment.spec.selector, deployment.spec.replicas
+
+
+def cannot_hold(deployment: Deployment, context: Context) -> str | None:
+    if deployment.spec.paused or deployment.metadata.deletion_timestamp:
+        return None
+    state, _ = survey(deployment, context)
+    is_held = not state.strategy.overlaps and hold_for(context.policy, state.budget.replicas, state.old)
+    return deployment.spec.strategy.type if is_held else None
+
+
+def cannot_roll_back(deployment: Deployment) -> str | None:
+    if deployment.own_spec is None or deployment.metadata.deletion_timestamp:
+        return None
+    return "must rewrite the spec, which is the caller's own, so only the caller knows how to change it"

@@ -1,0 +1,38 @@
+"""The start of a pass: the strategy from its table, the Deployment's sets, and which of them is current."""
+
+from collections.abc import Sequence
+
+from reconcile.model.actions import Action
+from reconcile.model.deployments import Deployment
+from reconcile.model.errors import InvalidInput
+from reconcile.model.kinds import REPLICA_SET
+from reconcile.model.sets import PodSet
+from reconcile.planners.deployment import recreate, rolling
+from reconcile.planners.deployment.state import State
+from reconcile.rules.context import Context
+from reconcile.rules.ownership import claim
+from reconcile.wire.templates.equality import same_template
+from reconcile.wire.templates.stored import stored_template
+
+_STRATEGIES = {"RollingUpdate": rolling.STRATEGY, "Recreate": recreate.STRATEGY}
+
+
+def survey(deployment: Deployment, context: Context) -> tuple[State, list[Action]]:
+    """The claimed sets, and the releases and adoptions that make them so."""
+    spec = deployment.spec
+    sets, claiming = claim(deployment, spec.selector, PodSet, REPLICA_SET, context.index)
+    strategy, current = _STRATEGIES[spec.strategy.type], _current_of(deployment, sets)
+    old = [each for each in sets if each is not current]
+    return State(deployment, context, strategy, strategy.budget(spec), sets, old, current), claiming
+
+
+def _current_of(deployment: Deployment, sets: Sequence[PodSet]) -> PodSet | None:
+    template = deployment.spec.template
+    for replica_set in sets:
+        try:
+            if same_template(replica_set.spec.template, template):
+                return replica_set
+        except InvalidInput:
+            stored_template(replica_set)  # Raises with the set's name, if the fault is the set's.
+            raise
+    return None

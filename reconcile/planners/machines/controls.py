@@ -1,0 +1,70 @@
+"""What `reconcile.rollout` and the simulator ask about a MachineDeployment."""
+
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from reconcile.model.machines import MACHINE_TEMPLATE_HASH, PAUSED, MachineDeployment
+from reconcile.model.plan import Plan
+from reconcile.model.reports import Revision, Status
+from reconcile.model.selectors import Selector
+from reconcile.planners.machines.state import REVISIONS, survey
+from reconcile.rules.context import Context
+from reconcile.rules.controls import CHANGE_CAUSE, numbered, revision_to_return_to, status_from
+from reconcile.rules.holding import hold_for
+from reconcile.rules.overview import Overview
+from reconcile.wire.objects import plan_change
+
+
+def overview(deployment: MachineDeployment, context: Context) -> Overview:
+    state, _ = survey(deployment, context)
+    return Overview(state.sets, state.current, state.budget)
+
+
+def status(deployment: MachineDeployment) -> Status:
+    # Old sets go on reporting their machines as up to date until they have heard of a new template.
+    counters = deployment.status.up_to_date_replicas, deployment.status.deprecated.v1beta1.updated_replicas
+    updated = min((counter for counter in counters if counter is not None), default=0)
+    return status_from(deployment, updated, paused=_is_paused(deployment))
+
+
+def history(deployment: MachineDeployment, context: Context) -> Iterator[Revision]:
+    for number, machine_set in numbered(survey(deployment, context)[0].sets, REVISIONS.of):
+        yield Revision(
+            number, machine_set.name, machine_set.size, machine_set.metadata.annotations.get(CHANGE_CAUSE)
+        )
+
+
+def undo(deployment: MachineDeployment, context: Context, revision: int | None) -> Plan:
+    state, _ = survey(deployment, context)
+    number, earlier = revision_to_return_to(numbered(state.sets, REVISIONS.of), revision)
+    spec = evolve(deployment.spec, template=earlier.spec.template.labelled({MACHINE_TEMPLATE_HASH: None}))
+    return plan_change(deployment, evolve(deployment, spec=spec), f"back to revision {number}")
+
+
+def restart(deployment: MachineDeployment, context: Context) -> Plan:
+    spec = evolve(deployment.spec, rollout=evolve(deployment.spec.rollout, after=context.second))
+    return plan_change(deployment, evolve(deployment, spec=spec), "a restart was asked for")
+
+
+def scale_of(deployment: MachineDeployment) -> tuple[Selector, int]:
+    return deployment.spec.selector, deployment.spec.replicas
+
+
+def cannot_hold(deployment: MachineDeployment, context: Context) -> str | None:
+    if (
+        deployment.spec.rollout.strategy.rolling
+        or _is_paused(deployment)
+        or deployment.metadata.deletion_timestamp
+    ):
+        return None
+    state, _ = survey(deployment, context)
+    return "OnDelete" if hold_for(context.policy, state.budget.replicas, state.old) else None
+
+
+def cannot_roll_back(deployment: MachineDeployment) -> str | None:
+    return "needs a progress deadline, and a MachineDeployment has none"
+
+
+def _is_paused(deployment: MachineDeployment) -> bool:
+    return deployment.spec.paused or PAUSED in deployment.metadata.annotations

@@ -1,0 +1,59 @@
+"""Which policy a workload has, and whether it fits."""
+
+from datetime import datetime
+
+from attrs import evolve
+
+from reconcile.model.errors import InvalidInput, about, expected
+from reconcile.model.index import Index
+from reconcile.model.policy import DEFAULT, POLICY, Policy, PolicyChoice
+from reconcile.model.snapshot import Workload
+from reconcile.planners.protocol import Planner
+from reconcile.rules.context import Context
+from reconcile.wire.scalars import read_json_object
+
+_OVERRIDES = {"holdAt": "hold_at", "autoRollback": "auto_rollback", "countTerminating": "count_terminating"}
+_PATH = f"metadata.annotations[{POLICY}]"
+
+
+def checked_choice(policy: object) -> PolicyChoice:
+    if not (isinstance(policy, Policy) or callable(policy)):
+        raise expected("a reconcile.Policy, or a function of the workload that returns one", policy, "policy")
+    return policy
+
+
+def context_for(workload: Workload, index: Index, now: datetime, choice: PolicyChoice) -> Context:
+    """The context of one plan, with the caller's policy as the workload's annotation overrides it."""
+    try:
+        policy = choice if isinstance(choice, Policy) else choice(workload)
+        if not isinstance(policy, Policy):
+            raise expected("a reconcile.Policy from the function", policy, "policy")
+        if POLICY in workload.metadata.annotations and not policy.upstream_faults:
+            policy = _overridden(policy, workload.metadata.annotations[POLICY])
+    except InvalidInput as error:
+        raise about(workload.ref, error) from None
+    return Context(index, now, policy)
+
+
+def check_fit(planner: Planner, workload: Workload, context: Context) -> None:
+    policy = context.policy
+    if policy.auto_rollback and (problem := planner.cannot_roll_back(workload)):
+        raise InvalidInput("policy.auto_rollback", problem)
+    if policy.hold_at is not None and (strategy := planner.cannot_hold(workload, context)):
+        raise InvalidInput(
+            "policy.hold_at",
+            f"needs a rolling strategy that these plans carry out, and this one is {strategy}",
+        )
+
+
+def _overridden(policy: Policy, text: str) -> Policy:
+    for key, value in read_json_object(text, _PATH).items():
+        if key not in _OVERRIDES:
+            raise expected(f"a key among {', '.join(_OVERRIDES)}", key, _PATH)
+        field = _OVERRIDES[key]
+        try:
+            # Null turns a choice off.
+            policy = evolve(policy, **{field: getattr(DEFAULT, field) if value is None else value})
+        except InvalidInput as error:
+            raise InvalidInput(f"{_PATH}.{key}", error.problem) from None
+    return policy

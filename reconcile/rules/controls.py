@@ -1,0 +1,63 @@
+"""What the kinds share of `kubectl rollout`: the verdict, the history, and the choice of a revision."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from reconcile.model.errors import InvalidInput, shown
+from reconcile.model.reports import RolloutState, Status
+from reconcile.model.sets import Set
+from reconcile.model.snapshot import Workload
+
+CHANGE_CAUSE = "kubernetes.io/change-cause"
+_S = TypeVar("_S", bound=Set)
+
+
+def status_from(
+    workload: Workload, updated: int, verdict: tuple[RolloutState, str] | None = None, *, paused: bool
+) -> Status:
+    """The `verdict`, or else kubectl's by the counters, once the controller has seen the latest spec."""
+    stored, kind = workload.status, workload.kind.name.lower()
+    counters = workload.spec.replicas, updated, stored.available_replicas or 0, stored.replicas or 0
+    state: RolloutState
+    if stored.observed_generation < max(workload.metadata.generation, 1):
+        state, message = "progressing", f"Waiting for {kind} spec update to be observed..."
+    else:
+        state, message = verdict or _by_counters(f'{kind} "{workload.name}"', *counters)
+    return Status("paused" if paused and state == "progressing" else state, message, *counters)
+
+
+def _by_counters(
+    who: str, desired: int, updated: int, available: int, total: int
+) -> tuple[RolloutState, str]:
+    if updated < desired:
+        left = f"{updated} out of {desired} new replicas have been updated"
+    elif total > updated:
+        left = f"{total - updated} old replicas are pending termination"
+    elif available < updated:
+        left = f"{available} of {updated} updated replicas are available"
+    else:
+        return "done", f"{who} successfully rolled out"
+    return "progressing", f"Waiting for {who} rollout to finish: {left}..."
+
+
+def numbered(sets: Iterable[_S], number_of: Callable[[_S], int | None]) -> list[tuple[int, _S]]:
+    """The sets that have been adopted and have a revision, in its order."""
+    pairs = [
+        (number, each)
+        for each in sets
+        if each.metadata.controller and (number := number_of(each)) is not None
+    ]
+    return sorted(pairs, key=lambda pair: pair[0])
+
+
+def revision_to_return_to(history: list[tuple[int, _S]], revision: int | None) -> tuple[int, _S]:
+    wanted = (
+        [pair for pair in history if type(revision) is int and pair[0] == revision]
+        if revision
+        else history[-2:-1]
+    )
+    if not wanted:
+        known = ", ".join(str(number) for number, _ in history) or "none"
+        which = f"revision {shown(revision)}" if revision else "previous revision"
+        raise InvalidInput("revision", f"there is no {which} (the sets have: {known})")
+    return wanted[0]

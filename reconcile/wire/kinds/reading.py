@@ -1,0 +1,49 @@
+"""One row of the table of kinds."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from reconcile.model.frozen import NO_LABELS, Json
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import Object
+from reconcile.wire.kinds.shapes import Moves
+
+
+def all_fields(kind: Kind, data: Json) -> Json:
+    fields = {**data, "kind": kind}
+    fields.pop("apiVersion", None)
+    return fields
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Reading:
+    """How one kind, in one API version, is read and written. Reading goes in the order of the fields."""
+
+    kind: Kind
+    cls: type[Object]
+    # Earlier API versions that name the very same thing.
+    aliases: tuple[str, ...] = ()
+    # Fields of `spec` that only another API version has, each with its place in this one.
+    misplaced: Mapping[str, str] = NO_LABELS
+    moves: Moves = ()
+    # Picks the fields to keep.
+    fields: Callable[[Kind, Json], Json] = all_fields
+    # Fills in the defaults, and checks.
+    finish: Callable[[Any], Object] | None = None
+    # Undoes `fields`, for writing.
+    restore: Callable[[Json], Json] | None = None
+    # Whether objects of other namespaces can refer to one.
+    is_shared: bool = False
+
+    # The rest is for workloads. First, the kinds of their sets, of the sets' members and of related objects.
+    companions: tuple[Kind | None, Kind | None, Kind | None] = (None, None, None)
+    # A field of `spec` that tells the kind of an object that names none.
+    telltale: str | None = None
+    # Fields of `spec` that no update can change.
+    immutable: tuple[str, ...] = ()
+    # The size that a manifest without one leaves, given the annotations and the size before.
+    kept_size: Callable[[Mapping[str, str], int], int] = lambda _, size: size
+    # The paths of a manifest's fields that no plan reads, where those are as likely misplaced as new.
+    strange_fields: Callable[[Any], Iterable[str]] = lambda _: ()

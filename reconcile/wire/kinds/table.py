@@ -1,0 +1,27 @@
+"""The one table that says how each kind is read."""
+
+from reconcile.model.kinds import UNKNOWN, Kind
+from reconcile.model.snapshot import Workload
+from reconcile.wire.kinds import configs, deployments, machines
+from reconcile.wire.kinds.declared import DECLARED
+from reconcile.wire.kinds.reading import Reading
+
+# Of two API versions the newer comes first, and of two kinds with one name, the one that the name means.
+READINGS = (*deployments.READINGS, *configs.READINGS, *machines.READINGS)
+
+WORKLOAD_NAMES = tuple({each.kind.name: None for each in READINGS if issubclass(each.cls, Workload)})
+_BY_KIND = {(each.kind.api_version, each.kind.name): each for each in READINGS}
+_BUILT_IN = frozenset(each.kind.resource for each in READINGS)
+
+
+def reading_of(kind: Kind) -> Reading:
+    """The kind's row. Any kind without one of its own has been declared by the caller."""
+    return _BY_KIND.get((kind.api_version, kind.name), DECLARED)
+
+
+def is_custom(kind: Kind) -> bool:
+    return kind.resource not in _BUILT_IN
+
+
+def is_workload(kind: Kind) -> bool:
+    return kind != UNKNOWN and issubclass(reading_of(kind).cls, Workload)
