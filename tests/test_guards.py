@@ -4,7 +4,15 @@ import pytest
 
 import reconcile
 from reconcile import UPSTREAM, Annotate, Delete, Plan, Policy, Scale
-from reconcile.testing import assert_scales, deployment, machine_deployment, machine_set, replica_set
+from reconcile.testing import (
+    assert_scales,
+    deployment,
+    deployment_config,
+    machine_deployment,
+    machine_set,
+    replica_set,
+    replication_controller,
+)
 from tests.deployment.test_sizing import fleet as replica_sets
 from tests.helpers import actions_of, annotated, plan
 from tests.machines.test_sizing import fleet as machine_sets
@@ -91,3 +99,35 @@ def test_the_pull_policy_of_a_digest_is_the_servers(name, stored):
     made = replica_set("a", patch={"spec": {"template": {"spec": {"containers": containers}}}})
 
     assert_scales(plan(deployment(image=image), [made]), {})
+
+
+@pytest.mark.parametrize("revision", ["x5", "+", "5.0"])
+def test_a_revision_that_is_no_number_counts_as_none(revision):
+    old = replica_set("old", image="old", patch=annotated({"deployment.kubernetes.io/revision": revision}))
+
+    assert (
+        plan(deployment(), [old])
+        .actions[0]
+        .manifest["metadata"]["annotations"]["deployment.kubernetes.io/revision"]
+        == "1"
+    )
+
+
+def test_a_rollout_goes_on_by_the_configs_strategy_when_its_own_cannot_be_read():
+    config = deployment_config(version=2, surge=1, unavailable=0)
+    unreadable = annotated({"openshift.io/encoded-deployment-config": "{"})
+    sets = [
+        replication_controller(config, 1),
+        replication_controller(config, 2, phase="New", replicas=0, patch=unreadable),
+    ]
+
+    assert_scales(plan(config, sets), {"web-2": 1})
+
+
+def test_only_a_cancellation_that_says_true_cancels():
+    config = deployment_config(version=1)
+    first = replication_controller(
+        config, 1, phase="New", replicas=0, patch=annotated({"openshift.io/deployment.cancelled": "yes"})
+    )
+
+    assert_scales(plan(config, [first]), {"web-1": 3})

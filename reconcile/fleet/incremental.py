@@ -1,12 +1,14 @@
 """The fleet of a long-running controller."""
 
-from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
+from typing import NamedTuple
 
 from attrs import evolve
 from sortedcontainers import SortedList, SortedSet
 
+from reconcile.fleet.deletions import Deletions
+from reconcile.fleet.events import parts_of
 from reconcile.fleet.watched import WatchedIndex
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.kinds import Kind
@@ -19,14 +21,20 @@ from reconcile.planners import plan_workload
 from reconcile.planners.policies import checked_choice, context_for
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import is_workload
-from reconcile.wire.loading import is_older
+from reconcile.wire.loading import is_before, is_older
 from reconcile.wire.reading_items import read_item
-from reconcile.wire.sources.clients import fields_of
+from reconcile.wire.requests import Request
 from reconcile.wire.sources.items import Items
 from reconcile.wire.times import read_now
 
-# Enough to outlast any replay of a watch, which could otherwise bring a deleted object back.
-_DELETIONS_REMEMBERED = 10_000
+
+class _Reply(NamedTuple):
+    objects: list[Object]
+    errors: list[InvalidInput]
+    # Whether every item could at least be named.
+    is_whole: bool
+    # The list's resourceVersion, or nothing.
+    version: str
 
 
 class Fleet:
@@ -46,34 +54,70 @@ class Fleet:
         self._backing_off: set[Key] = set()
         self._alarms: SortedList[tuple[datetime, Key]] = SortedList()
         self._alarm_of: dict[Key, datetime] = {}
-        self._deleted: OrderedDict[Key, Object] = OrderedDict()
+        self._deletions = Deletions()
 
-    def observe(self, event: object, *, kind: Kind | str | None = None) -> None:
-        """Take a watch event in any client's form. `kind` is for objects that do not name their own."""
-        event_type, source = _parts_of(event)
+    def observe(self, event: object, *, kind: Kind | str | None = None) -> list[InvalidInput]:
+        """Take a watch event in any client's form. `kind` is for objects that do not name their own.
+
+        It returns the errors of what it could not read, for the log.
+        """
+        event_type, source = parts_of(event)
         if event_type == "BOOKMARK":
-            return
-        for seen in self._read(source, None if kind is None else self._catalogue.named(kind)):
+            return []
+        reply = self._read([source], None if kind is None else self._catalogue.named(kind))
+        for seen in reply.objects:
             known = self._index.objects.get(seen.key)
-            if is_older(seen, known) if known else self._was_deleted(seen):
-                continue  # An event that has been seen before.
+            if known and is_older(seen, known):
+                continue
             if event_type != "DELETED":
-                self._replace(known, seen)
+                if known or not self._deletions.outdate(seen):
+                    self._replace(known, seen)
             elif not known or is_older(known, seen) or known.metadata.uid == seen.metadata.uid:
                 self._replace(known, None)
-                self._remember_deletion(seen)
+                self._deletions.remember(seen, seen.metadata.resource_version)
+        return reply.errors
 
-    def relist(self, kind: Kind | str, source: object, *, namespace: str | None = None) -> None:
-        """Take every object of one kind, in one namespace or in all. Any other that was known is gone."""
-        kind = self._catalogue.named(kind)
-        listed = {seen.key: seen for seen in self._read(source, kind)}
-        for key, known in list(self._index.objects.items()):
-            if key[2] == kind.resource and namespace in (None, key[0]) and key not in listed:
+    def sent(self, request: Request, answer: object) -> None:
+        """Take the server's answer to a request that it accepted, so that no plan misses our own writes."""
+        kind = self._catalogue.kind_of({"apiVersion": request.api_version, "kind": request.kind}, None)
+        if kind is None:
+            return
+        key = request.namespace, request.name, kind.resource
+        # A delete is answered with a Status, or with the object, which may or may not be gone.
+        answered = [each for each in self._read(answer, kind).objects if each.key == key]
+        if request.method == "DELETE" and not any(map(_lingers, answered)):
+            known, uid = self._index.objects.get(key), request.body.get("preconditions", {}).get("uid")
+            if known and uid in (None, known.metadata.uid):
                 self._replace(known, None)
-                self._remember_deletion(known)
+                self._deletions.remember(known, None)
+        elif answered:
+            self.observe(("MODIFIED", answered))
+        else:
+            raise expected(f"the server's answer to {request.method} {request.path}", answer, "answer")
+
+    def relist(self, kind: Kind | str, source: object, *, namespace: str | None = None) -> list[InvalidInput]:
+        """Take every object of one kind, in one namespace or in all. Any other that was known is gone.
+
+        What is known to be newer than the list stays. It returns the errors of what it could not read.
+        """
+        kind = self._catalogue.named(kind)
+        reply = self._read(source, kind)
+        listed = {seen.key: seen for seen in reply.objects}
+        for key in self._index.keys_of(kind, namespace) - listed.keys():
+            known = self._index.objects[key]
+            is_newer = is_before(reply.version, known.metadata.resource_version)
+            # An item that could not even be named may be this one.
+            if not is_newer and (reply.is_whole or isinstance(known, Unreadable)):
+                self._replace(known, None)
+                self._deletions.remember(known, reply.version or known.metadata.resource_version)
         for key, seen in listed.items():
-            self._deleted.pop(key, None)
-            self._replace(self._index.objects.get(key), seen)
+            present = self._index.objects.get(key)
+            if not (
+                reply.version and (is_older(seen, present) if present else self._deletions.outdate(seen))
+            ):
+                self._deletions.forget(key)
+                self._replace(present, seen)
+        return reply.errors
 
     def due(self, *, now: datetime) -> list[Ref]:
         """The workloads to plan now. Each stays due until `plan` is called for it."""
@@ -123,10 +167,16 @@ class Fleet:
             self._alarm_of[key] = at
             self._alarms.add((at, key))
 
-    def _read(self, source: object, assumed: Kind | None) -> Iterator[Object]:
-        for item in Items(self._catalogue.declare).of(source):
-            if observed := read_item(item, assumed, self._catalogue, self._index.objects):
-                yield observed
+    def _read(self, source: object, assumed: Kind | None) -> _Reply:
+        errors: list[InvalidInput] = []
+        items = Items(self._catalogue.declare, errors.append)
+        read = [read_item(item, assumed, self._catalogue, self._index.objects) for item in items.of(source)]
+        stand_ins = [each for each in read if isinstance(each, Unreadable)]
+        is_whole = not errors and all(each.is_named for each in stand_ins)
+        version = min(items.versions, key=lambda each: (len(each), each), default="")
+        return _Reply(
+            [each for each in read if each], errors + [each.error for each in stand_ins], is_whole, version
+        )
 
     def _replace(self, known: Object | None, seen: Object | None) -> None:
         if known == seen or (either := seen or known) is None:
@@ -160,28 +210,10 @@ class Fleet:
         if at := self._alarm_of.pop(key, None):
             self._alarms.remove((at, key))
 
-    def _remember_deletion(self, seen: Object) -> None:
-        self._deleted[seen.key] = Object(kind=seen.kind, metadata=seen.metadata)
-        if len(self._deleted) > _DELETIONS_REMEMBERED:
-            self._deleted.popitem(last=False)
 
-    def _was_deleted(self, seen: Object) -> bool:
-        last = self._deleted.get(seen.key)
-        if last is None or is_older(last, seen):
-            return False
-        return is_older(seen, last) or last.metadata.uid == seen.metadata.uid != ""
-
-
-def _parts_of(event: object) -> tuple[str, object]:
-    fields = fields_of(event)
-    if fields and "object" in fields:
-        event = fields.get("type"), fields.get("raw_object") or fields["object"]
-    if not (isinstance(event, tuple) and len(event) == 2):
-        raise expected("a watch event: a mapping with `type` and `object`, or a pair of them", event)
-    # kopf has no type for the objects of its first listing.
-    if event[0] not in (None, "ADDED", "MODIFIED", "DELETED", "BOOKMARK"):
-        raise expected("ADDED, MODIFIED, DELETED or BOOKMARK (after an ERROR, list again)", event[0], "type")
-    return event[0] or "ADDED", event[1]
+def _lingers(deleted: Object) -> bool:
+    meta = deleted.metadata
+    return bool(meta.deletion_timestamp and (meta.finalizers or meta.extra.get("deletionGracePeriodSeconds")))
 
 
 def _differ_in_version_only(known: Object, seen: Object) -> bool:

@@ -4,6 +4,7 @@ A plan is a pure function of the answers, so an event that changes none of them 
 """
 
 from collections.abc import Hashable, Iterator
+from itertools import chain
 from typing import NoReturn, TypeVar
 
 from typing_extensions import override
@@ -18,7 +19,7 @@ _T = TypeVar("_T", bound=Object)
 
 
 class WatchedIndex(Index):
-    __slots__ = ("_asked", "_reader", "_readers")
+    __slots__ = ("_asked", "_keys", "_reader", "_readers")
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,6 +27,31 @@ class WatchedIndex(Index):
         self._readers: dict[Hashable, dict[Key, list[Selector | None]]] = {}
         self._asked: dict[Key, list[Hashable]] = {}
         self._reader: Key = ("", "", "")
+        # By resource and namespace.
+        self._keys: dict[str, dict[str, set[Key]]] = {}
+
+    @override
+    def put(self, observed: Object) -> None:
+        super().put(observed)
+        namespace, _, resource = key = observed.key
+        self._keys.setdefault(resource, {}).setdefault(namespace, set()).add(key)
+
+    @override
+    def remove(self, key: Key) -> None:
+        super().remove(key)
+        namespaces = self._keys[key[2]]
+        namespaces[key[0]].remove(key)
+        if not namespaces[key[0]]:
+            del namespaces[key[0]]
+
+    def keys_of(self, kind: Kind, namespace: str | None) -> set[Key]:
+        namespaces = self._keys.get(kind.resource, {})
+        chosen = (
+            namespaces.values()
+            if namespace is None
+            else [namespaces.get(each, ()) for each in (namespace, "")]
+        )
+        return set(chain.from_iterable(chosen))
 
     def begin_reading(self, workload: Key) -> None:
         self.forget(workload)

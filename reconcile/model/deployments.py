@@ -6,6 +6,7 @@ import attrs
 
 from reconcile.model.frozen import Document
 from reconcile.model.objects import Limit, Object, Open, Status
+from reconcile.model.progress import OWN_ANNOTATIONS
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import PodTemplate
 
@@ -13,7 +14,6 @@ REVISION = "deployment.kubernetes.io/revision"
 REVISION_HISTORY = "deployment.kubernetes.io/revision-history"
 DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas"
 MAX_REPLICAS = "deployment.kubernetes.io/max-replicas"
-COMPLETED_REVISION = "reconcile-rollouts/completed-revision"
 ROLLED_BACK = "reconcile-rollouts/rolled-back"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -24,7 +24,7 @@ NOT_COPIED = frozenset(
         REVISION_HISTORY,
         DESIRED_REPLICAS,
         MAX_REPLICAS,
-        COMPLETED_REVISION,
+        *OWN_ANNOTATIONS,
         ROLLED_BACK,
         LAST_APPLIED,
         "deprecated.deployment.rollback.to",

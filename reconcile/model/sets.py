@@ -47,6 +47,10 @@ class PodSetStatus(Status):
     available_replicas: int = 0
     terminating_replicas: int | None = None
 
+    @property
+    def available(self) -> int:
+        return self.available_replicas
+
 
 @attrs.frozen(kw_only=True, repr=False)
 class PodSet(Set):

@@ -15,6 +15,7 @@ from reconcile.model.pods import Pod
 from reconcile.model.sets import PodSet, Set
 from reconcile.model.unreadable import Unreadable
 
+AnySet: TypeAlias = PodSet | MachineSet
 Workload: TypeAlias = Deployment | DeploymentConfig | MachineDeployment
 
 

@@ -15,6 +15,7 @@ class Unreadable(Object):
     """The error, and as much of the metadata as could be read. What could not is taken at its worst."""
 
     error: InvalidInput = attrs.field(eq=str)
+    is_named: bool = True
     labels_known: bool = True
     owners_known: bool = True
 

@@ -10,7 +10,7 @@ from reconcile.model.policy import DEFAULT, POLICY, Policy, PolicyChoice
 from reconcile.model.snapshot import Workload
 from reconcile.planners.protocol import Planner
 from reconcile.rules.context import Context
-from reconcile.wire.scalars import read_json_object
+from reconcile.wire.annotations import read_json_object
 
 _OVERRIDES = {"holdAt": "hold_at", "autoRollback": "auto_rollback", "countTerminating": "count_terminating"}
 _PATH = f"metadata.annotations[{POLICY}]"

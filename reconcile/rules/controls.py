@@ -50,12 +50,16 @@ def numbered(sets: Iterable[_S], number_of: Callable[[_S], int | None]) -> list[
     return sorted(pairs, key=lambda pair: pair[0])
 
 
-def revision_to_return_to(history: list[tuple[int, _S]], revision: int | None) -> tuple[int, _S]:
+def revision_to_return_to(
+    history: list[tuple[int, _S]], revision: int | None, current: _S | None
+) -> tuple[int, _S]:
     wanted = (
         [pair for pair in history if type(revision) is int and pair[0] == revision]
         if revision
         else history[-2:-1]
     )
+    if not revision and all(owner is not current for _, owner in history[-2:]):
+        wanted = history[-1:]  # The present template has no revision yet, so the newest is the previous one.
     if not wanted:
         known = ", ".join(str(number) for number, _ in history) or "none"
         which = f"revision {shown(revision)}" if revision else "previous revision"

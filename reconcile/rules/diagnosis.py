@@ -9,6 +9,7 @@ from reconcile.model.waits import Wait
 from reconcile.rules.budgets import Budget
 from reconcile.rules.conditions import find
 from reconcile.rules.context import Context
+from reconcile.rules.faults import Fault
 from reconcile.rules.holding import Hold
 
 _Trouble = Callable[[tuple[str, ...], str], Wait]
@@ -30,11 +31,11 @@ def binding_limits(
     old_size = sum([each.spec.replicas for each in old])
     counted = new.size + old_size + leaving
     causes: list[Wait] = []
-    if hold and new.size >= hold.limit:
+    if hold and new.size >= hold.goal:
         causes.append(waits.Held(new.name, new.size, budget.replicas))
     elif new.size < budget.replicas and counted >= budget.cap:
         causes.append(waits.SurgeLimit(counted, budget.cap, leaving))
-    if old_size > (hold.rest(new.size) if hold else 0):
+    if old_size > (hold.rest if hold else 0):
         causes.append(
             waits.AvailabilityFloor(available, budget.floor, budget.replicas, budget.max_unavailable)
         )
@@ -67,7 +68,10 @@ def explain_set(owner: PodSet, context: Context) -> list[Wait]:
 def explain_leaving(sets: Sequence[PodSet], context: Context) -> list[Wait]:
     """The pods that emptied sets still have, going by the pods themselves and by the sets' status."""
     names = sorted(pod.name for each in sets for pod in context.running_pods_of(each))
-    count = max(len(names), sum(each.status.replicas for each in sets))
+    reported = sum(each.status.replicas for each in sets)
+    if not context.reproduces(Fault.RECREATE_OVERLAPS):
+        reported += sum(each.status.terminating_replicas or 0 for each in sets)
+    count = max(len(names), reported)
     return [waits.Terminating(count, tuple(names))] if count else []
 
 

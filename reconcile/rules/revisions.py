@@ -1,8 +1,9 @@
 """Revision numbers, which sets carry as annotations."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from reconcile.model.errors import InvalidInput
 from reconcile.model.objects import MAX_INT32, Object
 from reconcile.model.sets import Set
 from reconcile.rules.ownership import by_age
@@ -16,6 +17,12 @@ def whole_number(text: str | None) -> int | None:
         number = int(text)
         return number if -(2**63) <= number < 2**63 else None
     return None
+
+
+def next_number(number: int, path: str) -> int:
+    if number >= 2**63 - 1:
+        raise InvalidInput(path, f"has reached {number}, so the next would not fit in 64 bits: lower it")
+    return number + 1
 
 
 def recorded_count(annotated: Object, key: str) -> int | None:
@@ -41,7 +48,7 @@ class Revisions(NamedTuple):
         for each in old:
             if (revision := self.of(each)) and revision > highest:
                 highest = revision
-        return highest + 1
+        return next_number(highest, f"metadata.annotations[{self.key}]")
 
     def raising(self, current: Object, old: Iterable[Object]) -> dict[str, str]:
         """The annotations that make the current set's revision the highest. Empty if it already is."""
@@ -56,9 +63,9 @@ class Revisions(NamedTuple):
             history = history[-self.history_length - 1 :].partition(",")[2]
         return {self.key: str(wanted), self.history_key: history}
 
-    def is_going_back(self, current: Set, old: Sequence[Set]) -> bool:
-        """Whether the current set was there before all that it is replacing."""
-        return all(self._birth(current) < self._birth(each) for each in old if each.size)
+    def is_older(self, one: Set, other: Set) -> bool:
+        """Whether the one was there first."""
+        return self._birth(one) < self._birth(other)
 
     def _birth(self, annotated: Object) -> tuple[object, int]:
         first = annotated.metadata.annotations.get(self.history_key, "").partition(",")[0]

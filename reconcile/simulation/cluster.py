@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from attrs import evolve
 from sortedcontainers import SortedSet
@@ -16,18 +16,16 @@ from reconcile.model.kinds import POD
 from reconcile.model.machines import (
     DISABLE_CREATE,
     MachineDeployment,
-    MachineSet,
 )
 from reconcile.model.objects import Member, Metadata, Object
 from reconcile.model.pods import Pod, PodStatus
 from reconcile.model.selectors import Requirement, Selector
-from reconcile.model.sets import PodSet
+from reconcile.model.snapshot import AnySet
 from reconcile.rules.ownership import by_age, controller_reference
 from reconcile.simulation import machines, pods
 from reconcile.simulation.environment import Environment
 from reconcile.simulation.members import Census, Members
 
-AnySet: TypeAlias = PodSet | MachineSet
 _T = TypeVar("_T", bound=Object)
 
 

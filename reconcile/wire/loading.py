@@ -42,6 +42,7 @@ class Loader:
 
     def __init__(self, catalogue: Catalogue, on_error: ErrorHandler = reraise) -> None:
         self.catalogue, self._on_error = catalogue, on_error
+        self._items = Items(catalogue.declare, on_error)
         self.read = 0
         self.skipped: list[Json] = []
         # The file that each object came from, by the name that errors give the object.
@@ -51,7 +52,7 @@ class Loader:
 
     def add(self, source: object, assumed: Kind | None = None, origin: str = "") -> None:
         with naming(origin):
-            for item in Items(self.catalogue.declare, self._on_error).of(source):
+            for item in self._items.of_part(source):
                 self.add_item(item, assumed, origin)
 
     def add_item(self, item: Object | Json, assumed: Kind | None, origin: str = "") -> None:
@@ -76,6 +77,7 @@ class Loader:
         return snapshot_of(self.objects().values())
 
     def objects(self) -> dict[Key, Object]:
+        self._items.require_last_pages()
         if not self._manifests:
             return self._stored
         namesakes: dict[tuple[str, str], list[Object]] = {}
@@ -109,11 +111,12 @@ class Loader:
 
 def is_older(sighting: Object, known: Object) -> bool:
     """Whether a second sighting of an object is behind the first."""
-    versions = sighting.metadata.resource_version, known.metadata.resource_version
-    return all(map(str.isdecimal, versions)) and (len(versions[0]), versions[0]) < (
-        len(versions[1]),
-        versions[1],
-    )
+    return is_before(sighting.metadata.resource_version, known.metadata.resource_version)
+
+
+def is_before(version: str, other: str) -> bool:
+    """False where either is no number, since nothing then tells their order."""
+    return version.isdecimal() and other.isdecimal() and (len(version), version) < (len(other), other)
 
 
 @contextmanager

@@ -68,6 +68,7 @@ def _stand_in(kind: Kind, data: Json, error: InvalidInput, known: Mapping[Key, O
             **{field: value for field, value in read.items() if value is not None},
         ),
         error=error,
+        is_named=bool(part("name") and metadata.namespace),
         # An item with no metadata at all could be anything, and must not stop every workload.
         labels_known=read["labels"] is not None or last is not None or not given,
         owners_known=read["owner_references"] is not None or last is not None or not given,

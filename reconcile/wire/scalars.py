@@ -1,12 +1,10 @@
 """Strict readers for single values. Each takes the type as a second argument, as a cattrs hook does."""
 
-import json
 import re
-from contextlib import suppress
 from datetime import date
 
 from reconcile.model.errors import InvalidInput, expected, shown, under
-from reconcile.model.frozen import NO_LABELS, Json, Labels
+from reconcile.model.frozen import NO_LABELS, Labels
 from reconcile.model.objects import MAX_INT32, Limit
 from reconcile.wire.sources.clients import as_dict, checked_key
 from reconcile.wire.times import write_time
@@ -69,11 +67,3 @@ def _read_label(key: str, value: object) -> str:
         return "" if value is None else read_string(value)
     except InvalidInput as error:
         raise under(f"[{key}]", error) from None
-
-
-def read_json_object(text: str, path: str) -> Json:
-    """The JSON object in an annotation."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(text), dict):
-            return value
-    raise expected("a JSON object", text, path)

@@ -34,6 +34,10 @@ def rolling(reason="ReplicaSetUpdated", spec=None, **counters):
 
 def test_counters_and_availability():
     sets = [replica_set("old", available=2, patch={"status": {"terminatingReplicas": 2}}), new()]
+    assert "terminatingReplicas" not in status_of(plan(deployment(image="web:2"), sets)), (
+        "one set does not say"
+    )
+    sets[1]["status"]["terminatingReplicas"] = 0
 
     status = status_of(plan(deployment(image="web:2", patch={"metadata": {"generation": 7}}), sets))
 

@@ -78,7 +78,7 @@ THREE_HOOKS = merged(hooks("recreateParams", stages="pre mid"), hooks("recreateP
             rolling(2, patch=hooks("rollingParams", stages="post")),
             2,
             "fast",
-            "n1 o1 n2 o0 post; n0 o2",
+            "n1 o1 n2 o0 post; o1 n1 o2 n0",
             "Failed",
             2,
         ),

@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import cache
 
 from reconcile import waits
-from reconcile.model import configs, kinds
+from reconcile.model import kinds
 from tests.exhaustive.world import BROKEN, READY, STARTING, TERMINATING, count, version_of
 
 ALL = frozenset({"cap", "floor", "hold", "one version", "one set", "no orphan", "settles"})
@@ -23,20 +23,23 @@ def amount(limit, replicas, rounding):
     return rounding(Fraction(int(limit[:-1]) * replicas, 100)) if isinstance(limit, str) else limit
 
 
+def limits_of(workload):
+    """The cap and the floor. Only rolling strategies promise a floor."""
+    replicas, (_, rolling) = workload.spec.replicas, strategy_of(workload)
+    if rolling is None:
+        return replicas, 0
+    surge = amount(rolling.max_surge, replicas, math.ceil)
+    unavailable = amount(rolling.max_unavailable, replicas, math.floor)
+    return replicas + surge, replicas - (unavailable if surge or unavailable else 1)
+
+
 class Invariants:
     def __init__(self, model, checked):
         self.model, self.checked = model, checked
-        self.limits, self.of_world = cache(self.limits), cache(self.of_world)
-
-    def limits(self, number):
-        """The cap and the floor. Only rolling strategies promise a floor."""
-        workload = self.model.values[number]
-        replicas, (_, rolling) = workload.spec.replicas, strategy_of(workload)
-        if rolling is None:
-            return replicas, 0
-        surge = amount(rolling.max_surge, replicas, math.ceil)
-        unavailable = amount(rolling.max_unavailable, replicas, math.floor)
-        return replicas + surge, replicas - (unavailable if surge or unavailable else 1)
+        self.limits, self.of_world = (
+            cache(lambda number: limits_of(model.values[number])),
+            cache(self.of_world),
+        )
 
     def of_write(self, before, after, seen):
         """What one request broke. It is held to the spec that its plan saw, or to a laxer one since."""
@@ -47,11 +50,7 @@ class Invariants:
         if "cap" in self.checked and self._asked(after) > self._asked(before) and self._total(after) > cap:
             return f"cap: the total grew to {self._total(after)}, above {cap}"
         secured = self._secured(after)
-        if (
-            "floor" in self.checked
-            and secured < min(floor, self._secured(before))
-            and not self._excused(before)
-        ):
+        if "floor" in self.checked and secured < min(floor, self._secured(before)):
             return f"floor: availability fell to {secured}, below {floor}"
         return self._of_hold(before, after, seen) if "hold" in self.checked else None
 
@@ -124,15 +123,6 @@ class Invariants:
             min(found.size, found.status.available_replicas or 0, count(members, READY))
             for found, members in sets
         )
-
-    def _excused(self, world):
-        workload = self.model.values[world.workload]
-        sets = [self.model.values[group.set] for group in world.groups]
-        if workload.kind == kinds.MACHINE_DEPLOYMENT:
-            # Cluster API does not charge for removals that are under way, nor heed the floor while paused.
-            return workload.spec.paused or any(each.machines > each.size for each in sets)
-        # Falling back from a failed version empties it at once.
-        return sets[-1].metadata.annotations.get(configs.PHASE) == "Failed"
 
     def _of_hold(self, before, after, seen):
         values = self.model.values

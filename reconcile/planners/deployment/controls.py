@@ -8,14 +8,13 @@ from reconcile.model.deployments import Deployment
 from reconcile.model.plan import Plan
 from reconcile.model.reports import Revision, RolloutState, Status
 from reconcile.model.selectors import Selector
-from reconcile.planners.deployment.progress import PROGRESSING, TIMED_OUT
 from reconcile.planners.deployment.rollback import annotations_of, require_own_spec, return_to
-from reconcile.planners.deployment.state import REVISIONS
+from reconcile.planners.deployment.state import PROGRESSING, REVISIONS, TIMED_OUT
 from reconcile.planners.deployment.survey import survey
 from reconcile.rules.conditions import find
 from reconcile.rules.context import Context
 from reconcile.rules.controls import CHANGE_CAUSE, numbered, revision_to_return_to, status_from
-from reconcile.rules.holding import hold_for
+from reconcile.rules.holding import would_hold
 from reconcile.rules.overview import Overview
 from reconcile.wire.objects import plan_change
 from reconcile.wire.preview import RESTARTED_AT
@@ -49,7 +48,7 @@ def history(deployment: Deployment, context: Context) -> Iterator[Revision]:
 
 def undo(deployment: Deployment, context: Context, revision: int | None) -> Plan:
     state, _ = survey(deployment, context)
-    number, earlier = revision_to_return_to(numbered(state.sets, REVISIONS.of), revision)
+    number, earlier = revision_to_return_to(numbered(state.sets, REVISIONS.of), revision, state.current)
     if same_template(deployment.spec.template, earlier.spec.template):
         return Plan(deployment.ref)
     update = return_to(deployment, earlier, annotations_of(deployment, earlier), f"back to revision {number}")
@@ -74,7 +73,7 @@ def cannot_hold(deployment: Deployment, context: Context) -> str | None:
     if deployment.spec.paused or deployment.metadata.deletion_timestamp:
         return None
     state, _ = survey(deployment, context)
-    is_held = not state.strategy.overlaps and hold_for(context.policy, state.budget.replicas, state.old)
+    is_held = not state.strategy.overlaps and would_hold(context.policy, state.budget.replicas, state.old)
     return deployment.spec.strategy.type if is_held else None
 
 

@@ -38,7 +38,12 @@ def new_set(state: State, stored: Json, size: int) -> PodSet:
             namespace=deployment.metadata.namespace,
             labels=template.metadata.labels,
             annotations=NO_LABELS.updated(
-                {**copied_annotations(deployment), **revision, **state.size_annotations}
+                {
+                    **copied_annotations(deployment),
+                    **revision,
+                    **state.size_annotations,
+                    **state.holding.notes,
+                }
             ),
             owner_references=(controller_reference(deployment),),
         ),

@@ -2,13 +2,15 @@
 
 from datetime import datetime, timedelta
 
+from reconcile.model.deployments import DeploymentStatus
 from reconcile.model.objects import MAX_INT32, Condition, Conditions
-from reconcile.planners.deployment.state import REVISIONS, State
+from reconcile.model.sets import PodSet
+from reconcile.planners.deployment.state import COMPLETE, PROGRESSING, REVISIONS, TIMED_OUT, State, Step
 from reconcile.rules.conditions import find, renewed, with_condition, without
+from reconcile.rules.faults import Fault
+from reconcile.rules.setbacks import Best, best_of, improved
+from reconcile.wire.annotations import write_annotation
 
-PROGRESSING = "Progressing"
-COMPLETE = "NewReplicaSetAvailable"
-TIMED_OUT = "ProgressDeadlineExceeded"
 _UPDATED = "ReplicaSetUpdated"
 _PAUSED = "DeploymentPaused"
 _HELD = "RolloutHeld"
@@ -49,7 +51,7 @@ def note_new_set(state: State, conditions: Conditions, verb: str, name: str) -> 
         return conditions
     reason = "NewReplicaSetCreated" if verb == "Created" else "FoundNewReplicaSet"
     # Upstream keeps the time of the set before, whose deadline may be about to pass.
-    change = renewed if state.context.policy.auto_rollback else with_condition
+    change = renewed if _starts_afresh(state) else with_condition
     return change(
         conditions, PROGRESSING, "True", reason, f'{verb} new replica set "{name}"', state.context.now
     )
@@ -58,7 +60,54 @@ def note_new_set(state: State, conditions: Conditions, verb: str, name: str) -> 
 def rests_at_hold(state: State) -> bool:
     """Whether only the hold is in the way. A canary that does not come up still runs into the deadline."""
     hold, current = state.hold, state.current
-    return bool(hold and current and hold.limit <= current.size == current.available)
+    return bool(hold and current and hold.goal <= current.size == current.available)
+
+
+def note_new_template(state: State, step: Step, conditions: Conditions) -> Conditions:
+    """A template that was only just applied has neither the verdict nor the deadline of the one before."""
+    deployment, current, existing = state.deployment, state.current, find(conditions, PROGRESSING)
+    if existing is None or step.created or (current and not REVISIONS.raising(current, state.old)):
+        return conditions
+    is_seen = (
+        deployment.metadata.generation <= deployment.status.observed_generation
+        and existing.reason != COMPLETE
+    )
+    # Recreate has no new set for as long as it drains, and a change of scale meanwhile is no new template.
+    is_draining = (
+        not (current or step.actions or deployment.status.updated_replicas) and existing.reason == _UPDATED
+    )
+    is_stopped = deployment.spec.paused or deployment.metadata.deletion_timestamp or not has_deadline(state)
+    if (
+        is_seen
+        or is_draining
+        or is_stopped
+        or (current and not REVISIONS.of(current))
+        or not _starts_afresh(state)
+    ):
+        return conditions
+    return renewed(
+        conditions, PROGRESSING, "True", _UPDATED, f"{_who(state)} is progressing.", state.context.now
+    )
+
+
+def best_so_far(state: State, status: DeploymentStatus) -> str | None:
+    """The annotation that goes with this status, in a rollout that has had a setback."""
+    progressing, current = find(status.conditions, PROGRESSING), state.current
+    if (
+        not (progressing and current)
+        or progressing.reason == COMPLETE
+        or state.context.reproduces(Fault.ENDLESS_DEADLINE)
+    ):
+        return None
+    stored, revision = state.deployment.status, _revision(state, current)
+    retired = max(0, stored.replicas - stored.updated_replicas - status.replicas + status.updated_replicas)
+    lost = max(
+        stored.ready_replicas - status.ready_replicas, stored.available_replicas - status.available_replicas
+    )
+    best = best_of(state.deployment, revision)
+    if best is None and (state.was_rescaled or lost > retired) and revision == REVISIONS.of(state.deployment):
+        best = Best(revision=revision)
+    return write_annotation(improved(best, current.available, state.budget.replicas)) if best else None
 
 
 def note_progress(
@@ -69,8 +118,7 @@ def note_progress(
     existing = find(conditions, PROGRESSING)
     if existing and existing.reason == COMPLETE and pods == updated:
         return conditions
-    stored, now = state.deployment.status, state.context.now
-    who = f'ReplicaSet "{state.current.name}"' if state.current else f'Deployment "{state.deployment.name}"'
+    who, now = _who(state), state.context.now
     if state.budget.replicas == updated == pods == available:
         return with_condition(
             conditions, PROGRESSING, "True", COMPLETE, f"{who} has successfully progressed.", now
@@ -79,26 +127,36 @@ def note_progress(
         return with_condition(
             conditions, PROGRESSING, "Unknown", _HELD, f"{who} is held at a canary size.", now
         )
-    if (
-        updated > stored.updated_replicas
-        or pods - updated < stored.replicas - stored.updated_replicas
-        or ready > stored.ready_replicas
-        or available > stored.available_replicas
-        or (existing and existing.reason == _HELD)
-        or _needs_own_deadline(state)
-    ):
+    if _has_advanced(state, pods, updated, ready, available) or (existing and existing.reason == _HELD):
         return renewed(conditions, PROGRESSING, "True", _UPDATED, f"{who} is progressing.", now)
     if (deadline := deadline_of(state, existing)) and deadline < now:
         return renewed(conditions, PROGRESSING, "False", TIMED_OUT, f"{who} has timed out progressing.", now)
     return conditions
 
 
-def _needs_own_deadline(state: State) -> bool:
-    """A template that was only just applied must not be rolled back for the failure of the one before."""
-    deployment, current = state.deployment, state.current
+def _has_advanced(state: State, pods: int, updated: int, ready: int, available: int) -> bool:
+    current, stored = state.current, state.deployment.status
     if (
-        not state.context.policy.auto_rollback
-        or deployment.metadata.generation <= deployment.status.observed_generation
+        current
+        and not state.context.reproduces(Fault.ENDLESS_DEADLINE)
+        and (best := best_of(state.deployment, _revision(state, current)))
     ):
-        return False
-    return current is None or bool(REVISIONS.raising(current, state.old))
+        return improved(best, current.available, state.budget.replicas) != best
+    return (
+        updated > stored.updated_replicas
+        or pods - updated < stored.replicas - stored.updated_replicas
+        or ready > stored.ready_replicas
+        or available > stored.available_replicas
+    )
+
+
+def _starts_afresh(state: State) -> bool:
+    return state.context.policy.auto_rollback or not state.context.reproduces(Fault.STALE_VERDICT)
+
+
+def _revision(state: State, current: PodSet) -> int:
+    return max(REVISIONS.of(current) or 0, REVISIONS.after(state.old))
+
+
+def _who(state: State) -> str:
+    return f'ReplicaSet "{state.current.name}"' if state.current else f'Deployment "{state.deployment.name}"'

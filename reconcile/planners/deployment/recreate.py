@@ -1,7 +1,11 @@
 """Recreate: every old pod is gone before a new one is asked for."""
 
+from functools import partial
+
+from reconcile.model.actions import Action
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import StatusLagging, Wait
+from reconcile.planners.deployment.resizing import resize
 from reconcile.planners.deployment.state import State, Step, Strategy
 from reconcile.rules.budgets import leaving, no_leeway
 from reconcile.rules.diagnosis import binding_limits, explain_leaving
@@ -39,6 +43,14 @@ def _advance(state: State, current: PodSet) -> Step:
     return Step(scales, rolling=True, prunes=state.was_complete)
 
 
+def _resize(state: State) -> list[Action] | None:
+    if not (state.deployment.spec.paused or state.context.reproduces(Fault.OLD_VERSION_GROWS)) and _drain(
+        state
+    ):
+        return None
+    return resize(state, may_grow=partial(_may_grow, state))
+
+
 def _may_grow(state: State, growing: list[PodSet]) -> bool:
     if growing[0].size or state.context.reproduces(Fault.RECREATE_OVERLAPS):
         return True
@@ -56,7 +68,7 @@ STRATEGY = Strategy(
     clear=_drain,
     next_size=_next_size,
     advance=_advance,
-    may_grow=_may_grow,
     waits_for=_waits_for,
+    resize=_resize,
     overlaps=False,
 )

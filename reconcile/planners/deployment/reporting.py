@@ -8,9 +8,16 @@ from attrs import evolve
 from reconcile.model.actions import Action, SetStatus
 from reconcile.model.deployments import REVISION, DeploymentStatus
 from reconcile.model.objects import Condition, Conditions
+from reconcile.model.progress import BEST
 from reconcile.model.sets import PodSet
-from reconcile.planners.deployment.progress import PROGRESSING, note_new_set, note_pause, note_progress
-from reconcile.planners.deployment.state import State, Step
+from reconcile.planners.deployment.progress import (
+    best_so_far,
+    note_new_set,
+    note_new_template,
+    note_pause,
+    note_progress,
+)
+from reconcile.planners.deployment.state import PROGRESSING, State, Step
 from reconcile.rules.annotations import annotate
 from reconcile.rules.conditions import find, with_condition, without
 from reconcile.rules.reasons import counted
@@ -42,6 +49,12 @@ def report_on(state: State, step: Step, *, is_refreshed: bool) -> Report:
     revision = leading and leading.metadata.annotations.get(REVISION)
     if revision and revision != deployment.metadata.annotations.get(REVISION):
         actions += annotate(deployment, {REVISION: revision}, "its revision follows the current set's")
+    if (best := best_so_far(state, status)) != deployment.metadata.annotations.get(BEST):
+        actions += annotate(
+            deployment,
+            {BEST: best},
+            "after a setback, only a new best renews the deadline" if best else "its rollout is over",
+        )
     return Report(status, find(status.conditions, PROGRESSING), actions)
 
 
@@ -51,6 +64,7 @@ def _next_status(state: State, step: Step, leading: PodSet | None) -> Deployment
         return evolve(stored, conditions=conditions, collision_count=(stored.collision_count or 0) + 1)
     if leading and (step.created or not find(conditions, PROGRESSING)):
         conditions = note_new_set(state, conditions, "Created" if step.created else "Found", leading.name)
+    conditions = note_new_template(state, step, conditions)
     return _status_of(state, step.sizes, conditions, rolling=step.rolling)
 
 
@@ -69,6 +83,11 @@ def _status_of(
         available += reported.available_replicas
         if reported.terminating_replicas is not None:
             terminating = (terminating or 0) + reported.terminating_replicas
+    # A sum is known only if every set that has ever reported has a part in it.
+    if terminating is not None and any(
+        each.status.observed_generation and each.status.terminating_replicas is None for each in state.sets
+    ):
+        terminating = None
     updated = state.current.status.replicas if state.current else 0
     unavailable = asked - available if asked > available else 0
 

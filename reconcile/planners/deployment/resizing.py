@@ -1,19 +1,15 @@
-"""Following a change of `spec.replicas` without moving the rollout on.
+"""Following a change of `spec.replicas` without moving the rollout on."""
 
-Each set records the replica count that it was sized for, so a change of scale shows as a set that records
-another.
-"""
-
+from collections.abc import Callable
 from typing import TypeAlias
 
 from reconcile.model.actions import Action
 from reconcile.model.deployments import DESIRED_REPLICAS, MAX_REPLICAS
 from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.state import State
-from reconcile.rules.annotations import annotate
 from reconcile.rules.budgets import sole_set
 from reconcile.rules.faults import Fault
-from reconcile.rules.holding import Hold
+from reconcile.rules.goals import keeping_floor, without_needless_growth
 from reconcile.rules.revisions import recorded_count
 
 Sizes: TypeAlias = dict[str, int]
@@ -22,18 +18,7 @@ Sizes: TypeAlias = dict[str, int]
 _UNLIMITED_SURGE = 150_000
 
 
-def was_rescaled(state: State) -> bool:
-    replicas = state.budget.replicas
-    for replica_set in state.sets:
-        if replica_set.spec.replicas and recorded_count(replica_set, DESIRED_REPLICAS) not in (
-            None,
-            replicas,
-        ):
-            return True
-    return False
-
-
-def resize(state: State) -> list[Action]:
+def resize(state: State, may_grow: Callable[[list[PodSet]], bool]) -> list[Action]:
     replicas = state.budget.replicas
     active = [each for each in state.sets if each.size]
     in_proportion = False
@@ -47,27 +32,18 @@ def resize(state: State) -> list[Action]:
         sizes, why = _shared_out(state, active)
         in_proportion = True
     growing = [each for each in state.sets if sizes.get(each.name, 0) > each.size]
-    if growing and not state.strategy.may_grow(state, growing):
+    if growing and not may_grow(growing):
         return []
     # Upstream records the new size only in a proportional step, and elsewhere can stay "rescaled" for ever.
     records_size = in_proportion or (
-        not state.context.reproduces(Fault.STALE_DESIRED_REPLICAS) and was_rescaled(state)
+        not state.context.reproduces(Fault.STALE_DESIRED_REPLICAS) and state.was_rescaled
     )
-    return _writes(state, _within_room(state, sizes), why, records_size=records_size)
-
-
-def _writes(state: State, sizes: Sizes, why: str, *, records_size: bool) -> list[Action]:
-    scales: list[Action] = []
-    records: list[Action] = []
-    shrinking_first = sorted(state.sets, key=lambda each: sizes.get(each.name, each.size) > each.size)
-    for replica_set in shrinking_first:
-        if (size := sizes.get(replica_set.name, replica_set.size)) != replica_set.size:
-            scales.append(state.scale(replica_set, size, why))
-        elif size and records_size:
-            records += annotate(
-                replica_set, state.size_annotations, f"it is now sized for {state.budget.replicas} replicas"
-            )
-    return [*scales, *records]
+    sizes = _within_room(state, sizes)
+    moving = [each for each in state.sets if sizes.get(each.name, each.size) != each.size]
+    shrinking_first = sorted(moving, key=lambda each: sizes[each.name] > each.size)
+    return state.size_to(
+        {each.name: (sizes[each.name], why) for each in shrinking_first}, records_size=records_size
+    )
 
 
 def _is_saturated(state: State) -> bool:
@@ -81,15 +57,15 @@ def _is_saturated(state: State) -> bool:
 
 
 def _shared_out(state: State, active: list[PodSet]) -> tuple[Sizes, str]:
-    budget = state.budget
-    if hold := state.hold:
-        sizes, why = _beside_canary(state, active, hold), f"a held rollout is scaled to {budget.replicas}"
-    else:
-        sizes = _in_proportion(state, active)
-        why = f"its share of {sum(sizes.values())}, as a rollout in progress is scaled to {budget.replicas}"
+    budget, sizes = state.budget, _in_proportion(state, active)
+    why = f"its share of {sum(sizes.values())}, as a rollout in progress is scaled to {budget.replicas}"
+    if not state.context.reproduces(Fault.OLD_VERSION_GROWS):
+        sizes = without_needless_growth(
+            state.sets, state.current, sizes, budget.replicas, rescaled=state.was_rescaled
+        )
     if (
         not state.context.reproduces(Fault.SHRINKING_IGNORES_HEALTH)
-        and (safer := _keeping_floor(active, sizes, budget.floor)) != sizes
+        and (safer := keeping_floor(active, sizes, budget.floor)) != sizes
     ):
         return safer, f"{why}, shifted to keep the floor of {budget.floor} available"
     return sizes, why
@@ -117,38 +93,6 @@ def _in_proportion(state: State, active: list[PodSet]) -> Sizes:
     sizes[ordered[0].name] = max(0, sizes[ordered[0].name] + left)
     if cap - replicas > _UNLIMITED_SURGE:
         return {name: min(size, replicas) for name, size in sizes.items()}
-    return sizes
-
-
-def _beside_canary(state: State, active: list[PodSet], hold: Hold) -> Sizes:
-    sizes, current = {}, state.current
-    if current and current.size:
-        sizes[current.name] = hold.rescaled(current.size, recorded_count(current, DESIRED_REPLICAS))
-    left = max(0, hold.replicas - sum(sizes.values()))
-    old = sorted(
-        (each for each in active if each is not current), key=lambda each: (-each.available, -each.size)
-    )
-    for replica_set in old:
-        sizes[replica_set.name] = min(replica_set.size, left)
-        left -= sizes[replica_set.name]
-    sizes[old[0].name] += left
-    return sizes
-
-
-def _keeping_floor(active: list[PodSet], sizes: Sizes, floor: int) -> Sizes:
-    """The same total, moved from pods that are not available to those that are, as far as the floor needs.
-
-    From 10 to 3, sets of 8/8 and 5/0 would get 2 and 2, with two available. They get 3 and 1.
-    """
-    sizes = dict(sizes)
-    short = floor - sum(min(each.available, sizes[each.name]) for each in active)
-    for healthy in reversed(active):
-        for broken in active:
-            shift = min(short, healthy.available - sizes[healthy.name], sizes[broken.name] - broken.available)
-            if shift > 0:
-                sizes[healthy.name] += shift
-                sizes[broken.name] -= shift
-                short -= shift
     return sizes
 
 

@@ -3,23 +3,18 @@
 from attrs import evolve
 
 from reconcile.model.actions import Action, Update
-from reconcile.model.deployments import (
-    COMPLETED_REVISION,
-    NOT_COPIED,
-    ROLLED_BACK,
-    Deployment,
-    DeploymentStatus,
-)
+from reconcile.model.deployments import NOT_COPIED, ROLLED_BACK, Deployment, DeploymentStatus
 from reconcile.model.errors import InvalidInput
 from reconcile.model.objects import Object
 from reconcile.model.policy import POLICY
+from reconcile.model.progress import PROGRESS
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.progress import COMPLETE, PROGRESSING, TIMED_OUT
-from reconcile.planners.deployment.state import REVISIONS, State, Step
-from reconcile.rules.annotations import annotate
+from reconcile.planners.deployment.state import PROGRESSING, REVISIONS, TIMED_OUT, State, Step
+from reconcile.rules.annotations import changed
 from reconcile.rules.conditions import find
 from reconcile.rules.controls import CHANGE_CAUSE
+from reconcile.rules.stable import mark
 from reconcile.wire.objects import patch_for
 
 
@@ -51,19 +46,20 @@ def annotations_of(deployment: Deployment, earlier: PodSet) -> dict[str, str | N
 
 
 def mark_completed(state: State, status: DeploymentStatus) -> list[Action]:
-    """Record on a set that it rolled out in full, since nothing else remembers that."""
-    if not _rolls_back(state):
-        return []
-    completed = state.current if state.is_complete(status) else None
+    """Only where something will ask: for `auto_rollback`, or in place of a record."""
+    current, rolls_back = state.current, _rolls_back(state)
+    if current and (rolls_back or PROGRESS in current.metadata.annotations) and state.is_complete(status):
+        # Its revision and its record must be up to date first.
+        is_ready = not (
+            state.hold
+            or REVISIONS.raising(current, state.old)
+            or changed(current.metadata.annotations, state.holding.notes)
+        )
+        return mark(current, REVISIONS) if is_ready else []
     # The policy may have been turned on together with a new template.
-    before = find(state.deployment.status.conditions, PROGRESSING)
-    if not completed and not state.last_completed and before and before.reason == COMPLETE:
-        reported = REVISIONS.of(state.deployment)
-        completed = next((each for each in state.old if REVISIONS.of(each) == reported), None)
-    # With no pods, any template at all "completes".
-    if not completed or not completed.available or not (revision := REVISIONS.of(completed)):
-        return []
-    return annotate(completed, {COMPLETED_REVISION: str(revision)}, f"revision {revision} completed")
+    if rolls_back and not state.last_completed and (earlier := state.reported_complete):
+        return [] if PROGRESS in earlier.metadata.annotations else mark(earlier, REVISIONS)
+    return []
 
 
 def roll_back(state: State, step: Step, status: DeploymentStatus) -> Update | None:

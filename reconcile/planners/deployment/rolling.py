@@ -8,6 +8,7 @@ from reconcile.model.actions import Scale
 from reconcile.model.deployments import DeploymentSpec, RollingUpdate
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import Wait
+from reconcile.planners.deployment.resizing import resize
 from reconcile.planners.deployment.state import State, Step, Strategy
 from reconcile.rules.budgets import Budget, budget_for, leaving
 from reconcile.rules.diagnosis import binding_limits, explain_leaving
@@ -30,7 +31,7 @@ def _roll(state: State, current: PodSet) -> list[Scale]:
     if size != current.spec.replicas:
         return [state.scale(current, size, why)]
     active = [each for each in state.old if each.spec.replicas]
-    return (_refill(state, current, active) or _shrink(state, current, active)) if active else []
+    return _shrink(state, current, active) if active else []
 
 
 def _next_size(state: State, size: int) -> tuple[int, str]:
@@ -38,30 +39,14 @@ def _next_size(state: State, size: int) -> tuple[int, str]:
     replicas = state.budget.replicas
     if size >= replicas:
         return replicas, "it has more than the workload asks for"
-    hold = state.hold
-    wanted = hold.ceiling(size) if hold else replicas
-    more = min(state.room, wanted - size)
-    held = f", and the rollout is held at {wanted}" if hold else ""
-    return size + more, f"{more} more fit under the surge limit of {state.budget.cap}{held}"
-
-
-def _refill(state: State, current: PodSet, active: list[PodSet]) -> list[Scale]:
-    """Under a hold, give back to the old version what the new one will not take."""
-    if (hold := state.hold) is None:
-        return []
-    rest = hold.rest(current.size)
-    more = min(state.room, rest - sum(each.size for each in active))
-    best = max(active, key=lambda each: (each.available, each.size))
-    if more <= 0 or state.reports_lost_pods(best):
-        return []
-    return [state.scale(best, best.size + more, f"{rest} stay on the old version while the rollout is held")]
+    more = min(state.room, replicas - size)
+    return size + more, f"{more} more fit under the surge limit of {state.budget.cap}"
 
 
 def _shrink(state: State, current: PodSet, active: list[PodSet]) -> list[Scale]:
-    floor, hold = state.budget.floor, state.hold
+    floor = state.budget.floor
     old_total = sum([each.size for each in active])
-    spare = old_total - (hold.rest(current.size) if hold else 0)
-    budget = min(spare, old_total + state.available(current) - floor)
+    budget = min(old_total, old_total + state.available(current) - floor)
     if budget <= 0:
         return []
 
@@ -75,7 +60,7 @@ def _shrink(state: State, current: PodSet, active: list[PodSet]) -> list[Scale]:
         budget -= unavailable[replica_set.name]
 
     available = sum([state.available(each) for each in (*active, current)])
-    surplus = 0 if status_lags else max(0, min(available - floor, spare - sum(unavailable.values())))
+    surplus = 0 if status_lags else max(0, min(available - floor, old_total - sum(unavailable.values())))
     scales = []
     for replica_set in active:
         broken = unavailable.get(replica_set.name, 0)
@@ -111,7 +96,9 @@ STRATEGY = Strategy(
     clear=lambda state: None,
     next_size=_next_size,
     advance=_advance,
-    may_grow=lambda state, growing: not any(map(state.reports_lost_pods, growing)),
     waits_for=_waits_for,
+    resize=lambda state: resize(
+        state, may_grow=lambda growing: not any(map(state.reports_lost_pods, growing))
+    ),
     overlaps=True,
 )

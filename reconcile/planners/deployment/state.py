@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from reconcile.model.actions import Action, Scale
 from reconcile.model.deployments import (
-    COMPLETED_REVISION,
     DESIRED_REPLICAS,
     MAX_REPLICAS,
     REVISION,
@@ -21,13 +20,22 @@ from reconcile.model.deployments import (
 from reconcile.model.frozen import Labels
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import Wait
+from reconcile.rules.annotations import annotate
 from reconcile.rules.budgets import Budget, leaving, sizes_after
+from reconcile.rules.conditions import find
 from reconcile.rules.context import Context
 from reconcile.rules.faults import Fault
-from reconcile.rules.holding import Hold, hold_for
-from reconcile.rules.revisions import Revisions, whole_number
+from reconcile.rules.goals import Targets
+from reconcile.rules.holding import NOT_HOLDING, Hold, Holding
+from reconcile.rules.revisions import Revisions, recorded_count
+from reconcile.rules.stable import completed_as, newest
 
 REVISIONS = Revisions(REVISION, REVISION_HISTORY, history_length=2000)
+
+
+PROGRESSING = "Progressing"
+COMPLETE = "NewReplicaSetAvailable"
+TIMED_OUT = "ProgressDeadlineExceeded"
 
 
 class Step(NamedTuple):
@@ -59,11 +67,11 @@ class Strategy(NamedTuple):
     # What a current set of this size should ask for, and why.
     next_size: Callable[["State", int], tuple[int, str]]
     advance: Callable[["State", PodSet], Step]
-    # Whether a change of scale may grow these sets now.
-    may_grow: Callable[["State", list[PodSet]], bool]
     # What stops a rollout that makes no move.
     waits_for: Callable[["State", PodSet], list[Wait]]
-    # Whether two versions may run at once, as a hold and scaling in proportion need.
+    # What to do in place of all that while paused, or once rescaled. None goes on with the rollout.
+    resize: Callable[["State"], list[Action] | None]
+    # Whether two versions may run at once, as a hold needs.
     overlaps: bool
 
 
@@ -76,6 +84,7 @@ class State(NamedTuple):
     sets: list[PodSet]
     old: list[PodSet]
     current: PodSet | None
+    holding: Holding = NOT_HOLDING
 
     @property
     def was_complete(self) -> bool:
@@ -96,19 +105,38 @@ class State(NamedTuple):
         return max(0, self.budget.cap - asked - leaving(self.sets, self.context))
 
     @property
+    def leading(self) -> PodSet | None:
+        """The current set. While a pause keeps that from being made, the newest stands in."""
+        return self.current or (newest(self.sets, REVISIONS) if self.deployment.spec.paused else None)
+
+    @property
     def hold(self) -> Hold | None:
-        hold = hold_for(self.context.policy, self.budget.replicas, self.old)
-        # Holding a return to an earlier set would keep an abandoned canary running.
-        if hold and (current := self.current):
-            returning = REVISIONS.is_going_back(current, self.old) or current is self.last_completed
-            return None if returning else hold
-        return hold
+        return self.holding.hold
+
+    @property
+    def was_rescaled(self) -> bool:
+        """Each set records the replica count that it was sized for, and an active one records another."""
+        replicas = self.budget.replicas
+        for replica_set in self.sets:
+            if replica_set.spec.replicas and recorded_count(replica_set, DESIRED_REPLICAS) not in (
+                None,
+                replicas,
+            ):
+                return True
+        return False
+
+    @property
+    def reported_complete(self) -> PodSet | None:
+        """The old set that the stored status speaks of, if it says that it completed."""
+        progressing, revision = (
+            find(self.deployment.status.conditions, PROGRESSING),
+            REVISIONS.of(self.deployment),
+        )
+        completed = [each for each in self.old if REVISIONS.of(each) == revision]
+        return completed[0] if completed and progressing and progressing.reason == COMPLETE else None
 
     @property
     def last_completed(self) -> PodSet | None:
-        def completed_as(replica_set: PodSet) -> int:
-            return whole_number(replica_set.metadata.annotations.get(COMPLETED_REVISION)) or 0
-
         return max(filter(completed_as, self.sets), key=completed_as, default=None)
 
     @property
@@ -139,6 +167,18 @@ class State(NamedTuple):
         return Scale(
             replica_set.name, size, annotations=self.size_annotations, reason=reason, target=replica_set.ref
         )
+
+    def size_to(self, targets: Targets, *, records_size: bool) -> list[Action]:
+        """With `records_size`, active sets that keep their size are annotated with the present count too."""
+        by_name = {each.name: each for each in self.sets}
+        actions: list[Action] = [
+            self.scale(by_name[name], size, why) for name, (size, why) in targets.items()
+        ]
+        reason = f"it is now sized for {self.budget.replicas} replicas"
+        for replica_set in self.sets if records_size else ():
+            if replica_set.size and replica_set.name not in targets:
+                actions += annotate(replica_set, self.size_annotations, reason)
+        return actions
 
     def with_new(self, created: PodSet) -> "State":
         return self._replace(sets=[*self.sets, created], current=created)

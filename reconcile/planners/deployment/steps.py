@@ -2,7 +2,6 @@
 
 from reconcile.model import waits
 from reconcile.planners.deployment.new_set import altered_attempts, collides, create, new_set
-from reconcile.planners.deployment.resizing import resize, was_rescaled
 from reconcile.planners.deployment.state import State, Step
 from reconcile.rules.faults import Fault
 from reconcile.rules.relabelling import Progress
@@ -13,9 +12,9 @@ def choose_step(state: State, relabelling: Progress) -> Step:
     if state.deployment.metadata.deletion_timestamp:
         return Step(waiting=[waits.Deleting(len(state.sets))])
     if state.deployment.spec.paused:
-        return Step(resize(state), [waits.Paused()], prunes=True)
-    if was_rescaled(state):
-        return Step(resize(state))
+        return Step(state.strategy.resize(state) or (), [waits.Paused()], prunes=True)
+    if state.was_rescaled and (resizing := state.strategy.resize(state)) is not None:
+        return Step(resizing)
     if state.current:
         return state.strategy.clear(state) or state.strategy.advance(state, state.current)
     if state.context.policy.mutable_selectors and not relabelling.finished:

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 
 from reconcile.model.actions import Action
-from reconcile.model.deployments import Deployment
+from reconcile.model.deployments import DESIRED_REPLICAS, Deployment
 from reconcile.model.errors import InvalidInput
 from reconcile.model.kinds import REPLICA_SET
 from reconcile.model.sets import PodSet
-from reconcile.planners.deployment import recreate, rolling
-from reconcile.planners.deployment.state import State
+from reconcile.planners.deployment import held, recreate, rolling
+from reconcile.planners.deployment.state import REVISIONS, State
 from reconcile.rules.context import Context
+from reconcile.rules.holding import holding_of, is_concerned
 from reconcile.rules.ownership import claim
+from reconcile.rules.revisions import recorded_count
 from reconcile.wire.templates.equality import same_template
 from reconcile.wire.templates.stored import stored_template
 
@@ -23,7 +25,24 @@ def survey(deployment: Deployment, context: Context) -> tuple[State, list[Action
     sets, claiming = claim(deployment, spec.selector, PodSet, REPLICA_SET, context.index)
     strategy, current = _STRATEGIES[spec.strategy.type], _current_of(deployment, sets)
     old = [each for each in sets if each is not current]
-    return State(deployment, context, strategy, strategy.budget(spec), sets, old, current), claiming
+    state = State(deployment, context, strategy, strategy.budget(spec), sets, old, current)
+    return _with_hold(state) if is_concerned(
+        context.policy, current
+    ) and strategy.overlaps else state, claiming
+
+
+def _with_hold(state: State) -> State:
+    leading = state.leading
+    holding = holding_of(
+        state.context.policy,
+        state.budget.replicas,
+        leading,
+        [each for each in state.sets if each is not leading],
+        REVISIONS,
+        sized_for=recorded_count(leading, DESIRED_REPLICAS) if leading and leading.size else None,
+        completed=state.reported_complete,
+    )
+    return state._replace(holding=holding, strategy=held.STRATEGY if holding.hold else state.strategy)
 
 
 def _current_of(deployment: Deployment, sets: Sequence[PodSet]) -> PodSet | None:

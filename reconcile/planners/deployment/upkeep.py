@@ -8,7 +8,9 @@ from reconcile.model.deployments import REVISION
 from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.new_set import copied_annotations
 from reconcile.planners.deployment.state import REVISIONS, State, Step
-from reconcile.rules.annotations import changed
+from reconcile.rules.annotations import annotate, changed
+from reconcile.rules.faults import Fault
+from reconcile.rules.history import spare_while_unfinished
 
 
 def refresh(state: State) -> list[Action]:
@@ -23,6 +25,8 @@ def refresh(state: State) -> list[Action]:
             else "the workload's annotations changed"
         )
         actions.append(Annotate(current.name, changes, reason=reason, target=current.ref))
+    if state.holding.notes:
+        actions += annotate(current, state.holding.notes, "it records its stable set and its hold")
     if (seconds := state.deployment.spec.min_ready_seconds) != current.spec.min_ready_seconds:
         patch = {"spec": {"minReadySeconds": seconds}}
         actions.append(
@@ -34,18 +38,28 @@ def refresh(state: State) -> list[Action]:
 def prune(state: State, step: Step, written: Collection[Action]) -> list[Action]:
     """Delete the empty sets beyond the history limit, except any that this pass has written to."""
     limit = state.deployment.spec.revision_history_limit
-    if not step.prunes or len(state.old) <= limit:
+    if len(state.old) <= limit or not (step.prunes or _prunes_unfinished(state, step)):
         return []
     spared = {action.name for action in written}
     if state.context.policy.auto_rollback and (fallback := state.last_completed):
         spared.add(fallback.name)
+    if state.hold:
+        spared.add(state.hold.stable.name)
     history = _by_revision([each for each in state.old if not each.metadata.deletion_timestamp])
     reason = f"it is empty, and beyond the history limit of {limit}"
     return [
         Delete(each.name, reason=reason, target=each.ref)
-        for each in history[: max(0, len(history) - limit)]
+        for each in (
+            history[: max(0, len(history) - limit)] if step.prunes else spare_while_unfinished(history, limit)
+        )
         if not (each.size or each.status.replicas or each.lagging or each.name in spared)
     ]
+
+
+def _prunes_unfinished(state: State, step: Step) -> bool:
+    # Sets that were altered are the evidence that stops more being made.
+    is_under_way = step.rolling and state.current is not None and not step.created
+    return is_under_way and not state.context.reproduces(Fault.UNBOUNDED_HISTORY)
 
 
 def _by_revision(oldest_first: list[PodSet]) -> list[PodSet]:

@@ -6,8 +6,8 @@ from reconcile.model import waits
 from reconcile.model.objects import Condition
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import Wait
-from reconcile.planners.deployment.progress import TIMED_OUT, deadline_of
-from reconcile.planners.deployment.state import State, Step
+from reconcile.planners.deployment.progress import deadline_of
+from reconcile.planners.deployment.state import TIMED_OUT, State, Step
 from reconcile.rules.conditions import just_after
 from reconcile.rules.diagnosis import explain_set
 

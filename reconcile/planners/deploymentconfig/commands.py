@@ -8,7 +8,7 @@ from attrs import evolve
 from reconcile.model import configs
 from reconcile.model.actions import Action, Delete, Update
 from reconcile.model.configs import Cause, DeploymentConfig, Details, ImageChangeParams
-from reconcile.model.errors import InvalidInput, about, expected
+from reconcile.model.errors import InvalidInput, about, concerning, expected
 from reconcile.model.index import Index
 from reconcile.model.kinds import REPLICATION_CONTROLLER
 from reconcile.model.plan import Plan
@@ -25,6 +25,7 @@ from reconcile.planners.deploymentconfig.triggers import (
 )
 from reconcile.rules.annotations import annotate
 from reconcile.rules.context import lookup_context
+from reconcile.rules.revisions import next_number
 from reconcile.wire.objects import patch_for, read_object, write_object
 
 
@@ -67,7 +68,12 @@ def instantiate(config: DeploymentConfig, index: Index, *, latest: bool = False,
 def rollback(
     config: DeploymentConfig, index: Index, revision: int | None, parts: Parts, annotations: Mapping[str, str]
 ) -> Plan:
-    revision = _revision_to_return_to(config, revision)
+    return return_to(config, index, _revision_to_return_to(config, revision), parts, annotations)
+
+
+def return_to(
+    config: DeploymentConfig, index: Index, revision: int, parts: Parts, annotations: Mapping[str, str]
+) -> Plan:
     earlier, spec = _version(config, index, revision)[1].spec, config.spec
     triggers = tuple(
         evolve(each, image_change_params=evolve(params, automatic=False))
@@ -115,7 +121,8 @@ _MANUAL = Details(message="manual change", causes=(Cause(type="Manual"),))
 def _next_version(
     config: DeploymentConfig, updated: DeploymentConfig, details: Details | None, reason: str
 ) -> Plan:
-    version = config.status.latest_version + 1
+    with concerning(config.ref):
+        version = next_number(config.status.latest_version, "status.latestVersion")
     actions: list[Action] = [
         set_status(config, evolve(config.status, latest_version=version, details=details))
     ]

@@ -11,7 +11,8 @@ from reconcile.model.kinds import REPLICATION_CONTROLLER
 from reconcile.model.objects import Metadata
 from reconcile.model.sets import PodSet, PodSetSpec
 from reconcile.model.templates import PodSpec, PodTemplate, TemplateMetadata
-from reconcile.planners.deploymentconfig.state import NEW, State, version_of
+from reconcile.planners.deploymentconfig.state import NEW, State, is_finished, version_of
+from reconcile.rules.faults import Fault
 from reconcile.rules.ownership import controller_reference
 from reconcile.wire.objects import write_object
 from reconcile.wire.sources.clients import plain
@@ -80,9 +81,17 @@ def prune(state: State, written: Collection[Action]) -> list[Action]:
         history = [each for each in state.owned if version_of(each) < version_of(state.active)]
     else:
         history = [each for each in state.owned if version_of(each) != state.config.status.latest_version]
+    spent = history[: max(0, len(history) - limit)]
+    if state.active and not state.context.reproduces(Fault.UNBOUNDED_HISTORY):
+        failed = [
+            each
+            for each in state.owned[:-1]
+            if version_of(each) > version_of(state.active) and is_finished(each)
+        ]
+        spent += failed[: max(0, len(failed) - limit)]
     spared = {action.name for action in written}
     return [
         Delete(each.name, reason=f"it is empty, and beyond the history limit of {limit}", target=each.ref)
-        for each in history[: max(0, len(history) - limit)]
+        for each in spent
         if not (each.size or each.name in spared or each.metadata.deletion_timestamp)
     ]

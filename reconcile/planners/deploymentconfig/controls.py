@@ -16,7 +16,7 @@ from reconcile.planners.deploymentconfig.triggers import template_changed
 from reconcile.rules.conditions import find
 from reconcile.rules.context import Context
 from reconcile.rules.controls import numbered, status_from
-from reconcile.rules.holding import hold_for
+from reconcile.rules.holding import would_hold
 from reconcile.rules.overview import Overview
 
 
@@ -44,6 +44,10 @@ def history(config: DeploymentConfig, context: Context) -> Iterator[Revision]:
 
 
 def undo(config: DeploymentConfig, context: Context, revision: int | None) -> Plan:
+    latest = survey(config, context)[0].latest
+    if not revision and latest and template_changed(config, latest):
+        # The present template has no version yet, so the latest is the previous one.
+        return commands.return_to(config, context.index, version_of(latest), commands.Parts(), {})
     return commands.rollback(config, context.index, revision, commands.Parts(), {})
 
 
@@ -65,7 +69,7 @@ def scale_of(config: DeploymentConfig) -> tuple[Selector, int]:
 
 def cannot_hold(config: DeploymentConfig, context: Context) -> str | None:
     state, _ = survey(config, context)
-    is_held = hold_for(context.policy, config.spec.replicas, state.owned[:-1])
+    is_held = would_hold(context.policy, config.spec.replicas, state.owned[:-1])
     return unholdable_strategy(state) if is_held and not config.metadata.deletion_timestamp else None
 
 

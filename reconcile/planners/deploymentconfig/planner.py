@@ -26,6 +26,7 @@ from reconcile.planners.deploymentconfig.triggers import judge_triggers, templat
 from reconcile.rules.conditions import with_condition
 from reconcile.rules.context import Context
 from reconcile.rules.faults import Fault
+from reconcile.rules.revisions import next_number
 
 
 class Outcome(NamedTuple):
@@ -93,7 +94,7 @@ def _by_triggers(state: State) -> Outcome:
     version = state.config.status.latest_version
     fired, obstacle = judge_triggers(state)
     if fired:
-        return _new_version(state, version + 1, fired)
+        return _new_version(state, next_number(version, "status.latestVersion"), fired)
     if obstacle and not version:
         return _reported(state, Work(waiting=[obstacle]))
     if obstacle and not state.drives_rollouts:

@@ -3,6 +3,7 @@
 from reconcile.model.actions import SetStatus
 from reconcile.model.configs import ConfigStatus, DeploymentConfig
 from reconcile.model.objects import Conditions
+from reconcile.model.progress import BEST
 from reconcile.model.sets import PodSet
 from reconcile.planners.deploymentconfig.state import (
     COMPLETE,
@@ -47,6 +48,8 @@ def status_of(state: State, work: Work, *, observed: bool = True) -> ConfigStatu
 
 
 def counters_advanced(state: State, latest: PodSet) -> bool:
+    if BEST in latest.metadata.annotations:  # It has been rescaled, which moves the counters too.
+        return False
     stored, updated = state.config.status, latest.status.replicas
     old = sum(each.status.replicas for each in state.owned) - updated
     return updated > stored.updated_replicas or old < stored.replicas - stored.updated_replicas

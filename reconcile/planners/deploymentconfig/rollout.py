@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from reconcile.model import configs
 from reconcile.model.configs import ConfigStrategy
+from reconcile.model.progress import Record
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import StatusLagging, Wait
 from reconcile.planners.deploymentconfig.reporting import PROGRESSING, counters_advanced
 from reconcile.planners.deploymentconfig.state import (
+    COMPLETE,
     RUNNING,
     State,
     encoded_config,
@@ -16,11 +18,17 @@ from reconcile.planners.deploymentconfig.state import (
     last_complete,
     phase_of,
     read_stamp,
+    version_of,
 )
+from reconcile.planners.deploymentconfig.triggers import template_changed
 from reconcile.rules.conditions import find
 from reconcile.rules.diagnosis import explain_set
-from reconcile.rules.revisions import recorded_count
+from reconcile.rules.holding import NOT_HOLDING, Holding, inherited_hold, is_concerned, under_hold
+from reconcile.rules.revisions import Revisions, recorded_count
+from reconcile.rules.stable import record_of
 from reconcile.wire.records import unstructure
+
+_VERSIONS = Revisions(configs.VERSION, history_key="")
 
 
 class Rollout(NamedTuple):
@@ -35,6 +43,7 @@ class Rollout(NamedTuple):
     former_target: int | None
     # None where its clock starts with this plan: it is new, has been held, or has no start on record.
     started: datetime | None
+    holding: Holding
 
     @property
     def rescaled(self) -> bool:
@@ -75,16 +84,38 @@ def rollout_of(state: State, new: PodSet) -> Rollout:
     recorded = recorded_count(new, configs.TARGET_REPLICAS)
     target = spec.replicas if not spec.paused else new.size if recorded is None else recorded
     old = [each for each in state.owned if each is not new]
+    source = last_complete(old)
     return Rollout(
         state,
         new,
         old,
-        source=last_complete(old),
+        source=source,
+        holding=_holding(state, new, source, target, recorded),
         strategy=_strategy_of(state, new),
         target=target,
         former_target=None if recorded == target else recorded,
         started=read_stamp(annotations.get(configs.STARTED_AT, "")) if _clock_runs(new) else None,
     )
+
+
+def _holding(state: State, new: PodSet, source: PodSet | None, target: int, sized_for: int | None) -> Holding:
+    """The stable set needs no choosing: a controller's phase says whether it completed."""
+    policy, old = state.context.policy, state.owned[:-1]
+    if source is None or not is_concerned(policy, new):
+        return NOT_HOLDING
+    if (record := record_of(new, _VERSIONS)) is None:
+        hold_at = inherited_hold(old, _VERSIONS)
+        done = _is_return(new, old) or (hold_at is None and not any(each.size for each in old))
+        record = Record(revision=version_of(new), stable=source.name, done=done, hold_at=hold_at)
+    return under_hold(policy, target, new, source, record, sized_for)
+
+
+def _is_return(new: PodSet, old: list[PodSet]) -> bool:
+    """Whether it goes back to a template that once completed, and does not merely repeat the last one."""
+    made_from = encoded_config(new)
+    if made_from is None or not template_changed(made_from, old[-1]):
+        return False
+    return any(phase_of(each) == COMPLETE and template_changed(made_from, each) is False for each in old)
 
 
 def _clock_runs(new: PodSet) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from reconcile.model import configs, waits
 from reconcile.model.actions import Action, Scale
+from reconcile.model.progress import BEST, PROGRESS
 from reconcile.planners.deploymentconfig.hooks import OVER, Stage, run_hook
 from reconcile.planners.deploymentconfig.recreate import recreate
 from reconcile.planners.deploymentconfig.rolling import roll, spare_leftovers
@@ -22,10 +23,14 @@ from reconcile.planners.deploymentconfig.state import (
     Work,
     phase_of,
     scale,
+    version_of,
     write_stamp,
 )
 from reconcile.rules.annotations import annotate, changed
+from reconcile.rules.budgets import leaving, sizes_after
 from reconcile.rules.conditions import just_after
+from reconcile.rules.setbacks import Best, best_of, improved
+from reconcile.wire.annotations import write_annotation
 
 Notes = dict[str, str | None]
 
@@ -34,7 +39,7 @@ def carry_out(rollout: Rollout) -> Work:
     if rollout.state.context.now > rollout.deadline:
         return fail(rollout, f"the rollout took longer than {rollout.strategy.active_deadline_seconds}s")
     actions: list[Action] = []
-    notes: Notes = {}
+    notes: Notes = {**rollout.holding.notes}
     stage = OVER
     for stage, on_entering in _stages(rollout):
         actions += stage.actions
@@ -69,7 +74,7 @@ def _stages(rollout: Rollout) -> Iterator[tuple[Stage, Notes]]:
 
     yield _post(rollout), {configs.TARGET_REPLICAS: None, configs.SOURCE_ID: None}
     complete: Notes = {configs.PHASE: COMPLETE, configs.COMPLETED_AT: write_stamp(rollout.state.context.now)}
-    yield OVER, complete | {configs.FINAL_REPLICAS: str(rollout.target)}
+    yield OVER, complete | {configs.FINAL_REPLICAS: str(rollout.target), PROGRESS: None}
 
 
 def _retire_leftovers(rollout: Rollout) -> Stage:
@@ -84,7 +89,7 @@ def _retire_leftovers(rollout: Rollout) -> Stage:
         )
     ]
     # The stages that follow read sizes as they were observed, so they wait for the next plan.
-    return Stage(actions, over=not actions or rollout.rescaled)
+    return Stage(actions, over=not actions)
 
 
 def _pre(rollout: Rollout) -> Stage:
@@ -95,7 +100,11 @@ def _pre(rollout: Rollout) -> Stage:
             source, {configs.ORIGINAL_REPLICAS: str(source.size)}, f"{rollout.new.name} is replacing it"
         )
     elif source and not hook.over and rollout.rescaled:
-        more = scale(source, rollout.target, f"it still serves, and the target is now {rollout.target}")
+        others = sum(each.size for each in rollout.state.owned if each is not source) + leaving(
+            rollout.state.owned, rollout.state.context
+        )
+        size = min(rollout.target, max(source.size, rollout.target - others))
+        more = scale(source, size, f"it still serves, and the target is now {rollout.target}")
     return hook._replace(actions=[*hook.actions, *more])
 
 
@@ -112,7 +121,8 @@ def _conclude(rollout: Rollout, stage: Stage, actions: list[Action], notes: Note
     # While only the hold is in the way no clock runs, and afterwards they start again.
     held = waits.Held in causes and new.available == new.size
     notes[configs.HELD] = "true" if held else None
-    moved = bool(changed(new.metadata.annotations, notes)) or any(isinstance(each, Scale) for each in actions)
+    moved, best = _progress(rollout, actions, notes)
+    notes[BEST] = write_annotation(best) if best and not (stage.over or held) else None
     if not (rollout.started or held):
         notes[configs.STARTED_AT] = write_stamp(context.now)
 
@@ -126,3 +136,19 @@ def _conclude(rollout: Rollout, stage: Stage, actions: list[Action], notes: Note
     elif context.now > timeout:
         return fail(rollout, f"the rollout made no progress for {rollout.strategy.timeout_seconds}s")
     return Work(actions, stage.waiting, just_after(min(timeout, rollout.deadline)), moved)
+
+
+def _progress(rollout: Rollout, actions: list[Action], notes: Notes) -> tuple[bool, Best | None]:
+    """Whether this plan moves the rollout on, and its best so far once it has been rescaled."""
+    new = rollout.new
+    has_new_stage = bool(
+        changed(new.metadata.annotations, notes).keys() - {configs.TARGET_REPLICAS, PROGRESS}
+    )
+    before = best_of(new, version_of(new)) if rollout.started else None
+    # An early change of scale delays the timeout by little, and most rollouts are over before a late one.
+    is_late = rollout.started and rollout.state.context.now >= rollout.started + rollout.patience / 2
+    if before is None and not (rollout.rescaled and is_late):
+        return has_new_stage or any(isinstance(each, Scale) for each in actions), None
+    best = improved(before or Best(revision=version_of(new)), new.available, rollout.target)
+    starts_pods = not new.size and new.name in sizes_after(actions)
+    return has_new_stage or starts_pods or (before is not None and best != before), best

@@ -11,7 +11,7 @@ from reconcile.model.selectors import Selector
 from reconcile.planners.machines.state import REVISIONS, survey
 from reconcile.rules.context import Context
 from reconcile.rules.controls import CHANGE_CAUSE, numbered, revision_to_return_to, status_from
-from reconcile.rules.holding import hold_for
+from reconcile.rules.holding import would_hold
 from reconcile.rules.overview import Overview
 from reconcile.wire.objects import plan_change
 
@@ -37,7 +37,7 @@ def history(deployment: MachineDeployment, context: Context) -> Iterator[Revisio
 
 def undo(deployment: MachineDeployment, context: Context, revision: int | None) -> Plan:
     state, _ = survey(deployment, context)
-    number, earlier = revision_to_return_to(numbered(state.sets, REVISIONS.of), revision)
+    number, earlier = revision_to_return_to(numbered(state.sets, REVISIONS.of), revision, state.current)
     spec = evolve(deployment.spec, template=earlier.spec.template.labelled({MACHINE_TEMPLATE_HASH: None}))
     return plan_change(deployment, evolve(deployment, spec=spec), f"back to revision {number}")
 
@@ -59,7 +59,7 @@ def cannot_hold(deployment: MachineDeployment, context: Context) -> str | None:
     ):
         return None
     state, _ = survey(deployment, context)
-    return "OnDelete" if hold_for(context.policy, state.budget.replicas, state.old) else None
+    return "OnDelete" if would_hold(context.policy, state.budget.replicas, state.old) else None
 
 
 def cannot_roll_back(deployment: MachineDeployment) -> str | None:

@@ -2,11 +2,12 @@
 
 from reconcile.model.machines import MachineSet
 from reconcile.planners.machines.rolling import size_current
-from reconcile.planners.machines.state import State, Targets
+from reconcile.planners.machines.state import State
+from reconcile.rules.goals import Targets
 
 
 def replace_deleted(state: State, current: MachineSet) -> Targets:
-    targets = size_current(state, current, state.hold)
+    targets = size_current(state, current)
     current_target = targets[current.name][0] if targets else current.size
     remaining = {each.name: min(each.size, each.machines) for each in state.old}
     excess = current_target + sum(remaining.values()) - state.budget.replicas

@@ -12,11 +12,12 @@ from reconcile.model.waits import Wait
 from reconcile.planners.machines import on_delete, paused, rolling, sets
 from reconcile.planners.machines.labelling import hash_labels, is_being_taken_over, relabel
 from reconcile.planners.machines.reporting import end_of_grace, machines_of, paused_status, status_of
-from reconcile.planners.machines.state import REVISIONS, State, Targets, survey
+from reconcile.planners.machines.state import REVISIONS, State, survey
 from reconcile.planners.machines.waiting import explain
 from reconcile.rules.annotations import annotate
 from reconcile.rules.context import Context
 from reconcile.rules.faults import Fault
+from reconcile.rules.goals import Targets
 from reconcile.rules.ownership import reference_to
 from reconcile.rules.reasons import counted
 from reconcile.rules.relabelling import Progress
@@ -46,9 +47,7 @@ def _step(state: State, own: list[Action], adoptions: list[Action]) -> Plan:
 
     machines = machines_of(state)
     status = status_of(state, sizes, machines)
-    actions = [*adoptions, *writes]
-    if state.old and _is_complete(deployment, status):
-        actions = sets.clean_up(state, actions)
+    actions = sets.clean_up(state, [*adoptions, *writes], is_complete=_is_complete(deployment, status))
     # Only the first write to an object can carry its resourceVersion, and lists need that most.
     revision, report = _follow_revision(state), _report(deployment, status)
     actions = [*own, *revision, *actions, *report] if own else [*actions, *report, *revision]

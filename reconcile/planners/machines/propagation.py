@@ -12,9 +12,9 @@ from reconcile.model.errors import about, expected
 from reconcile.model.frozen import NOTHING, Document
 from reconcile.model.kinds import MACHINE_SET
 from reconcile.model.machines import MACHINE_TEMPLATE_HASH, MachineDeployment, MachineSet, MachineSetSpec
-from reconcile.planners.machines.state import REVISIONS, State, forced_at
+from reconcile.model.progress import OWN_ANNOTATIONS
+from reconcile.planners.machines.state import REVISIONS, State, forced_at, hash_parts
 from reconcile.rules.annotations import changed
-from reconcile.wire.templates.digest import digest
 
 _NOT_COPIED = frozenset(
     {
@@ -25,6 +25,7 @@ _NOT_COPIED = frozenset(
         keys.DESIRED_REPLICAS,
         keys.MAX_REPLICAS,
         keys.COPIED_KEYS,
+        *OWN_ANNOTATIONS,
     }
 )
 _IN_PLACE = (
@@ -41,11 +42,9 @@ def fresh_identity(state: State, identity: object, taken: set[str]) -> tuple[str
     """A set name and a hash label in Cluster API's formats: unused, and the same for the same input."""
     deployment = state.deployment
     forced = forced_at(deployment, state.context.now)
-    seed = identity, forced and forced.isoformat()
-    number = sum(ord(letter) * 31**place for place, letter in enumerate(digest(seed))) % 2**32
     labels = taken | {each.metadata.labels.get(MACHINE_TEMPLATE_HASH) for each in state.sets}
     for attempt in count():
-        suffix = digest(seed, attempt, length=5)
+        number, suffix = hash_parts(identity, forced, attempt)
         name, label = f"{deployment.name}-"[:58] + suffix, f"{number}-{suffix}"
         if label not in labels and not state.context.index.get(
             MachineSet, MACHINE_SET, deployment.metadata.namespace, name
@@ -71,7 +70,7 @@ def wanted_annotations(state: State, machine_set: MachineSet) -> dict[str, str |
                 f"metadata.annotations[{keys.REVISION}]",
             )
             raise about(machine_set.ref, error)
-        wanted.update(REVISIONS.raising(machine_set, state.old))
+        wanted.update(REVISIONS.raising(machine_set, state.old), **state.holding.notes)
     return wanted
 
 

@@ -3,7 +3,6 @@
 A machine takes minutes to come or go, so sizes alone would mislead. Take 4 replicas with a floor of 3. The
 old set asks for 3 and still has 4, all available. The new set asks for 2, and 1 is available.
 
-    spare      3   what old sets ask for, beyond any that a hold keeps
     draining   1   machines that exist, though their set no longer asks for them
     unproven   1   what the new set asks for and does not have available
     budget     0   how far old sets may shrink: 5 asked for, less draining, unproven and the floor
@@ -12,49 +11,51 @@ old set asks for 3 and still has 4, all available. The new set asks for 2, and 1
 The budget is 0, so nothing shrinks. Once the draining machine is gone, it and the headroom are both 1.
 """
 
-from reconcile.model.machines import DESIRED_REPLICAS, MachineSet
-from reconcile.planners.machines.state import State, Targets
-from reconcile.rules.holding import Hold
-from reconcile.rules.revisions import recorded_count
+from reconcile.model.machines import MachineSet
+from reconcile.planners.machines.state import State
+from reconcile.rules.faults import Fault
+from reconcile.rules.goals import Targets, secured
 
 
 def roll(state: State, current: MachineSet) -> Targets:
-    hold = state.hold
-    targets = size_current(state, current, hold)
+    if state.hold:
+        return state.hold.targets(current, state.sets, state.budget, state.room)
+    targets = size_current(state, current)
     if not any(each.spec.replicas for each in state.old):
         return targets
-    target = targets[current.name][0] if targets else current.size
-    spare = sum(each.size for each in state.old) - (hold.rest(target) if hold else 0)
-    if spare < 0:
-        return targets | _refill(state, -spare, target - current.size)
-    targets |= _shrink_old(state, current, target, spare)
-    return targets or (_break_deadlock(state, current) if spare else {})
+    targets |= _shrink_old(state, current, targets[current.name][0] if targets else current.size)
+    return targets or _break_deadlock(state, current)
 
 
-def size_current(state: State, current: MachineSet, hold: Hold | None = None) -> Targets:
+def size_current(state: State, current: MachineSet) -> Targets:
     size, wanted = current.spec.replicas, state.budget.replicas
-    if hold:
-        wanted = hold.ceiling(hold.rescaled(size, recorded_count(current, DESIRED_REPLICAS)))
-        wanted = min(wanted, state.budget.replicas)
     if size >= wanted:
         return (
             {current.name: (wanted, f"it has more than the {wanted} that it should")} if size > wanted else {}
         )
-    more = min(wanted - size, state.budget.cap - state.occupied)
+    if state.reports_lost_machines(current):
+        return {}
+    more = min(wanted - size, state.room)
     reason = f"{more} more fit under the surge limit of {state.budget.cap}"
     return {current.name: (size + more, reason)} if more > 0 else {}
 
 
-def _shrink_old(state: State, current: MachineSet, current_target: int, spare: int) -> Targets:
+def _shrink_old(state: State, current: MachineSet, current_target: int) -> Targets:
     floor = state.budget.floor
     sizes = {each.name: each.size for each in state.old}
     draining = sum(
         max(0, each.machines - sizes.get(each.name, min(each.size, current_target))) for each in state.sets
     )
     unproven = max(0, current.size - current.available)
-    budget = min(spare, sum(each.size for each in state.sets) - draining - floor - unproven)
+    budget = min(sum(sizes.values()), sum(each.size for each in state.sets) - draining - floor - unproven)
     available = sum(each.available for each in state.sets)
     headroom = available - floor
+    # Upstream spends machines that are already on their way out.
+    may_go = (
+        available
+        if state.context.reproduces(Fault.LAGGING_STATUS)
+        else max(0, sum(map(secured, state.sets)) - floor)
+    )
 
     # The set chooses which machine goes, so it is taken to be an available one wherever there is one.
     for unavailable_only in (True, False):
@@ -66,6 +67,9 @@ def _shrink_old(state: State, current: MachineSet, current_target: int, spare: i
             target = size - asked
             if machine_set.available:
                 target = min(size, max(target, machine_set.machines - max(0, headroom)))
+                kept = min(secured(machine_set), size)
+                target = max(target, kept - may_go)
+                may_go -= max(0, kept - target)
                 headroom -= min(machine_set.available, max(0, machine_set.machines - target))
             budget -= size - target
             sizes[machine_set.name] = target
@@ -84,10 +88,3 @@ def _break_deadlock(state: State, current: MachineSet) -> Targets:
     return (
         {broken.name: (broken.size - 1, "an unavailable machine of it blocks the rollout")} if broken else {}
     )
-
-
-def _refill(state: State, missing: int, granted: int) -> Targets:
-    """Under a hold, give the old version what the new one will not take."""
-    best = max((each for each in state.old if each.size), key=lambda each: (each.available, each.size))
-    more = min(missing, state.budget.cap - state.occupied - max(0, granted))
-    return {best.name: (best.size + more, "the rest stays on the old version while held")} if more > 0 else {}

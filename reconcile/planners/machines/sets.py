@@ -1,5 +1,7 @@
 """The writes to MachineSets: making one, refreshing and sizing each, and cleaning up."""
 
+from collections.abc import Sequence
+
 from attrs import evolve
 
 from reconcile.model.actions import Action, Create, Delete, Scale, Update
@@ -9,11 +11,15 @@ from reconcile.model.machines import DEPLOYMENT_NAME, MACHINE_TEMPLATE_HASH, Mac
 from reconcile.model.objects import Metadata
 from reconcile.model.templates import Difference
 from reconcile.planners.machines.propagation import fresh_identity, wanted_annotations, wanted_spec
-from reconcile.planners.machines.state import REVISIONS, State, Targets
+from reconcile.planners.machines.state import REVISIONS, State
 from reconcile.rules.annotations import annotate
 from reconcile.rules.budgets import sizes_after
+from reconcile.rules.faults import Fault
+from reconcile.rules.goals import Targets
+from reconcile.rules.history import spare_while_unfinished
 from reconcile.rules.ownership import controller_reference
 from reconcile.rules.reasons import FIRST_SET, differing
+from reconcile.rules.stable import mark
 from reconcile.wire.objects import patch_for, write_object
 from reconcile.wire.records import unstructure
 from reconcile.wire.templates.differences import differences
@@ -84,12 +90,27 @@ def refresh(state: State, machine_set: MachineSet, targets: Targets) -> list[Act
     return [*actions, *annotating, *scaling]
 
 
-def clean_up(state: State, written: list[Action]) -> list[Action]:
-    """Delete the old sets of a complete rollout, in place of any other write to them."""
+def clean_up(state: State, written: list[Action], *, is_complete: bool) -> list[Action]:
+    """Mark a complete rollout and delete its old sets, in place of any other write to them."""
+    if is_complete and not state.hold:
+        spare: Sequence[MachineSet] = state.old
+        if state.current and state.holding.notes and not written and not any(each.size for each in state.old):
+            written = mark(state.current, REVISIONS)
+    elif state.current and len(state.old) > 1 and not state.context.reproduces(Fault.UNBOUNDED_HISTORY):
+        history = sorted(state.old, key=lambda each: REVISIONS.of(each) or 0)
+        spare = [
+            each
+            for each in spare_while_unfinished(history, 0)
+            if not (state.hold and each is state.hold.stable)
+        ]
+    else:
+        return written
+    if not spare:
+        return written
     sizes = sizes_after(written)
     spent = [
         each
-        for each in state.old
+        for each in spare
         if not (
             sizes.get(each.name, each.size)
             or each.machines
@@ -98,7 +119,5 @@ def clean_up(state: State, written: list[Action]) -> list[Action]:
         )
     ]
     gone = [each.ref for each in spent]
-    deletions = [
-        Delete(ref.name, reason="it is empty, and the rollout is complete", target=ref) for ref in gone
-    ]
+    deletions = [Delete(ref.name, reason="it is empty, and no longer needed", target=ref) for ref in gone]
     return [*(action for action in written if action.target not in gone), *deletions]

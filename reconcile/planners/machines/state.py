@@ -1,23 +1,31 @@
 """A MachineDeployment's sets as one step sees them."""
 
 from datetime import datetime
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from reconcile.model.actions import Action
 from reconcile.model.errors import InvalidInput
 from reconcile.model.kinds import MACHINE, MACHINE_SET
-from reconcile.model.machines import REVISION, REVISION_HISTORY, Machine, MachineDeployment, MachineSet
+from reconcile.model.machines import (
+    DEPLOYMENT_NAME,
+    DESIRED_REPLICAS,
+    MACHINE_TEMPLATE_HASH,
+    REVISION,
+    REVISION_HISTORY,
+    Machine,
+    MachineDeployment,
+    MachineSet,
+)
 from reconcile.rules.budgets import Budget, budget_for, no_leeway
 from reconcile.rules.context import Context
 from reconcile.rules.faults import Fault
-from reconcile.rules.holding import Hold, hold_for
+from reconcile.rules.holding import NOT_HOLDING, Hold, Holding, holding_of, is_concerned
 from reconcile.rules.ownership import adopt, by_age
-from reconcile.rules.revisions import Revisions
+from reconcile.rules.revisions import Revisions, recorded_count
+from reconcile.rules.stable import newest
+from reconcile.wire.templates.digest import digest
 
 REVISIONS = Revisions(REVISION, REVISION_HISTORY)
-
-# The sets whose size this step decides, each with the reason.
-Targets: TypeAlias = dict[str, tuple[int, str]]
 
 
 class State(NamedTuple):
@@ -28,6 +36,7 @@ class State(NamedTuple):
     sets: list[MachineSet]
     old: list[MachineSet]
     current: MachineSet | None
+    holding: Holding = NOT_HOLDING
 
     @property
     def on_delete(self) -> bool:
@@ -46,8 +55,22 @@ class State(NamedTuple):
 
     @property
     def hold(self) -> Hold | None:
-        hold = hold_for(self.context.policy, self.budget.replicas, self.old)
-        return None if hold and self.current and REVISIONS.is_going_back(self.current, self.old) else hold
+        return self.holding.hold
+
+    @property
+    def leading(self) -> MachineSet | None:
+        """The current set. While a pause keeps that from being made, the newest stands in."""
+        return self.current or (newest(self.sets, REVISIONS) if self.deployment.spec.paused else None)
+
+    @property
+    def room(self) -> int:
+        return max(0, self.budget.cap - self.occupied)
+
+    def reports_lost_machines(self, machine_set: MachineSet) -> bool:
+        """Grown before it has reported a scale-down, a set would seem to have its lost machines back."""
+        if machine_set.available <= machine_set.size or self.context.reproduces(Fault.REVIVED_STATUS):
+            return False
+        return any(each.size for each in self.sets if each is not machine_set)
 
     def machines_of(self, machine_set: MachineSet) -> list[Machine]:
         """Its members: what it controls, and the orphans that it is about to adopt."""
@@ -70,9 +93,14 @@ def survey(deployment: MachineDeployment, context: Context) -> tuple[State, list
     orphans = sorted(
         index.selected(MachineSet, MACHINE_SET, deployment.metadata.namespace, spec.selector), key=by_age
     )
-    if not context.reproduces(
-        Fault.ADOPTS_WHILE_DELETING
-    ):  # Adopting for a deployment that is going would delete the machines.
+    if orphans and not context.reproduces(Fault.ADOPTS_FROM_SIBLING):
+        orphans = [
+            each
+            for each in orphans
+            if each.metadata.labels.get(DEPLOYMENT_NAME, deployment.name) == deployment.name
+        ]
+    # Adopting for a deployment that is going would delete the machines.
+    if orphans and not context.reproduces(Fault.ADOPTS_WHILE_DELETING):
         going = deployment.metadata.deletion_timestamp
         orphans = [each for each in orphans if not (going or each.metadata.deletion_timestamp)]
     sets = sorted([*index.controlled_by(MachineSet, MACHINE_SET, deployment), *orphans], key=by_age)
@@ -93,11 +121,37 @@ def survey(deployment: MachineDeployment, context: Context) -> tuple[State, list
     up_to_date = [
         each
         for each in sets
-        if each.spec.template.spec.identity == identity and not (forced and by_age(each)[0] < forced)
+        if each.spec.template.spec.identity == identity and not (forced and _predates(each, forced))
     ]
     current = max(up_to_date, key=lambda each: each.spec.replicas, default=None)
     state = State(deployment, context, budget, sets, [each for each in sets if each is not current], current)
+    if limits and is_concerned(context.policy, current):
+        state = state._replace(holding=_holding(state))
     return state, [adopt(deployment, each, spec.selector) for each in orphans]
+
+
+def _holding(state: State) -> Holding:
+    leading = state.leading
+    old = [each for each in state.sets if each is not leading]
+    sized_for = recorded_count(leading, DESIRED_REPLICAS) if leading and leading.size else None
+    return holding_of(
+        state.context.policy, state.budget.replicas, leading, old, REVISIONS, sized_for=sized_for
+    )
+
+
+def _predates(machine_set: MachineSet, forced: datetime) -> bool:
+    """The server's clock may be behind ours, so a set that was made for this rollout is known by its hash."""
+    if by_age(machine_set)[0] >= forced:
+        return False
+    number, _ = hash_parts(machine_set.spec.template.spec.identity, forced, 0)
+    return not machine_set.metadata.labels.get(MACHINE_TEMPLATE_HASH, "").startswith(f"{number}-")
+
+
+def hash_parts(identity: object, forced: datetime | None, attempt: int) -> tuple[int, str]:
+    """The two halves of a hash label in Cluster API's format. Only the second changes with the attempt."""
+    seed = identity, forced and forced.isoformat()
+    number = sum(ord(letter) * 31**place for place, letter in enumerate(digest(seed))) % 2**32
+    return number, digest(seed, attempt, length=5)
 
 
 def forced_at(deployment: MachineDeployment, now: datetime) -> datetime | None:

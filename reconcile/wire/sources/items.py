@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from reconcile.model.errors import ErrorHandler, InvalidInput, expected, reraise
+from reconcile.model.errors import ErrorHandler, InvalidInput, expected, reraise, shown
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
@@ -13,6 +13,7 @@ from reconcile.wire.sources.text import parse_text
 FORMAT_VERSION = 1
 
 _EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK")
+_OTHER_REPLIES = ("Status", "Table", "PartialObjectMetadata", "PartialObjectMetadataList")
 _NOT_AN_OBJECT = "got a watch event, not an object: pass the event's object"
 
 
@@ -35,9 +36,23 @@ class Items:
 
     def __init__(self, declare: Callable[[Kind], None], on_error: ErrorHandler = reraise) -> None:
         self._declare, self._on_error = declare, on_error
+        # The kind and resourceVersion of each list whose last page has yet to come.
+        self._unfinished: list[tuple[object, object]] = []
+        # The resourceVersion of each list.
+        self.versions: list[str] = []
 
-    def of(self, source: object, depth: int = 0) -> Iterator[Object | Json]:
+    def of(self, source: object) -> Iterator[Object | Json]:
         """Each item once, in order."""
+        yield from self.of_part(source)
+        self.require_last_pages()
+
+    def require_last_pages(self) -> None:
+        if self._unfinished:
+            problem = "is set, so this is not the whole list: pass all its pages together, in order"
+            raise InvalidInput("metadata.continue", problem, str(self._unfinished[0][0] or "List")[:63])
+
+    def of_part(self, source: object, depth: int = 0) -> Iterator[Object | Json]:
+        """The same for a source whose further pages may come in another."""
         if depth > MAX_DEPTH:
             raise too_deep()
         if isinstance(source, Object):
@@ -54,7 +69,7 @@ class Items:
         elif isinstance(source, Iterable) and not hasattr(type(source), "read"):
             for part in source:
                 if type(part) is not dict or _is_list(part):
-                    yield from self.of(part, depth + 1)
+                    yield from self.of_part(part, depth + 1)
                 elif self._is_object(part):  # Nearly every item, so it is spared a generator.
                     yield part
         elif source is not None:  # An empty YAML document is None.
@@ -65,7 +80,7 @@ class Items:
         for document in parse_text(text):
             for item in document if isinstance(document, list) else [document]:
                 if isinstance(item, dict):
-                    yield from self.of(item, depth + 1)
+                    yield from self.of_part(item, depth + 1)
                 else:
                     self._on_error(
                         expected("objects in JSON or YAML (the content of a file, not its name)", item)
@@ -73,19 +88,40 @@ class Items:
 
     def _listed(self, fields: Json, depth: int) -> Iterator[Object | Json]:
         check_format(fields)
+        _refuse_other_reply(fields)
+        self._note_page(fields)
         for name in ("kinds", "items"):
             if not isinstance(fields.get(name), list | tuple | None):
                 raise expected("a list", fields[name], name)
         for kind in fields.get("kinds") or ():
             self._declare(read_kind(kind))
         kind_name = (fields.get("kind") or "").removesuffix("List")
-        for item in self.of(fields.get("items"), depth + 1):
+        for item in self.of_part(fields.get("items"), depth + 1):
             if kind_name and isinstance(item, dict) and not item.get("apiVersion"):
                 yield {**item, "kind": item.get("kind") or kind_name, "apiVersion": fields.get("apiVersion")}
             else:
                 yield item
 
+    def _note_page(self, fields: Json) -> None:
+        meta, kind = fields_of(fields.get("metadata")) or {}, fields.get("kind")
+        version = meta.get("resourceVersion") or None
+        if isinstance(version, str):
+            self.versions.append(version)
+        # All the pages of one list have one resourceVersion.
+        for page in [
+            (kind, version),
+            (kind, None),
+            *(each for each in self._unfinished if each[0] == kind and not version),
+        ]:
+            if page in self._unfinished:
+                self._unfinished.remove(page)
+                break
+        if meta.get("continue") or meta.get("remainingItemCount"):
+            self._unfinished.append((kind, version))
+
     def _is_object(self, fields: Json) -> bool:
+        if fields.get("kind") in _OTHER_REPLIES:
+            _refuse_other_reply(fields)
         if "api_version" in fields:
             raise InvalidInput(
                 "api_version", "this is a client's to_dict(), in snake_case: pass the object itself"
@@ -121,3 +157,15 @@ def _is_list(fields: Json) -> bool:
     if not (kind.endswith("List") if isinstance(kind, str) else "items" in fields):
         return False
     return not (fields_of(fields.get("metadata")) or {}).get("name")
+
+
+def _refuse_other_reply(fields: Json) -> None:
+    """Skipped as a kind that plans do not use, such a reply would say that there are no objects."""
+    kind, version = fields.get("kind"), str(fields.get("apiVersion") or "")
+    if kind not in _OTHER_REPLIES or ("/" in version and not version.startswith("meta.k8s.io/")):
+        return
+    if kind != "Status":
+        raise InvalidInput("kind", "has only a part of each object: ask the server for plain JSON", str(kind))
+    if fields.get("status") != "Success":
+        said = " ".join(shown(fields[name]) for name in ("code", "reason", "message") if fields.get(name))
+        raise InvalidInput("status", f"is the server's refusal, and not what was asked for: {said}", "Status")
