@@ -14,8 +14,11 @@ from reconcile.model.actions import (
     SetStatus,
     Update,
 )
+from reconcile.model.configs import ConfigStatus
+from reconcile.model.deployments import DeploymentStatus
 from reconcile.model.errors import InvalidInput
 from reconcile.model.kinds import Kind
+from reconcile.model.machines import MachineStatus
 from reconcile.model.objects import Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.policy import UPSTREAM, Policy
@@ -31,11 +34,14 @@ __all__ = [
     "Action",
     "Adopt",
     "Annotate",
+    "ConfigStatus",
     "Create",
     "Delete",
+    "DeploymentStatus",
     "Difference",
     "InvalidInput",
     "Kind",
+    "MachineStatus",
     "Object",
     "Plan",
     "Policy",

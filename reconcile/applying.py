@@ -13,6 +13,7 @@ from reconcile.model.objects import Metadata, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot, snapshot_of
 from reconcile.rules.revisions import whole_number
+from reconcile.wire.kinds.table import reading_for
 from reconcile.wire.objects import read_object, write_object
 from reconcile.wire.patches import merged
 from reconcile.wire.requests import Request, addressed_requests
@@ -93,8 +94,8 @@ def patch(
     after = merged(before, body)
     if after == before:
         return
-    meta, changed = stored.metadata, read_object(kind or stored.kind, after)
-    is_new_generation = getattr(changed, "spec", None) != getattr(stored, "spec", None) or (
+    meta, changed = stored.metadata, read_object(kind or stored.kind, after, reading_for(stored))
+    is_new_generation = _spec_of(changed) != _spec_of(stored) or (
         changed.metadata.deletion_timestamp != meta.deletion_timestamp
     )
     metadata = evolve(next_version(changed.metadata), generation=meta.generation + is_new_generation)
@@ -102,6 +103,10 @@ def patch(
         index.remove(stored.key)
     else:
         index.put(evolve(changed, metadata=metadata))
+
+
+def _spec_of(stored: Object) -> object:
+    return getattr(stored, "own_spec", None) or getattr(stored, "spec", None)
 
 
 def _as_expected(index: Index, target: Ref, preconditions: Json) -> Object:

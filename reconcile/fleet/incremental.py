@@ -19,8 +19,8 @@ from reconcile.model.snapshot import Workload
 from reconcile.model.unreadable import Unreadable
 from reconcile.planners import plan_workload
 from reconcile.planners.policies import checked_choice, context_for
+from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.kinds.table import is_workload
 from reconcile.wire.loading import is_before, is_older
 from reconcile.wire.reading_items import read_item
 from reconcile.wire.requests import Request
@@ -131,6 +131,14 @@ class Fleet:
         """When time alone will next make a workload due."""
         return self._alarms[0][0] if self._alarms else None
 
+    def get(self, workload: Ref) -> Workload | None:
+        """The workload as it was last seen, or None if it is gone.
+
+        If it is unreadable, this raises InvalidInput.
+        """
+        seen = self._index.get(Object, workload.kind, workload.namespace, workload.name)
+        return derived_in(self._index, seen, self._catalogue) if isinstance(seen, Workload) else None
+
     def plan(self, workload: Ref, *, now: datetime) -> Plan:
         """Plan one workload. If it or an object that it needs is unreadable, this raises InvalidInput.
 
@@ -141,10 +149,11 @@ class Fleet:
         if not isinstance(seen, Workload | Unreadable):
             raise InvalidInput("", "is not a workload of this fleet", str(workload))
         self._put_to_rest(key)
-        self._index.begin_reading(key)
-        if isinstance(seen, Unreadable):
-            seen.fail()
-        plan = plan_workload(seen, context_for(seen, self._index, now, self._policy))
+        with self._index.reading_for(key):
+            if isinstance(seen, Unreadable):
+                seen.fail()
+            seen = derived_in(self._index, seen, self._catalogue)
+            plan = plan_workload(seen, context_for(seen, self._index, now, self._policy))
         if plan.actions:
             self._writing.add(key)
         if plan.wake_at:
@@ -189,7 +198,7 @@ class Fleet:
             self._put_to_rest(key)
         else:
             self._index.put(seen)
-            if is_workload(seen.kind):
+            if self._catalogue.is_workload(seen.kind):
                 affected.add(key)
         if known and seen and affected and _differ_in_version_only(known, seen):
             affected &= self._writing

@@ -4,6 +4,7 @@ A plan is a pure function of the answers, so an event that changes none of them 
 """
 
 from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import NoReturn, TypeVar
 
@@ -26,7 +27,7 @@ class WatchedIndex(Index):
         # For each bucket, who asked about it and with which selectors. None stands for all of it.
         self._readers: dict[Hashable, dict[Key, list[Selector | None]]] = {}
         self._asked: dict[Key, list[Hashable]] = {}
-        self._reader: Key = ("", "", "")
+        self._reader: Key | None = None
         # By resource and namespace.
         self._keys: dict[str, dict[str, set[Key]]] = {}
 
@@ -53,9 +54,15 @@ class WatchedIndex(Index):
         )
         return set(chain.from_iterable(chosen))
 
-    def begin_reading(self, workload: Key) -> None:
+    @contextmanager
+    def reading_for(self, workload: Key) -> Iterator[None]:
+        """Note the questions of one plan, in place of those of the last."""
         self.forget(workload)
         self._reader = workload
+        try:
+            yield
+        finally:
+            self._reader = None
 
     def forget(self, workload: Key) -> None:
         for bucket in self._asked.pop(workload, ()):
@@ -92,6 +99,8 @@ class WatchedIndex(Index):
         stand_in.fail()
 
     def _note(self, bucket: Hashable, selector: Selector | None = None) -> None:
+        if self._reader is None:
+            return
         selectors = self._readers.setdefault(bucket, {}).setdefault(self._reader, [])
         if not selectors:
             self._asked.setdefault(self._reader, []).append(bucket)

@@ -5,14 +5,19 @@ never counts, so that better wording breaks no caller's tests.
 """
 
 from collections.abc import Mapping
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
 import attrs
 
+from reconcile.model.configs import ConfigStatus
+from reconcile.model.deployments import DeploymentStatus
 from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Labels
-from reconcile.model.objects import OwnerReference, Ref, Status
+from reconcile.model.machines import MachineStatus
+from reconcile.model.objects import OwnerReference, Ref
+from reconcile.model.pickling import gains_fields
 from reconcile.model.templates import Difference
 
+AnyStatus: TypeAlias = DeploymentStatus | ConfigStatus | MachineStatus
 Part: TypeAlias = Literal["labels", "template", "selector"]
 
 
@@ -20,13 +25,17 @@ def _as_document(content: Mapping[str, object]) -> Document:
     return content if isinstance(content, Document) else Document(dict(content))
 
 
+@gains_fields
 @attrs.frozen
 class Action:
     """One write to the object called `name`. In a plan, `target` says exactly which object that is."""
 
     name: str
     reason: str = attrs.field(default="", eq=False, repr=False, kw_only=True)
-    target: Ref | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)
+    # The reason as one word that stays the same from release to release, for an Event or a metric's label.
+    code: str = attrs.field(default="", eq=False, repr=False, kw_only=True)
+    # None only in an action that a test spells out to compare with, which nobody asks for its target.
+    target: Ref = attrs.field(default=cast(Ref, None), eq=False, repr=False, kw_only=True)
 
     @property
     def summary(self) -> str:
@@ -44,6 +53,7 @@ class Action:
         return f"{type(self).__name__.lower()} {subject}"
 
 
+@gains_fields
 @attrs.frozen
 class Create(Action):
     """Create an object. For a new set, `changes` lists the template fields that caused the rollout."""
@@ -53,14 +63,17 @@ class Create(Action):
     changes: tuple[Difference, ...] = attrs.field(default=(), eq=False, repr=False, kw_only=True)
 
 
+@gains_fields
 @attrs.frozen
 class Scale(Action):
     """Set a replica count, together with the annotations that record what it was sized for."""
 
     replicas: int
     annotations: Labels = attrs.field(default=NO_LABELS, eq=False, repr=False, kw_only=True)
+    previous: int | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)
 
 
+@gains_fields
 @attrs.frozen
 class Adopt(Action):
     """Become an owner of the object. `owners` is the whole list afterwards."""
@@ -68,6 +81,7 @@ class Adopt(Action):
     owners: tuple[OwnerReference, ...] = attrs.field(default=(), eq=False, repr=False, kw_only=True)
 
 
+@gains_fields
 @attrs.frozen
 class Release(Action):
     """Stop being the object's controller. `owners` is the whole list afterwards."""
@@ -75,6 +89,7 @@ class Release(Action):
     owners: tuple[OwnerReference, ...] = attrs.field(default=(), eq=False, repr=False, kw_only=True)
 
 
+@gains_fields
 @attrs.frozen
 class Relabel(Action):
     """Set labels on the object itself, its template or its selector. None removes one."""
@@ -83,6 +98,7 @@ class Relabel(Action):
     part: Part = "labels"
 
 
+@gains_fields
 @attrs.frozen
 class Annotate(Action):
     """Set annotations. None removes one."""
@@ -90,6 +106,7 @@ class Annotate(Action):
     annotations: Document = attrs.field(converter=_as_document)
 
 
+@gains_fields
 @attrs.frozen
 class Update(Action):
     """Change any other fields, given as a JSON merge patch."""
@@ -97,6 +114,7 @@ class Update(Action):
     patch: Document = attrs.field(converter=_as_document)
 
 
+@gains_fields
 @attrs.frozen
 class Delete(Action):
     """Delete the object, and its dependents in the background."""
@@ -104,12 +122,13 @@ class Delete(Action):
     grace_period_seconds: int | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)
 
 
+@gains_fields
 @attrs.frozen(repr=False)
 class SetStatus(Action):
     """Replace the workload's `previous` status."""
 
-    status: Status
-    previous: Status | None = attrs.field(default=None, eq=False, kw_only=True)
+    status: AnyStatus
+    previous: AnyStatus | None = attrs.field(default=None, eq=False, kw_only=True)
 
     def __repr__(self) -> str:
         return f"SetStatus(name={self.name!r})"

@@ -6,6 +6,7 @@ import attrs
 
 from reconcile.model.frozen import Document
 from reconcile.model.objects import Limit, Object, Open, Status
+from reconcile.model.pickling import gains_fields
 from reconcile.model.progress import OWN_ANNOTATIONS
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import PodTemplate
@@ -57,6 +58,7 @@ class DeploymentSpec(Open):
     paused: bool = False
 
 
+@gains_fields
 @attrs.frozen(kw_only=True)
 class DeploymentStatus(Status):
     replicas: int = 0
@@ -66,8 +68,11 @@ class DeploymentStatus(Status):
     unavailable_replicas: int = 0
     terminating_replicas: int | None = None
     collision_count: int | None = None
+    # A custom kind's, for its scale subresource. One that is no string is the caller's own.
+    selector: str | Document | None = None
 
 
+@gains_fields
 @attrs.frozen(kw_only=True, repr=False)
 class Deployment(Object):
     """A Deployment, or a custom resource that is planned as one."""
@@ -76,3 +81,10 @@ class Deployment(Object):
     status: DeploymentStatus = DeploymentStatus()
     # A custom resource's own spec, where `spec` was derived from it.
     own_spec: Document | None = None
+    # The kind and the name of an object that deriving needs and does not have. `spec` then means nothing.
+    awaits: tuple[str, ...] = ()
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Input(Object):
+    """An object that a declared kind reads. All but its metadata is in `extra`."""

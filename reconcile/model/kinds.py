@@ -1,13 +1,13 @@
 """The kinds of object that the library reads and writes."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, cast
 
 import attrs
 
 from reconcile.model.errors import expected
-from reconcile.model.frozen import Json
+from reconcile.model.pickling import gains_fields
 
 _SHAPES = (
     ("apiVersion", r"([a-z0-9][a-z0-9.-]*/)?[a-z][a-z0-9]*", "a group and version, such as 'example.com/v1'"),
@@ -16,18 +16,37 @@ _SHAPES = (
 )
 
 
+def _kinds_read(given: Iterable["Kind | str"]) -> tuple["Kind", ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise expected("a list of kinds", given, "reads")
+    read = tuple(
+        Kind("v1", each, f"{each.lower()}s")
+        if each in ("ConfigMap", "Secret") and isinstance(each, str)
+        else each
+        for each in given
+    )
+    if wrong := [each for each in read if not isinstance(each, Kind)]:
+        raise expected("'ConfigMap', 'Secret' or a reconcile.Kind", wrong[0], "reads")
+    return cast(tuple[Kind, ...], read)
+
+
+@gains_fields
 @attrs.frozen(repr=False, cache_hash=True)
 class Kind:
     """A kind of object, as the API server names it.
 
     Declare one to plan a custom resource as a Deployment. If its spec is not a Deployment's, `derive` takes
     the resource as a wire dict and returns the Deployment spec that it stands for.
+
+    If that depends on other objects, name their kinds in `reads`. `derive` is then also given a function
+    `get(kind_name, name)`, which returns one from the resource's namespace.
     """
 
     api_version: str
     name: str
     plural: str
-    derive: Callable[[Json], Mapping[str, Any]] | None = attrs.field(default=None, eq=False, kw_only=True)
+    derive: Callable[..., Mapping[str, Any]] | None = attrs.field(default=None, eq=False, kw_only=True)
+    reads: tuple["Kind", ...] = attrs.field(default=(), converter=_kinds_read, eq=False, kw_only=True)
     # `plural.group`: what stays the same from one API version to the next.
     resource: str = attrs.field(init=False, eq=False)
 
@@ -43,6 +62,7 @@ class Kind:
         return f"Kind({self.api_version!r}, {self.name!r}, {self.plural!r})"
 
 
+SECRET = Kind("v1", "Secret", "secrets")
 POD = Kind("v1", "Pod", "pods")
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets")
@@ -62,6 +82,11 @@ CLUSTER = Kind(V1BETA2, "Cluster", "clusters")
 POOL = Kind("reconcile-rollouts/v1", "Pool", "pools")
 # For an item whose kind cannot be read.
 UNKNOWN = Kind("reconcile-rollouts/v1", "Unknown", "unknowns")
+
+
+def undeclared(kind: Kind) -> Kind:
+    """The kind as objects hold it. A function would make them hard to pickle."""
+    return Kind(kind.api_version, kind.name, kind.plural) if kind.derive else kind
 
 
 def in_version(kind: Kind, api_version: str) -> Kind:

@@ -104,6 +104,12 @@ class MachineStatus(Status):
     deprecated: Deprecated = Deprecated()
 
     @property
+    def updated_replicas(self) -> int:
+        """Old sets go on reporting their machines as up to date until they have heard of a new template."""
+        counters = self.up_to_date_replicas, self.deprecated.v1beta1.updated_replicas
+        return min((counter for counter in counters if counter is not None), default=0)
+
+    @property
     def available(self) -> int:
         """The available machines, by the legacy counter where there is no other."""
         reported = self.available_replicas

@@ -7,16 +7,24 @@ import attrs
 from reconcile.model.actions import Action
 from reconcile.model.kinds import POOL
 from reconcile.model.objects import Ref
+from reconcile.model.pickling import gains_fields
 from reconcile.model.waits import Wait
+
+# What only describes an action, and so may improve without making two plans differ.
+_REPORTED = ("reason", "code", "previous")
 
 
 def _all_but_reasons(actions: tuple[Action, ...]) -> tuple[object, ...]:
     return tuple(
-        (type(action), *(getattr(action, f.name) for f in attrs.fields(type(action)) if f.name != "reason"))
+        (
+            type(action),
+            *(getattr(action, f.name) for f in attrs.fields(type(action)) if f.name not in _REPORTED),
+        )
         for action in actions
     )
 
 
+@gains_fields
 @attrs.frozen(repr=False)
 class Plan:
     """What to write for one workload, what it then waits for, and when time alone changes the answer."""
@@ -27,6 +35,9 @@ class Plan:
     wake_at: datetime | None = None
     # Whether its requests begin by checking that the workload is still as it was observed.
     fenced: bool = attrs.field(default=False, kw_only=True)
+    # The name of the set that the workload rolls towards, once this plan is sent, and its template's hash.
+    current_set: str | None = attrs.field(default=None, eq=False, kw_only=True)
+    current_hash: str | None = attrs.field(default=None, eq=False, kw_only=True)
 
     def __str__(self) -> str:
         """The plan for people: its actions with their reasons, then what it waits for."""

@@ -341,3 +341,14 @@ class RolloutScheduled(Wait):
 
     def __str__(self) -> str:
         return f"a rollout is scheduled for {self.at:%Y-%m-%dT%H:%M:%SZ}"
+
+
+@attrs.frozen
+class ObjectMissing(Wait):
+    """The template is derived from an object that has not been observed."""
+
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"its template needs {self.kind} {self.name}, which is not there"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import attrs
 
 from reconcile.model import waits
-from reconcile.model.actions import Action, Create, Delete, Relabel, Scale, Update
+from reconcile.model.actions import Action, Create, Delete, Relabel, Update
 from reconcile.model.frozen import Document
 from reconcile.model.kinds import MACHINE_DEPLOYMENT, POOL, V1BETA1, in_version
 from reconcile.model.machines import (
@@ -20,6 +20,7 @@ from reconcile.model.plan import Plan
 from reconcile.model.waits import Wait
 from reconcile.pools.pool import MANAGED_LABEL, POOL_LABEL, Pool, manifest_for, name_for, read_manifest
 from reconcile.rules.annotations import changed
+from reconcile.rules.budgets import scaling
 from reconcile.wire.kinds.checks import require
 from reconcile.wire.kinds.machines import default_replicas
 from reconcile.wire.loading import load
@@ -61,7 +62,12 @@ def plan_pool(pool: Pool, observed: object = ()) -> Plan:
             reason = f"the pool has no deployment in {zone}"
             actions.append(
                 Create(
-                    name, wanted.spec.replicas, manifest=Document(manifest), reason=reason, target=wanted.ref
+                    name,
+                    wanted.spec.replicas,
+                    manifest=Document(manifest),
+                    reason=reason,
+                    target=wanted.ref,
+                    code="ZoneAdded",
                 )
             )
             waiting.append(waits.Unavailable(name, 0, wanted.spec.replicas))
@@ -74,7 +80,10 @@ def plan_pool(pool: Pool, observed: object = ()) -> Plan:
         removed = [each for each in own if each.name not in serving and not each.metadata.deletion_timestamp]
         actions += [
             Delete(
-                each.name, reason="its zone left the pool, and the others have their share", target=each.ref
+                each.name,
+                reason="its zone left the pool, and the others have their share",
+                target=each.ref,
+                code="ZoneRemoved",
             )
             for each in removed
         ]
@@ -96,7 +105,9 @@ def _belongs(live: MachineDeployment | MachineSet, pool: Pool) -> bool:
 def _hand_over(orphans: Sequence[MachineSet], zone: str, heir: MachineDeployment) -> list[Action]:
     """This comes before a new deployment is made, which would otherwise start a set of its own."""
     return [
-        Relabel(each.name, labels, reason=f"so that {heir.name} adopts it", target=each.ref)
+        Relabel(
+            each.name, labels, reason=f"so that {heir.name} adopts it", target=each.ref, code="Relabelled"
+        )
         for each in orphans
         if each.spec.template.spec.failure_domain == zone
         and (labels := changed(each.metadata.labels, heir.spec.selector.match_labels))
@@ -138,11 +149,13 @@ def _converge(pool: Pool, live: MachineDeployment, wanted: MachineDeployment) ->
         ),
     )
     actions: list[Action] = (
-        [Update(live.name, patch, reason="it differs from the pool's", target=live.ref)] if patch else []
+        [Update(live.name, patch, reason="it differs from the pool's", target=live.ref, code="ZoneUpdated")]
+        if patch
+        else []
     )
     if (size := _size_for(live, wanted)) != live.spec.replicas:
         reason = f"its share of {pool.replicas} over {len(pool.zones)} zones"
-        actions.append(Scale(live.name, size, reason=reason, target=live.ref))
+        actions.append(scaling(live, size, reason))
     return actions
 
 

@@ -46,7 +46,13 @@ def resume(workload: object, *, kinds: Iterable[Kind] = ()) -> Plan:
 def _set_paused(workload: Workload, paused: bool) -> Plan:
     require_own_spec(workload)
     reason = "a pause was asked for" if paused else "the pause is over"
-    update = Update(workload.name, {"spec": {"paused": paused}}, reason=reason, target=workload.ref)
+    update = Update(
+        workload.name,
+        {"spec": {"paused": paused}},
+        reason=reason,
+        target=workload.ref,
+        code="Paused" if paused else "Resumed",
+    )
     return Plan(workload.ref, () if workload.spec.paused == paused else (update,))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import attrs
 
-from reconcile.model.actions import Scale
 from reconcile.model.errors import InvalidInput, concerning
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Ref
@@ -12,6 +11,7 @@ from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Workload
 from reconcile.planners import planner_of
 from reconcile.planners.deployment.rollback import require_own_spec
+from reconcile.rules.budgets import scaling
 from reconcile.rules.context import lookup_context
 from reconcile.wire.arguments import read_arguments
 from reconcile.wire.records import structure
@@ -43,7 +43,7 @@ def scale(
         raise InvalidInput(
             "spec.replicas", f"was expected to be {expected}, and is {desired}", str(target.ref)
         )
-    change = Scale(target.name, replicas, reason=f"it was {desired}", target=target.ref)
+    change = scaling(target, replicas, f"it was {desired}")
     return Plan(target.ref, () if replicas == desired else (change,))
 
 

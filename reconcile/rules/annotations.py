@@ -10,6 +10,6 @@ def changed(present: Mapping[str, str], wanted: Mapping[str, str | None]) -> dic
     return {key: value for key, value in wanted.items() if present.get(key) != value}
 
 
-def annotate(target: Object, wanted: Mapping[str, str | None], reason: str) -> list[Action]:
+def annotate(target: Object, wanted: Mapping[str, str | None], reason: str, *, code: str) -> list[Action]:
     changes = changed(target.metadata.annotations, wanted)
-    return [Annotate(target.name, changes, reason=reason, target=target.ref)] if changes else []
+    return [Annotate(target.name, changes, reason=reason, code=code, target=target.ref)] if changes else []

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from reconcile.model.actions import Action, Scale
+from reconcile.model.frozen import NO_LABELS, Labels
 from reconcile.model.objects import MAX_INT32, Limit
 from reconcile.model.sets import PodSet, Set
+from reconcile.model.snapshot import AnySet, Workload
 from reconcile.rules.context import Context
 
 _S = TypeVar("_S", bound=Set)
@@ -64,3 +66,17 @@ def sole_set(sets: Sequence[_S], current: _S | None) -> _S | None:
     if len(active) > 1 or not sets:
         return None
     return active[0] if active else current or sets[-1]
+
+
+def scaling(target: AnySet | Workload, size: int, reason: str, annotations: Labels = NO_LABELS) -> Scale:
+    previous = target.spec.replicas
+    code = "ScaledUp" if size > previous else "ScaledDown"
+    return Scale(
+        target.name,
+        size,
+        annotations=annotations,
+        previous=previous,
+        reason=reason,
+        code=code,
+        target=target.ref,
+    )

@@ -31,15 +31,15 @@ def renewed(
 ) -> Conditions:
     """Set a condition and its update time. Its transition time moves only with its status."""
     existing, stamp = find(conditions, name), now.replace(microsecond=0)
+    # A schema of standard conditions prunes the update time, and then the transition time must do for both.
+    keeps_transition = existing and existing.status == status and existing.last_update_time
     condition = Condition(
         type=name,
         status=status,
         reason=reason,
         message=message,
         last_update_time=stamp,
-        last_transition_time=existing.last_transition_time
-        if existing and existing.status == status
-        else stamp,
+        last_transition_time=existing.last_transition_time if existing and keeps_transition else stamp,
     )
     return conditions if condition == existing else (*without(conditions, name), condition)
 

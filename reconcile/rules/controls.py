@@ -13,11 +13,16 @@ _S = TypeVar("_S", bound=Set)
 
 
 def status_from(
-    workload: Workload, updated: int, verdict: tuple[RolloutState, str] | None = None, *, paused: bool
+    workload: Workload, verdict: tuple[RolloutState, str] | None = None, *, paused: bool
 ) -> Status:
     """The `verdict`, or else kubectl's by the counters, once the controller has seen the latest spec."""
     stored, kind = workload.status, workload.kind.name.lower()
-    counters = workload.spec.replicas, updated, stored.available_replicas or 0, stored.replicas or 0
+    counters = (
+        workload.spec.replicas,
+        stored.updated_replicas,
+        stored.available_replicas or 0,
+        stored.replicas or 0,
+    )
     state: RolloutState
     if stored.observed_generation < max(workload.metadata.generation, 1):
         state, message = "progressing", f"Waiting for {kind} spec update to be observed..."

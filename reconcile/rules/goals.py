@@ -8,9 +8,10 @@ is not touched.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from reconcile.model.progress import PROGRESS
+from reconcile.model.progress import PROGRESS, Record
 from reconcile.model.snapshot import AnySet
 from reconcile.rules.budgets import Budget
+from reconcile.wire.annotations import read_annotation
 
 # The sets whose size changes, in the order in which to write them, each with the reason.
 Targets: TypeAlias = dict[str, tuple[int, str]]
@@ -81,6 +82,10 @@ def keeping_floor(active: Sequence[AnySet], sizes: Mapping[str, int], floor: int
                 sizes[healthy.name] += shift
                 sizes[broken.name] -= shift
                 short -= shift
+    for healthy in reversed(active):  # With nothing left to move, the total has to be larger.
+        if (more := min(short, secured(healthy) - sizes[healthy.name])) > 0:
+            sizes[healthy.name] += more
+            short -= more
     return sizes
 
 
@@ -104,7 +109,8 @@ def without_needless_growth(
         size for name, size in limited.items() if not (rescaled and current and name == current.name)
     )
     for owner in sets:
-        is_unapproved = PROGRESS in owner.metadata.annotations
+        record = read_annotation(Record, owner, PROGRESS)
+        is_unapproved = record and not record.done
         if not is_unapproved and (more := min(room, sizes.get(owner.name, 0) - limited[owner.name])) > 0:
             limited[owner.name] += more
             room -= more

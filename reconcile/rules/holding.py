@@ -93,7 +93,8 @@ def under_hold(
     hold_at, size = policy.hold_at, current.size if current else 0
     if hold_at != record.hold_at:
         whole = max(replicas, size, sized_for or 0)
-        if hold_at is not None and _binds(hold_at, whole) and (size < whole or not whole):
+        comes_too_late = size > 0 and (size == whole or not (stable and stable.size))
+        if hold_at is not None and _binds(hold_at, whole) and not comes_too_late:
             # One that is past a new hold keeps its share.
             record = evolve(
                 record, hold_at=hold_at, kept=(size, whole) if size > rounded_up(hold_at, whole) else ()

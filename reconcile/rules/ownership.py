@@ -45,12 +45,14 @@ def claim(
 def adopt(owner: Object, orphan: Object, selector: Selector) -> Adopt:
     owners = (*_other_owners(owner, orphan), controller_reference(owner))
     reason = f"it has no controller, and its labels match {selector}"
-    return Adopt(orphan.name, owners=owners, reason=reason, target=orphan.ref)
+    return Adopt(orphan.name, owners=owners, reason=reason, target=orphan.ref, code="Adopted")
 
 
 def _release(owner: Object, stray: Object, selector: Selector) -> Release:
     reason = f"its labels no longer match {selector}"
-    return Release(stray.name, owners=_other_owners(owner, stray), reason=reason, target=stray.ref)
+    return Release(
+        stray.name, owners=_other_owners(owner, stray), reason=reason, target=stray.ref, code="Released"
+    )
 
 
 def _other_owners(owner: Object, observed: Object) -> tuple[OwnerReference, ...]:

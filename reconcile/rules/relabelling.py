@@ -30,11 +30,19 @@ def label_members(
     """The next step. The set has `reported` members, of which `labelled` are known to have the labels."""
     if missing := _missing(labels, owner.spec.template.metadata.labels):
         reason = "so that no new member is born without the labels"
-        return Progress([Relabel(owner.name, missing, "template", reason=reason, target=owner.ref)])
+        return Progress(
+            [Relabel(owner.name, missing, "template", reason=reason, target=owner.ref, code="Relabelled")]
+        )
     if owner.lagging:
         return Progress(waiting=[StatusLagging(owner.name, owner.size, reported)])
     actions = [
-        Relabel(member.name, missing, reason=f"it is a member of {owner.name}", target=member.ref)
+        Relabel(
+            member.name,
+            missing,
+            reason=f"it is a member of {owner.name}",
+            target=member.ref,
+            code="Relabelled",
+        )
         for member in sorted(members, key=lambda member: member.name)
         if (missing := _missing(labels, member.metadata.labels))
     ]

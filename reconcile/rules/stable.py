@@ -42,7 +42,10 @@ def mark(owner: AnySet, revisions: Revisions) -> list[Action]:
     if not (secured(owner) and (revision := revisions.of(owner))):
         return []
     return annotate(
-        owner, {COMPLETED_REVISION: str(revision), PROGRESS: None}, f"revision {revision} completed"
+        owner,
+        {COMPLETED_REVISION: str(revision), PROGRESS: None},
+        f"revision {revision} completed",
+        code="RolloutCompleted",
     )
 
 

@@ -26,6 +26,8 @@ from reconcile.rules.overview import Overview
 from reconcile.simulation.cluster import MEMBERS, Cluster
 from reconcile.simulation.environment import Change, Environment
 from reconcile.simulation.timeline import Frame, Timeline
+from reconcile.wire.deriving import derived_in
+from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.loading import load
 from reconcile.wire.patches import merged
 from reconcile.wire.requests import addressed_requests
@@ -51,7 +53,8 @@ def simulate(
     A bare manifest is first brought up, off the timeline, if there are changes to make to it. The clock
     starts at `now`, or else just after the latest time in the objects.
     """
-    snapshot = load(source, kinds=kinds)
+    catalogue = Catalogue(kinds)
+    snapshot = load(source, kinds=catalogue.declared)
     script = list(changes)
     for value, cls in ((environment, Environment), *((change, Change) for change in script)):
         if not isinstance(value, cls):
@@ -65,6 +68,7 @@ def simulate(
         Cluster(index, MEMBERS[type(snapshot.workloads[0])], environment, start),
         snapshot.workloads[0].key,
         checked_choice(policy),
+        catalogue,
     )
     if script and not snapshot.workloads[0].metadata.uid:
         run.until_quiet([])
@@ -73,7 +77,8 @@ def simulate(
 
 
 class _Run:
-    def __init__(self, cluster: Cluster, key: Key, policy: PolicyChoice) -> None:
+    def __init__(self, cluster: Cluster, key: Key, policy: PolicyChoice, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
         self.cluster, self.key, self.policy = cluster, key, policy
         self._frames: list[Frame] = []
         self._start = self._last_write = cluster.now
@@ -130,9 +135,12 @@ class _Run:
         body = merged(_image_patch(workload, change), change.patch.thaw(), keep_nulls=True)
         if change.replicas is not None:
             body = merged(body, {"spec": {"replicas": change.replicas}}, keep_nulls=True)
-        if "spec" in body:
+        index, kind = self.cluster.index, self._catalogue.deriving(workload.kind)
+        # A patch is in the resource's own terms. The other changes are in a Deployment's.
+        if change.images or change.replicas is not None or ("spec" in body and not kind.derive):
             require_own_spec(workload)
-        patch(self.cluster.index, workload, body)
+        patch(index, workload, body, kind=kind)
+        index.put(derived_in(index, self._workload(), self._catalogue))
         self.cluster.delete_oldest(self._overview().sets, change.delete)
 
     def _record(self) -> None:

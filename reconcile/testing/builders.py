@@ -9,12 +9,18 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from reconcile.model import configs, kinds, machines
-from reconcile.model.deployments import REVISION
+from reconcile.model.deployments import REVISION, Deployment
+from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import Kind
+from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET, Kind
 from reconcile.model.objects import Limit
 from reconcile.model.templates import POD_TEMPLATE_HASH
+from reconcile.planners.deployment.survey import require_derived
+from reconcile.wire.arguments import read_arguments
+from reconcile.wire.kinds.checks import check_name
+from reconcile.wire.kinds.reading import all_fields
 from reconcile.wire.patches import merged
+from reconcile.wire.records import structure, unstructure
 from reconcile.wire.sources.clients import plain_dict
 from reconcile.wire.templates.digest import digest
 from reconcile.wire.times import write_time
@@ -47,33 +53,48 @@ def deployment(
 def replica_set(
     name: str,
     *,
-    image: str = "web:1",
+    image: str | None = None,
     replicas: int = 3,
     available: int | None = None,
     pods: int | None = None,
     revision: int | None = None,
     age: int = 10,
-    owner: str = "web",
+    owner: object = "web",
     orphan: bool = False,
     patch: Json | None = None,
+    kinds: Iterable[Kind] = (),
 ) -> Json:
     """A ReplicaSet whose pods all exist and are available, unless told otherwise.
 
+    `owner` is the name of a `deployment`, whose image is then "web:1" by default. Or it is a workload itself,
+    of a kind in `kinds` too and in a list with any objects that it reads, and the set has its template.
+
     An `orphan` is as if made by hand: it matches the owner's selector, but has no controller and no hash.
     """
-    labels = {"app": owner} if orphan else {"app": owner, POD_TEMPLATE_HASH: digest(name)}
+    workload = (
+        structure(Deployment, all_fields(DEPLOYMENT, deployment(owner)))
+        if isinstance(owner, str)
+        else _owner(owner, tuple(kinds))
+    )
+    template, selector = workload.spec.template, workload.spec.selector
+    if image is not None:
+        template = template.with_images({template.spec["containers"][0]["name"]: image})
+    if not orphan:
+        template, selector = (
+            template.labelled({POD_TEMPLATE_HASH: digest(name)}),
+            selector.narrowed({POD_TEMPLATE_HASH: digest(name)}),
+        )
     metadata = {
-        "labels": labels,
+        "namespace": workload.metadata.namespace,
+        "labels": template.metadata.labels,
         "annotations": None if revision is None else {REVISION: str(revision)},
-        "ownerReferences": None if orphan else _owned_by(kinds.DEPLOYMENT, owner),
+        "ownerReferences": None
+        if orphan
+        else [{**_owned_by(workload.kind, workload.name)[0], "uid": workload.metadata.uid}],
     }
-    spec = {
-        "replicas": replicas,
-        "selector": {"matchLabels": labels},
-        "template": _pod_template(labels, image),
-    }
+    spec = {"replicas": replicas, "selector": unstructure(selector), "template": unstructure(template)}
     fields = {"metadata": metadata, "spec": spec, "status": _counters(replicas, pods, available)}
-    return _stored(kinds.REPLICA_SET, name, fields, patch, age)
+    return _stored(REPLICA_SET, name, fields, patch, age)
 
 
 def deployment_config(
@@ -226,6 +247,15 @@ def pods_of(sets: Iterable[Json]) -> list[Json]:
     ]
 
 
+def _owner(source: object, declared: tuple[Kind, ...]) -> Deployment:
+    workload, _ = read_arguments(source, declared=declared)
+    if not (isinstance(workload, Deployment) and workload.metadata.uid):
+        raise InvalidInput(
+            "owner", "must be a Deployment or a custom resource, with a uid", str(workload.ref)
+        )
+    return require_derived(workload)
+
+
 def _stored(kind: Kind, name: str, fields: Json, patch: Json | None, age: int = 60) -> Json:
     metadata = {
         "name": name,
@@ -272,6 +302,7 @@ def _counters(replicas: int, pods: int | None, available: int | None) -> Json:
 
 
 def _machine_labels(owner: str) -> Json:
+    check_name(owner, "owner")
     return {machines.CLUSTER_NAME: "main", machines.DEPLOYMENT_NAME: owner}
 
 

@@ -8,10 +8,11 @@ from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
-from reconcile.model.objects import Object
+from reconcile.model.objects import Key, Object
 from reconcile.model.snapshot import Snapshot, Workload, index_of
+from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.kinds.table import READINGS, WORKLOAD_NAMES, is_custom, is_workload, reading_of
+from reconcile.wire.kinds.table import READINGS, WORKLOAD_NAMES, is_custom, reading_for
 from reconcile.wire.loading import Loader
 from reconcile.wire.objects import describe
 from reconcile.wire.sources.clients import fields_of
@@ -35,24 +36,23 @@ def read_arguments(
         and isinstance(workload, Workload)
         and workload.metadata.uid
     ):
-        again = (
-            read_arguments(workload, declared=declared)[0]
-            if declared and is_custom(workload.kind)
-            else workload
-        )
-        return again, index_of(sets)
+        if not (declared and is_custom(workload.kind)):
+            return workload, index_of(sets)
+        alone, _ = read_arguments(workload, declared=(declared := tuple(declared)))
+        return derived_in(index_of(sets), alone, Catalogue(declared)), index_of(sets)
 
     loader = Loader(Catalogue(declared))
     given = list(Items(loader.catalogue.declare).of(workload))
     assumed = assumed or _assumed_workload_kind(given, loader.catalogue)
     for item in given:
         loader.add_item(item, assumed)
-    wanted = _only_workload(loader)
-    for source, kind in zip((sets, pods, related), reading_of(wanted.kind).companions, strict=True):
+    wanted = _only_workload(loader.objects(), loader)
+    for source, kind in zip((sets, pods, related), reading_for(wanted).companions, strict=True):
         for item in Items(loader.catalogue.declare).of(source):
             if _concerns(wanted, item, loader.catalogue, kind):
                 loader.add_item(item, kind)
-    return _only_workload(loader, wanted), Index(loader.objects().values())
+    objects = loader.objects()
+    return _only_workload(objects, loader, wanted), Index(objects.values())
 
 
 def _assumed_workload_kind(given: list[Object | Json], catalogue: Catalogue) -> Kind | None:
@@ -69,14 +69,14 @@ def _assumed_workload_kind(given: list[Object | Json], catalogue: Catalogue) -> 
 def _concerns(wanted: Workload, item: Object | Json, catalogue: Catalogue, assumed: Kind | None) -> bool:
     """Other workloads are passed over, except the live object that a manifest is to be applied to."""
     kind = item.kind if isinstance(item, Object) else catalogue.kind_of(item, assumed)
-    if kind is None or not is_workload(kind):
+    if kind is None or not catalogue.is_workload(kind):
         return kind is not None
     name = item.name if isinstance(item, Object) else (fields_of(item.get("metadata")) or {}).get("name")
     return not wanted.metadata.uid and (name, kind.resource) == wanted.key[1:]
 
 
-def _only_workload(loader: Loader, wanted: Workload | None = None) -> Workload:
-    workloads = [each for each in loader.objects().values() if isinstance(each, Workload)]
+def _only_workload(objects: dict[Key, Object], loader: Loader, wanted: Workload | None = None) -> Workload:
+    workloads = [each for each in objects.values() if isinstance(each, Workload)]
     if len(workloads) > 1 and wanted:
         workloads = [each for each in workloads if each.key == wanted.key]
     if len(workloads) == 1:
@@ -86,7 +86,7 @@ def _only_workload(loader: Loader, wanted: Workload | None = None) -> Workload:
         raise InvalidInput(
             "", f"expected one workload, got {len(workloads)} ({names}): choose one, or use plan_all"
         )
-    others = [str(each.ref) for each in loader.objects().values()]
+    others = [str(each.ref) for each in objects.values()]
     others += [describe(str(item.get("kind")), item) for item in loader.skipped]
     problem = f"expected a {', a '.join(WORKLOAD_NAMES)} or a kind declared in `kinds`"
     raise InvalidInput("kind", problem, others[0] if others else "")

@@ -1,6 +1,6 @@
 """`dump` and `load_plan`: the JSON that users store, which every later release must still open."""
 
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
@@ -42,6 +42,11 @@ def dump(value: Object | Snapshot | Plan | Action | Wait) -> Json:
                 "waiting": [dump(wait) for wait in value.waiting],
                 "wakeAt": value.wake_at and write_time(value.wake_at),
                 "fenced": value.fenced,
+                **{
+                    key: name
+                    for key, name in (("currentSet", value.current_set), ("currentHash", value.current_hash))
+                    if name
+                },
             }
         case Action():
             return _write_action(value)
@@ -64,6 +69,8 @@ def load_plan(source: object) -> Plan:
         _read_tagged(data, "waiting", _WAITS),
         None if wake_at is None else read_time(wake_at, path="wakeAt"),
         fenced=structure(bool, data.get("fenced", False), "fenced"),
+        current_set=structure(str, data.get("currentSet") or "", "currentSet") or None,
+        current_hash=structure(str, data.get("currentHash") or "", "currentHash") or None,
     )
 
 
@@ -88,7 +95,7 @@ def _write_kind(kind: Kind) -> Json:
 
 
 def _write_action(action: Action) -> Json:
-    wire = {"type": type(action).__name__, **unstructure(attrs.evolve(action, target=None))}
+    wire = {"type": type(action).__name__, **unstructure(attrs.evolve(action, target=cast(Ref, None)))}
     if isinstance(action, SetStatus):  # Each kind has a status class of its own.
         wire.update(
             status=unstructure(action.status), previous=action.previous and unstructure(action.previous)

@@ -3,12 +3,17 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from attrs import evolve
+
+from reconcile.model.deployments import Input
 from reconcile.model.errors import ErrorHandler, InvalidInput, reraise
 from reconcile.model.frozen import Json
+from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
-from reconcile.model.snapshot import Snapshot, snapshot_of
+from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
 from reconcile.model.unreadable import Unreadable
+from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.objects import write_object
 from reconcile.wire.preview import applied_over
@@ -78,6 +83,27 @@ class Loader:
 
     def objects(self) -> dict[Key, Object]:
         self._items.require_last_pages()
+        objects = self._with_manifests()
+        return self._derived(objects) if self.catalogue.reads_others else objects
+
+    def _derived(self, objects: dict[Key, Object]) -> dict[Key, Object]:
+        inputs, derived = (
+            Index(each for each in objects.values() if isinstance(each, Input | Unreadable)),
+            dict(objects),
+        )
+        for key, workload in objects.items():
+            if isinstance(workload, Workload):
+                try:
+                    derived[key] = derived_in(inputs, workload, self.catalogue)
+                except InvalidInput as error:
+                    derived[key] = self._failed(workload, error)
+        return derived
+
+    def _failed(self, observed: Object, error: InvalidInput) -> Unreadable:
+        self._on_error(error)
+        return Unreadable(kind=observed.kind, metadata=observed.metadata, error=error)
+
+    def _with_manifests(self) -> dict[Key, Object]:
         if not self._manifests:
             return self._stored
         namesakes: dict[tuple[str, str], list[Object]] = {}
@@ -89,8 +115,7 @@ class Loader:
                 try:
                     applied = self._over_namesake(manifest, written, namesakes.get(manifest.key[1:], []))
                 except InvalidInput as error:
-                    self._on_error(error)
-                    applied = Unreadable(kind=manifest.kind, metadata=manifest.metadata, error=error)
+                    applied = self._failed(manifest, error)
             objects[applied.key] = applied
         return objects
 
@@ -106,6 +131,10 @@ class Loader:
             raise InvalidInput("metadata.namespace", problem, f"{manifest.kind.name} {manifest.name}")
         if not namesakes or isinstance(namesakes[0], Unreadable):
             return namesakes[0] if namesakes else manifest
+        if isinstance(manifest, Input):  # It is read whole, and has no status to keep.
+            return evolve(
+                manifest, metadata=evolve(manifest.metadata, namespace=namesakes[0].metadata.namespace)
+            )
         return applied_over(namesakes[0], manifest, written, self.catalogue.deriving(manifest.kind))
 
 

@@ -12,7 +12,7 @@ from reconcile.model.unreadable import Unreadable
 from reconcile.wire.kinds.checks import check_names
 from reconcile.wire.kinds.reading import Reading
 from reconcile.wire.kinds.shapes import Moves, to_model_shape, to_wire_shape, wire_path
-from reconcile.wire.kinds.table import reading_of
+from reconcile.wire.kinds.table import reading_for, reading_of
 from reconcile.wire.patches import patch_between
 from reconcile.wire.records import structure, unstructure
 from reconcile.wire.sources.clients import as_dict, fields_of
@@ -20,8 +20,8 @@ from reconcile.wire.sources.clients import as_dict, fields_of
 _O = TypeVar("_O", bound=Object)
 
 
-def read_object(kind: Kind, data: Json) -> Object:
-    reading = reading_of(kind)
+def read_object(kind: Kind, data: Json, reading: Reading | None = None) -> Object:
+    reading = reading or reading_of(kind)
     # Errors name fields as the caller spelled them, so a path is moved back once the fields have moved.
     moved: Moves = ()
     try:
@@ -47,7 +47,7 @@ def write_object(observed: Object) -> Json:
     if isinstance(observed, Unreadable):
         observed.fail()
     reading, wire = (
-        reading_of(observed.kind),
+        reading_for(observed),
         {"apiVersion": observed.kind.api_version, **unstructure(observed)},
     )
     return to_wire_shape(reading.moves, reading.restore(wire) if reading.restore else wire)
@@ -74,7 +74,10 @@ def _refuse_other_version(reading: Reading, data: Json) -> None:
             raise InvalidInput(f"spec.{name}", f"is not in {reading.kind.api_version}: see {place}")
 
 
-def plan_change(before: Object, after: Object, reason: str) -> Plan:
+def plan_change(before: Object, after: Object, reason: str, *, code: str) -> Plan:
     """A plan of the one patch that turns one into the other, or an empty plan."""
     patch = patch_for(before, after)
-    return Plan(before.ref, (Update(before.name, patch, reason=reason, target=before.ref),) if patch else ())
+    return Plan(
+        before.ref,
+        (Update(before.name, patch, reason=reason, target=before.ref, code=code),) if patch else (),
+    )

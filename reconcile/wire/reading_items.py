@@ -9,7 +9,7 @@ from attrs import evolve
 from reconcile.model.deployments import Deployment
 from reconcile.model.errors import InvalidInput, shown
 from reconcile.model.frozen import Json, Labels
-from reconcile.model.kinds import Kind
+from reconcile.model.kinds import Kind, undeclared
 from reconcile.model.objects import Key, Metadata, Object
 from reconcile.model.unreadable import Unreadable
 from reconcile.wire.kinds.catalogue import Catalogue
@@ -30,7 +30,7 @@ def read_item(
     kind = None
     try:
         kind = catalogue.kind_of(item, assumed)
-        return read_object(kind, item) if kind else None
+        return read_object(kind, item, catalogue.reading_of(kind)) if kind else None
     except InvalidInput as error:
         return _stand_in(
             kind or catalogue.likely_kind(item, assumed), item, error.with_traceback(None), known
@@ -62,7 +62,7 @@ def _stand_in(kind: Kind, data: Json, error: InvalidInput, known: Mapping[Key, O
             }
         )
     return Unreadable(
-        kind=evolve(kind, derive=None),
+        kind=undeclared(kind),
         metadata=evolve(
             last.metadata if last else metadata,
             **{field: value for field, value in read.items() if value is not None},

@@ -13,7 +13,7 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 from reconcile.model.errors import InvalidInput, expected, under
 from reconcile.model.frozen import NOTHING, Document, Json, Labels
 from reconcile.model.kinds import Kind
-from reconcile.model.objects import Condition, Int64, Limit, Metadata, Object, Open, Status
+from reconcile.model.objects import Condition, Int64, Limit, Metadata, Object, Open, Ref, Status
 from reconcile.model.pods import PodStatus
 from reconcile.model.templates import PodSpec
 from reconcile.wire import scalars
@@ -255,7 +255,8 @@ def _build_converter() -> cattrs.Converter:
         Document: (_read_document, Document.thaw),
         PodSpec: (_read_pod_spec, Document.thaw),
         PodStatus: (read_pod_status, write_pod_status),
-        # An object's kind is settled before it is structured.
+        # An action's target is read by itself, and an object's kind is settled before it is structured.
+        Ref: (lambda ref, _: ref, None),
         Kind: (lambda kind, _: kind, lambda kind: kind.name),
     }
     for cls, (reader, writer) in hooks.items():

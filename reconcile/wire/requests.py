@@ -81,7 +81,7 @@ def _folded(plan: Plan) -> dict[_Slot, Json]:
     """One body for each slot, in the place of its last action, so that what had to precede any still does."""
     writes: dict[_Slot, Json] = {}
     for action in plan.actions:
-        if action.target is None:
+        if not action.target:
             raise InvalidInput("target", "is missing: only a planner's actions can be sent", repr(action))
         try:
             check_name(action.target.name, "metadata.name")

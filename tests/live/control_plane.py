@@ -115,11 +115,24 @@ class ControlPlane:
             return [json.loads(line) for line in text.splitlines()]
         return json.loads(text) if text.startswith("{") else text
 
+    def watch(self, path, version):
+        """Events as they come, on a connection of their own."""
+        connection = self._connect()
+        connection.request(
+            "GET",
+            f"{path}?watch=true&resourceVersion={version}",
+            headers={"Authorization": f"Bearer {self.token}"},
+        )
+        return map(json.loads, connection.getresponse())
+
+    def _connect(self):
+        context = ssl.create_default_context(cafile=self.authority)
+        return http.client.HTTPSConnection("127.0.0.1", self.port, context=context, timeout=300)
+
     def _connection(self):
         thread = self._thread
         if not hasattr(thread, "connection"):
-            context = ssl.create_default_context(cafile=self.authority)
-            thread.connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=context)
+            thread.connection = self._connect()
         elif time.monotonic() > thread.last_used + 30:
             thread.connection.close()  # The server hangs up on idle clients. The next request reconnects.
         thread.last_used = time.monotonic()
@@ -134,7 +147,7 @@ class ControlPlane:
 
 
 @contextmanager
-def control_plane(programs, folder):
+def control_plane(programs, folder, *, watch_cache=False):
     plane = ControlPlane(programs, folder)
     etcd, key, tokens = f"http://127.0.0.1:{free_port()}", folder / "accounts.key", folder / "tokens.csv"
     subprocess.run([programs / "openssl", "genrsa", "-out", key, "2048"], check=True, capture_output=True)
@@ -168,7 +181,7 @@ def control_plane(programs, folder):
                 "--disable-admission-plugins=ServiceAccount",
                 "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
                 # With this etcd, a cached watch that names no resourceVersion can time out.
-                "--watch-cache=false",
+                f"--watch-cache={watch_cache}",
                 # Without these gates the server drops some template fields instead of defaulting them.
                 "--feature-gates=ImageVolume=true,EnvFiles=true",
             )

@@ -10,7 +10,8 @@ from reconcile.model.reports import Revision, RolloutState, Status
 from reconcile.model.selectors import Selector
 from reconcile.planners.deployment.rollback import annotations_of, require_own_spec, return_to
 from reconcile.planners.deployment.state import PROGRESSING, REVISIONS, TIMED_OUT
-from reconcile.planners.deployment.survey import survey
+from reconcile.planners.deployment.survey import require_derived, survey
+from reconcile.rules.budgets import no_leeway
 from reconcile.rules.conditions import find
 from reconcile.rules.context import Context
 from reconcile.rules.controls import CHANGE_CAUSE, numbered, revision_to_return_to, status_from
@@ -23,19 +24,21 @@ from reconcile.wire.times import write_time
 
 
 def overview(deployment: Deployment, context: Context) -> Overview:
+    if deployment.awaits:
+        return Overview([], None, no_leeway(0))
     state, _ = survey(deployment, context)
     return Overview(state.sets, state.current, state.budget)
 
 
 def status(deployment: Deployment) -> Status:
-    progressing = find(deployment.status.conditions, PROGRESSING)
+    progressing = find(require_derived(deployment).status.conditions, PROGRESSING)
     verdict: tuple[RolloutState, str] | None = None
     if progressing and progressing.reason == TIMED_OUT:
         verdict = (
             "failed",
             f'{deployment.kind.name.lower()} "{deployment.name}" exceeded its progress deadline',
         )
-    return status_from(deployment, deployment.status.updated_replicas, verdict, paused=deployment.spec.paused)
+    return status_from(deployment, verdict, paused=deployment.spec.paused)
 
 
 def history(deployment: Deployment, context: Context) -> Iterator[Revision]:
@@ -49,7 +52,7 @@ def history(deployment: Deployment, context: Context) -> Iterator[Revision]:
 def undo(deployment: Deployment, context: Context, revision: int | None) -> Plan:
     state, _ = survey(deployment, context)
     number, earlier = revision_to_return_to(numbered(state.sets, REVISIONS.of), revision, state.current)
-    if same_template(deployment.spec.template, earlier.spec.template):
+    if earlier is state.current or same_template(deployment.spec.template, earlier.spec.template):
         return Plan(deployment.ref)
     update = return_to(deployment, earlier, annotations_of(deployment, earlier), f"back to revision {number}")
     return Plan(deployment.ref, (update,))
@@ -62,15 +65,16 @@ def restart(deployment: Deployment, context: Context) -> Plan:
         deployment,
         evolve(deployment, spec=evolve(deployment.spec, template=template)),
         "a restart was asked for",
+        code="Restarted",
     )
 
 
 def scale_of(deployment: Deployment) -> tuple[Selector, int]:
-    return deployment.spec.selector, deployment.spec.replicas
+    return require_derived(deployment).spec.selector, deployment.spec.replicas
 
 
 def cannot_hold(deployment: Deployment, context: Context) -> str | None:
-    if deployment.spec.paused or deployment.metadata.deletion_timestamp:
+    if deployment.awaits or deployment.spec.paused or deployment.metadata.deletion_timestamp:
         return None
     state, _ = survey(deployment, context)
     is_held = not state.strategy.overlaps and would_hold(context.policy, state.budget.replicas, state.old)

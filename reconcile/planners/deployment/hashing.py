@@ -75,7 +75,9 @@ def _next_step(state: State, adopted: PodSet, label: dict[str, str]) -> Progress
     reason = f"all {status.replicas} of its pods have the label"
     actions = []
     if not label.items() <= adopted.metadata.labels.items():
-        actions.append(Relabel(adopted.name, label, reason=reason, target=adopted.ref))
+        actions.append(Relabel(adopted.name, label, reason=reason, target=adopted.ref, code="Relabelled"))
     if state.context.policy.mutable_selectors and POD_TEMPLATE_HASH not in adopted.spec.selector.match_labels:
-        actions.append(Relabel(adopted.name, label, "selector", reason=reason, target=adopted.ref))
+        actions.append(
+            Relabel(adopted.name, label, "selector", reason=reason, target=adopted.ref, code="Relabelled")
+        )
     return Progress(actions)

@@ -1,9 +1,11 @@
 """The set for a template that has none yet, and what to do when its name is taken."""
 
+from collections.abc import Mapping
+
 from reconcile.model.actions import Create
 from reconcile.model.deployments import MAX_REPLICAS, NOT_COPIED, REVISION, Deployment
 from reconcile.model.frozen import NO_LABELS, Document, Json
-from reconcile.model.kinds import REPLICA_SET
+from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET
 from reconcile.model.objects import Metadata
 from reconcile.model.sets import PodSet, PodSetSpec
 from reconcile.model.templates import POD_TEMPLATE_HASH
@@ -17,13 +19,41 @@ from reconcile.wire.templates.differences import differences
 from reconcile.wire.templates.digest import digest
 from reconcile.wire.templates.stored import stored_template
 
+_STATE_PREFIXES = ("kopf.zalando.org", "kopf.dev", "kapp.k14s.io", "objectset.rio.cattle.io")
+_STATE_NAMES = ("last-applied", "last-handled", "tracking-id")
 _MOST_ATTEMPTS = 3
 # How many collision counts back to look for earlier attempts.
 _ATTEMPTS_REMEMBERED = 10
 
 
 def copied_annotations(deployment: Deployment) -> dict[str, str]:
-    return {key: value for key, value in deployment.metadata.annotations.items() if key not in NOT_COPIED}
+    annotations = deployment.metadata.annotations
+    copied = {key: value for key, value in annotations.items() if key not in NOT_COPIED}
+    if copied and deployment.kind != DEPLOYMENT:
+        return {key: value for key, value in copied.items() if not is_tools_state(key, annotations)}
+    return copied
+
+
+def is_tools_state(key: str, annotations: Mapping[str, str]) -> bool:
+    """Whether a tool keeps its state of the workload there.
+
+    On a set, it would take that for its state of the set.
+    """
+    prefix, _, name = key.rpartition("/")
+    # kopf marks any other prefix that it is told to use.
+    return (
+        prefix.endswith(_STATE_PREFIXES)
+        or name.startswith(_STATE_NAMES)
+        or f"{prefix}/kopf-managed" in annotations
+    )
+
+
+def hashes_tried(deployment: Deployment, stored: Json) -> list[str]:
+    """The hashes that this template has had, the latest first."""
+    count = deployment.status.collision_count or 0
+    return [
+        digest(stored, earlier) for earlier in range(count, max(-1, count - _ATTEMPTS_REMEMBERED - 1), -1)
+    ]
 
 
 def new_set(state: State, stored: Json, size: int) -> PodSet:
@@ -67,6 +97,7 @@ def create(state: State, created: PodSet, stored: Json, why_this_size: str) -> C
         changes=changes,
         reason=f"{cause}; {why_this_size}",
         target=created.ref,
+        code="SetCreated",
     )
 
 
@@ -87,8 +118,8 @@ def altered_attempts(state: State, stored: Json) -> TemplateAltered | None:
     if count < _MOST_ATTEMPTS - 1 or state.context.reproduces(Fault.ENDLESS_SETS):
         return None
     attempts = []
-    for earlier in range(max(0, count - _ATTEMPTS_REMEMBERED), count + 1):
-        name = _name(deployment, digest(stored, earlier))
+    for template_hash in reversed(hashes_tried(deployment, stored)):
+        name = _name(deployment, template_hash)
         namesake = state.context.index.get(PodSet, REPLICA_SET, deployment.metadata.namespace, name)
         # One whose labels were altered too has since been released.
         if namesake and (

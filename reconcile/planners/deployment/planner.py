@@ -4,8 +4,10 @@ Every step reads the same `State` and returns values. They meet only here, where
 writes.
 """
 
+from reconcile.model import waits
 from reconcile.model.deployments import Deployment
 from reconcile.model.plan import Plan
+from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.hashing import relabel_sets
 from reconcile.planners.deployment.reporting import report_on
 from reconcile.planners.deployment.rollback import mark_completed, roll_back
@@ -18,6 +20,8 @@ from reconcile.rules.faults import Fault
 
 
 def plan(deployment: Deployment, context: Context) -> Plan:
+    if deployment.awaits:
+        return Plan(deployment.ref, waiting=(waits.ObjectMissing(*deployment.awaits),))
     state, claiming = survey(deployment, context)
     relabelling = relabel_sets(state)
     refreshing = refresh(state)
@@ -39,5 +43,9 @@ def plan(deployment: Deployment, context: Context) -> Plan:
         (*writes, *prune(state, step, writes), *report.actions),
         (*step.waiting, *relabelling.waiting, *explain(state, step, report.progressing)),
         wake_at(state, step, report.progressing),
+        current_set=state.current.metadata.name if state.current else None,
+        current_hash=state.current.spec.template.metadata.labels.get(POD_TEMPLATE_HASH)
+        if state.current
+        else None,
         fenced=not context.reproduces(Fault.UNFENCED),
     )

@@ -68,22 +68,15 @@ def note_new_template(state: State, step: Step, conditions: Conditions) -> Condi
     deployment, current, existing = state.deployment, state.current, find(conditions, PROGRESSING)
     if existing is None or step.created or (current and not REVISIONS.raising(current, state.old)):
         return conditions
-    is_seen = (
-        deployment.metadata.generation <= deployment.status.observed_generation
-        and existing.reason != COMPLETE
-    )
     # Recreate has no new set for as long as it drains, and a change of scale meanwhile is no new template.
+    is_seen = deployment.metadata.generation <= deployment.status.observed_generation
     is_draining = (
-        not (current or step.actions or deployment.status.updated_replicas) and existing.reason == _UPDATED
+        not (current or deployment.status.updated_replicas)
+        and existing.reason != COMPLETE
+        and (is_seen or existing.reason == _UPDATED)
     )
     is_stopped = deployment.spec.paused or deployment.metadata.deletion_timestamp or not has_deadline(state)
-    if (
-        is_seen
-        or is_draining
-        or is_stopped
-        or (current and not REVISIONS.of(current))
-        or not _starts_afresh(state)
-    ):
+    if is_draining or is_stopped or (current and not REVISIONS.of(current)) or not _starts_afresh(state):
         return conditions
     return renewed(
         conditions, PROGRESSING, "True", _UPDATED, f"{_who(state)} is progressing.", state.context.now

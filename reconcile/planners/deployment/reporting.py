@@ -7,6 +7,8 @@ from attrs import evolve
 
 from reconcile.model.actions import Action, SetStatus
 from reconcile.model.deployments import REVISION, DeploymentStatus
+from reconcile.model.frozen import Document
+from reconcile.model.kinds import DEPLOYMENT
 from reconcile.model.objects import Condition, Conditions
 from reconcile.model.progress import BEST
 from reconcile.model.sets import PodSet
@@ -43,17 +45,25 @@ def report_on(state: State, step: Step, *, is_refreshed: bool) -> Report:
             )
         actions.append(
             SetStatus(
-                deployment.name, status, previous=deployment.status, reason=reason, target=deployment.ref
+                deployment.name,
+                status,
+                previous=deployment.status,
+                reason=reason,
+                target=deployment.ref,
+                code="HashCollision" if step.collision else "StatusUpdated",
             )
         )
     revision = leading and leading.metadata.annotations.get(REVISION)
     if revision and revision != deployment.metadata.annotations.get(REVISION):
-        actions += annotate(deployment, {REVISION: revision}, "its revision follows the current set's")
+        actions += annotate(
+            deployment, {REVISION: revision}, "its revision follows the current set's", code="RevisionUpdated"
+        )
     if (best := best_so_far(state, status)) != deployment.metadata.annotations.get(BEST):
         actions += annotate(
             deployment,
             {BEST: best},
             "after a setback, only a new best renews the deadline" if best else "its rollout is over",
+            code="ProgressRecorded",
         )
     return Report(status, find(status.conditions, PROGRESSING), actions)
 
@@ -94,12 +104,18 @@ def _status_of(
     conditions = _note_availability(state, conditions, available)
     if rolling:
         conditions = _mirror_failure(state, note_progress(state, conditions, pods, updated, ready, available))
+    selector, compared = stored.selector, terminating
+    if state.deployment.kind is not DEPLOYMENT and state.deployment.kind != DEPLOYMENT:
+        # A CRD may prune these two, so their absence is no reason to write. They go along when there is one.
+        selector = selector if isinstance(selector, Document) else str(state.deployment.spec.selector)
+        compared = None if stored.terminating_replicas is None else terminating
     if (
         conditions is stored.conditions
+        and (not stored.selector or stored.selector == selector)
         and (generation, pods, updated)
         == (stored.observed_generation, stored.replicas, stored.updated_replicas)
         and (ready, available) == (stored.ready_replicas, stored.available_replicas)
-        and (unavailable, terminating) == (stored.unavailable_replicas, stored.terminating_replicas)
+        and (unavailable, compared) == (stored.unavailable_replicas, stored.terminating_replicas)
     ):
         return stored
     return DeploymentStatus(
@@ -111,6 +127,7 @@ def _status_of(
         unavailable_replicas=unavailable,
         terminating_replicas=terminating,
         collision_count=stored.collision_count,
+        selector=selector,
         conditions=conditions,
         extra=stored.extra,
     )

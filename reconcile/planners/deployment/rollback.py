@@ -5,11 +5,13 @@ from attrs import evolve
 from reconcile.model.actions import Action, Update
 from reconcile.model.deployments import NOT_COPIED, ROLLED_BACK, Deployment, DeploymentStatus
 from reconcile.model.errors import InvalidInput
+from reconcile.model.kinds import DEPLOYMENT
 from reconcile.model.objects import Object
 from reconcile.model.policy import POLICY
 from reconcile.model.progress import PROGRESS
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
+from reconcile.planners.deployment.new_set import is_tools_state
 from reconcile.planners.deployment.state import PROGRESSING, REVISIONS, TIMED_OUT, State, Step
 from reconcile.rules.annotations import changed
 from reconcile.rules.conditions import find
@@ -34,7 +36,7 @@ def return_to(
     patch = patch_for(
         deployment, evolve(deployment, metadata=metadata, spec=evolve(deployment.spec, template=template))
     )
-    return Update(deployment.name, patch, reason=reason, target=deployment.ref)
+    return Update(deployment.name, patch, reason=reason, target=deployment.ref, code="RolledBack")
 
 
 def annotations_of(deployment: Deployment, earlier: PodSet) -> dict[str, str | None]:
@@ -42,6 +44,8 @@ def annotations_of(deployment: Deployment, earlier: PodSet) -> dict[str, str | N
     keys = (
         (deployment.metadata.annotations.keys() | earlier.metadata.annotations.keys()) - NOT_COPIED - {POLICY}
     )
+    if deployment.kind != DEPLOYMENT:
+        keys = {key for key in keys if not is_tools_state(key, deployment.metadata.annotations)}
     return {key: earlier.metadata.annotations.get(key) for key in sorted(keys)}
 
 

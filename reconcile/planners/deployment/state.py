@@ -21,7 +21,7 @@ from reconcile.model.frozen import Labels
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import Wait
 from reconcile.rules.annotations import annotate
-from reconcile.rules.budgets import Budget, leaving, sizes_after
+from reconcile.rules.budgets import Budget, leaving, scaling, sizes_after
 from reconcile.rules.conditions import find
 from reconcile.rules.context import Context
 from reconcile.rules.faults import Fault
@@ -164,9 +164,7 @@ class State(NamedTuple):
         return any(each.size for each in self.sets if each is not replica_set)
 
     def scale(self, replica_set: PodSet, size: int, reason: str) -> Scale:
-        return Scale(
-            replica_set.name, size, annotations=self.size_annotations, reason=reason, target=replica_set.ref
-        )
+        return scaling(replica_set, size, reason, self.size_annotations)
 
     def size_to(self, targets: Targets, *, records_size: bool) -> list[Action]:
         """With `records_size`, active sets that keep their size are annotated with the present count too."""
@@ -177,7 +175,7 @@ class State(NamedTuple):
         reason = f"it is now sized for {self.budget.replicas} replicas"
         for replica_set in self.sets if records_size else ():
             if replica_set.size and replica_set.name not in targets:
-                actions += annotate(replica_set, self.size_annotations, reason)
+                actions += annotate(replica_set, self.size_annotations, reason, code="SetRefreshed")
         return actions
 
     def with_new(self, created: PodSet) -> "State":

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from reconcile.model.actions import Action
 from reconcile.model.deployments import DESIRED_REPLICAS, Deployment
 from reconcile.model.errors import InvalidInput
-from reconcile.model.kinds import REPLICA_SET
+from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET
 from reconcile.model.sets import PodSet
+from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment import held, recreate, rolling
+from reconcile.planners.deployment.new_set import hashes_tried
 from reconcile.planners.deployment.state import REVISIONS, State
 from reconcile.rules.context import Context
 from reconcile.rules.holding import holding_of, is_concerned
@@ -21,7 +23,7 @@ _STRATEGIES = {"RollingUpdate": rolling.STRATEGY, "Recreate": recreate.STRATEGY}
 
 def survey(deployment: Deployment, context: Context) -> tuple[State, list[Action]]:
     """The claimed sets, and the releases and adoptions that make them so."""
-    spec = deployment.spec
+    spec = require_derived(deployment).spec
     sets, claiming = claim(deployment, spec.selector, PodSet, REPLICA_SET, context.index)
     strategy, current = _STRATEGIES[spec.strategy.type], _current_of(deployment, sets)
     old = [each for each in sets if each is not current]
@@ -54,4 +56,22 @@ def _current_of(deployment: Deployment, sets: Sequence[PodSet]) -> PodSet | None
         except InvalidInput:
             stored_template(replica_set)  # Raises with the set's name, if the fault is the set's.
             raise
-    return None
+    return _made_from(deployment, sets) if sets and deployment.kind != DEPLOYMENT else None
+
+
+def _made_from(resource: Deployment, sets: Sequence[PodSet]) -> PodSet | None:
+    """A server defaults a Deployment's template as it does a set's, but never a custom resource's. Whatever
+    it did to the set's, the hash tells what the set was made from.
+    """
+    by_hash = {each.metadata.labels.get(POD_TEMPLATE_HASH): each for each in sets}
+    return next(
+        (by_hash[each] for each in hashes_tried(resource, stored_template(resource)) if each in by_hash), None
+    )
+
+
+def require_derived(deployment: Deployment) -> Deployment:
+    if deployment.awaits:
+        raise InvalidInput(
+            "spec", f"is derived from {' '.join(deployment.awaits)}: pass that too", str(deployment.ref)
+        )
+    return deployment

@@ -24,13 +24,23 @@ def refresh(state: State) -> list[Action]:
             if raised
             else "the workload's annotations changed"
         )
-        actions.append(Annotate(current.name, changes, reason=reason, target=current.ref))
+        actions.append(
+            Annotate(current.name, changes, reason=reason, target=current.ref, code="SetRefreshed")
+        )
     if state.holding.notes:
-        actions += annotate(current, state.holding.notes, "it records its stable set and its hold")
+        actions += annotate(
+            current, state.holding.notes, "it records its stable set and its hold", code="ProgressRecorded"
+        )
     if (seconds := state.deployment.spec.min_ready_seconds) != current.spec.min_ready_seconds:
         patch = {"spec": {"minReadySeconds": seconds}}
         actions.append(
-            Update(current.name, patch, reason=f"minReadySeconds is {seconds}", target=current.ref)
+            Update(
+                current.name,
+                patch,
+                reason=f"minReadySeconds is {seconds}",
+                target=current.ref,
+                code="SetRefreshed",
+            )
         )
     return actions
 
@@ -48,7 +58,7 @@ def prune(state: State, step: Step, written: Collection[Action]) -> list[Action]
     history = _by_revision([each for each in state.old if not each.metadata.deletion_timestamp])
     reason = f"it is empty, and beyond the history limit of {limit}"
     return [
-        Delete(each.name, reason=reason, target=each.ref)
+        Delete(each.name, reason=reason, target=each.ref, code="SetPruned")
         for each in (
             history[: max(0, len(history) - limit)] if step.prunes else spare_while_unfinished(history, limit)
         )

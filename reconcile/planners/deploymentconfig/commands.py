@@ -106,11 +106,14 @@ def retry(config: DeploymentConfig, index: Index) -> Plan:
     state, _ = survey(config, lookup_context(index))
     reason = f"rollout #{version} is retried"
     actions: list[Action] = [
-        Delete(pod.name, grace_period_seconds=0, reason=reason, target=pod.ref)
+        Delete(pod.name, grace_period_seconds=0, reason=reason, target=pod.ref, code="RolloutRetried")
         for pod in state.rollout_pods(failed)
     ]
     actions += annotate(
-        failed, {configs.PHASE: NEW, configs.CANCELLED: None, configs.STATUS_REASON: None}, reason
+        failed,
+        {configs.PHASE: NEW, configs.CANCELLED: None, configs.STATUS_REASON: None},
+        reason,
+        code="RolloutRetried",
     )
     return Plan(config.ref, tuple(actions))
 
@@ -130,7 +133,7 @@ def _next_version(
         # OpenShift takes the next version in an ordinary update, so no trigger can fire in between. A CRD
         # ignores it there, and gets it from the status write.
         patch["status"] = {"latestVersion": version}
-        actions.insert(0, Update(config.name, patch, reason=reason, target=config.ref))
+        actions.insert(0, Update(config.name, patch, reason=reason, target=config.ref, code="VersionStarted"))
     return Plan(config.ref, tuple(actions))
 
 

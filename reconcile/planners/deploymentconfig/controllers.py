@@ -61,7 +61,14 @@ def create_controller(config: DeploymentConfig) -> Create:
         ),
     )
     reason = f"version {version} ({cause or 'no cause recorded'}) has no controller yet"
-    return Create(name, 0, manifest=Document(write_object(controller)), reason=reason, target=controller.ref)
+    return Create(
+        name,
+        0,
+        manifest=Document(write_object(controller)),
+        reason=reason,
+        target=controller.ref,
+        code="SetCreated",
+    )
 
 
 def _encode(config: DeploymentConfig) -> str:
@@ -91,7 +98,12 @@ def prune(state: State, written: Collection[Action]) -> list[Action]:
         spent += failed[: max(0, len(failed) - limit)]
     spared = {action.name for action in written}
     return [
-        Delete(each.name, reason=f"it is empty, and beyond the history limit of {limit}", target=each.ref)
+        Delete(
+            each.name,
+            reason=f"it is empty, and beyond the history limit of {limit}",
+            target=each.ref,
+            code="SetPruned",
+        )
         for each in spent
         if not (each.size or each.name in spared or each.metadata.deletion_timestamp)
     ]

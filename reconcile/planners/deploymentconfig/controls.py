@@ -27,7 +27,7 @@ def overview(config: DeploymentConfig, context: Context) -> Overview:
 
 
 def status(config: DeploymentConfig) -> Status:
-    return status_from(config, config.status.updated_replicas, _verdict(config), paused=config.spec.paused)
+    return status_from(config, _verdict(config), paused=config.spec.paused)
 
 
 def history(config: DeploymentConfig, context: Context) -> Iterator[Revision]:

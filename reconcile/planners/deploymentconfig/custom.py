@@ -56,7 +56,9 @@ def copy_phase(state: State, controller: PodSet, pod: Pod) -> list[Action]:
     if phase == COMPLETE:
         target = controller.metadata.annotations.get(configs.TARGET_REPLICAS, "")
         notes |= {configs.FINAL_REPLICAS: target, configs.TARGET_REPLICAS: None}
-    return annotate(controller, notes, f"its deployer pod is {pod.status.phase or PENDING}")
+    return annotate(
+        controller, notes, f"its deployer pod is {pod.status.phase or PENDING}", code="ProgressRecorded"
+    )
 
 
 def _start(rollout: Rollout) -> Work:
@@ -77,7 +79,7 @@ def _start(rollout: Rollout) -> Work:
         configs.CREATED_AT: write_stamp(context.now),
     }
     return Work(
-        [create, *annotate(new, notes, "its deployer pod is made")],
+        [create, *annotate(new, notes, "its deployer pod is made", code="ProgressRecorded")],
         [waits.DeployerRunning(new.name, PENDING)],
     )
 
@@ -95,7 +97,7 @@ def _missing_pod(rollout: Rollout) -> Work:
 def _own_rollout_pods(state: State, controller: PodSet) -> list[Action]:
     reason = f"it should go when {controller.name} does"
     return [
-        Adopt(pod.name, owners=(reference_to(controller),), reason=reason, target=pod.ref)
+        Adopt(pod.name, owners=(reference_to(controller),), reason=reason, target=pod.ref, code="Adopted")
         for pod in state.rollout_pods(controller)
         if not (pod.metadata.owner_references or pod.metadata.deletion_timestamp)
     ]

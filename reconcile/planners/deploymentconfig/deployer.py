@@ -14,7 +14,9 @@ SUPERSEDED = "newer deployment was found running"
 
 
 def cancel(controller: PodSet, why: str) -> list[Action]:
-    return annotate(controller, {configs.CANCELLED: "true", configs.STATUS_REASON: why}, why)
+    return annotate(
+        controller, {configs.CANCELLED: "true", configs.STATUS_REASON: why}, why, code="RolloutCancelled"
+    )
 
 
 def wind_down(state: State, controllers: list[PodSet]) -> list[Action]:
@@ -68,7 +70,11 @@ def _finish_cancelled(state: State, controller: PodSet) -> list[Action]:
         return copy_phase(state, controller, deployer)
     pods, reason = state.rollout_pods(controller), f"the rollout of {controller.name} was cancelled"
     if not pods:
-        return annotate(controller, {configs.PHASE: FAILED, configs.HELD: None}, reason)
+        return annotate(
+            controller, {configs.PHASE: FAILED, configs.HELD: None}, reason, code="RolloutCancelled"
+        )
     return [
-        Delete(pod.name, reason=reason, target=pod.ref) for pod in pods if not pod.metadata.deletion_timestamp
+        Delete(pod.name, reason=reason, target=pod.ref, code="RolloutCancelled")
+        for pod in pods
+        if not pod.metadata.deletion_timestamp
     ]

@@ -86,7 +86,15 @@ def _tag(rollout: Rollout, tag: TagImage, image: str, reason: str) -> list[Actio
         header = {"apiVersion": IMAGE_STREAM_TAG.api_version, "kind": IMAGE_STREAM_TAG.name}
         manifest = Document({**header, "metadata": {"name": name, "namespace": namespace}, **fields})
         reason = f"{reason}, in a stream that is not among the related objects"
-        return [Create(name, manifest=manifest, reason=reason, target=Ref(IMAGE_STREAM_TAG, namespace, name))]
+        return [
+            Create(
+                name,
+                manifest=manifest,
+                reason=reason,
+                target=Ref(IMAGE_STREAM_TAG, namespace, name),
+                code="ImageTagged",
+            )
+        ]
     if any(
         name == f"{stream_name}:{each.name}" and each.from_ and each.from_.name == image
         for each in stream.spec.tags
@@ -94,4 +102,4 @@ def _tag(rollout: Rollout, tag: TagImage, image: str, reason: str) -> list[Actio
         return []
     # A tag is a view of its stream, and has the stream's uid and resourceVersion.
     target = Ref(IMAGE_STREAM_TAG, namespace, name, stream.metadata.uid, stream.metadata.resource_version)
-    return [Update(name, fields, reason=reason, target=target)]
+    return [Update(name, fields, reason=reason, target=target, code="ImageTagged")]

@@ -24,7 +24,9 @@ def follow_image_streams(config: DeploymentConfig, index: Index) -> Update | Non
     if not all(images.values()) or (updated := with_triggered(config, images)) == config:
         return None
     reason = ", ".join(f"{trigger.from_.name} is {image}" for trigger, image in images.items())
-    return Update(config.name, patch_for(config, updated), reason=reason, target=config.ref)
+    return Update(
+        config.name, patch_for(config, updated), reason=reason, target=config.ref, code="ImageResolved"
+    )
 
 
 def resolve(trigger: ImageChangeParams, index: Index) -> str:

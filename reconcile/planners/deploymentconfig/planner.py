@@ -52,8 +52,14 @@ def plan(config: DeploymentConfig, context: Context) -> Plan:
     if status and status != config.status:
         actions.append(set_status(config, status))
     # The status goes out first, so that the generation counts as seen even if a new controller is refused.
+    version = config.status.latest_version
+    is_current = not status or status.latest_version == version
+    exists = state.latest or any(isinstance(action, Create) for action in actions)
+    current = controller_name(config, version) if is_current and exists else None
     fenced = not context.reproduces(Fault.UNFENCED) or any(isinstance(action, Create) for action in actions)
-    return Plan(config.ref, tuple(actions), tuple(work.waiting), work.wake_at, fenced=fenced)
+    return Plan(
+        config.ref, tuple(actions), tuple(work.waiting), work.wake_at, fenced=fenced, current_set=current
+    )
 
 
 def _first_rule(state: State) -> Outcome:
@@ -108,7 +114,11 @@ def _work_on_latest(state: State, latest: PodSet, obstacle: Wait | None) -> Outc
     if is_finished(latest):
         return _reported(state, _driven(state, settle(state, latest), obstacle), prunes=True)
     work = _driven(state, drive_latest(state), obstacle)
-    return Outcome(work, status_of(state, work, observed=state.drives_rollouts))
+    return Outcome(
+        work,
+        status_of(state, work, observed=state.drives_rollouts),
+        prunes=not state.context.reproduces(Fault.UNBOUNDED_HISTORY),
+    )
 
 
 def _reported(state: State, work: Work, *, prunes: bool = False) -> Outcome:

@@ -98,4 +98,11 @@ def set_status(config: DeploymentConfig, status: ConfigStatus) -> SetStatus:
         reason = counted(
             status.updated_replicas, config.spec.replicas, status.available_replicas, status.replicas
         )
-    return SetStatus(config.name, status, previous=config.status, reason=reason, target=config.ref)
+    return SetStatus(
+        config.name,
+        status,
+        previous=config.status,
+        reason=reason,
+        target=config.ref,
+        code="StatusUpdated" if status.latest_version == config.status.latest_version else "VersionStarted",
+    )

@@ -103,7 +103,7 @@ def _create(
     }
     spec = {**spec, "terminationGracePeriodSeconds": 10}
     manifest = Document({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
-    return Create(target.name, manifest=manifest, reason=reason, target=target)
+    return Create(target.name, manifest=manifest, reason=reason, target=target, code="PodCreated")
 
 
 def _checked_spec(rollout: Rollout) -> Json:

@@ -53,7 +53,7 @@ def carry_out(rollout: Rollout) -> Work:
 
 def fail(rollout: Rollout, why: str) -> Work:
     notes = {configs.PHASE: FAILED, configs.STATUS_REASON: why, configs.HELD: None}
-    return Work(annotate(rollout.new, notes, why))
+    return Work(annotate(rollout.new, notes, why, code="RolloutFailed"))
 
 
 def _stages(rollout: Rollout) -> Iterator[tuple[Stage, Notes]]:
@@ -97,7 +97,10 @@ def _pre(rollout: Rollout) -> Stage:
     more: list[Action] = []
     if source and hook.over and configs.ORIGINAL_REPLICAS not in source.metadata.annotations:
         more = annotate(
-            source, {configs.ORIGINAL_REPLICAS: str(source.size)}, f"{rollout.new.name} is replacing it"
+            source,
+            {configs.ORIGINAL_REPLICAS: str(source.size)},
+            f"{rollout.new.name} is replacing it",
+            code="ProgressRecorded",
         )
     elif source and not hook.over and rollout.rescaled:
         others = sum(each.size for each in rollout.state.owned if each is not source) + leaving(
@@ -127,7 +130,12 @@ def _conclude(rollout: Rollout, stage: Stage, actions: list[Action], notes: Note
         notes[configs.STARTED_AT] = write_stamp(context.now)
 
     where = "complete" if stage.over else "held" if held else "running"
-    actions += annotate(new, notes, f"the rollout to {rollout.target} is {where}")
+    actions += annotate(
+        new,
+        notes,
+        f"the rollout to {rollout.target} is {where}",
+        code="RolloutCompleted" if stage.over else "ProgressRecorded",
+    )
     if stage.over or held:
         return Work(actions, stage.waiting, moved=moved)
     timeout = context.second + rollout.patience if moved else rollout.timeout

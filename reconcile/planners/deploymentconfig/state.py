@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from reconcile.model import configs
-from reconcile.model.actions import Action, Scale
+from reconcile.model.actions import Action
 from reconcile.model.configs import DeploymentConfig
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json, Labels
@@ -15,7 +15,7 @@ from reconcile.model.pods import Pod
 from reconcile.model.selectors import Selector
 from reconcile.model.sets import PodSet
 from reconcile.model.waits import Wait
-from reconcile.rules.budgets import Budget, budget_for, no_leeway
+from reconcile.rules.budgets import Budget, budget_for, no_leeway, scaling
 from reconcile.rules.context import Context
 from reconcile.rules.ownership import claim
 from reconcile.rules.revisions import whole_number
@@ -129,8 +129,4 @@ def read_stamp(text: str) -> datetime | None:
 
 
 def scale(controller: PodSet, size: int, reason: str) -> list[Action]:
-    return (
-        []
-        if size == controller.spec.replicas
-        else [Scale(controller.name, size, reason=reason, target=controller.ref)]
-    )
+    return [] if size == controller.spec.replicas else [scaling(controller, size, reason)]

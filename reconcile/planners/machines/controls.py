@@ -22,10 +22,7 @@ def overview(deployment: MachineDeployment, context: Context) -> Overview:
 
 
 def status(deployment: MachineDeployment) -> Status:
-    # Old sets go on reporting their machines as up to date until they have heard of a new template.
-    counters = deployment.status.up_to_date_replicas, deployment.status.deprecated.v1beta1.updated_replicas
-    updated = min((counter for counter in counters if counter is not None), default=0)
-    return status_from(deployment, updated, paused=_is_paused(deployment))
+    return status_from(deployment, paused=_is_paused(deployment))
 
 
 def history(deployment: MachineDeployment, context: Context) -> Iterator[Revision]:
@@ -39,12 +36,14 @@ def undo(deployment: MachineDeployment, context: Context, revision: int | None) 
     state, _ = survey(deployment, context)
     number, earlier = revision_to_return_to(numbered(state.sets, REVISIONS.of), revision, state.current)
     spec = evolve(deployment.spec, template=earlier.spec.template.labelled({MACHINE_TEMPLATE_HASH: None}))
-    return plan_change(deployment, evolve(deployment, spec=spec), f"back to revision {number}")
+    return plan_change(
+        deployment, evolve(deployment, spec=spec), f"back to revision {number}", code="RolledBack"
+    )
 
 
 def restart(deployment: MachineDeployment, context: Context) -> Plan:
     spec = evolve(deployment.spec, rollout=evolve(deployment.spec.rollout, after=context.second))
-    return plan_change(deployment, evolve(deployment, spec=spec), "a restart was asked for")
+    return plan_change(deployment, evolve(deployment, spec=spec), "a restart was asked for", code="Restarted")
 
 
 def scale_of(deployment: MachineDeployment) -> tuple[Selector, int]:

@@ -100,11 +100,22 @@ def _finish(
     actions: list[Action] = []
     reason = "its labels follow those of the deployment's template"
     if changes := changed(machine_set.spec.template.metadata.labels, {**gone, **labels}):
-        actions.append(Relabel(machine_set.name, changes, "template", reason=reason, target=machine_set.ref))
+        actions.append(
+            Relabel(
+                machine_set.name,
+                changes,
+                "template",
+                reason=reason,
+                target=machine_set.ref,
+                code="Relabelled",
+            )
+        )
     if changes := changed(
         machine_set.metadata.labels, {**gone, **labels, DEPLOYMENT_NAME: state.deployment.name}
     ):
-        actions.append(Relabel(machine_set.name, changes, reason=reason, target=machine_set.ref))
+        actions.append(
+            Relabel(machine_set.name, changes, reason=reason, target=machine_set.ref, code="Relabelled")
+        )
     if selector is not machine_set.spec.selector:
         # First, so that a plan cut off after it leaves a selector that the template still matches.
         actions[:0] = _select(machine_set, selector, "all of its machines match the new selector")
@@ -114,11 +125,20 @@ def _finish(
 def _select(machine_set: MachineSet, selector: Selector, reason: str) -> list[Action]:
     if selector.match_expressions == machine_set.spec.selector.match_expressions:
         changes = patch_between(machine_set.spec.selector.match_labels, selector.match_labels)
-        return [Relabel(machine_set.name, changes, "selector", reason=reason, target=machine_set.ref)]
+        return [
+            Relabel(
+                machine_set.name,
+                changes,
+                "selector",
+                reason=reason,
+                target=machine_set.ref,
+                code="Relabelled",
+            )
+        ]
     patch = {
         "spec": {"selector": patch_between(unstructure(machine_set.spec.selector), unstructure(selector))}
     }
-    return [Update(machine_set.name, patch, reason=reason, target=machine_set.ref)]
+    return [Update(machine_set.name, patch, reason=reason, target=machine_set.ref, code="Relabelled")]
 
 
 def _only_widens(selector: Selector, wanted: Selector) -> bool:

@@ -6,7 +6,14 @@ from reconcile.model import machines as keys
 from reconcile.model import waits
 from reconcile.model.actions import Action, Adopt, Delete, SetStatus, Update
 from reconcile.model.kinds import CLUSTER
-from reconcile.model.machines import Cluster, Machine, MachineDeployment, MachineSet, MachineStatus
+from reconcile.model.machines import (
+    MACHINE_TEMPLATE_HASH,
+    Cluster,
+    Machine,
+    MachineDeployment,
+    MachineSet,
+    MachineStatus,
+)
 from reconcile.model.plan import Plan
 from reconcile.model.waits import Wait
 from reconcile.planners.machines import on_delete, paused, rolling, sets
@@ -56,6 +63,8 @@ def _step(state: State, own: list[Action], adoptions: list[Action]) -> Plan:
         tuple(actions),
         (*waiting, *explain(state, sizes, machines)),
         _wake_at(state, machines),
+        current_set=state.current.metadata.name if state.current else None,
+        current_hash=state.current.metadata.labels.get(MACHINE_TEMPLATE_HASH) if state.current else None,
         fenced=not state.context.reproduces(Fault.UNFENCED),
     )
 
@@ -106,7 +115,7 @@ def _delete(state: State) -> Plan:
         remaining = [each for each in finalizers if each != keys.FINALIZER]
         return Plan(deployment.ref, (_set_finalizers(deployment, remaining, "its last set is gone"),))
     deletions = [
-        Delete(each.name, reason="its deployment is being deleted", target=each.ref)
+        Delete(each.name, reason="its deployment is being deleted", target=each.ref, code="SetDeleted")
         for each in state.sets
         if not each.metadata.deletion_timestamp
     ]
@@ -129,6 +138,7 @@ def _set_finalizers(deployment: MachineDeployment, finalizers: list[str], reason
         {"metadata": {"finalizers": finalizers or None}},
         reason=reason,
         target=deployment.ref,
+        code="FinalizerUpdated",
     )
 
 
@@ -139,7 +149,13 @@ def _belong_to(deployment: MachineDeployment, cluster: Cluster | None) -> list[A
     others = [each for each in owners if (each.kind, each.name) != (CLUSTER.name, cluster.name)]
     reason = f"it belongs to Cluster {cluster.name}"
     return [
-        Adopt(deployment.name, owners=(*others, reference_to(cluster)), reason=reason, target=deployment.ref)
+        Adopt(
+            deployment.name,
+            owners=(*others, reference_to(cluster)),
+            reason=reason,
+            target=deployment.ref,
+            code="Adopted",
+        )
     ]
 
 
@@ -148,7 +164,10 @@ def _follow_revision(state: State) -> list[Action]:
         return []
     revision = max(REVISIONS.of(state.current) or 0, REVISIONS.after(state.old))
     return annotate(
-        state.deployment, {keys.REVISION: str(revision)}, "its revision follows the current set's"
+        state.deployment,
+        {keys.REVISION: str(revision)},
+        "its revision follows the current set's",
+        code="RevisionUpdated",
     )
 
 
@@ -159,5 +178,12 @@ def _report(deployment: MachineDeployment, status: MachineStatus) -> list[Action
         status.up_to_date_replicas, deployment.spec.replicas, status.available_replicas, status.replicas
     )
     return [
-        SetStatus(deployment.name, status, previous=deployment.status, reason=reason, target=deployment.ref)
+        SetStatus(
+            deployment.name,
+            status,
+            previous=deployment.status,
+            reason=reason,
+            target=deployment.ref,
+            code="StatusUpdated",
+        )
     ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from reconcile.model.actions import Action, Create, Delete, Scale, Update
+from reconcile.model.actions import Action, Create, Delete, Update
 from reconcile.model.frozen import NO_LABELS, Document
 from reconcile.model.kinds import MACHINE_SET, in_version
 from reconcile.model.machines import DEPLOYMENT_NAME, MACHINE_TEMPLATE_HASH, MachineSet, MachineSetSpec
@@ -13,7 +13,7 @@ from reconcile.model.templates import Difference
 from reconcile.planners.machines.propagation import fresh_identity, wanted_annotations, wanted_spec
 from reconcile.planners.machines.state import REVISIONS, State
 from reconcile.rules.annotations import annotate
-from reconcile.rules.budgets import sizes_after
+from reconcile.rules.budgets import scaling, sizes_after
 from reconcile.rules.faults import Fault
 from reconcile.rules.goals import Targets
 from reconcile.rules.history import spare_while_unfinished
@@ -67,6 +67,7 @@ def create(state: State, created: MachineSet, targets: Targets) -> Create:
         changes=changes,
         reason=f"{cause}; {why}",
         target=created.ref,
+        code="SetCreated",
     )
 
 
@@ -76,18 +77,23 @@ def refresh(state: State, machine_set: MachineSet, targets: Targets) -> list[Act
     if spec is not machine_set.spec and spec != machine_set.spec:
         patch = patch_for(machine_set, evolve(machine_set, spec=spec))
         actions.append(
-            Update(machine_set.name, patch, reason="these fields change in place", target=machine_set.ref)
+            Update(
+                machine_set.name,
+                patch,
+                reason="these fields change in place",
+                target=machine_set.ref,
+                code="SetRefreshed",
+            )
         )
     annotating = annotate(
-        machine_set, wanted_annotations(state, machine_set), "its annotations follow the deployment"
+        machine_set,
+        wanted_annotations(state, machine_set),
+        "its annotations follow the deployment",
+        code="SetRefreshed",
     )
     size, why = targets.get(machine_set.metadata.name, (machine_set.spec.replicas, ""))
-    scaling = (
-        []
-        if size == machine_set.spec.replicas
-        else [Scale(machine_set.name, size, reason=why, target=machine_set.ref)]
-    )
-    return [*actions, *annotating, *scaling]
+    scales = [] if size == machine_set.spec.replicas else [scaling(machine_set, size, why)]
+    return [*actions, *annotating, *scales]
 
 
 def clean_up(state: State, written: list[Action], *, is_complete: bool) -> list[Action]:
@@ -119,5 +125,8 @@ def clean_up(state: State, written: list[Action], *, is_complete: bool) -> list[
         )
     ]
     gone = [each.ref for each in spent]
-    deletions = [Delete(ref.name, reason="it is empty, and no longer needed", target=ref) for ref in gone]
+    deletions = [
+        Delete(ref.name, reason="it is empty, and no longer needed", target=ref, code="SetPruned")
+        for ref in gone
+    ]
     return [*(action for action in written if action.target not in gone), *deletions]

@@ -5,7 +5,10 @@ from collections.abc import Iterable
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import UNKNOWN, Kind
-from reconcile.wire.kinds.table import READINGS, is_custom
+from reconcile.model.snapshot import Workload
+from reconcile.wire.kinds.declared import DECLARED, INPUT
+from reconcile.wire.kinds.reading import Reading
+from reconcile.wire.kinds.table import READINGS, is_custom, reading_of
 from reconcile.wire.objects import describe
 from reconcile.wire.spelling import probably_meant
 
@@ -23,6 +26,9 @@ class Catalogue:
             raise expected("a list of reconcile.Kind", declared, "kinds")
         self.declared = tuple(declared)
         self._known = dict(_BY_NAME)
+        # The rows that declarations give, by resource.
+        self._rows: dict[str, Reading] = {}
+        self.reads_others = False
         for kind in self.declared:
             self.declare(kind)
 
@@ -30,11 +36,24 @@ class Catalogue:
         if not isinstance(kind, Kind) or not is_custom(kind):
             raise expected("a reconcile.Kind that is not built in", kind, "kinds")
         self._known.setdefault((kind.api_version, kind.name), kind)
+        self._rows[kind.resource] = DECLARED
+        for read in kind.reads:
+            if not (kind.derive and is_custom(read)):
+                raise expected("kinds that are not built in, and a derive to read them", read, "reads")
+            self._known.setdefault((read.api_version, read.name), read)
+            self._rows.setdefault(read.resource, INPUT)
+            self.reads_others = True
+
+    def reading_of(self, kind: Kind) -> Reading:
+        return self._rows.get(kind.resource) or reading_of(kind)
+
+    def is_workload(self, kind: Kind) -> bool:
+        return kind != UNKNOWN and issubclass(self.reading_of(kind).cls, Workload)
 
     def named(self, kind: Kind | str) -> Kind:
         """A kind that the caller gave by itself, or by its name."""
         if isinstance(kind, Kind):
-            if is_custom(kind):
+            if is_custom(kind) and (kind.api_version, kind.name) not in self._known:
                 self.declare(kind)
             return self.deriving(kind)
         for known in self._known.values():  # Of two API versions, the newer comes first.

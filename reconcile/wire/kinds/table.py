@@ -1,9 +1,11 @@
 """The one table that says how each kind is read."""
 
-from reconcile.model.kinds import UNKNOWN, Kind
+from reconcile.model.deployments import Input
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import Object
 from reconcile.model.snapshot import Workload
 from reconcile.wire.kinds import configs, deployments, machines
-from reconcile.wire.kinds.declared import DECLARED
+from reconcile.wire.kinds.declared import DECLARED, INPUT
 from reconcile.wire.kinds.reading import Reading
 
 # Of two API versions the newer comes first, and of two kinds with one name, the one that the name means.
@@ -23,5 +25,9 @@ def is_custom(kind: Kind) -> bool:
     return kind.resource not in _BUILT_IN
 
 
-def is_workload(kind: Kind) -> bool:
-    return kind != UNKNOWN and issubclass(reading_of(kind).cls, Workload)
+def reading_for(observed: Object) -> Reading:
+    """The row by which an object was read. A caller's declaration can have overridden its kind's."""
+    reading = reading_of(observed.kind)
+    return (
+        reading if isinstance(observed, reading.cls) else INPUT if isinstance(observed, Input) else DECLARED
+    )

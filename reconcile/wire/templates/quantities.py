@@ -27,6 +27,8 @@ def read_quantity(value: object, *, step: int = 1) -> int:
     sign, whole, fraction, exponent, suffix = match.groups("")
     shift = int(exponent or 0) - len(fraction)
     amount: int = int(whole + fraction) * _UNITS[suffix] * 10 ** max(shift, 0)
+    if suffix.endswith("i"):  # The server caps a binary amount at 64 bits.
+        amount = min(amount, (2**63 - 1) * ONE * 10 ** max(-shift, 0))
     steps: int = -(-amount // (step * 10 ** max(-shift, 0)))
     return -steps * step if sign == "-" else steps * step
 

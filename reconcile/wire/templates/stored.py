@@ -1,5 +1,6 @@
 """The stored form of a template: defaults filled in, zero values dropped, quantities spelled one way."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -13,6 +14,13 @@ from reconcile.wire.scalars import read_flag, read_integer, read_labels, read_st
 from reconcile.wire.sources.clients import as_dict, checked_key, plain
 from reconcile.wire.templates.quantities import MILLI, read_quantity, write_quantity
 from reconcile.wire.templates.schema import TYPES
+
+_LABEL, _STEP = r"[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?", r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+_IMAGE = re.compile(
+    rf"(?:(?P<host>(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9A-Fa-f:]+\])(?::[0-9]+)?)/)?(?P<path>{_STEP}(?:/{_STEP})*)"
+    r"(?::(?P<tag>\w[\w.-]{0,127}))?(?:@(?P<digest>sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}))?",
+    re.ASCII,
+)
 
 
 def stored_form(template: PodTemplate) -> Json:
@@ -121,8 +129,15 @@ def _fill_dependent_defaults(stored: Json, type_name: str) -> None:
 
 
 def _pull_policy(image: str) -> str:
-    name, _, image_digest = image.partition("@")
-    repository, _, tag = name.rpartition("/")[2].partition(":")
     # The server finds no tag in a reference that it cannot parse.
-    parses = repository and repository == repository.lower() and image.split() == [image]
-    return "Always" if parses and (tag == "latest" or not (tag or image_digest)) else "IfNotPresent"
+    parsed = (
+        _IMAGE.fullmatch(image) if len(image) < 1000 and not re.fullmatch("[0-9a-f]{64}", image) else None
+    )
+    if (
+        parsed is None
+        or len(parsed["path"]) + (0 if parsed["host"] or "/" in parsed["path"] else len("library/")) > 255
+    ):
+        return "IfNotPresent"
+    return (
+        "Always" if parsed["tag"] == "latest" or not (parsed["tag"] or parsed["digest"]) else "IfNotPresent"
+    )
