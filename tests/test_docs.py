@@ -23,6 +23,8 @@ def test_python_examples_run(page, blocks, monkeypatch):
     for block in blocks:
         exec(compile(block, page.name, "exec"), scope)
 
+    for name in [name for name in scope if name.startswith("test_")]:
+        scope[name]()
     assert any("assert " in block for block in blocks), "a page's examples should show what to expect"
 
 

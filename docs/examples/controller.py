@@ -1,4 +1,4 @@
-"""A Deployment controller: list, watch, plan, send.
+"""A Deployment controller: list, watch, plan, send. It needs the packages `kubernetes` and `aiohttp`.
 
     python controller.py --kubeconfig FILE [--namespace NAME]
 
@@ -10,18 +10,18 @@ miss each other's writes: they converge, but can overshoot the surge limit for a
 """
 
 import argparse
+import asyncio
+import contextlib
+import gc
 import json
 import logging
-import queue
 import signal
-import threading
+import ssl
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
-from functools import partial
 
-import urllib3
+import aiohttp
 from kubernetes import client, config
 
 import reconcile
@@ -32,7 +32,8 @@ WATCHED = [
     reconcile.Kind("apps/v1", "ReplicaSet", "replicasets"),
     reconcile.Kind("v1", "Pod", "pods"),
 ]
-SENDERS, PAGE_SIZE, WATCH_SECONDS = 8, 500, 300
+MOST_IN_FLIGHT, PAGE_SIZE, WATCH_SECONDS = 8, 500, 300
+MILESTONES = {"SetCreated", "Adopted", "RolledBack", "RolloutCompleted"}
 log = logging.getLogger("controller")
 
 
@@ -43,75 +44,58 @@ class Refused(Exception):
 
 
 class Api:
-    """Plain JSON on the official client's connections. Its models would cost more than all the planning."""
+    """Plain JSON. The official client only finds the credentials: its models cost more than all planning."""
 
     def __init__(self, kubeconfig=None):
-        self.settings = client.Configuration()
-        load = config.load_kube_config if kubeconfig else config.load_incluster_config
-        load(*filter(None, [kubeconfig]), client_configuration=self.settings)
-        self.settings.connection_pool_maxsize = SENDERS + len(WATCHED)
-        self.pool = client.ApiClient(self.settings).rest_client.pool_manager
+        self.settings = settings = client.Configuration()
+        if kubeconfig:
+            config.load_kube_config(kubeconfig, client_configuration=settings)
+        else:
+            config.load_incluster_config(client_configuration=settings)
+        tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
+        if settings.cert_file:
+            tls.load_cert_chain(settings.cert_file, settings.key_file)
+        # A watch event is one line, which can be as large as an object.
+        self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls), read_bufsize=2**22)
+        self.credentials, self.renew_at = {}, 0
 
-    def open(self, method, path, body=None, content_type="application/json", seconds=30, **query):
-        headers = {"Content-Type": content_type}
-        headers |= {
-            each["key"]: each["value"] for each in self.settings.auth_settings().values() if each["value"]
-        }
-        options = {"fields": query} if body is None else {"body": json.dumps(body)}
-        options |= {
-            "timeout": urllib3.Timeout(connect=10, read=seconds),
-            "retries": False,
-            "preload_content": False,
-        }
-        response = self.pool.request(method, self.settings.host + path, headers=headers, **options)
-        if response.status >= 300:
-            raise Refused(response.status, response.data.decode()[:500])
-        return response
+    @contextlib.asynccontextmanager
+    async def open(self, method, path, body=None, content_type="application/json", seconds=30, **query):
+        if time.monotonic() > self.renew_at:  # Tokens are rotated.
+            self.credentials = {each["key"]: each["value"] for each in self.settings.auth_settings().values()}
+            self.renew_at = time.monotonic() + 30
+        async with self.session.request(
+            method,
+            self.settings.host + path,
+            params=query,
+            data=body and json.dumps(body),
+            headers={**self.credentials, "Content-Type": content_type},
+            timeout=aiohttp.ClientTimeout(total=seconds),
+        ) as response:
+            if response.status >= 300:
+                raise Refused(response.status, (await response.text())[:500])
+            yield response
 
-    def call(self, *arguments, **query):
-        return json.loads(self.open(*arguments, **query).data)
+    async def call(self, *arguments, **query):
+        async with self.open(*arguments, **query) as response:
+            return json.loads(await response.read())
 
-    def send(self, request):
-        return self.call(request.method, request.path, request.body, request.content_type)
-
-    def list(self, kind, namespace):
-        pages = [self.call("GET", path_of(kind, namespace), limit=PAGE_SIZE)]
+    async def list(self, kind, namespace):
+        path = path_of(kind, namespace)
+        pages = [await self.call("GET", path, limit=PAGE_SIZE)]
         while token := pages[-1]["metadata"].get("continue"):
-            pages.append(self.call("GET", path_of(kind, namespace), limit=PAGE_SIZE, **{"continue": token}))
+            pages.append(await self.call("GET", path, limit=PAGE_SIZE, **{"continue": token}))
         return pages
 
-    def watch(self, kind, namespace, version):
-        query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": WATCH_SECONDS}
-        path = path_of(kind, namespace)
-        for line in self.open("GET", path, seconds=WATCH_SECONDS + 30, resourceVersion=version, **query):
-            event = json.loads(line)
-            if event["type"] == "ERROR":
-                raise Refused(event["object"].get("code"), event["object"].get("message"))
-            yield event
-
-    def tell(self, plan):
-        """An Event for what a plan did to the sets. Losing one is no reason to try again."""
-        told = [each for each in plan.actions if isinstance(each, reconcile.Create | reconcile.Scale)]
-        if not told:
-            return
-        about, now = plan.workload, f"{datetime.now(UTC):%FT%TZ}"
-        subject = {"apiVersion": about.kind.api_version, "kind": about.kind.name, "uid": about.uid}
-        event = {
-            "metadata": {"generateName": f"{about.name}-"},
-            "involvedObject": {**subject, "namespace": about.namespace, "name": about.name},
-            "reason": told[0].code,
-            "message": "; ".join(f"{each.summary}: {each.reason}" for each in told)[:1024],
-            **{
-                "type": "Normal",
-                "source": {"component": "reconcile"},
-                "firstTimestamp": now,
-                "lastTimestamp": now,
-            },
-        }
-        try:
-            self.call("POST", f"/api/v1/namespaces/{about.namespace}/events", event)
-        except Exception as error:
-            log.warning("%s: no Event: %s", about, error)
+    async def watch(self, kind, namespace, version):
+        query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
+        query |= {"timeoutSeconds": WATCH_SECONDS, "seconds": WATCH_SECONDS + 30}
+        async with self.open("GET", path_of(kind, namespace), **query) as response:
+            async for line in response.content:
+                event = json.loads(line)
+                if event["type"] == "ERROR":
+                    raise Refused(event["object"].get("code"), event["object"].get("message"))
+                yield event
 
 
 def path_of(kind, namespace):
@@ -119,117 +103,139 @@ def path_of(kind, namespace):
     return f"{root}/namespaces/{namespace}/{kind.plural}" if namespace else f"{root}/{kind.plural}"
 
 
-def try_again(fleet, workload, error, failures):
-    if getattr(error, "status", None) in (404, 409):
-        delay = 1  # The view was stale. The event that mends it will most likely come sooner.
-    else:
-        failures[workload.key] += 1
-        delay = 2 ** min(failures[workload.key], 8)
-        log.error("%s: %s; trying again in %d s", workload, error, delay)
-    fleet.retry(workload, at=datetime.now(UTC) + timedelta(seconds=delay), ignore_events=delay > 1)
-
-
 class Controller:
-    """Only the main thread touches the fleet. The others hand it work through `inbox`."""
+    """Plans what is due, and sends the plans: several at once, but never two of one workload."""
 
-    def __init__(self, api, namespace):
-        self.api, self.namespace, self.fleet = api, namespace, Fleet()
-        self.inbox, self.senders = queue.SimpleQueue(), ThreadPoolExecutor(SENDERS)
-        self.unlisted, self.in_flight, self.failures = set(WATCHED), set(), Counter()
-        # By key, in the order in which they fell due, so that a busy workload starves no other.
-        self.line = {}
-        self.stopping = False
+    def __init__(self, api, fleet):
+        self.api, self.fleet, self.news = api, fleet, asyncio.Event()
+        # The namespaces of which every kind has been listed, or None for all. Elsewhere, sets could be
+        # missed.
+        self.listed = set()
+        self.in_flight, self.failures = {}, Counter()
 
-    def run(self):
-        for kind in WATCHED:
-            threading.Thread(target=self.follow, args=[kind], daemon=True).start()
-        while not self.stopping or self.in_flight:
-            self.take_news()
-            # Planning before every kind has been listed would take the missing sets for absent.
-            if not (self.unlisted or self.stopping):
-                self.plan_due()
+    def took(self, errors=()):
+        """Call this with what `fleet.observe` or `fleet.relist` returns."""
+        for error in errors:
+            log.error("%s", error)
+        self.news.set()
 
-    def stop(self, *_):
-        """Finish the plans that are being sent, and start no other."""
-        self.stopping = True
-        self.inbox.put(lambda: None)
-
-    def take_news(self):
-        alarm = None if self.stopping else self.fleet.next_due
+    async def run(self):
+        """Until it is cancelled. The plans that are being sent then still finish."""
+        line = {}
         try:
-            first = self.inbox.get(timeout=alarm and max(0, (alarm - datetime.now(UTC)).total_seconds()))
-        except queue.Empty:
+            while True:
+                now = datetime.now(UTC)
+                due = {
+                    each.key: each for each in self.fleet.due(now=now) if self.listed & {None, each.namespace}
+                }
+                # First come, first served, so that a busy workload starves no other.
+                line = {key: due[key] for key in line | due if key in due}
+                for key in list(line):
+                    if key not in self.in_flight and len(self.in_flight) < MOST_IN_FLIGHT:
+                        self.start(line.pop(key), now)
+                await self.rest()
+        finally:
+            await asyncio.gather(*self.in_flight.values())
+
+    async def rest(self):
+        alarm = self.fleet.next_due
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(alarm and (alarm - datetime.now(UTC)).total_seconds()):
+                await self.news.wait()
+        await asyncio.sleep(0.02)  # Events come in bursts, and one plan can answer a whole burst.
+        self.news.clear()
+
+    def start(self, workload, now):
+        try:
+            plan = self.fleet.plan(workload, now=now)
+        except reconcile.InvalidInput as error:
+            log.error("%s", error)  # Only a change to the objects can help, and that wakes the workload.
             return
-        # Only what is here already: under steady churn, the inbox is never empty.
-        for work in [first, *(self.inbox.get() for _ in range(self.inbox.qsize()))]:
-            for error in work() or ():
-                log.error("%s", error)
+        if plan.actions:
+            self.in_flight[workload.key] = asyncio.create_task(self.carry_out(plan))
 
-    def plan_due(self):
-        now = datetime.now(UTC)
-        due = {workload.key: workload for workload in self.fleet.due(now=now)}
-        self.line = {key: due[key] for key in self.line | due if key in due}
-        for key in [key for key in self.line if key not in self.in_flight]:
-            if len(self.in_flight) == SENDERS:
-                break
-            try:
-                plan = self.fleet.plan(self.line.pop(key), now=now)
-            except reconcile.InvalidInput as error:
-                log.error("%s", error)  # Only a change to the objects can help, and that wakes it.
-                continue
-            if plan.actions:
-                self.in_flight.add(key)
-                self.senders.submit(self.send, plan)
-
-    def send(self, plan):
-        answers, failure = [], None
+    async def carry_out(self, plan):
+        workload = plan.workload
         try:
-            for request in reconcile.to_requests(plan):
-                answers.append((request, self.api.send(request)))
-            log.debug("%s", plan)
-            self.api.tell(plan)
-        except Exception as error:
-            failure = error
-        self.inbox.put(partial(self.land, plan.workload, answers, failure))
-
-    def land(self, workload, answers, failure):
-        self.in_flight.remove(workload.key)
-        for request, answer in answers:
-            self.fleet.sent(request, answer)
-        if failure:
-            try_again(self.fleet, workload, failure, self.failures)
-        else:
+            await self.send(plan)
             self.failures.pop(workload.key, None)
+        except Exception as error:
+            delay = 1  # After a stale view, the event that mends it will most likely come sooner.
+            if getattr(error, "status", None) not in (404, 409):
+                self.failures[workload.key] += 1
+                delay = 2 ** min(self.failures[workload.key], 8)
+                log.error("%s: %r; trying again in %d s", workload, error, delay)
+            at = datetime.now(UTC) + timedelta(seconds=delay)
+            self.fleet.retry(workload, at=at, ignore_events=delay > 1)
+        finally:
+            del self.in_flight[workload.key]
+            self.news.set()
 
-    def follow(self, kind):
-        """List once, then watch from the last version seen. Only if that has expired, list again."""
-        version = None
-        while True:
-            try:
-                if version is None:
-                    pages = self.api.list(kind, self.namespace)
-                    self.inbox.put(partial(self.relist, kind, pages))
-                    version = pages[-1]["metadata"]["resourceVersion"]
-                for event in self.api.watch(kind, self.namespace, version):
-                    self.inbox.put(partial(self.fleet.observe, event))
-                    version = event["object"]["metadata"]["resourceVersion"]
-            except Exception as error:
-                log.warning("watching %s: %s", kind.plural, error)
-                version = None if getattr(error, "status", None) == 410 else version
-                time.sleep(1)
+    async def send(self, plan):
+        for request in reconcile.to_requests(plan):
+            answer = await self.api.call(request.method, request.path, request.body, request.content_type)
+            self.fleet.sent(request, answer)
+        # An Event for every step would be a quarter of all the writes. These are a rollout's milestones.
+        for action in plan.actions:
+            if action.code in MILESTONES or (isinstance(action, reconcile.Scale) and not action.replicas):
+                await self.tell(plan.workload, action.code, f"{action.summary}: {action.reason}")
 
-    def relist(self, kind, pages):
-        self.unlisted.discard(kind)
-        return self.fleet.relist(kind, pages, namespace=self.namespace)
+    async def tell(self, workload, code, message):
+        kind, now = workload.kind, f"{datetime.now(UTC):%FT%TZ}"
+        where = {"namespace": workload.namespace, "name": workload.name, "uid": workload.uid}
+        event = {
+            "metadata": {"generateName": f"{workload.name}-"},
+            "involvedObject": {"apiVersion": kind.api_version, "kind": kind.name, **where},
+            "source": {"component": "reconcile"},
+            "type": "Normal",
+            "reason": code,
+            "message": message[:1024],
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+        }
+        try:
+            await self.api.call("POST", f"/api/v1/namespaces/{workload.namespace}/events", event)
+        except Exception as error:  # A lost Event is no reason to hold the rollout up.
+            log.warning("%s: no Event: %r", workload, error)
+
+
+async def follow(controller, kind, namespace, unlisted):
+    """List once, then watch from the last version seen. Only if that has expired, list again."""
+    api, fleet, version = controller.api, controller.fleet, None
+    while True:
+        try:
+            if version is None:
+                pages = await api.list(kind, namespace)
+                controller.took(fleet.relist(kind, pages, namespace=namespace))
+                version = pages[-1]["metadata"]["resourceVersion"]
+                unlisted.discard(kind)
+                if not unlisted:
+                    controller.listed.add(namespace)
+            async for event in api.watch(kind, namespace, version):
+                controller.took(fleet.observe(event))
+                version = event["object"]["metadata"]["resourceVersion"]
+        except Exception as error:
+            log.warning("watching %s: %r", kind.plural, error)
+            version = None if getattr(error, "status", None) == 410 else version
+            await asyncio.sleep(1)
+
+
+async def main(kubeconfig, namespace):
+    controller, unlisted, stop = Controller(Api(kubeconfig), Fleet()), set(WATCHED), asyncio.Event()
+    for each in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(each, stop.set)
+    async with controller.api.session, asyncio.TaskGroup() as group:
+        work = [controller.run(), *(follow(controller, kind, namespace, unlisted) for kind in WATCHED)]
+        tasks = list(map(group.create_task, work))
+        await stop.wait()
+        for task in tasks:
+            task.cancel()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--kubeconfig", help="by default, the pod's service account")
     parser.add_argument("--namespace", help="by default, all")
-    arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    controller = Controller(Api(arguments.kubeconfig), arguments.namespace)
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, controller.stop)
-    controller.run()
+    gc.freeze()  # Spares the collector the thousands of classes that the official client brings.
+    asyncio.run(main(**vars(parser.parse_args())))

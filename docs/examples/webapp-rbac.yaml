@@ -7,8 +7,11 @@ kind: ClusterRole
 metadata: {name: webapp-operator}
 rules:
   - apiGroups: [example.com]
-    resources: [webapps, webapps/status]
-    verbs: [get, list, watch, patch]
+    resources: [webapps]
+    verbs: [list, watch, patch]
+  - apiGroups: [example.com]
+    resources: [webapps/status]
+    verbs: [patch]
   # An owner reference with blockOwnerDeletion needs this on clusters that enforce it, such as OpenShift.
   - apiGroups: [example.com]
     resources: [webapps/finalizers]
@@ -20,6 +23,12 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

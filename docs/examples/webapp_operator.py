@@ -1,78 +1,68 @@
-"""A kopf operator for WebApps, a custom kind that rolls out exactly as a Deployment does.
+"""A kopf operator for the WebApps of webapp.py. kopf watches, and the loop of controller.py plans and sends.
 
-kubectl apply -f webapp-crd.yaml -f webapp-rbac.yaml
-kopf run --standalone --all-namespaces webapp_operator.py
+    kubectl apply -f webapp-crd.yaml -f webapp-rbac.yaml
+    kopf run --standalone --all-namespaces webapp_operator.py
+
+Run one at a time, for the reason that controller.py gives.
 """
 
 import asyncio
-import contextlib
-import json
-from collections import defaultdict
-from datetime import UTC, datetime
+import os
 
 import kopf
-from kubernetes import client, config, dynamic
+from controller import Api, Controller, log
+from webapp import WEBAPP
 
 import reconcile
+from reconcile.fleet import Fleet
 
-WEBAPP = reconcile.Kind("example.com/v1", "WebApp", "webapps")
-# Set when something in a namespace changes: one event for each WebApp there.
-alarms = defaultdict(dict)
+WATCHED = [
+    WEBAPP,
+    *WEBAPP.reads,
+    reconcile.Kind("apps/v1", "ReplicaSet", "replicasets"),
+    reconcile.Kind("v1", "Pod", "pods"),
+]
+RELIST_SECONDS = 600
 
 
 @kopf.on.startup()
-def connect(memo, settings, **_):
+async def start(memo, settings, **_):
     settings.posting.enabled = False
     settings.scanning.disabled = True  # Watching CRDs and namespaces would need more rights.
-    config.load_config()  # From KUBECONFIG, or from the pod's service account.
-    memo.api = dynamic.DynamicClient(client.ApiClient())
+    memo.controller = Controller(Api(os.environ.get("KUBECONFIG")), Fleet(kinds=[WEBAPP]))
+    # The controller's loop, and a task for each namespace that has had a WebApp.
+    memo.tasks = {None: asyncio.create_task(memo.controller.run())}
 
 
-@kopf.on.event("example.com", "v1", "webapps")
-@kopf.on.event("apps", "v1", "replicasets")
-@kopf.on.event("", "v1", "pods")
-async def wake(namespace, **_):
-    for alarm in alarms[namespace].values():
-        alarm.set()
+@kopf.on.cleanup()
+async def stop(memo, **_):
+    for task in memo.tasks.values():
+        task.cancel()
+    await asyncio.gather(*memo.tasks.values(), return_exceptions=True)
+    await memo.controller.api.session.close()
 
 
-@kopf.daemon("example.com", "v1", "webapps", cancellation_timeout=1)
-async def roll_out(namespace, name, memo, logger, **_):
-    alarm = alarms[namespace][name] = asyncio.Event()
-    failures = 0
-    try:
-        while True:
-            alarm.clear()
-            try:
-                wake_at = await asyncio.to_thread(step, memo.api, namespace, name, logger)
-                failures, wait = 0, wake_at and (wake_at - datetime.now(UTC)).total_seconds()
-            except reconcile.InvalidInput as error:
-                logger.error("%s", error)
-                wait = None  # Only a change to the objects can help.
-            except Exception as error:
-                if getattr(error, "status", None) in (404, 409):
-                    wait = 1  # The view was stale: plan again.
-                else:
-                    failures += 1
-                    logger.error("%s; backing off", error)
-                    await asyncio.sleep(2 ** min(failures, 8))
-                    continue
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(alarm.wait(), wait)
-    finally:
-        del alarms[namespace][name]
+async def observe(event, resource, namespace, memo, **_):
+    if resource.plural == WEBAPP.plural and namespace not in memo.tasks:
+        memo.tasks[namespace] = asyncio.create_task(keep_listed(memo.controller, namespace))
+    if namespace in memo.tasks:
+        kind = next(each for each in WATCHED if each.plural == resource.plural)
+        memo.controller.took(memo.controller.fleet.observe(event, kind=kind))
 
 
-def step(api, namespace, name, logger):
-    def get(path):
-        return json.loads(api.request("GET", path, serialize=False).data)
+for each in WATCHED:
+    kopf.on.event(*each.api_version.split("/"), each.plural)(observe)
 
-    webapp = get(f"/apis/example.com/v1/namespaces/{namespace}/webapps/{name}")
-    sets = get(f"/apis/apps/v1/namespaces/{namespace}/replicasets")
-    pods = get(f"/api/v1/namespaces/{namespace}/pods")
-    plan = reconcile.plan(webapp, sets, pods, now=datetime.now(UTC), kinds=[WEBAPP])
-    for request in reconcile.to_requests(plan):
-        api.request(request.method, request.path, body=request.body, content_type=request.content_type)
-    if plan.actions:
-        logger.info("%s", plan)
-    return plan.wake_at
+
+async def keep_listed(controller, namespace):
+    """kopf says neither when it has listed everything, nor what was deleted while its watch was down."""
+    while True:
+        try:
+            for kind in WATCHED:
+                pages = await controller.api.list(kind, namespace)
+                controller.took(controller.fleet.relist(kind, pages, namespace=namespace))
+            controller.listed.add(namespace)
+            await asyncio.sleep(RELIST_SECONDS)
+        except Exception as error:
+            log.warning("listing %s: %r", namespace, error)
+            await asyncio.sleep(5)

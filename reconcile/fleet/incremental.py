@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from attrs import evolve
-from sortedcontainers import SortedList, SortedSet
+from sortedcontainers import SortedDict, SortedList
 
 from reconcile.fleet.deletions import Deletions
 from reconcile.fleet.events import parts_of
@@ -47,8 +47,8 @@ class Fleet:
         self._policy = checked_choice(policy)
         self._catalogue = Catalogue(kinds)
         self._index = WatchedIndex()
-        # A plain set that once held the whole fleet would take as long to list ever after.
-        self._changed: SortedSet[Key] = SortedSet()
+        # A plain dict that once held the whole fleet would take as long to list ever after.
+        self._changed: SortedDict[Key, Ref] = SortedDict()
         # Those whose last plan had actions. Its requests hold resourceVersions, so a new one matters to them.
         self._writing: set[Key] = set()
         self._backing_off: set[Key] = set()
@@ -124,7 +124,7 @@ class Fleet:
         now = read_now(now)
         while self._alarms and self._alarms[0][0] <= now:
             self._wake(self._alarms[0][1])
-        return [self._index.objects[key].ref for key in self._changed]
+        return list(self._changed.values())
 
     @property
     def next_due(self) -> datetime | None:
@@ -200,6 +200,8 @@ class Fleet:
             self._index.put(seen)
             if self._catalogue.is_workload(seen.kind):
                 affected.add(key)
+        if key in self._changed:
+            self._wake(key)  # For its reference to be the latest.
         if known and seen and affected and _differ_in_version_only(known, seen):
             affected &= self._writing
         for each in affected - self._backing_off:
@@ -207,11 +209,11 @@ class Fleet:
 
     def _wake(self, key: Key) -> None:
         self._clear_alarm(key)
-        self._changed.add(key)
+        self._changed[key] = self._index.objects[key].ref
 
     def _put_to_rest(self, key: Key) -> None:
         self._clear_alarm(key)
-        self._changed.discard(key)
+        self._changed.pop(key, None)
         self._writing.discard(key)
         self._backing_off.discard(key)
 

@@ -16,3 +16,10 @@ assert_type(assert_waiting(plan, waits.Unavailable).pods, tuple[str, ...])
 assert_type(reconcile.load(deployment()).workloads[0].spec.replicas, int)
 assert_type(rollout.status(deployment()).updated, int)
 assert_type(Fleet().due(now=datetime.now(UTC)), list[reconcile.Ref])
+
+for action in plan.actions:
+    assert_type(action.target.kind.name, str)
+    if isinstance(action, reconcile.SetStatus):
+        assert_type(action.status.updated_replicas, int)
+        if isinstance(action.status, reconcile.DeploymentStatus):
+            assert_type(action.status.available_replicas, int)

@@ -14,6 +14,7 @@ def plane(tmp_path_factory):
     with control_plane(programs, tmp_path_factory.mktemp("plane")) as running:
         install(running, yaml.safe_load((EXAMPLES / "webapp-crd.yaml").read_text()))
         install(running, stand_in_crd("apps.openshift.io", "DeploymentConfig", ["v1"], short_names=["dc"]))
+        install(running, stand_in_crd("example.com", "Widget", ["v1"]))
         for kind in ("MachineDeployment", "MachineSet", "Machine", "Cluster"):
             install(running, stand_in_crd("cluster.x-k8s.io", kind, ["v1beta2", "v1beta1"]))
         with running.controllers("replicaset", "replicationcontroller", "garbagecollector"):

@@ -7,17 +7,21 @@ import time
 from datetime import UTC, datetime
 
 import reconcile
+from docs.examples.webapp import WEBAPP
 from reconcile.wire.patches import merged
 from tests.live.control_plane import RefusedError, eventually
 
-WEBAPP = reconcile.Kind("example.com/v1", "WebApp", "webapps")
+# A custom kind with a Deployment's spec.
+WIDGET = reconcile.Kind("example.com/v1", "Widget", "widgets")
 API = {
     "deployments": "apis/apps/v1",
     "replicasets": "apis/apps/v1",
     "pods": "api/v1",
     "replicationcontrollers": "api/v1",
     "deploymentconfigs": "apis/apps.openshift.io/v1",
+    "widgets": "apis/example.com/v1",
     "webapps": "apis/example.com/v1",
+    **dict.fromkeys(("configmaps", "services", "events"), "api/v1"),
 }
 _numbers = itertools.count(1)
 
@@ -119,7 +123,7 @@ class Namespace:
 
     def view(self):
         return reconcile.load(
-            [self.plane.call("GET", self.path(plural)) for plural in self.kinds], kinds=[WEBAPP]
+            [self.plane.call("GET", self.path(plural)) for plural in self.kinds], kinds=[WIDGET, WEBAPP]
         )
 
     def plans(self, view=None):
@@ -151,6 +155,14 @@ class Namespace:
             with contextlib.suppress(RefusedError):
                 self.patch("pods", {"status": status}, pod["metadata"]["name"], "status")
         return len(pending[:most])
+
+    def churn(self):
+        """Touch the status of every pod, as busy nodes do."""
+        for pod in self.items("pods"):
+            with contextlib.suppress(RefusedError):
+                self.patch(
+                    "pods", {"status": {"message": str(time.monotonic())}}, pod["metadata"]["name"], "status"
+                )
 
     def sizes(self, plural="replicasets"):
         return {image_of(each): each["spec"]["replicas"] for each in self.items(plural)}

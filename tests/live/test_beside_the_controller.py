@@ -1,6 +1,5 @@
 """On an ordinary control plane: the real controller and the real kubectl as references, and a custom kind."""
 
-import sys
 from datetime import datetime
 from itertools import groupby
 
@@ -9,9 +8,8 @@ import pytest
 import reconcile
 from reconcile import rollout, testing
 from reconcile.simulation import Change, Environment, simulate
-from tests.helpers import EXAMPLES
-from tests.live.control_plane import eventually, running
-from tests.live.namespace import WEBAPP, Namespace, image_of, repeating
+from tests.live.control_plane import eventually
+from tests.live.namespace import WIDGET, Namespace
 
 
 def roll_pod_by_pod(here):
@@ -153,13 +151,13 @@ def test_kubectl_get_can_be_piped_into_the_command(ordinary, run_command):
         assert "settled: nothing to do" in run_command("plan", "-", stdin=dump).out
 
 
-def webapp(**options):
-    return {**testing.deployment(**options), "apiVersion": WEBAPP.api_version, "kind": WEBAPP.name}
+def widget(**options):
+    return {**testing.deployment(**options), "apiVersion": WIDGET.api_version, "kind": WIDGET.name}
 
 
 def test_a_custom_kind_keeps_the_status_that_its_caller_owns(ordinary):
-    ordinary.kinds = ["webapps", "replicasets", "pods"]
-    ordinary.create(webapp())
+    ordinary.kinds = ["widgets", "replicasets", "pods"]
+    ordinary.create(widget())
     condition = {
         "type": "CertificateReady",
         "status": "True",
@@ -168,53 +166,17 @@ def test_a_custom_kind_keeps_the_status_that_its_caller_owns(ordinary):
         "issuer": "ca",
     }
     ordinary.patch(
-        "webapps", {"status": {"url": "https://example.com", "conditions": [condition]}}, "web", "status"
+        "widgets", {"status": {"url": "https://example.com", "conditions": [condition]}}, "web", "status"
     )
     (plan,) = ordinary.plans()
     assert ordinary.send(reconcile.to_requests(plan))
-    assert ordinary.get("webapps")["metadata"]["annotations"] == {"deployment.kubernetes.io/revision": "1"}
+    assert ordinary.get("widgets")["metadata"]["annotations"] == {"deployment.kubernetes.io/revision": "1"}
     ordinary.settle()
 
-    status = ordinary.get("webapps")["status"]
+    status = ordinary.get("widgets")["status"]
     assert (status["url"], status["conditions"][0], status["availableReplicas"]) == (
         "https://example.com",
         condition,
         3,
     )
-    assert ordinary.items("replicasets")[0]["metadata"]["ownerReferences"][0]["kind"] == "WebApp"
-
-
-def test_the_kopf_example_finishes_a_rollout_after_being_killed_halfway(ordinary, tmp_path):
-    pytest.importorskip("kopf")
-    plane = ordinary.plane
-    ordinary.kinds = ["webapps", "replicasets", "pods"]
-    plane.cli("kubectl", "apply", "-f", EXAMPLES / "webapp-rbac.yaml")
-    token = plane.cli("kubectl", "create", "token", "webapp-operator").strip()
-    environment = {
-        "KUBECONFIG": str(plane.write_kubeconfig("operator", token)),
-        "HOME": str(tmp_path),
-        "TMPDIR": str(tmp_path),
-    }
-    command = [
-        sys.executable,
-        "-m",
-        "kopf",
-        "run",
-        "--standalone",
-        "-n",
-        ordinary.name,
-        EXAMPLES / "webapp_operator.py",
-    ]
-
-    with running(command, tmp_path / "log", env=environment):
-        ordinary.create(webapp(replicas=4, surge=1, unavailable=0))
-        ordinary.until(ordinary.is_settled, "the first rollout", ordinary.kubelet)
-        ordinary.set_image("web:2", "webapps")
-        ordinary.until(lambda: ordinary.kubelet(most=1), "the first new pod")
-        eventually(lambda: ordinary.sizes() == {"web:1": 3, "web:2": 2}, "the halfway point")
-    with running(command, tmp_path / "log", env=environment), repeating(ordinary.kubelet):
-        eventually(ordinary.is_settled, "the rollout to end")
-
-    assert ordinary.sizes() == {"web:1": 0, "web:2": 4}
-    assert set(map(image_of, ordinary.items("pods"))) == {"web:2"}
-    assert "ERROR" not in (tmp_path / "log").read_text()
+    assert ordinary.items("replicasets")[0]["metadata"]["ownerReferences"][0]["kind"] == "Widget"

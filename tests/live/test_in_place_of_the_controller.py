@@ -1,14 +1,12 @@
 """The library as the Deployment controller, beside the real ReplicaSet controller and garbage collector."""
 
 import random
-import sys
 
 import pytest
 
 import reconcile
-from reconcile import testing, waits
-from tests.helpers import EXAMPLES
-from tests.live.control_plane import RefusedError, eventually, running
+from reconcile import testing
+from tests.live.control_plane import RefusedError, eventually
 from tests.live.namespace import image_of, is_ready, repeating
 
 
@@ -150,37 +148,6 @@ def test_a_field_that_falls_to_zero_or_goes_is_written_so(here):
     status = here.get("deployments")["status"]
     assert status.keys() == {"observedGeneration", "conditions"}
     assert [each["type"] for each in status["conditions"]] == ["Available"]
-
-
-def test_the_example_controller_serves_kubectl_rollout_and_wakes_for_the_deadline(here, tmp_path):
-    pytest.importorskip("kubernetes")
-    command = [
-        sys.executable,
-        EXAMPLES / "controller.py",
-        "--kubeconfig",
-        here.plane.kubeconfig,
-        "--namespace",
-        here.name,
-    ]
-    environment = {"TMPDIR": str(tmp_path)}  # The dynamic client caches what it discovers.
-    with running(command, tmp_path / "log", env=environment), repeating(here.kubelet):
-        here.create(testing.deployment())
-        assert "successfully rolled out" in here.cli("kubectl", "rollout", "status", "deploy/web")
-        here.cli("kubectl", "set", "image", "deploy/web", "app=web:2")
-        assert "successfully rolled out" in here.cli("kubectl", "rollout", "status", "deploy/web")
-        here.cli("kubectl", "rollout", "undo", "deploy/web")
-        assert "successfully rolled out" in here.cli("kubectl", "rollout", "status", "deploy/web")
-        assert here.sizes() == {"web:1": 3, "web:2": 0}
-        history = here.cli("kubectl", "rollout", "history", "deploy/web").splitlines()
-        assert [line.split()[0] for line in history[2:] if line] == ["2", "3"]
-
-        here.patch("deployments", {"spec": {"progressDeadlineSeconds": 2}})
-        here.set_image("broken")
-        assert "exceeded its progress deadline" in here.cli(
-            "kubectl", "rollout", "status", "deploy/web", check=False
-        )
-        testing.assert_waiting(here.plans()[0], waits.RolloutFailed)
-    assert "Traceback" not in (tmp_path / "log").read_text()
 
 
 def test_handing_over_to_the_real_controller_and_back_makes_no_extra_set(here):

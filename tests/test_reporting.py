@@ -1,0 +1,45 @@
+"""What a plan offers for Events and metrics."""
+
+import re
+
+import pytest
+from hypothesis import given
+
+import reconcile
+from reconcile import Scale
+from reconcile.simulation import simulate
+from reconcile.testing import NOON, deployment, deployment_config, machine_deployment
+from tests.helpers import DOCS, plan
+from tests.worlds import policies, worlds
+
+
+def documented_codes():
+    return set(
+        re.findall(
+            r"`(\w+)`", (DOCS / "reference.md").read_text().split("### Reason codes")[1].split("\n## ")[0]
+        )
+    )
+
+
+@given(worlds, policies)
+def test_every_action_has_a_documented_code_and_every_scale_its_former_size(objects, policy):
+    snapshot, codes = reconcile.load(objects), documented_codes()
+    sizes = {each.key: each.size for each in snapshot.sets}
+
+    for action in (
+        action for each in reconcile.plan_all(snapshot, now=NOON, policy=policy) for action in each.actions
+    ):
+        assert action.code in codes
+        if isinstance(action, Scale):
+            assert action.previous == sizes.get(action.target.key, action.previous) != action.replicas
+
+
+@pytest.mark.parametrize("build", [deployment, deployment_config, machine_deployment])
+def test_a_plan_names_the_current_set_and_its_hash(build):
+    cluster = simulate(build()).final
+    labels = cluster.sets[0].metadata.labels
+
+    stored = reconcile.load_plan(reconcile.dump(plan(cluster)))
+
+    assert stored.current_set == cluster.sets[0].name
+    assert stored.current_hash == labels.get("pod-template-hash", labels.get("machine-template-hash"))
