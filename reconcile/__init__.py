@@ -23,6 +23,7 @@ from reconcile.model.objects import Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.policy import UPSTREAM, Policy
 from reconcile.model.snapshot import Snapshot
+from reconcile.model.staging import Gate, Traffic
 from reconcile.model.templates import Difference
 from reconcile.planning import plan, plan_all
 from reconcile.wire.dumping import dump, load_plan
@@ -39,6 +40,7 @@ __all__ = [
     "Delete",
     "DeploymentStatus",
     "Difference",
+    "Gate",
     "InvalidInput",
     "Kind",
     "MachineStatus",
@@ -52,6 +54,7 @@ __all__ = [
     "Scale",
     "SetStatus",
     "Snapshot",
+    "Traffic",
     "Update",
     "apply",
     "dump",

@@ -1,6 +1,7 @@
 """The reasons that `plan.waiting` can hold. Later releases may add more."""
 
 from reconcile.model.waits import (
+    AtGate,
     AvailabilityFloor,
     Cancelling,
     ConfigUnreadable,
@@ -23,6 +24,8 @@ from reconcile.model.waits import (
     Relabelling,
     RolloutFailed,
     RolloutScheduled,
+    ScaleDownDelayed,
+    ServiceMissing,
     StatusLagging,
     SurgeLimit,
     TemplateAltered,
@@ -33,6 +36,7 @@ from reconcile.model.waits import (
 )
 
 __all__ = [
+    "AtGate",
     "AvailabilityFloor",
     "Cancelling",
     "ConfigUnreadable",
@@ -55,6 +59,8 @@ __all__ = [
     "Relabelling",
     "RolloutFailed",
     "RolloutScheduled",
+    "ScaleDownDelayed",
+    "ServiceMissing",
     "StatusLagging",
     "SurgeLimit",
     "TemplateAltered",

@@ -33,7 +33,7 @@ WATCHED = [
     reconcile.Kind("v1", "Pod", "pods"),
 ]
 MOST_IN_FLIGHT, PAGE_SIZE, WATCH_SECONDS = 8, 500, 300
-MILESTONES = {"SetCreated", "Adopted", "RolledBack", "RolloutCompleted"}
+MILESTONES = {"SetCreated", "Adopted", "RolledBack", "RolloutCompleted", "RolloutAborted", "GateOpened"}
 log = logging.getLogger("controller")
 
 
@@ -151,8 +151,11 @@ class Controller:
         except reconcile.InvalidInput as error:
             log.error("%s", error)  # Only a change to the objects can help, and that wakes the workload.
             return
-        if plan.actions:
+        if self.has_work(plan):
             self.in_flight[workload.key] = asyncio.create_task(self.carry_out(plan))
+
+    def has_work(self, plan):
+        return bool(plan.actions)
 
     async def carry_out(self, plan):
         workload = plan.workload

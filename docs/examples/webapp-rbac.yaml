@@ -19,9 +19,9 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list, watch, create, patch, delete]
-  # Patching is for relabelling the pods of an adopted set.
+  # Patching is for relabelling the pods of an adopted set, and for the selectors of Services.
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, services]
     verbs: [list, watch, patch]
   - apiGroups: [""]
     resources: [configmaps]

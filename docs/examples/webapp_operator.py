@@ -3,6 +3,11 @@
     kubectl apply -f webapp-crd.yaml -f webapp-rbac.yaml
     kopf run --standalone --all-namespaces webapp_operator.py
 
+A WebApp's strategy can be a canary or blue-green. An `analysis` step fails if a new pod has restarted.
+People steer it by an annotation:
+
+    kubectl annotate webapp NAME example.com/command=promote    # or abort, or retry
+
 Run one at a time, for the reason that controller.py gives.
 """
 
@@ -10,26 +15,72 @@ import asyncio
 import os
 
 import kopf
-from controller import Api, Controller, log
+from controller import Api, Controller, log, path_of
 from webapp import WEBAPP
 
 import reconcile
+from reconcile import rollout
 from reconcile.fleet import Fleet
 
-WATCHED = [
-    WEBAPP,
-    *WEBAPP.reads,
-    reconcile.Kind("apps/v1", "ReplicaSet", "replicasets"),
-    reconcile.Kind("v1", "Pod", "pods"),
-]
+SETS, PODS = reconcile.Kind("apps/v1", "ReplicaSet", "replicasets"), reconcile.Kind("v1", "Pod", "pods")
+WATCHED = [WEBAPP, *WEBAPP.reads, SETS, PODS, reconcile.Kind("v1", "Service", "services")]
+COMMAND, COMMANDS = (
+    "example.com/command",
+    {"promote": rollout.promote, "abort": rollout.abort, "retry": rollout.retry},
+)
 RELIST_SECONDS = 600
+
+
+class Operator(Controller):
+    def has_work(self, plan):
+        return (
+            plan.actions
+            or self.check_in(plan)
+            or COMMAND in self.fleet.get(plan.workload).metadata.annotations
+        )
+
+    def check_in(self, plan):
+        return next((gate for gate in plan.gates if gate.kind.lower().endswith("analysis")), None)
+
+    async def send(self, plan):
+        """Commands and checks wait for a plan with nothing to write, so they see the rollout as it is stored."""
+        if plan.actions or not (webapp := self.fleet.get(plan.workload)):
+            return await super().send(plan)
+        if command := webapp.metadata.annotations.get(COMMAND):
+            return await self.obey(webapp, command)
+        if gate := self.check_in(plan):
+            pods = await self.select(PODS, webapp, f"pod-template-hash={gate.canary}")
+            restarts = sum(
+                each["restartCount"]
+                for pod in pods["items"]
+                for each in pod["status"].get("containerStatuses", ())
+            )
+            sets = await self.select(SETS, webapp)
+            await super().send(
+                rollout.answer(webapp, sets, gate.id, passed=not restarts, detail=f"{restarts} restarts")
+            )
+
+    async def obey(self, webapp, command):
+        try:
+            plan = COMMANDS[command](webapp, await self.select(SETS, webapp))
+        except (KeyError, reconcile.InvalidInput) as error:
+            plan = reconcile.Plan(webapp.ref)
+            await self.tell(webapp.ref, "CommandRefused", f"{command}: {error}")
+        # The annotation goes first. A command that is lost can be repeated, and one that acts twice not
+        # undone.
+        taken = reconcile.Annotate(webapp.name, {COMMAND: None}, target=webapp.ref)
+        await super().send(reconcile.Plan(webapp.ref, (taken, *plan.actions)))
+
+    async def select(self, kind, webapp, *more):
+        selector = ",".join([str(webapp.spec.selector), *more])
+        return await self.api.call("GET", path_of(kind, webapp.metadata.namespace), labelSelector=selector)
 
 
 @kopf.on.startup()
 async def start(memo, settings, **_):
     settings.posting.enabled = False
     settings.scanning.disabled = True  # Watching CRDs and namespaces would need more rights.
-    memo.controller = Controller(Api(os.environ.get("KUBECONFIG")), Fleet(kinds=[WEBAPP]))
+    memo.controller = Operator(Api(os.environ.get("KUBECONFIG")), Fleet(kinds=[WEBAPP]))
     # The controller's loop, and a task for each namespace that has had a WebApp.
     memo.tasks = {None: asyncio.create_task(memo.controller.run())}
 

@@ -36,7 +36,7 @@ def plan(arguments: Namespace) -> None:
 
 
 def simulate(arguments: Namespace) -> None:
-    with loaded(arguments.files) as snapshot:
+    with loaded(arguments.files, takes_rollouts=True) as snapshot:
         results = [(each, _simulate_one(each, snapshot, arguments)) for each in _chosen(snapshot, arguments)]
     if arguments.output == "json":
         print(json.dumps([_dump_timeline(*result) for result in results], indent=2))
@@ -82,6 +82,8 @@ def _simulate_one(workload: Workload, snapshot: Snapshot, arguments: Namespace) 
         termination_seconds=arguments.termination,
         broken_images=arguments.broken,
         quota=arguments.quota,
+        gate_seconds=arguments.gate_seconds,
+        failing_gates=arguments.fail_gate,
     )
     # Under --upstream a DeploymentConfig still needs somebody to carry its rollout out.
     policy = attrs.evolve(UPSTREAM, deployer="planner") if arguments.upstream else DEFAULT

@@ -4,15 +4,17 @@ import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from reconcile.cli.terminal import complain
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.snapshot import Snapshot
+from reconcile.simulation.argo import is_manifest, is_rollout, read_rollout
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import WORKLOAD_NAMES, reading_of
-from reconcile.wire.loading import Loader
+from reconcile.wire.loading import Loader, naming
 from reconcile.wire.objects import describe
 from reconcile.wire.sources.limits import check_size
 
@@ -37,7 +39,7 @@ def read_bytes(file: str) -> bytes:
 
 
 @contextmanager
-def loaded(files: Sequence[str]) -> Iterator[Snapshot]:
+def loaded(files: Sequence[str], *, takes_rollouts: bool = False) -> Iterator[Snapshot]:
     """The files' objects. An error that is raised while they are in use gets its file's name too."""
     loader, unused = Loader(Catalogue()), []
     for file in files:
@@ -45,7 +47,11 @@ def loaded(files: Sequence[str]) -> Iterator[Snapshot]:
         with _collector_paused():
             loader.add(read_bytes(file), origin=display_name(file))
         for item in loader.skipped[skipped:]:
-            if _is_workload(item):
+            if takes_rollouts and is_rollout(item) and is_manifest(item):
+                with naming(name := display_name(file)):
+                    rollout = read_rollout(item, partial(_left_out, name))
+                loader.add_item(rollout, None, name)
+            elif _is_workload(item):
                 complain(f"{display_name(file)}: {describe(item['kind'], item)}: this kind is not planned")
         if loader.read == read:
             unused.append(display_name(file))
@@ -78,6 +84,10 @@ def _collector_paused() -> Iterator[None]:
         yield
     finally:
         gc.enable()
+
+
+def _left_out(name: str, error: InvalidInput) -> None:
+    complain(f"{name}: {error}, and is left out")
 
 
 def _is_workload(item: Json) -> bool:

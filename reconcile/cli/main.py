@@ -68,6 +68,21 @@ def build_parser() -> argparse.ArgumentParser:
         help="time for a pod to go (%(default)s)",
     )
     add("--quota", type=_count, metavar="N", help="the most pods that may exist at once")
+    add(
+        "--gate-seconds",
+        type=_count,
+        default=usual.gate_seconds,
+        metavar="SECONDS",
+        help="time for a gate's answer (%(default)s)",
+    )
+    add(
+        "--fail-gate",
+        action="append",
+        default=[],
+        type=_count,
+        metavar="STEP",
+        help="a step, from 0, whose gate fails",
+    )
     simulate.set_defaults(run=commands.simulate)
 
     convert = subcommands.add_parser("convert", help="turn DeploymentConfigs into Deployments")

@@ -13,7 +13,7 @@ from reconcile.model.plan import Plan
 from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.planning import plan_all
 from reconcile.wire.dumping import write_list
-from reconcile.wire.kinds.table import READINGS, is_custom
+from reconcile.wire.kinds.table import READINGS, is_declared
 from reconcile.wire.loading import load
 from reconcile.wire.objects import describe, write_object
 from reconcile.wire.sources.clients import fields_of
@@ -35,7 +35,7 @@ def shard(source: object, count: int) -> list[Json]:
     namespaces: dict[str, list[Json]] = {}
     for item in Items(declared.append).of(source):
         data = write_object(item) if isinstance(item, Object) else item
-        if isinstance(item, Object) and is_custom(item.kind):
+        if isinstance(item, Object) and is_declared(item):
             declared.append(item.kind)
         if data.get("kind") in _SHARED:
             shared.append(data)

@@ -13,6 +13,7 @@ from typing import Any, NoReturn, TypeVar
 
 from reconcile.model.kinds import UNKNOWN, Kind
 from reconcile.model.objects import Key, Member, Object
+from reconcile.model.progress import SELECTED_BY
 from reconcile.model.selectors import Selector
 from reconcile.model.sets import Set
 from reconcile.model.unreadable import Unreadable
@@ -107,6 +108,8 @@ def buckets_of(observed: Object) -> Iterator[Hashable]:
     controller = meta.controller
     if controller and controller.uid:
         yield resource, meta.namespace, controller.uid
+    elif SELECTED_BY in meta.annotations:  # A Service has no controller, but it is as much its workload's.
+        yield resource, meta.namespace, meta.annotations[SELECTED_BY]
     if (
         observed.found_by_label
         if isinstance(observed, Member)

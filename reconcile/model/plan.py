@@ -8,6 +8,7 @@ from reconcile.model.actions import Action
 from reconcile.model.kinds import POOL
 from reconcile.model.objects import Ref
 from reconcile.model.pickling import gains_fields
+from reconcile.model.staging import Gate, Traffic
 from reconcile.model.waits import Wait
 
 # What only describes an action, and so may improve without making two plans differ.
@@ -38,10 +39,16 @@ class Plan:
     # The name of the set that the workload rolls towards, once this plan is sent, and its template's hash.
     current_set: str | None = attrs.field(default=None, eq=False, kw_only=True)
     current_hash: str | None = attrs.field(default=None, eq=False, kw_only=True)
+    # The objects that its requests first check to be as they were observed.
+    guards: tuple[Ref, ...] = attrs.field(default=(), kw_only=True)
+    gates: tuple[Gate, ...] = attrs.field(default=(), kw_only=True)
+    traffic: Traffic | None = attrs.field(default=None, kw_only=True)
 
     def __str__(self) -> str:
         """The plan for people: its actions with their reasons, then what it waits for."""
         lines = [f"{action.summary}: {action.reason}" for action in self.actions]
+        if self.traffic and self.traffic.weight:
+            lines.append(f"traffic: {self.traffic.weight}% to {self.traffic.canary}")
         lines += [f"waiting: {wait}" for wait in self.waiting]
         if self.wake_at:
             lines.append(f"look again at {self.wake_at:%Y-%m-%dT%H:%M:%SZ}")

@@ -1,15 +1,30 @@
 """The choices that a caller has about how rollouts go."""
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import attrs
 
 from reconcile.model.errors import expected
+from reconcile.model.frozen import Document
 from reconcile.model.objects import Limit
+from reconcile.model.pickling import gains_fields
+from reconcile.model.syntax import read_staging
 
 
+def _frozen_strategy(strategy: Mapping[str, Any] | None) -> Document | None:
+    if strategy is None:
+        return None
+    try:
+        plain = json.loads(json.dumps(strategy, default=dict, allow_nan=False))
+    except (TypeError, ValueError, RecursionError):
+        raise expected("a mapping of JSON values", strategy, "policy.strategy") from None
+    return Document(plain) if read_staging(plain, "policy.strategy") else None
+
+
+@gains_fields
 @attrs.frozen(kw_only=True, repr=False)
 class Policy:
     """How to plan. The default follows upstream's rules, without upstream's known faults."""
@@ -30,6 +45,9 @@ class Policy:
     auto_rollback: bool = False
     # Let terminating pods keep their place under the surge limit.
     count_terminating: bool = False
+    # Canary steps or blue-green, for the Deployments and custom kinds that roll and declare none of their
+    # own.
+    strategy: Document | None = attrs.field(default=None, converter=_frozen_strategy)
 
     def __attrs_post_init__(self) -> None:
         for field in attrs.fields(Policy):

@@ -3,15 +3,21 @@
 None is ever copied between a set and its workload.
 """
 
+from datetime import datetime
+
 import attrs
 
 from reconcile.model.objects import Int64, Limit, Open
 
 PROGRESS = "reconcile-rollouts/progress"
 COMPLETED_REVISION = "reconcile-rollouts/completed-revision"
+TRAFFIC = "reconcile-rollouts/traffic"
+IDLE_SINCE = "reconcile-rollouts/idle-since"
 BEST = "reconcile-rollouts/best"
 
-OWN_ANNOTATIONS = frozenset({PROGRESS, COMPLETED_REVISION, BEST})
+OWN_ANNOTATIONS = frozenset({PROGRESS, COMPLETED_REVISION, BEST, TRAFFIC, IDLE_SINCE})
+# On a Service: the uid of the workload that sets its selector.
+SELECTED_BY = "reconcile-rollouts/selected-by"
 
 
 @attrs.frozen(kw_only=True)
@@ -23,7 +29,29 @@ class Record(Open):
     stable: str | None = None
     # Whether nothing is left to approve.
     done: bool = False
+
+    # Under a strategy: which try this is, from 1, and a digest of each step entered.
+    attempt: int = 0
+    steps: tuple[str, ...] = ()
+    # For the last of those: when it opened, and whether it has been answered.
+    since: datetime | None = None
+    passed: bool = False
+    aborted: str | None = None
+
     # The hold that it is under. A count goes on holding when the workload shrinks to that count or below.
     hold_at: Limit | None = None
     # Its size and the workload's, if it was past the hold when that came.
     kept: tuple[int, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Routing(Open):
+    """The share of the traffic that the router was last asked to send to a set."""
+
+    weight: int = 0
+    serial: Int64 = 0
+    confirmed: bool = False
+
+    @property
+    def holds_traffic(self) -> bool:
+        return self.weight > 0 or not self.confirmed

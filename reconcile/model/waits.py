@@ -352,3 +352,35 @@ class ObjectMissing(Wait):
 
     def __str__(self) -> str:
         return f"its template needs {self.kind} {self.name}, which is not there"
+
+
+@attrs.frozen
+class AtGate(Wait):
+    """A step waits for its time to pass, or for the answer to the gate `id`."""
+
+    id: str
+    kind: str
+
+    def __str__(self) -> str:
+        return f"at the {self.kind} gate {self.id}"
+
+
+@attrs.frozen
+class ServiceMissing(Wait):
+    """The strategy names a Service that has not been observed."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return f"the Service {self.name} is not there"
+
+
+@attrs.frozen
+class ScaleDownDelayed(Wait):
+    """A set that is out of use keeps its pods for a while, so that connections can drain."""
+
+    set_name: str
+    until: datetime
+
+    def __str__(self) -> str:
+        return f"{self.set_name} is idle, and keeps its pods until {self.until:%Y-%m-%dT%H:%M:%SZ}"

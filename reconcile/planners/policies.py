@@ -12,7 +12,12 @@ from reconcile.planners.protocol import Planner
 from reconcile.rules.context import Context
 from reconcile.wire.annotations import read_json_object
 
-_OVERRIDES = {"holdAt": "hold_at", "autoRollback": "auto_rollback", "countTerminating": "count_terminating"}
+_OVERRIDES = {
+    "strategy": "strategy",
+    "holdAt": "hold_at",
+    "autoRollback": "auto_rollback",
+    "countTerminating": "count_terminating",
+}
 _PATH = f"metadata.annotations[{POLICY}]"
 
 
@@ -37,13 +42,25 @@ def context_for(workload: Workload, index: Index, now: datetime, choice: PolicyC
 
 def check_fit(planner: Planner, workload: Workload, context: Context) -> None:
     policy = context.policy
-    if policy.auto_rollback and (problem := planner.cannot_roll_back(workload)):
+    if policy.auto_rollback and (problem := planner.cannot_roll_back(workload, context)):
         raise InvalidInput("policy.auto_rollback", problem)
+    # A strategy for a whole fleet passes over what it does not fit. One for this very workload is a mistake.
+    if (
+        policy.strategy is not None
+        and (problem := planner.cannot_stage(workload))
+        and _declares_strategy(workload, policy)
+    ):
+        raise InvalidInput(f"{_PATH}.strategy", problem)
     if policy.hold_at is not None and (strategy := planner.cannot_hold(workload, context)):
         raise InvalidInput(
             "policy.hold_at",
             f"needs a rolling strategy that these plans carry out, and this one is {strategy}",
         )
+
+
+def _declares_strategy(workload: Workload, policy: Policy) -> bool:
+    text = workload.metadata.annotations.get(POLICY, "{}")
+    return not policy.upstream_faults and "strategy" in read_json_object(text, _PATH)
 
 
 def _overridden(policy: Policy, text: str) -> Policy:
@@ -55,5 +72,7 @@ def _overridden(policy: Policy, text: str) -> Policy:
             # Null turns a choice off.
             policy = evolve(policy, **{field: getattr(DEFAULT, field) if value is None else value})
         except InvalidInput as error:
-            raise InvalidInput(f"{_PATH}.{key}", error.problem) from None
+            raise InvalidInput(
+                f"{_PATH}.{key}{error.path.removeprefix(f'policy.{field}')}", error.problem
+            ) from None
     return policy

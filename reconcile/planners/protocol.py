@@ -29,5 +29,8 @@ class Planner(Protocol):
     def cannot_hold(self, workload: Any, context: Context, /) -> str | None:
         """The strategy of a rollout under way, if the policy would hold it and the strategy cannot."""
 
-    def cannot_roll_back(self, workload: Any, /) -> str | None:
+    def cannot_stage(self, workload: Any, /) -> str | None:
+        """Why it can have neither canary steps nor blue-green, if it cannot."""
+
+    def cannot_roll_back(self, workload: Any, context: Context, /) -> str | None:
         """Why `auto_rollback` cannot work for it, if it cannot."""

@@ -130,10 +130,10 @@ class Cluster:
             owner_references=(controller_reference(owner),),
         )
         member = self.members.new_member(owner, metadata)
-        return self._create_member(owner) if member.key in self.index.objects else self._put(member)
+        return self._create_member(owner) if member.key in self.index.objects else self.put(member)
 
     def _delete(self, member: Member) -> None:
-        self._let_go(self._put(evolve(member, metadata=evolve(member.metadata, deletion_timestamp=self.now))))
+        self._let_go(self.put(evolve(member, metadata=evolve(member.metadata, deletion_timestamp=self.now))))
 
     def _let_go(self, member: Member) -> None:
         gone_at = self._gone_at.setdefault(
@@ -156,7 +156,7 @@ class Cluster:
         if (
             updated := self.members.running(member, ready_at, ready=ready, is_current=is_current)
         ) is not member:
-            self._put(updated)
+            self.put(updated)
 
     def _is_ready(self, member: Member) -> bool:
         return self.members.ready_since(member, self.now) is not None
@@ -176,7 +176,7 @@ class Cluster:
         )
         phase = "Running" if self.now < ends_at else "Failed" if fails else "Succeeded"
         if phase != pod.status.phase:
-            self._put(evolve(pod, status=PodStatus(phase=phase)))
+            self.put(evolve(pod, status=PodStatus(phase=phase)))
             self.agenda.add(ends_at)
 
     def _report(self, owner: AnySet, refused: bool, *, is_current: bool) -> None:
@@ -191,9 +191,9 @@ class Cluster:
             owner, self.census(owner), labelled, refusal, is_current=is_current
         )
         if status != owner.status:
-            self._put(evolve(owner, status=status))
+            self.put(evolve(owner, status=status))
 
-    def _put(self, changed: _T) -> _T:
+    def put(self, changed: _T) -> _T:
         self.writes += 1
         self.index.put(stored := evolve(changed, metadata=next_version(changed.metadata)))
         return stored

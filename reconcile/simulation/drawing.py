@@ -2,6 +2,7 @@
 
 from itertools import accumulate
 
+from reconcile.simulation.argo import NOTE, ROLLOUT
 from reconcile.simulation.timeline import Frame, Timeline
 
 _WIDTH = 48
@@ -24,7 +25,7 @@ def draw(timeline: Timeline) -> str:
     ]
     for each in frames:
         counts = f"{each.old:5}{each.new:5}{each.unready:9}{each.terminating:13}"
-        rows.append(f"{_clock(each.at):>7}  {_bar(each, scale, width)}  {counts}")
+        rows.append(f"{_clock(each.at):>7}  {_bar(each, scale, width)}  {counts}  {each.step}".rstrip())
     return "\n".join([*rows, "", *_summary(timeline)])
 
 
@@ -57,6 +58,8 @@ def _summary(timeline: Timeline) -> list[str]:
         lines.append(
             f"peak requests: {timeline.peak_cpu / 1000:g} CPU, {timeline.peak_memory / 2**20:,.0f} MiB"
         )
+    if any(each.kind == ROLLOUT for each in timeline.final.workloads):
+        lines.append(NOTE)
     return lines
 
 

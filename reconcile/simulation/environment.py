@@ -7,6 +7,7 @@ import attrs
 
 from reconcile.model.errors import expected
 from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Labels
+from reconcile.model.pickling import gains_fields
 from reconcile.model.policy import PolicyChoice
 from reconcile.wire.records import structure
 
@@ -15,6 +16,12 @@ def _names(names: Iterable[str]) -> frozenset[str]:
     if isinstance(names, str) or not isinstance(names, Iterable):
         raise expected("a list of names", names)
     return frozenset(structure(str, name) for name in names)
+
+
+def _positions(positions: Iterable[int]) -> frozenset[int]:
+    if not isinstance(positions, Iterable):
+        raise expected("a list of the positions of steps", positions, "failing_gates")
+    return frozenset(structure(int, position, "failing_gates") for position in positions)
 
 
 def _images(images: Mapping[str, str]) -> Labels:
@@ -31,6 +38,7 @@ def _check_counts(value: "Environment | Change") -> None:
             structure(int, count, field.name)
 
 
+@gains_fields
 @attrs.frozen(kw_only=True)
 class Environment:
     """How pods and machines behave. Times are in seconds."""
@@ -46,6 +54,10 @@ class Environment:
     # How long a hook or a deployer pod runs, and which of "pre", "mid" and "post" fail.
     hook_seconds: int = 5
     failing_hooks: frozenset[str] = attrs.field(default=frozenset(), converter=_names)
+    # How long a gate or an endless pause waits for its answer (None for ever), and the steps, from 0, whose
+    # gates fail.
+    gate_seconds: int | None = 10
+    failing_gates: frozenset[int] = attrs.field(default=frozenset(), converter=_positions)
 
     def __attrs_post_init__(self) -> None:
         _check_counts(self)

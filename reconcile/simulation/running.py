@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import cast
 
 from attrs import evolve
 
 from reconcile.applying import as_stored, execute, patch
 from reconcile.model import waits
-from reconcile.model.deployments import ROLLED_BACK
+from reconcile.model.deployments import ROLLED_BACK, Deployment
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
@@ -20,17 +21,21 @@ from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
 from reconcile.model.waits import Wait
 from reconcile.planners import plan_workload, planner_of
 from reconcile.planners.deployment.rollback import require_own_spec
+from reconcile.planners.deployment.staged.conditions import promotion_of
 from reconcile.planners.policies import checked_choice, context_for
 from reconcile.rules.context import Context
 from reconcile.rules.overview import Overview
+from reconcile.simulation.argo import is_manifest, is_rollout, read_rollout
 from reconcile.simulation.cluster import MEMBERS, Cluster
 from reconcile.simulation.environment import Change, Environment
+from reconcile.simulation.gatekeeper import Gatekeeper, stage_of
 from reconcile.simulation.timeline import Frame, Timeline
 from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.loading import load
+from reconcile.wire.loading import Loader
 from reconcile.wire.patches import merged
 from reconcile.wire.requests import addressed_requests
+from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.times import read_now
 
 _EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
@@ -54,7 +59,7 @@ def simulate(
     starts at `now`, or else just after the latest time in the objects.
     """
     catalogue = Catalogue(kinds)
-    snapshot = load(source, kinds=catalogue.declared)
+    snapshot = _load(source, catalogue)
     script = list(changes)
     for value, cls in ((environment, Environment), *((change, Change) for change in script)):
         if not isinstance(value, cls):
@@ -76,6 +81,21 @@ def simulate(
     return run.until_quiet(sorted(script, key=lambda change: change.at))
 
 
+def _load(source: object, catalogue: Catalogue) -> Snapshot:
+    loader = Loader(catalogue)
+    loader.add(source)
+    snapshot, rollouts = loader.snapshot(), list(filter(is_rollout, loader.skipped))
+    if (
+        snapshot.workloads
+    ):  # A Rollout beside it is just another object, unless it stands for that very workload.
+        rollouts = [
+            each
+            for each in rollouts
+            if is_manifest(each) and (fields_of(each.get("spec")) or {}).get("workloadRef")
+        ]
+    return snapshot_of([*snapshot, *map(read_rollout, rollouts)]) if rollouts else snapshot
+
+
 class _Run:
     def __init__(self, cluster: Cluster, key: Key, policy: PolicyChoice, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
@@ -86,6 +106,7 @@ class _Run:
         self._last_waits: tuple[Wait, ...] = ()
         self._demands: dict[str, tuple[int, int]] = {}
         self._visits = 0
+        self._gatekeeper, self._last_plan = Gatekeeper(cluster), cast(Plan | None, None)
         for owner in self._overview().sets:
             cluster.populate(owner)
 
@@ -116,6 +137,11 @@ class _Run:
             cluster.sync(overview.sets, overview.current)
             self._record()
             plan = plan_workload(self._workload(), self._context())
+            self._last_plan = plan
+            if plan.waiting and not plan.actions and isinstance(workload := self._workload(), Deployment):
+                self._record()
+                answer = self._gatekeeper.respond(workload, plan, self._context())
+                plan = answer if answer and answer.actions else plan
             if plan.waiting and not any(isinstance(wait, waits.RolloutFailed) for wait in plan.waiting):
                 self._last_waits = plan.waiting
             idle = idle + 1 if self._frames[-1].new <= most_new else 0
@@ -168,6 +194,7 @@ class _Run:
             cpu=cpu,
             memory=memory,
             sizes=tuple((owner.name, owner.size) for owner in sets),
+            step=stage_of(self._workload(), self._last_plan),
         )
         if not self._frames or evolve(self._frames[-1], at=frame.at) != frame:
             self._frames.append(frame)
@@ -189,6 +216,9 @@ class _Run:
         reason = "the plans never settle" if plan.actions else "; ".join(map(str, waiting))
         rolled_back = self._workload().metadata.annotations.get(ROLLED_BACK)
         went_back = rolled_back != rolled_back_before
+        promoted = promotion_of(self._workload().status.conditions)
+        if promoted and promoted.reason == "Aborted" and len(plan.waiting) == 1 and not plan.actions:
+            went_back, rolled_back, reason, waiting = True, promoted.message, "", plan.waiting
         return Timeline(
             outcome="stuck" if reason else "rolled back" if went_back else "complete",
             reason=reason or (went_back and rolled_back) or "",

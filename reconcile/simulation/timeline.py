@@ -4,10 +4,12 @@ from typing import Literal
 
 import attrs
 
+from reconcile.model.pickling import gains_fields
 from reconcile.model.snapshot import Snapshot
 from reconcile.model.waits import Wait
 
 
+@gains_fields
 @attrs.frozen(kw_only=True)
 class Frame:
     """The pods or machines at one moment. `old` and `new` count only those that are available."""
@@ -24,6 +26,8 @@ class Frame:
     memory: int = attrs.field(repr=False)
     # Each set's name and size, oldest first.
     sizes: tuple[tuple[str, int], ...] = attrs.field(repr=False)
+    # Where a staged rollout stands, in words.
+    step: str = attrs.field(default="", repr=False)
 
     @property
     def available(self) -> int:

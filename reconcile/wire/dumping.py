@@ -7,14 +7,15 @@ import attrs
 from reconcile.model import waits
 from reconcile.model.actions import ACTIONS, Action, SetStatus
 from reconcile.model.errors import InvalidInput, expected, under
-from reconcile.model.frozen import Json
+from reconcile.model.frozen import Document, Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot
+from reconcile.model.staging import Gate, Traffic
 from reconcile.model.waits import Wait
 from reconcile.wire.kinds.checks import check_name
-from reconcile.wire.kinds.table import is_custom, reading_of
+from reconcile.wire.kinds.table import is_declared, reading_of
 from reconcile.wire.objects import write_object
 from reconcile.wire.records import structure, unstructure
 from reconcile.wire.sources.clients import as_dict
@@ -32,22 +33,10 @@ def dump(value: Object | Snapshot | Plan | Action | Wait) -> Json:
         case Object():
             return write_object(value)
         case Snapshot():
-            custom = [each.kind for each in value.workloads if is_custom(each.kind)]
+            custom = [each.kind for each in value.workloads if is_declared(each)]
             return write_list([write_object(each) for each in value], custom)
         case Plan():
-            return {
-                "formatVersion": FORMAT_VERSION,
-                "workload": write_ref(value.workload),
-                "actions": [dump(action) for action in value.actions],
-                "waiting": [dump(wait) for wait in value.waiting],
-                "wakeAt": value.wake_at and write_time(value.wake_at),
-                "fenced": value.fenced,
-                **{
-                    key: name
-                    for key, name in (("currentSet", value.current_set), ("currentHash", value.current_hash))
-                    if name
-                },
-            }
+            return _write_plan(value)
         case Action():
             return _write_action(value)
         case Wait():
@@ -71,6 +60,12 @@ def load_plan(source: object) -> Plan:
         fenced=structure(bool, data.get("fenced", False), "fenced"),
         current_set=structure(str, data.get("currentSet") or "", "currentSet") or None,
         current_hash=structure(str, data.get("currentHash") or "", "currentHash") or None,
+        guards=tuple(
+            _read_ref(ref, "guards")
+            for ref in structure(tuple[Document, ...], data.get("guards") or (), "guards")
+        ),
+        gates=structure(tuple[Gate, ...], data.get("gates") or (), "gates"),
+        traffic=structure(Traffic, data["traffic"], "traffic") if data.get("traffic") else None,
     )
 
 
@@ -88,6 +83,25 @@ def write_list(items: list[Json], custom_kinds: list[Kind]) -> Json:
 def write_ref(ref: Ref) -> Json:
     where = {"namespace": ref.namespace, "name": ref.name}
     return {**_write_kind(ref.kind), **where, "uid": ref.uid, "resourceVersion": ref.resource_version}
+
+
+def _write_plan(plan: Plan) -> Json:
+    where_present = {
+        "currentSet": plan.current_set,
+        "currentHash": plan.current_hash,
+        "guards": [write_ref(ref) for ref in plan.guards],
+        "gates": [unstructure(gate) for gate in plan.gates],
+        "traffic": plan.traffic and unstructure(plan.traffic),
+    }
+    return {
+        "formatVersion": FORMAT_VERSION,
+        "workload": write_ref(plan.workload),
+        "actions": [dump(action) for action in plan.actions],
+        "waiting": [dump(wait) for wait in plan.waiting],
+        "wakeAt": plan.wake_at and write_time(plan.wake_at),
+        "fenced": plan.fenced,
+        **{name: value for name, value in where_present.items() if value},
+    }
 
 
 def _write_kind(kind: Kind) -> Json:

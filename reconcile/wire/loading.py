@@ -15,6 +15,7 @@ from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
 from reconcile.model.unreadable import Unreadable
 from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
+from reconcile.wire.kinds.table import reading_for
 from reconcile.wire.objects import write_object
 from reconcile.wire.preview import applied_over
 from reconcile.wire.reading_items import read_item
@@ -122,6 +123,8 @@ class Loader:
     def _over_namesake(self, manifest: Object, written: Json | None, namesakes: list[Object]) -> Object:
         if not namesakes or isinstance(manifest, Unreadable):
             return manifest
+        if reading_for(manifest).is_optional:  # What plans read of the live one, no manifest says.
+            return next((live for live in namesakes if live.key == manifest.key), manifest)
         written = written or write_object(manifest)
         if as_dict(written["metadata"]).get("namespace"):
             namesakes = [live for live in namesakes if live.key == manifest.key]

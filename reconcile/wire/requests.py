@@ -69,11 +69,15 @@ def _in_order(plan: Plan) -> list[tuple[_Slot, Json]]:
     """The writes, led by one to the workload where the rest must not outlive the view of it."""
     writes = list(_folded(plan).items())
     empty_patch: tuple[_Slot, Json] = (("PATCH", plan.workload, None), {})
+    own = [write for write in writes if write[0][1] == plan.workload]
+    others = [write for write in writes if write[0][1] != plan.workload]
+    if plan.guards:
+        checks: list[tuple[_Slot, Json]] = [(("PATCH", guard, None), {}) for guard in plan.guards]
+        return [*checks, *own, *others]
     if any(isinstance(action, act.Adopt) and action.target != plan.workload for action in plan.actions):
         return [empty_patch, *writes]
     if plan.fenced and any(isinstance(action, act.Create | act.Scale) for action in plan.actions):
-        own = [write for write in writes if write[0][1] == plan.workload]
-        return [*(own or [empty_patch]), *(write for write in writes if write[0][1] != plan.workload)]
+        return [*(own or [empty_patch]), *others]
     return writes
 
 

@@ -1,36 +1,15 @@
 """What must hold. Limits are worked out here from the spec, and not by the code under test."""
 
 import math
-from fractions import Fraction
 from functools import cache
 
 from reconcile import waits
 from reconcile.model import kinds
 from tests.exhaustive.world import BROKEN, READY, STARTING, TERMINATING, count, version_of
+from tests.limits import amount, limits_of, strategy_of
+from tests.staged.rules import broken_rule, is_in_place, record_of, strategy_in
 
 ALL = frozenset({"cap", "floor", "hold", "one version", "one set", "no orphan", "settles"})
-
-
-def strategy_of(workload):
-    spec = workload.spec
-    if workload.kind == kinds.MACHINE_DEPLOYMENT:
-        return spec.rollout.strategy.type, spec.rollout.strategy.rolling_update
-    is_config = workload.kind == kinds.DEPLOYMENT_CONFIG
-    return spec.strategy.type, spec.strategy.rolling_params if is_config else spec.strategy.rolling_update
-
-
-def amount(limit, replicas, rounding):
-    return rounding(Fraction(int(limit[:-1]) * replicas, 100)) if isinstance(limit, str) else limit
-
-
-def limits_of(workload):
-    """The cap and the floor. Only rolling strategies promise a floor."""
-    replicas, (_, rolling) = workload.spec.replicas, strategy_of(workload)
-    if rolling is None:
-        return replicas, 0
-    surge = amount(rolling.max_surge, replicas, math.ceil)
-    unavailable = amount(rolling.max_unavailable, replicas, math.floor)
-    return replicas + surge, replicas - (unavailable if surge or unavailable else 1)
 
 
 class Invariants:
@@ -43,8 +22,12 @@ class Invariants:
 
     def of_write(self, before, after, seen):
         """What one request broke. It is held to the spec that its plan saw, or to a laxer one since."""
-        if before.groups == after.groups:
+        if (before.groups, before.hooks) == (after.groups, after.hooks):
             return None
+        if strategy_in(workload := self.model.values[seen.workload]):
+            broken = broken_rule(workload, self._by_name(before), self._by_name(after), now=before.now)
+            if broken or not is_in_place(workload):
+                return broken
         (cap, floor), (cap_now, floor_now) = self.limits(seen.workload), self.limits(before.workload)
         cap, floor = max(cap, cap_now), min(floor, floor_now)
         if "cap" in self.checked and self._asked(after) > self._asked(before) and self._total(after) > cap:
@@ -96,9 +79,17 @@ class Invariants:
         if sum(count(group.members, READY) for group in world.groups) != workload.spec.replicas:
             return False
         running = {version_of(values[group.set]) for group in world.groups if group.members}
+        if strategy_in(workload) and any(
+            record_of(values[group.set]).get("aborted") for group in world.groups
+        ):
+            return running <= {"v1"}
         if version_of(workload) == BROKEN:
             return BROKEN not in running and len(running) <= 1
         return waiting == {waits.Held} or (running <= {version_of(workload)} and not waiting)
+
+    def _by_name(self, world):
+        objects = (self.model.values[each] for each in (*world.hooks, *(group.set for group in world.groups)))
+        return {each.name: each for each in objects}
 
     def _asked(self, world):
         return sum(self.model.values[group.set].size for group in world.groups)

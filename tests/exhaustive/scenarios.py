@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import reconcile
-from reconcile import Policy, testing
+from reconcile import Policy, rollout, testing
 from reconcile.simulation import simulate
 from reconcile.wire.patches import merged
 from tests.exhaustive.world import BROKEN
+from tests.staged.builders import blue_green, canary, declaring, routed
 
 DEFAULT = Policy()
 HOOK = {"failurePolicy": "Abort", "execNewPod": {"command": ["true"]}}
@@ -39,7 +40,7 @@ def scenario(
     if sets is None:
         start = testing.NOON.replace(hour=11)
         settled = simulate(workload, policy=policy, now=start).final
-        workload, sets = reconcile.dump(settled.workloads[0]), settled.sets
+        workload, sets = reconcile.dump(settled.workloads[0]), [settled.sets, settled.related]
     workload = merged(merged(workload, template_patch(workload, target)), {"metadata": {"generation": 2}})
     options = {
         "template": [
@@ -52,6 +53,7 @@ def scenario(
             for n in sorted({0, 1, replicas - 1, min(replicas + 1, max(replicas, 3))} - {replicas})
         ],
         "pause": [("it is paused", {"spec": {"paused": True}}, None)],
+        "abort": [("it is aborted", rollout.abort, None)],
         "release": [("the hold is removed", {}, DEFAULT)],
     }
     chosen = [change for kind in changes.split() for change in options[kind]]
@@ -100,6 +102,13 @@ def _scenarios(replicas):
 
     workload = testing.deployment(replicas=replicas, surge=1, unavailable=0)
     yield scenario("Deployment rolling back", workload, target=BROKEN, policy=Policy(auto_rollback=True))
+    for name, strategy in (
+        ("in place", canary(50, "analysis")),
+        ("routed", routed(50, "analysis")),
+        ("blue-green", blue_green(autoPromotionEnabled=False)),
+    ):
+        staged = merged(workload, declaring(strategy))
+        yield scenario(f"Deployment {name}", staged, changes="template scale abort")
     by_hand = [testing.replica_set("by-hand", image="v1", replicas=replicas, orphan=True)]
     for policy in (DEFAULT, Policy(mutable_selectors=True)):
         name = f"Deployment relabelling{' and narrowing' * policy.mutable_selectors}"

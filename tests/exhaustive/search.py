@@ -6,8 +6,10 @@ from collections import deque
 from functools import cache
 from typing import NamedTuple
 
-from tests.exhaustive.invariants import ALL, Invariants, strategy_of
+from reconcile import rollout
+from tests.exhaustive.invariants import ALL, Invariants
 from tests.exhaustive.world import READY, STARTING, TERMINATING, Model, count, version_of
+from tests.limits import strategy_of
 
 
 class Outbox(NamedTuple):
@@ -48,7 +50,7 @@ class Search:
     def __init__(self, scenario, model, checked):
         self.model, self.invariants, self.checked = model, Invariants(model, checked), checked
         self.changes = [
-            (name, json.dumps(patch), policy and model.number(policy))
+            (name, patch if callable(patch) else json.dumps(patch), policy and model.number(policy))
             for name, patch, policy in scenario.changes
         ]
         self.worlds, self._numbers = [], {}
@@ -120,12 +122,20 @@ class Search:
                 steps.append((("a fresh plan sends", *requests[:sent]), after, violation, "planner"))
         for label, following in self.model.cluster_steps(world):
             steps.append((label, self.number(following), self.invariants.of_world(following), "cluster"))
+        for gate in self.model.gates[world]:
+            if answered := self.model.controlled(world, rollout.answer, gate):
+                steps.append((("a gate is passed",), self.number(answered), None, "cluster"))
         if not steps and wake_at:
             steps.append((("the deadline passes",), self.number(world._replace(now=wake_at)), None, "clock"))
         for name, patch, policy in self.changes if world.changes_left else ():
-            workload = self.model.changed(world.workload, patch)
-            changed = world._replace(workload=workload, policy=policy or world.policy, changes_left=0)
-            steps.append(((name,), self.number(changed), None, "user"))
+            if callable(patch):
+                changed = self.model.controlled(world, patch)
+            else:
+                changed = world._replace(
+                    workload=self.model.changed(world.workload, patch), policy=policy or world.policy
+                )
+            if changed:
+                steps.append(((name,), self.number(changed._replace(changes_left=0)), None, "user"))
         return steps
 
     def send(self, number, request, seen):

@@ -5,11 +5,12 @@ Objects are numbered, and every step on one is remembered, so that a state is a 
 
 import json
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, reduce
 from typing import NamedTuple
 
 from attrs import evolve
 
+from reconcile import InvalidInput, waits
 from reconcile.applying import execute, patch
 from reconcile.model import configs, kinds, machines
 from reconcile.model.index import Index
@@ -17,6 +18,7 @@ from reconcile.model.machines import Machine, MachineSet, MachineStatus
 from reconcile.model.objects import Metadata
 from reconcile.model.pods import Pod, PodStatus
 from reconcile.model.sets import PodSetStatus
+from reconcile.model.staging import Service
 from reconcile.planners import plan_workload
 from reconcile.planners.policies import context_for
 from reconcile.rules.ownership import controller_reference
@@ -37,6 +39,7 @@ class Group(NamedTuple):
 class World(NamedTuple):
     workload: int
     groups: tuple
+    # The pods of hooks, and Services.
     hooks: tuple
     policy: int
     now: datetime
@@ -56,9 +59,18 @@ class Model:
     def __init__(self, *, lingering, born_as=STARTING, planner=plan_workload):
         # Where the planner never looks at terminating pods, they may as well go at once.
         self.lingering, self.born_as, self.planner = lingering, born_as, planner
-        self.values, self._numbers = [], {}
+        self.values, self._numbers, self.gates = [], {}, {}
         self.requests, self._request_numbers = [], {}
-        for name in ("plan", "sync", "changed", "_written", "_member", "_reported", "_with_counters"):
+        for name in (
+            "plan",
+            "_control",
+            "sync",
+            "changed",
+            "_written",
+            "_member",
+            "_reported",
+            "_with_counters",
+        ):
             setattr(self, name, cache(getattr(self, name)))
 
     def number(self, value):
@@ -73,7 +85,8 @@ class Model:
             labels = self.number(found.spec.template.metadata.labels)
             groups.append(Group(self.number(_normal(found)), ((READY, labels),) * found.size))
         workload = self.number(_normal(snapshot.workloads[0]))
-        return World(workload, tuple(groups), (), self.number(policy), NOON, changes)
+        services = tuple(self.number(_normal(each)) for each in snapshot.related)
+        return World(workload, tuple(groups), services, self.number(policy), NOON, changes)
 
     def plan(self, world):
         """The numbers of the requests that the real planner makes, its waits' types, and its wake_at."""
@@ -85,6 +98,7 @@ class Model:
         plan = self.planner(
             workload, context_for(workload, Index(objects), world.now, self.values[world.policy])
         )
+        self.gates[world] = [wait.id for wait in plan.waiting if isinstance(wait, waits.AtGate)]
         requests = tuple(self._request_number(*each) for each in addressed_requests(plan))
         return requests, frozenset(map(type, plan.waiting)), plan.wake_at
 
@@ -137,9 +151,24 @@ class Model:
             for after, what in {after: what for what, after in steps if after != group}.items():
                 yield (found.name, what), world._replace(groups=replaced(world.groups, position, after))
         for position, hook in enumerate(world.hooks):
-            if not (pod := self.values[hook]).status.ended:
+            if isinstance(pod := self.values[hook], Pod) and not pod.status.ended:
                 ended = self.number(evolve(pod, status=PodStatus(phase="Succeeded")))
                 yield (pod.name, "succeeds"), world._replace(hooks=replaced(world.hooks, position, ended))
+
+    def controlled(self, world, control, *arguments):
+        """The world after a control from a fresh view, or None if that changes nothing."""
+        numbers = self._control(
+            control, arguments, world.workload, tuple(group.set for group in world.groups)
+        )
+        after = reduce(self.send, numbers, world)
+        return None if after == world else after
+
+    def _control(self, control, arguments, workload, sets):
+        try:
+            plan = control(self.values[workload], [self.values[each] for each in sets], *arguments)
+        except InvalidInput:
+            return []
+        return [self._request_number(*each) for each in addressed_requests(plan)]
 
     def sync(self, group):
         """As the real set controllers do, report on the members as they were found, and then act."""
@@ -243,7 +272,7 @@ def replaced(items, position, item):
 def _normal(found):
     """The object without what only counts its history, such as how often it has been written."""
     metadata = evolve(found.metadata, resource_version="1")
-    if isinstance(found, Pod):
+    if isinstance(found, Pod | Service):
         return evolve(found, metadata=metadata)
     status = found.status
     if configs.ENCODED_CONFIG in metadata.annotations:

@@ -5,8 +5,9 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from tests.histories.history import History, shrunk
+from tests.histories.staged import StagedHistory
 
-FAMILIES = {"plain": History}
+FAMILIES = {"plain": History, "staged": StagedHistory}
 
 
 def attempt(family, seed):

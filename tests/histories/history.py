@@ -12,11 +12,12 @@ from attrs import evolve
 import reconcile
 from reconcile import InvalidInput, Policy, rollout, testing, waits
 from reconcile.wire.patches import merged
-from tests.exhaustive.invariants import strategy_of
 from tests.exhaustive.scenarios import HOOK, template_patch
 from tests.exhaustive.world import version_of
 from tests.histories.cluster import Cluster
 from tests.histories.watcher import ViolationError, Watcher, require
+from tests.limits import strategy_of
+from tests.staged.rules import strategy_in
 
 BUILDERS = (testing.deployment, testing.deployment_config, testing.machine_deployment)
 LIMITS = [("25%", "25%"), (1, 0), (0, 1), (2, 3), ("50%", 0), (0, "30%"), ("100%", "10%")]
@@ -51,7 +52,9 @@ class History:
         workload = self.cluster.workload
         name, limits = strategy_of(workload)
         limits = f" {limits.max_surge}/{limits.max_unavailable}" if limits else ""
-        self.title = f"{workload.kind.name} {name}{limits} under {self.cluster.policy}"
+        self.title = (
+            f"{workload.kind.name} {name}{limits} under {self.cluster.policy} {strategy_in(workload) or ''}"
+        )
         names = chance.choices(list(self.steps), self.steps.values(), k=chance.randint(20, 160))
         self.script = [("release", 1), *((name, chance.randrange(10**6)) for name in names)]
 
@@ -209,6 +212,5 @@ def shrunk(new_history, violation):
             if (new_history().run(shorter) or "").startswith(rule):
                 script = shorter
     history = new_history()
-    trace = [history.title]
-    violation = history.run(script, trace)
-    return "\n".join([*trace, f"{'then':9} {history.picture()}", violation])
+    violation = history.run(script, trace := [])
+    return "\n".join([history.title, *trace, f"{'then':9} {history.picture()}", violation])

@@ -10,9 +10,9 @@ from attrs import evolve
 
 from reconcile import waits
 from reconcile.model import configs, kinds
-from tests.exhaustive.invariants import amount, limits_of, strategy_of
 from tests.exhaustive.world import version_of
 from tests.histories.cluster import is_broken, is_ready
+from tests.limits import amount, limits_of, strategy_of
 
 
 class ViolationError(Exception):

@@ -180,3 +180,90 @@ def test_a_webapp_takes_a_deployments_pods_over(here, tmp_path):
 
     assert {pod["metadata"]["uid"] for pod in here.items("pods")} == pods
     assert here.items("replicasets")[0]["metadata"]["ownerReferences"][0]["kind"] == "WebApp"
+
+
+def at_step(here, message):
+    def says_so():
+        conditions = here.get("webapps").get("status", {}).get("conditions", ())
+        return any(
+            each["type"] == "Promoted" and re.search(message, f"{each['reason']} {each['message']}")
+            for each in conditions
+        )
+
+    eventually(says_so, message)
+
+
+def command(here, word):
+    here.cli("kubectl", "annotate", "webapp", "web", f"example.com/command={word}")
+
+
+def test_the_operator_takes_a_canary_through_its_steps(here, tmp_path):
+    steps = [
+        {"setWeight": 25},
+        {"pause": {"duration": "4s"}},
+        {"setWeight": 50},
+        {"pause": {}},
+        {"analysis": {"check": "restarts"}},
+    ]
+    with repeating(here.kubelet, here.churn):
+        with operator(here, tmp_path, killed):
+            here.create(webapp(replicas=4, strategy={"canary": {"steps": steps}}))
+            at_step(here, "Stable")
+            here.patch("webapps", {"spec": {"image": "web:2"}})
+            at_step(here, "AtGate step 2")
+            assert here.sizes() == {"web:1": 3, "web:2": 1}
+        with operator(here, tmp_path):
+            at_step(here, "AtGate step 4")
+            crashed = {"name": "app", "image": "web:2", "imageID": "", "ready": True, "restartCount": 1}
+            canary = next(pod for pod in here.items("pods") if image_of(pod) == "web:2")
+            here.patch(
+                "pods", {"status": {"containerStatuses": [crashed]}}, canary["metadata"]["name"], "status"
+            )
+            command(here, "promote")
+            at_step(here, "Aborted aborted: 1 restarts")
+            eventually(lambda: set(map(image_of, here.items("pods"))) == {"web:1"}, "the canary to go")
+
+            command(here, "retry")
+            at_step(here, "AtGate step 4")
+            command(here, "promote")
+            at_step(here, "Stable")
+
+    assert here.sizes() == {"web:1": 0, "web:2": 4}
+
+
+def test_the_operator_switches_a_real_service(here, tmp_path):
+    def behind(name):
+        selector = ",".join(
+            f"{key}={value}" for key, value in here.get("services", name)["spec"]["selector"].items()
+        )
+        return [
+            image_of(pod)
+            for pod in here.plane.call("GET", f"{here.path('pods')}?labelSelector={selector}")["items"]
+        ]
+
+    for name in ("live", "preview"):
+        here.create(
+            {
+                "apiVersion": "v1",
+                "kind": "Service",
+                "metadata": {"name": name},
+                "spec": {"selector": {"app": "web"}, "ports": [{"port": 80}]},
+            }
+        )
+    strategy = {
+        "activeService": "live",
+        "previewService": "preview",
+        "autoPromotionEnabled": False,
+        "scaleDownDelaySeconds": 2,
+    }
+    with operator(here, tmp_path), repeating(here.kubelet, here.churn):
+        here.create(webapp(replicas=2, strategy={"blueGreen": strategy}))
+        at_step(here, "Stable")
+        here.patch("webapps", {"spec": {"image": "web:2"}})
+        at_step(here, "AtGate")
+        assert (behind("live"), behind("preview")) == (["web:1"] * 2, ["web:2"] * 2)
+
+        command(here, "promote")
+        eventually(lambda: here.sizes() == {"web:1": 0, "web:2": 2}, "the old set to go")
+
+    assert behind("live") == ["web:2"] * 2

@@ -9,6 +9,8 @@ from reconcile.model.plan import Plan
 from reconcile.model.reports import Revision, RolloutState, Status
 from reconcile.model.selectors import Selector
 from reconcile.planners.deployment.rollback import annotations_of, require_own_spec, return_to
+from reconcile.planners.deployment.staged.conditions import VERDICTS, promotion_of
+from reconcile.planners.deployment.staged.declaration import staging_of
 from reconcile.planners.deployment.state import PROGRESSING, REVISIONS, TIMED_OUT
 from reconcile.planners.deployment.survey import require_derived, survey
 from reconcile.rules.budgets import no_leeway
@@ -37,6 +39,11 @@ def status(deployment: Deployment) -> Status:
         verdict = (
             "failed",
             f'{deployment.kind.name.lower()} "{deployment.name}" exceeded its progress deadline',
+        )
+    elif promoted := promotion_of(deployment.status.conditions):
+        verdict = (
+            VERDICTS[promoted.reason or ""],
+            f'{deployment.kind.name.lower()} "{deployment.name}": {promoted.message}',
         )
     return status_from(deployment, verdict, paused=deployment.spec.paused)
 
@@ -81,7 +88,12 @@ def cannot_hold(deployment: Deployment, context: Context) -> str | None:
     return deployment.spec.strategy.type if is_held else None
 
 
-def cannot_roll_back(deployment: Deployment) -> str | None:
-    if deployment.own_spec is None or deployment.metadata.deletion_timestamp:
+def cannot_stage(deployment: Deployment) -> str | None:
+    return None if deployment.spec.strategy.rolling_update else "does not go with Recreate"
+
+
+def cannot_roll_back(deployment: Deployment, context: Context) -> str | None:
+    if deployment.own_spec is None or deployment.metadata.deletion_timestamp or deployment.awaits:
         return None
-    return "must rewrite the spec, which is the caller's own, so only the caller knows how to change it"
+    problem = "must rewrite the spec, which is the caller's own; with a strategy of steps it aborts instead"
+    return None if staging_of(deployment, context) else problem

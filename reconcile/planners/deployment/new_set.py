@@ -1,6 +1,6 @@
 """The set for a template that has none yet, and what to do when its name is taken."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from reconcile.model.actions import Create
 from reconcile.model.deployments import MAX_REPLICAS, NOT_COPIED, REVISION, Deployment
@@ -10,10 +10,11 @@ from reconcile.model.objects import Metadata
 from reconcile.model.sets import PodSet, PodSetSpec
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.model.waits import TemplateAltered
-from reconcile.planners.deployment.state import REVISIONS, State
+from reconcile.planners.deployment.state import REVISIONS, State, Step
 from reconcile.rules.faults import Fault
 from reconcile.rules.ownership import controller_reference
 from reconcile.rules.reasons import FIRST_SET, differing
+from reconcile.rules.relabelling import Progress
 from reconcile.wire.objects import write_object
 from reconcile.wire.templates.differences import differences
 from reconcile.wire.templates.digest import digest
@@ -56,7 +57,28 @@ def hashes_tried(deployment: Deployment, stored: Json) -> list[str]:
     ]
 
 
-def new_set(state: State, stored: Json, size: int) -> PodSet:
+def make_set(
+    state: State,
+    relabelling: Progress,
+    sized: Callable[[], tuple[int, str]],
+    clear: Callable[[], Step | None] = lambda: None,
+) -> Step:
+    """The step that creates the template's set, or what must happen first."""
+    if state.context.policy.mutable_selectors and not relabelling.finished:
+        return Step(rolling=True)
+    stored = stored_template(state.deployment)
+    if altered := _altered_attempts(state, stored):
+        return Step(waiting=[altered], rolling=True)
+    if clearing := clear():
+        return clearing
+    size, why = sized()
+    created = _new_set(state, stored, size)
+    if _collides(state, created):
+        return Step(collision=created.name)
+    return Step([_create(state, created, stored, why)], rolling=True, created=created)
+
+
+def _new_set(state: State, stored: Json, size: int) -> PodSet:
     deployment, spec = state.deployment, state.deployment.spec
     template_hash = digest(stored, deployment.status.collision_count or 0)
     template = spec.template.labelled({POD_TEMPLATE_HASH: template_hash})
@@ -86,7 +108,7 @@ def new_set(state: State, stored: Json, size: int) -> PodSet:
     )
 
 
-def create(state: State, created: PodSet, stored: Json, why_this_size: str) -> Create:
+def _create(state: State, created: PodSet, stored: Json, why_this_size: str) -> Create:
     previous = max(state.old, key=lambda each: REVISIONS.of(each) or 0, default=None)
     changes = tuple(differences(stored_template(previous), stored)) if previous else ()
     cause = differing(previous.name, changes) if previous else FIRST_SET
@@ -101,7 +123,7 @@ def create(state: State, created: PodSet, stored: Json, why_this_size: str) -> C
     )
 
 
-def collides(state: State, created: PodSet) -> bool:
+def _collides(state: State, created: PodSet) -> bool:
     if state.context.index.get(PodSet, REPLICA_SET, created.metadata.namespace, created.name):
         return True
     # A relabelled set holds a hash without having it in its name.
@@ -109,7 +131,7 @@ def collides(state: State, created: PodSet) -> bool:
     return state.context.policy.relabel and created.metadata.labels[POD_TEMPLATE_HASH] in hashes
 
 
-def altered_attempts(state: State, stored: Json) -> TemplateAltered | None:
+def _altered_attempts(state: State, stored: Json) -> TemplateAltered | None:
     """The sets already made for this template, once there are too many of them for chance.
 
     A webhook that alters every new set makes each look like a hash collision, and upstream never stops.

@@ -11,6 +11,8 @@ from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.hashing import relabel_sets
 from reconcile.planners.deployment.reporting import report_on
 from reconcile.planners.deployment.rollback import mark_completed, roll_back
+from reconcile.planners.deployment.staged import engine
+from reconcile.planners.deployment.staged.leftovers import has_leftovers
 from reconcile.planners.deployment.steps import choose_step
 from reconcile.planners.deployment.survey import survey
 from reconcile.planners.deployment.upkeep import prune, refresh
@@ -23,6 +25,8 @@ def plan(deployment: Deployment, context: Context) -> Plan:
     if deployment.awaits:
         return Plan(deployment.ref, waiting=(waits.ObjectMissing(*deployment.awaits),))
     state, claiming = survey(deployment, context)
+    if (state.staging or has_leftovers(state)) and not deployment.metadata.deletion_timestamp:
+        return engine.plan(state, claiming)
     relabelling = relabel_sets(state)
     refreshing = refresh(state)
     step = choose_step(state, relabelling)

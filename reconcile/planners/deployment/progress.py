@@ -1,6 +1,7 @@
 """The `Progressing` condition, which is also the clock of the progress deadline."""
 
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from reconcile.model.deployments import DeploymentStatus
 from reconcile.model.objects import MAX_INT32, Condition, Conditions
@@ -13,7 +14,15 @@ from reconcile.wire.annotations import write_annotation
 
 _UPDATED = "ReplicaSetUpdated"
 _PAUSED = "DeploymentPaused"
-_HELD = "RolloutHeld"
+HELD = "RolloutHeld"
+ABORTED = "RolloutAborted"
+
+
+class Counters(NamedTuple):
+    pods: int
+    updated: int
+    ready: int
+    available: int
 
 
 def has_deadline(state: State) -> bool:
@@ -24,7 +33,7 @@ def deadline_of(state: State, progressing: Condition | None) -> datetime | None:
     """When the rollout times out, if its clock is running."""
     if (
         progressing is None
-        or progressing.reason in (COMPLETE, TIMED_OUT, _PAUSED, _HELD)
+        or progressing.reason in (COMPLETE, TIMED_OUT, _PAUSED, HELD, ABORTED)
         or not has_deadline(state)
     ):
         return None
@@ -37,7 +46,7 @@ def note_pause(state: State) -> Conditions:
     conditions, now = deployment.status.conditions, state.context.now
     existing = find(conditions, PROGRESSING)
     reason = existing and existing.reason
-    if (reason == _PAUSED) == deployment.spec.paused or reason == TIMED_OUT:
+    if (reason == _PAUSED) == deployment.spec.paused or reason in (TIMED_OUT, ABORTED):
         return conditions
     if deployment.metadata.deletion_timestamp or not has_deadline(state):
         return conditions
@@ -79,7 +88,7 @@ def note_new_template(state: State, step: Step, conditions: Conditions) -> Condi
     if is_draining or is_stopped or (current and not REVISIONS.of(current)) or not _starts_afresh(state):
         return conditions
     return renewed(
-        conditions, PROGRESSING, "True", _UPDATED, f"{_who(state)} is progressing.", state.context.now
+        conditions, PROGRESSING, "True", _UPDATED, f"{subject_of(state)} is progressing.", state.context.now
     )
 
 
@@ -103,24 +112,30 @@ def best_so_far(state: State, status: DeploymentStatus) -> str | None:
     return write_annotation(improved(best, current.available, state.budget.replicas)) if best else None
 
 
-def note_progress(
-    state: State, conditions: Conditions, pods: int, updated: int, ready: int, available: int
-) -> Conditions:
+def note_progress(state: State, conditions: Conditions, counters: Counters) -> Conditions:
     if not has_deadline(state):
         return without(conditions, PROGRESSING)
     existing = find(conditions, PROGRESSING)
-    if existing and existing.reason == COMPLETE and pods == updated:
+    if existing and existing.reason == COMPLETE and counters.pods == counters.updated:
         return conditions
-    who, now = _who(state), state.context.now
-    if state.budget.replicas == updated == pods == available:
+    who, now = subject_of(state), state.context.now
+    if state.budget.replicas == counters.updated == counters.pods == counters.available:
         return with_condition(
             conditions, PROGRESSING, "True", COMPLETE, f"{who} has successfully progressed.", now
         )
     if rests_at_hold(state):
         return with_condition(
-            conditions, PROGRESSING, "Unknown", _HELD, f"{who} is held at a canary size.", now
+            conditions, PROGRESSING, "Unknown", HELD, f"{who} is held at a canary size.", now
         )
-    if _has_advanced(state, pods, updated, ready, available) or (existing and existing.reason == _HELD):
+    return run_clock(state, conditions, counters)
+
+
+def run_clock(
+    state: State, conditions: Conditions, counters: Counters, *, is_afresh: bool = False
+) -> Conditions:
+    """Renew the deadline of a rollout that has advanced or left a hold, and fail one that is past it."""
+    existing, who, now = find(conditions, PROGRESSING), subject_of(state), state.context.now
+    if is_afresh or _has_advanced(state, *counters) or (existing and existing.reason == HELD):
         return renewed(conditions, PROGRESSING, "True", _UPDATED, f"{who} is progressing.", now)
     if (deadline := deadline_of(state, existing)) and deadline < now:
         return renewed(conditions, PROGRESSING, "False", TIMED_OUT, f"{who} has timed out progressing.", now)
@@ -151,5 +166,5 @@ def _revision(state: State, current: PodSet) -> int:
     return max(REVISIONS.of(current) or 0, REVISIONS.after(state.old))
 
 
-def _who(state: State) -> str:
+def subject_of(state: State) -> str:
     return f'ReplicaSet "{state.current.name}"' if state.current else f'Deployment "{state.deployment.name}"'

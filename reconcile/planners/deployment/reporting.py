@@ -1,7 +1,7 @@
 """What a pass writes to the Deployment itself: its counters, its conditions and its revision."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeAlias
 
 from attrs import evolve
 
@@ -13,6 +13,7 @@ from reconcile.model.objects import Condition, Conditions
 from reconcile.model.progress import BEST
 from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.progress import (
+    Counters,
     best_so_far,
     note_new_set,
     note_new_template,
@@ -24,6 +25,9 @@ from reconcile.rules.annotations import annotate
 from reconcile.rules.conditions import find, with_condition, without
 from reconcile.rules.reasons import counted
 
+# Gives the conditions that speak of a rollout's progress.
+Judge: TypeAlias = Callable[[State, Conditions, Counters], Conditions]
+
 
 class Report(NamedTuple):
     status: DeploymentStatus
@@ -31,10 +35,10 @@ class Report(NamedTuple):
     actions: list[Action]
 
 
-def report_on(state: State, step: Step, *, is_refreshed: bool) -> Report:
+def report_on(state: State, step: Step, *, is_refreshed: bool, judge: Judge | None = None) -> Report:
     # The workload takes its revision from the current set, but only once that set is up to date.
     leading = state.current if is_refreshed else None
-    deployment, status = state.deployment, _next_status(state, step, leading)
+    deployment, status = state.deployment, _next_status(state, step, leading, judge)
     actions: list[Action] = []
     if status is not deployment.status and status != deployment.status:
         if step.collision:
@@ -68,18 +72,20 @@ def report_on(state: State, step: Step, *, is_refreshed: bool) -> Report:
     return Report(status, find(status.conditions, PROGRESSING), actions)
 
 
-def _next_status(state: State, step: Step, leading: PodSet | None) -> DeploymentStatus:
+def _next_status(state: State, step: Step, leading: PodSet | None, judge: Judge | None) -> DeploymentStatus:
     conditions, stored = note_pause(state), state.deployment.status
     if step.collision:
         return evolve(stored, conditions=conditions, collision_count=(stored.collision_count or 0) + 1)
+    if judge:
+        return _status_of(state, step.sizes, conditions, judge)
     if leading and (step.created or not find(conditions, PROGRESSING)):
         conditions = note_new_set(state, conditions, "Created" if step.created else "Found", leading.name)
     conditions = note_new_template(state, step, conditions)
-    return _status_of(state, step.sizes, conditions, rolling=step.rolling)
+    return _status_of(state, step.sizes, conditions, note_progress if step.rolling else None)
 
 
 def _status_of(
-    state: State, sizes: Mapping[str, int], conditions: Conditions, *, rolling: bool
+    state: State, sizes: Mapping[str, int], conditions: Conditions, judge: Judge | None
 ) -> DeploymentStatus:
     """The status once the sets have `sizes`. It is the stored one itself if nothing differs."""
     stored, generation = state.deployment.status, state.deployment.metadata.generation
@@ -102,8 +108,10 @@ def _status_of(
     unavailable = asked - available if asked > available else 0
 
     conditions = _note_availability(state, conditions, available)
-    if rolling:
-        conditions = _mirror_failure(state, note_progress(state, conditions, pods, updated, ready, available))
+    if judge:
+        conditions = _mirror_failure(
+            state, judge(state, conditions, Counters(pods, updated, ready, available))
+        )
     selector, compared = stored.selector, terminating
     if state.deployment.kind is not DEPLOYMENT and state.deployment.kind != DEPLOYMENT:
         # A CRD may prune these two, so their absence is no reason to write. They go along when there is one.

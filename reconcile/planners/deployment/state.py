@@ -19,6 +19,7 @@ from reconcile.model.deployments import (
 )
 from reconcile.model.frozen import Labels
 from reconcile.model.sets import PodSet
+from reconcile.model.staging import Staging
 from reconcile.model.waits import Wait
 from reconcile.rules.annotations import annotate
 from reconcile.rules.budgets import Budget, leaving, scaling, sizes_after
@@ -49,6 +50,8 @@ class Step(NamedTuple):
     created: PodSet | None = None
     # The name that a new set should have had.
     collision: str | None = None
+    # Whether it starts a rollout or enters a step, and so the deadline anew.
+    is_afresh: bool = False
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -85,6 +88,7 @@ class State(NamedTuple):
     old: list[PodSet]
     current: PodSet | None
     holding: Holding = NOT_HOLDING
+    staging: Staging | None = None
 
     @property
     def was_complete(self) -> bool:

@@ -1,11 +1,12 @@
 """What one pass does about sizes: the first row that fits, of those in docs/deployments.md."""
 
+from functools import partial
+
 from reconcile.model import waits
-from reconcile.planners.deployment.new_set import altered_attempts, collides, create, new_set
+from reconcile.planners.deployment.new_set import make_set
 from reconcile.planners.deployment.state import State, Step
 from reconcile.rules.faults import Fault
 from reconcile.rules.relabelling import Progress
-from reconcile.wire.templates.stored import stored_template
 
 
 def choose_step(state: State, relabelling: Progress) -> Step:
@@ -17,26 +18,20 @@ def choose_step(state: State, relabelling: Progress) -> Step:
         return Step(resizing)
     if state.current:
         return state.strategy.clear(state) or state.strategy.advance(state, state.current)
-    if state.context.policy.mutable_selectors and not relabelling.finished:
-        return Step(rolling=True)
-    return _begin(state)
+    return _begin(state, relabelling)
 
 
-def _begin(state: State) -> Step:
+def _begin(state: State, relabelling: Progress) -> Step:
     """Make a set for a template that has none, and take the rollout's first step."""
-    stored = stored_template(state.deployment)
-    if altered := altered_attempts(state, stored):
-        return Step(waiting=[altered], rolling=True)
-    if clearing := state.strategy.clear(state):
-        return clearing
-    size, why = state.strategy.next_size(state, 0)
-    created = new_set(state, stored, size)
-    if collides(state, created):
-        return Step(collision=created.name)
-    step = state.strategy.advance(state.with_new(created), created)
+    making = make_set(
+        state, relabelling, partial(state.strategy.next_size, state, 0), partial(state.strategy.clear, state)
+    )
+    if making.created is None:
+        return making
+    step = state.strategy.advance(state.with_new(making.created), making.created)
     return step._replace(
-        actions=[create(state, created, stored, why), *step.actions],
-        created=created,
+        actions=[*making.actions, *step.actions],
+        created=making.created,
         # Pruning here could remove the evidence that new sets are being altered.
         prunes=step.prunes and state.context.reproduces(Fault.ENDLESS_SETS),
     )

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from reconcile.model.actions import Action
 from reconcile.model.deployments import DESIRED_REPLICAS, Deployment
 from reconcile.model.errors import InvalidInput
+from reconcile.model.frozen import NOTHING
 from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment import held, recreate, rolling
 from reconcile.planners.deployment.new_set import hashes_tried
+from reconcile.planners.deployment.staged.declaration import budget_of, staging_of
 from reconcile.planners.deployment.state import REVISIONS, State
 from reconcile.rules.context import Context
 from reconcile.rules.holding import holding_of, is_concerned
@@ -28,9 +30,13 @@ def survey(deployment: Deployment, context: Context) -> tuple[State, list[Action
     strategy, current = _STRATEGIES[spec.strategy.type], _current_of(deployment, sets)
     old = [each for each in sets if each is not current]
     state = State(deployment, context, strategy, strategy.budget(spec), sets, old, current)
-    return _with_hold(state) if is_concerned(
-        context.policy, current
-    ) and strategy.overlaps else state, claiming
+    if (spec.strategy.extra is not NOTHING or context.policy.strategy is not None) and (
+        staging := staging_of(deployment, context)
+    ):
+        return state._replace(staging=staging, budget=budget_of(staging, spec)), claiming
+    if strategy.overlaps and is_concerned(context.policy, current):
+        return _with_hold(state), claiming
+    return state, claiming
 
 
 def _with_hold(state: State) -> State:

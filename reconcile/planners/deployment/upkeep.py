@@ -8,7 +8,7 @@ from reconcile.model.deployments import REVISION
 from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.new_set import copied_annotations
 from reconcile.planners.deployment.state import REVISIONS, State, Step
-from reconcile.rules.annotations import annotate, changed
+from reconcile.rules.annotations import changed
 from reconcile.rules.faults import Fault
 from reconcile.rules.history import spare_while_unfinished
 
@@ -18,18 +18,22 @@ def refresh(state: State) -> list[Action]:
         return []
     actions: list[Action] = []
     raised = REVISIONS.raising(current, state.old)
-    if changes := changed(current.metadata.annotations, copied_annotations(state.deployment)) | raised:
+    # In the same write as the revision, since a set with the one and not the other would be its own stable.
+    recorded = changed(current.metadata.annotations, state.holding.notes) if state.holding.notes else {}
+    if (
+        changes := changed(current.metadata.annotations, copied_annotations(state.deployment))
+        | raised
+        | recorded
+    ):
         reason = (
             f"it is current, as revision {raised[REVISION]}"
             if raised
+            else "it records its stable set and its hold"
+            if recorded
             else "the workload's annotations changed"
         )
         actions.append(
             Annotate(current.name, changes, reason=reason, target=current.ref, code="SetRefreshed")
-        )
-    if state.holding.notes:
-        actions += annotate(
-            current, state.holding.notes, "it records its stable set and its hold", code="ProgressRecorded"
         )
     if (seconds := state.deployment.spec.min_ready_seconds) != current.spec.min_ready_seconds:
         patch = {"spec": {"minReadySeconds": seconds}}
@@ -45,12 +49,14 @@ def refresh(state: State) -> list[Action]:
     return actions
 
 
-def prune(state: State, step: Step, written: Collection[Action]) -> list[Action]:
+def prune(
+    state: State, step: Step, written: Collection[Action], in_use: Collection[str] = ()
+) -> list[Action]:
     """Delete the empty sets beyond the history limit, except any that this pass has written to."""
     limit = state.deployment.spec.revision_history_limit
     if len(state.old) <= limit or not (step.prunes or _prunes_unfinished(state, step)):
         return []
-    spared = {action.name for action in written}
+    spared = {*in_use, *(action.name for action in written)}
     if state.context.policy.auto_rollback and (fallback := state.last_completed):
         spared.add(fallback.name)
     if state.hold:

@@ -73,7 +73,11 @@ def cannot_hold(config: DeploymentConfig, context: Context) -> str | None:
     return unholdable_strategy(state) if is_held and not config.metadata.deletion_timestamp else None
 
 
-def cannot_roll_back(config: DeploymentConfig) -> str | None:
+def cannot_stage(config: DeploymentConfig) -> str | None:
+    return "is for Deployments and custom kinds: a DeploymentConfig has holdAt"
+
+
+def cannot_roll_back(config: DeploymentConfig, context: Context) -> str | None:
     return None  # It falls back to its active version in any case.
 
 

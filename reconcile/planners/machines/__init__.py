@@ -3,6 +3,7 @@
 from reconcile.planners.machines.controls import (
     cannot_hold,
     cannot_roll_back,
+    cannot_stage,
     history,
     overview,
     restart,
@@ -15,6 +16,7 @@ from reconcile.planners.machines.planner import plan
 __all__ = [
     "cannot_hold",
     "cannot_roll_back",
+    "cannot_stage",
     "history",
     "overview",
     "plan",

@@ -61,7 +61,11 @@ def cannot_hold(deployment: MachineDeployment, context: Context) -> str | None:
     return "OnDelete" if would_hold(context.policy, state.budget.replicas, state.old) else None
 
 
-def cannot_roll_back(deployment: MachineDeployment) -> str | None:
+def cannot_stage(deployment: MachineDeployment) -> str | None:
+    return "is for Deployments and custom kinds: a MachineDeployment has holdAt"
+
+
+def cannot_roll_back(deployment: MachineDeployment, context: Context) -> str | None:
     return "needs a progress deadline, and a MachineDeployment has none"
 
 

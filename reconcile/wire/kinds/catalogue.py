@@ -15,8 +15,11 @@ from reconcile.wire.spelling import probably_meant
 _BY_NAME = {
     (version, each.kind.name): each.kind
     for each in READINGS
+    if not each.is_optional
     for version in (each.kind.api_version, *each.aliases)
 }
+# These are kept apart, since no slip in their names is an error.
+_OPTIONAL = {(each.kind.api_version, each.kind.name): each.kind for each in READINGS if each.is_optional}
 _RETIRED = ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
 
 
@@ -53,10 +56,14 @@ class Catalogue:
     def named(self, kind: Kind | str) -> Kind:
         """A kind that the caller gave by itself, or by its name."""
         if isinstance(kind, Kind):
-            if is_custom(kind) and (kind.api_version, kind.name) not in self._known:
+            is_known = (name := (kind.api_version, kind.name)) in self._known or name in _OPTIONAL
+            if is_custom(kind) and not is_known:
                 self.declare(kind)
             return self.deriving(kind)
-        for known in self._known.values():  # Of two API versions, the newer comes first.
+        for known in (
+            *self._known.values(),
+            *_OPTIONAL.values(),
+        ):  # Of two API versions, the newer comes first.
             if known.name == kind:
                 return known
         raise expected("a built-in or declared kind", kind, "kind")
@@ -99,7 +106,7 @@ class Catalogue:
         if not version and len(namesakes) == 1:
             return namesakes[0]
         self._refuse_near_miss(version, name, namesakes)
-        return None
+        return _OPTIONAL.get((version or "v1", name))
 
     def _refuse_near_miss(self, version: str, name: str, namesakes: list[Kind]) -> None:
         group = version.rpartition("/")[0]

@@ -1,6 +1,6 @@
 """One row of the table of kinds."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -9,12 +9,23 @@ from reconcile.model.frozen import NO_LABELS, Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.wire.kinds.shapes import Moves
+from reconcile.wire.sources.clients import as_dict
 
 
 def all_fields(kind: Kind, data: Json) -> Json:
     fields = {**data, "kind": kind}
     fields.pop("apiVersion", None)
     return fields
+
+
+def slim_metadata(data: Json, *, labels: Collection[str] = (), annotations: Collection[str] = ()) -> Json:
+    """What names the object, and these of its labels and annotations."""
+    metadata = as_dict(data.get("metadata"), "metadata")
+    slim = {name: metadata.get(name) for name in ("name", "namespace", "uid", "resourceVersion")}
+    for name, keys in (("labels", labels), ("annotations", annotations)):
+        given = as_dict(metadata.get(name) or {}, f"metadata.{name}")
+        slim[name] = {key: given[key] for key in keys if key in given}
+    return slim
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -34,6 +45,9 @@ class Reading:
     finish: Callable[[Any], Object] | None = None
     # Undoes `fields`, for writing.
     restore: Callable[[Json], Json] | None = None
+    # Whether it is read only where that succeeds. Few plans need one, so a bad one is skipped, as other kinds
+    # are.
+    is_optional: bool = False
     # Whether objects of other namespaces can refer to one.
     is_shared: bool = False
 

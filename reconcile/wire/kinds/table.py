@@ -4,16 +4,16 @@ from reconcile.model.deployments import Input
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.model.snapshot import Workload
-from reconcile.wire.kinds import configs, deployments, machines
+from reconcile.wire.kinds import configs, deployments, machines, services
 from reconcile.wire.kinds.declared import DECLARED, INPUT
 from reconcile.wire.kinds.reading import Reading
 
 # Of two API versions the newer comes first, and of two kinds with one name, the one that the name means.
-READINGS = (*deployments.READINGS, *configs.READINGS, *machines.READINGS)
+READINGS = (*deployments.READINGS, *configs.READINGS, *machines.READINGS, *services.READINGS)
 
 WORKLOAD_NAMES = tuple({each.kind.name: None for each in READINGS if issubclass(each.cls, Workload)})
 _BY_KIND = {(each.kind.api_version, each.kind.name): each for each in READINGS}
-_BUILT_IN = frozenset(each.kind.resource for each in READINGS)
+_BUILT_IN = frozenset(each.kind.resource for each in READINGS if not each.is_optional)
 
 
 def reading_of(kind: Kind) -> Reading:
@@ -22,6 +22,7 @@ def reading_of(kind: Kind) -> Reading:
 
 
 def is_custom(kind: Kind) -> bool:
+    """Whether a caller may declare it, which then overrides any optional row."""
     return kind.resource not in _BUILT_IN
 
 
@@ -31,3 +32,7 @@ def reading_for(observed: Object) -> Reading:
     return (
         reading if isinstance(observed, reading.cls) else INPUT if isinstance(observed, Input) else DECLARED
     )
+
+
+def is_declared(observed: Object) -> bool:
+    return reading_for(observed) is DECLARED

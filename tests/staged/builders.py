@@ -1,0 +1,32 @@
+import json
+
+from tests.helpers import annotated
+
+ANALYSIS = {"templates": [{"templateName": "errors"}]}
+SERVICES = {"stableService": "main", "canaryService": "side"}
+
+
+def canary(*steps, **fields):
+    """A number is a weight, and a string a gate with nothing in it."""
+    spelled = [
+        {"setWeight": step} if isinstance(step, int) else {step: {}} if isinstance(step, str) else step
+        for step in steps
+    ]
+    return {"canary": {"steps": spelled, **fields}}
+
+
+def routed(*steps, **fields):
+    return canary(*steps, **{"trafficRouting": {}, **SERVICES, **fields})
+
+
+def blue_green(**fields):
+    return {"blueGreen": {"activeService": "main", "previewService": "side", **fields}}
+
+
+def declaring(strategy, **more):
+    return annotated({"reconcile-rollouts/policy": json.dumps({"strategy": strategy, **more})})
+
+
+def service(name):
+    metadata = {"name": name, "namespace": "default", "uid": name, "resourceVersion": "1"}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"selector": {"app": "web"}}}
