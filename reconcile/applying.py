@@ -5,7 +5,7 @@ from datetime import datetime
 
 from attrs import evolve
 
-from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.errors import InvalidInput, concerning, expected
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POOL, Kind
@@ -52,7 +52,7 @@ def _requests_for(index: Index, plan: Plan, now: datetime) -> Iterator[tuple[Ref
 
 def execute(index: Index, target: Ref, request: Request, now: datetime) -> None:
     if target.kind == IMAGE_STREAM_TAG:
-        _tag(index, target, request.body["tag"], now)
+        _tag(index, target, request, now)
     elif request.method == "POST":
         if target.key in index.objects:
             raise InvalidInput("metadata.name", "already exists, so the plan is stale", str(target))
@@ -69,11 +69,12 @@ def execute(index: Index, target: Ref, request: Request, now: datetime) -> None:
 
 
 def as_stored(stored: Object, now: datetime) -> Object:
+    created: Object = reading_for(stored).on_create(stored)
     uid, born = digest(stored.key, now.isoformat(), length=20), now.replace(microsecond=0)
     return evolve(
-        stored,
+        created,
         metadata=evolve(
-            stored.metadata, uid=uid, resource_version="1", generation=1, creation_timestamp=born
+            created.metadata, uid=uid, resource_version="1", generation=1, creation_timestamp=born
         ),
     )
 
@@ -86,17 +87,25 @@ def patch(
     index: Index, stored: Object, body: Json, subresource: str | None = None, *, kind: Kind | None = None
 ) -> None:
     """`kind` is the object's as it was declared, which a change to the spec of a derived kind needs."""
-    before = write_object(stored)
-    if subresource:  # A Deployment's annotations may come this way too.
-        body = {name: body[name] for name in ("status", "metadata") if name in body}
+    before, reading, meta = write_object(stored), reading_for(stored), stored.metadata
+    if subresource:  # Annotations may come this way too.
+        taken = {
+            "status": body.get("status") or {},
+            "metadata": {"annotations": body.get("metadata", {}).get("annotations") or {}},
+        }
     else:
-        body = {name: value for name, value in body.items() if name != "status"}
-    after = merged(before, body)
-    if after == before:
+        taken = {name: value for name, value in body.items() if name != "status"}
+    after = merged(before, taken)
+    if after == before and "status" not in body:
         return
-    meta, changed = stored.metadata, read_object(kind or stored.kind, after, reading_for(stored))
-    is_new_generation = _spec_of(changed) != _spec_of(stored) or (
-        changed.metadata.deletion_timestamp != meta.deletion_timestamp
+    with concerning(stored.ref):
+        changed = read_object(kind or stored.kind, after, reading)
+        changed, is_new_generation = reading.on_update(stored, changed, body, subresource)
+    if changed == stored:
+        return
+    is_new_generation |= (
+        _spec_of(changed) != _spec_of(stored)
+        or changed.metadata.deletion_timestamp != meta.deletion_timestamp
     )
     metadata = evolve(next_version(changed.metadata), generation=meta.generation + is_new_generation)
     if metadata.deletion_timestamp and meta.finalizers and not metadata.finalizers:
@@ -119,7 +128,7 @@ def _as_expected(index: Index, target: Ref, preconditions: Json) -> Object:
     return stored
 
 
-def _tag(index: Index, target: Ref, tag: Json, now: datetime) -> None:
+def _tag(index: Index, target: Ref, request: Request, now: datetime) -> None:
     """An ImageStreamTag is stored as a part of its stream, which it creates if need be."""
     name, _, tag_name = target.name.partition(":")
     metadata = {"name": name, "namespace": target.namespace}
@@ -128,5 +137,9 @@ def _tag(index: Index, target: Ref, tag: Json, now: datetime) -> None:
         index.put(as_stored(read_object(IMAGE_STREAM, {"metadata": metadata}), now))
     stream = index.objects[key]
     tags = {each.get("name"): each for each in write_object(stream).get("spec", {}).get("tags", ())}
-    tags[tag_name] = {**tags.get(tag_name, {}), "name": tag_name, **tag}
+    if request.method == "POST" and tag_name in tags:
+        raise InvalidInput("metadata.name", "already exists, so the plan is stale", str(target))
+    tag = tags[tag_name] = merged(tags.get(tag_name, {"name": tag_name}), request.body["tag"])
+    if tag["from"].get("kind") == "DockerImage" and tag["from"].get("namespace"):
+        raise InvalidInput("tag.from.namespace", "may not be set for a DockerImage", str(target))
     patch(index, stream, {"spec": {"tags": list(tags.values())}})

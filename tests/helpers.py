@@ -57,6 +57,8 @@ def annotated(annotations):
     return {"metadata": {"annotations": annotations}}
 
 
-def machine_template(instance):
+def machine_template(instance, version="v1beta2"):
     spec = testing.machine_deployment(instance=instance)["spec"]["template"]["spec"]
+    if version.endswith("v1beta1"):
+        spec["infrastructureRef"]["apiVersion"] = f"{spec['infrastructureRef'].pop('apiGroup')}/v1beta2"
     return {"spec": spec}

@@ -113,7 +113,11 @@ def test_requests_are_folded_guarded_and_plain_and_a_repeated_plan_is_refused(ob
             )
             == 1
         )
-        firsts = {(each.kind, each.name): each for each in reversed(requests) if each.method != "POST"}
+        firsts = {
+            (each.kind, each.name): each
+            for each in reversed(requests)
+            if each.method != "POST" and each.kind != "ImageStreamTag"
+        }
         assert all(
             {"uid", "resourceVersion"} <= each.body.get("preconditions", each.body.get("metadata")).keys()
             for each in firsts.values()

@@ -43,12 +43,12 @@ class Operator(Controller):
         return next((gate for gate in plan.gates if gate.kind.lower().endswith("analysis")), None)
 
     async def send(self, plan):
-        """Commands and checks wait for a plan with nothing to write, so they see the rollout as it is stored."""
+        """Commands and checks wait for a plan with nothing to write, and so see what is stored."""
         if plan.actions or not (webapp := self.fleet.get(plan.workload)):
-            return await super().send(plan)
-        if command := webapp.metadata.annotations.get(COMMAND):
-            return await self.obey(webapp, command)
-        if gate := self.check_in(plan):
+            await super().send(plan)
+        elif command := webapp.metadata.annotations.get(COMMAND):
+            await self.obey(webapp, command)
+        elif gate := self.check_in(plan):
             pods = await self.select(PODS, webapp, f"pod-template-hash={gate.canary}")
             restarts = sum(
                 each["restartCount"]

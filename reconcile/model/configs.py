@@ -5,7 +5,7 @@ from typing import Literal
 import attrs
 
 from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Labels
-from reconcile.model.objects import Int64, Limit, Object, Open, Status
+from reconcile.model.objects import MAX_INT32, Int64, Limit, Object, Open, Status
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import PodTemplate
 
@@ -27,6 +27,8 @@ LEFT_TO_OTHERS = "deploy.openshift.io/deployer-pod.ignore"
 TARGET_REPLICAS = "kubectl.kubernetes.io/desired-replicas"
 ORIGINAL_REPLICAS = "kubectl.kubernetes.io/original-replicas"
 SOURCE_ID = "kubectl.kubernetes.io/update-source-id"
+# On a config: the version that a command has started, and why.
+REQUESTED = "reconcile-rollouts/requested"
 HELD = "reconcile-rollouts/held"
 
 DEFAULT_TIMEOUT = 600
@@ -70,9 +72,9 @@ class Hook(Open):
 class RollingParams(Open):
     max_surge: Limit | None = None
     max_unavailable: Limit | None = None
-    timeout_seconds: int = DEFAULT_TIMEOUT
-    interval_seconds: int = 1
-    update_period_seconds: int = 1
+    timeout_seconds: Int64 = DEFAULT_TIMEOUT
+    interval_seconds: Int64 = 1
+    update_period_seconds: Int64 = 1
     pre: Hook | None = None
     post: Hook | None = None
 
@@ -89,7 +91,7 @@ class RollingParams(Open):
 
 @attrs.frozen(kw_only=True)
 class RecreateParams(Open):
-    timeout_seconds: int = DEFAULT_TIMEOUT
+    timeout_seconds: Int64 = DEFAULT_TIMEOUT
     pre: Hook | None = None
     mid: Hook | None = None
     post: Hook | None = None
@@ -111,12 +113,22 @@ class ConfigStrategy(Open):
     resources: Document = NOTHING
     labels: Labels = NO_LABELS
     annotations: Labels = NO_LABELS
-    active_deadline_seconds: int = 21600
+    active_deadline_seconds: Int64 = 21600
 
     @property
     def timeout_seconds(self) -> int:
-        params = self.rolling_params or self.recreate_params
-        return params.timeout_seconds if params else DEFAULT_TIMEOUT
+        """Of the parameters in force.
+
+        It and the deadline are cut to 68 years, so that they can be added to a time.
+        """
+        params = (
+            self.recreate_params if self.type == "Recreate" else self.rolling_params or self.recreate_params
+        )
+        return min(params.timeout_seconds, MAX_INT32) if params else DEFAULT_TIMEOUT
+
+    @property
+    def deadline_seconds(self) -> int:
+        return min(self.active_deadline_seconds, MAX_INT32)
 
     @property
     def rolling(self) -> RollingParams | None:
@@ -138,6 +150,10 @@ class ImageChangeParams(Open):
     container_names: tuple[str, ...] = ()
     from_: ImageReference = ImageReference()
     last_triggered_image: str = ""
+
+    @property
+    def tag(self) -> str:
+        return self.from_.name.partition(":")[2] or "latest"
 
 
 @attrs.frozen(kw_only=True)
@@ -184,6 +200,12 @@ class Cause(Open):
 class Details(Open):
     message: str = ""
     causes: tuple[Cause, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
+class VersionRequest(Open):
+    version: Int64
+    details: Details | None = None
 
 
 @attrs.frozen(kw_only=True)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from reconcile.model.durations import seconds_in
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.objects import MAX_INT32
@@ -24,8 +25,6 @@ _STEP_KEYS = (
     "setMirrorRoute",
     "pause",
 )
-_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
-_SPAN = re.compile(r"([0-9]{1,10}(?:\.[0-9]{1,9})?)(h|ms|m|s|us|µs|ns)")
 
 
 class _Fields:
@@ -164,10 +163,8 @@ def _seconds(pause: _Fields) -> float | None:
         if type(duration) is int or (isinstance(duration, str) and duration.isdecimal())
         else duration
     )
-    if isinstance(text, str) and text and not _SPAN.sub("", text):
-        seconds: float = sum(float(amount) * _UNITS[unit] for amount, unit in _SPAN.findall(text))
-        if seconds <= MAX_INT32:
-            return seconds
+    if (seconds := seconds_in(text)) is not None and seconds <= MAX_INT32:
+        return seconds
     raise expected("seconds, or a duration such as '5m' or '1h30m'", duration, f"{pause.path}.duration")
 
 

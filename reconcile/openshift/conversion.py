@@ -53,6 +53,7 @@ def to_deployment(config: object) -> Conversion:
         {
             LAST_APPLIED: None,
             configs.LEFT_TO_OTHERS: None,
+            configs.REQUESTED: None,
             **({_TRIGGERS: json.dumps(triggers)} if triggers else {}),
         }
     )

@@ -11,7 +11,7 @@ from reconcile.planners import deployment, deploymentconfig, machines
 from reconcile.planners.policies import check_fit
 from reconcile.planners.protocol import Planner
 from reconcile.rules.context import Context
-from reconcile.wire.kinds.table import reading_of
+from reconcile.wire.kinds.table import reading_for, reading_of
 
 _PLANNERS: dict[type, Planner] = {
     Deployment: deployment,
@@ -27,6 +27,8 @@ def planner_of(workload: Workload) -> Planner:
 def plan_workload(workload: Workload, context: Context) -> Plan:
     planner = _PLANNERS[type(workload)]
     try:
+        if not workload.metadata.uid:
+            workload = reading_for(workload).on_create(workload)
         if context.index.unreadable:
             _look_at_members(planner, workload, context)
         check_fit(planner, workload, context)

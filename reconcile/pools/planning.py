@@ -22,6 +22,7 @@ from reconcile.pools.pool import MANAGED_LABEL, POOL_LABEL, Pool, manifest_for, 
 from reconcile.rules.annotations import changed
 from reconcile.rules.budgets import scaling
 from reconcile.wire.kinds.checks import require
+from reconcile.wire.kinds.machine_versions import in_place_fields
 from reconcile.wire.kinds.machines import default_replicas
 from reconcile.wire.loading import load
 from reconcile.wire.objects import patch_for
@@ -131,7 +132,8 @@ def _converge(pool: Pool, live: MachineDeployment, wanted: MachineDeployment) ->
     }
     template = live.spec.template.labelled(own_labels).annotated(wanted.spec.template.metadata.annotations)
     machine = wanted.spec.template.spec
-    if pool.api_version == V1BETA1:  # There the minimum ready time is no part of the template.
+    # There the minimum ready time is no part of the template, so one that somebody else has set stays.
+    if pool.api_version == V1BETA1 and machine.min_ready_seconds is None:
         machine = attrs.evolve(machine, min_ready_seconds=template.spec.min_ready_seconds)
     if not _same_machine(template.spec, machine):
         template = attrs.evolve(template, spec=machine)
@@ -161,11 +163,7 @@ def _converge(pool: Pool, live: MachineDeployment, wanted: MachineDeployment) ->
 
 def _same_machine(stored: MachineSpec, wanted: MachineSpec) -> bool:
     """References go by identity, since v1beta1's webhook adds a namespace to each."""
-    return (stored.identity, stored.min_ready_seconds, stored.extra) == (
-        wanted.identity,
-        wanted.min_ready_seconds,
-        wanted.extra,
-    )
+    return (stored.identity, in_place_fields(stored)) == (wanted.identity, in_place_fields(wanted))
 
 
 def _shortfall(live: MachineDeployment, wanted: MachineDeployment) -> list[Wait]:

@@ -16,6 +16,7 @@ from reconcile.model.machines import (
     MachineDeployment,
 )
 from reconcile.wire.kinds.checks import check_label_value, check_name, require
+from reconcile.wire.kinds.machine_versions import check_version_has, without_empties
 from reconcile.wire.objects import read_as
 from reconcile.wire.patches import merged
 from reconcile.wire.records import structure
@@ -98,8 +99,10 @@ def manifest_for(pool: Pool, zone: str, name: str) -> Json:
         "replicas": replicas,
         "selector": {"matchLabels": selected},
         **(strategy if pool.api_version == V1BETA1 else {"rollout": strategy}),
-        "template": merged(pool.template.thaw(), placed),
+        "template": (template := merged(without_empties(pool.template.thaw()), placed)),
     }
+    if pool.api_version == V1BETA1 and "minReadySeconds" in template["spec"]:
+        spec["minReadySeconds"] = template["spec"].pop("minReadySeconds")
     return {
         "apiVersion": pool.api_version,
         "kind": MACHINE_DEPLOYMENT.name,
@@ -138,4 +141,5 @@ def _check(pool: Pool) -> None:
         "template.spec.clusterName",
         "must be the pool's cluster",
     )
+    check_version_has(pool.api_version, machine, "template.spec")
     read_manifest(pool, manifest_for(pool, pool.zones[0], name_for(pool, pool.zones[0])))

@@ -24,3 +24,5 @@ class Fault(Enum):
     UNBOUNDED_HISTORY = "History grows while a rollout is stuck"
     ABRUPT_FALLBACK = "Falling back empties the failed version at once"
     ADOPTS_FROM_SIBLING = "A MachineDeployment adopts its sibling's set"
+    INIT_TRIGGER = "An image trigger for an init container starts nothing"
+    HOOK_LACKS_ENV_FROM = "A hook lacks its container's `envFrom`"

@@ -51,7 +51,7 @@ def towards(stable: Goal | None, current: Goal, rest: Sequence[AnySet], budget: 
             )
             room -= more
     for owner, goal in goals:
-        if not goal:
+        if not goal and not (stable and owner is stable.owner):
             move(owner, available(owner), "it is to go, and removing what is unavailable costs nothing")
     for owner, goal in goals:
         others = sum(available(other.owner) for other in goals if other.owner is not owner)

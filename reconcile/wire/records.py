@@ -50,9 +50,9 @@ def wire_name(name: str) -> str:
     return first + "".join(word.title() for word in rest)
 
 
-def with_own_fields(cls: type[Open], data: Json) -> Json:
+def with_own_fields(cls: type[Open], data: Json, *also: str) -> Json:
     """The data with its unknown fields set aside as the caller's own, and so not taken for typos."""
-    known = _fields_by_key(cls).keys()
+    known = _fields_by_key(cls).keys() - set(also)
     own = {name: value for name, value in data.items() if name not in known and value is not None}
     return {**{name: data[name] for name in data.keys() & known}, _EXTRA: _read_document(own)}
 

@@ -93,6 +93,8 @@ def _folded(plan: Plan) -> dict[_Slot, Json]:
             slot, body = _write_for(action, action.target)
         except InvalidInput as error:
             raise about(action.target, error) from None
+        if slot[2] == "status" and "status" in writes.get(("PATCH", slot[1], None), ()):
+            continue  # An update has carried it already, as OpenShift allows for a config's next version.
         writes[slot] = merged(writes.pop(slot), body, keep_nulls=True) if slot in writes else body
     return writes
 

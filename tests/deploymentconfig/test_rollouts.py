@@ -219,10 +219,12 @@ def test_tag_images_comes_before_the_write_that_leaves_the_stage_and_is_not_repe
         ]
 
     leaves = ("PATCH", "replicationcontrollers/web-2")
-    assert tag_requests([]) == [("POST", "imagestreamtags"), leaves]
-    assert tag_requests([stream]) == [("PATCH", "imagestreamtags/web:live"), leaves]
+    assert tag_requests([]) == tag_requests([stream]) == [("PATCH", "imagestreamtags/web:live"), leaves]
     tagging = plan(workload, [latest], related=[stream])
-    assert Update("web:live", {"tag": {"from": {"kind": "DockerImage", "name": "web:1"}}}) in tagging.actions
+    assert (
+        Update("web:live", {"tag": {"from": {"kind": "DockerImage", "name": "web:1", "namespace": None}}})
+        in tagging.actions
+    )
     assert tag_requests(
         reconcile.apply(reconcile.load([workload, latest, stream]), tagging, now=NOON).related
     ) == [leaves]

@@ -253,11 +253,8 @@ def test_rollback_raises_the_version_in_the_same_write_as_the_template_and_turns
 
     result = openshift.rollback(workload, sets, annotations={"why": "bad"})
 
-    update, report = reconcile.to_requests(result)
-    assert (update.body["status"], "resourceVersion" in report.body["metadata"]) == (
-        {"latestVersion": 3},
-        False,
-    )
+    (update,) = reconcile.to_requests(result)
+    assert (update.body["status"], update.subresource) == ({"latestVersion": 3}, None)
     after = applied([workload, sets], result)["web"]
     assert (image_of(after), after["spec"]["replicas"], after["status"]["latestVersion"]) == ("web:1", 9, 3)
     assert not after["spec"]["triggers"][0]["imageChangeParams"].get("automatic")

@@ -108,7 +108,8 @@ def _scenarios(replicas):
         ("blue-green", blue_green(autoPromotionEnabled=False)),
     ):
         staged = merged(workload, declaring(strategy))
-        yield scenario(f"Deployment {name}", staged, changes="template scale abort")
+        if replicas <= 2:  # Beyond that, steps and gates multiply the states past what a run can hold.
+            yield scenario(f"Deployment {name}", staged, changes="template scale abort")
     by_hand = [testing.replica_set("by-hand", image="v1", replicas=replicas, orphan=True)]
     for policy in (DEFAULT, Policy(mutable_selectors=True)):
         name = f"Deployment relabelling{' and narrowing' * policy.mutable_selectors}"

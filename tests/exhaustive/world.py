@@ -200,7 +200,16 @@ class Model:
         if target.kind == kinds.POD:
             return world._replace(hooks=(*world.hooks, self._written(number, None, NOON)))
         # Each set is a second younger than the one before.
-        born = max([NOON, *(each.metadata.creation_timestamp + timedelta(seconds=1) for each in existing)])
+        born = max(
+            [
+                NOON,
+                *(
+                    each.metadata.creation_timestamp + timedelta(seconds=1)
+                    for each in existing
+                    if each.metadata.creation_timestamp
+                ),
+            ]
+        )
         return world._replace(groups=(*world.groups, Group(self._written(number, None, born), ())))
 
     def _written(self, number, before, now):

@@ -13,7 +13,16 @@ def plane(tmp_path_factory):
         pytest.skip(HOW_TO_INSTALL)
     with control_plane(programs, tmp_path_factory.mktemp("plane")) as running:
         install(running, yaml.safe_load((EXAMPLES / "webapp-crd.yaml").read_text()))
-        install(running, stand_in_crd("apps.openshift.io", "DeploymentConfig", ["v1"], short_names=["dc"]))
+        install(
+            running,
+            stand_in_crd(
+                "apps.openshift.io",
+                "DeploymentConfig",
+                ["v1"],
+                short_names=["dc"],
+                rising=("latestVersion", "observedGeneration"),
+            ),
+        )
         install(running, stand_in_crd("example.com", "Widget", ["v1"]))
         for kind in ("MachineDeployment", "MachineSet", "Machine", "Cluster"):
             install(running, stand_in_crd("cluster.x-k8s.io", kind, ["v1beta2", "v1beta1"]))

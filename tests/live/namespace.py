@@ -26,11 +26,15 @@ API = {
 _numbers = itertools.count(1)
 
 
-def stand_in_crd(group, kind, versions, short_names=()):
+def stand_in_crd(group, kind, versions, short_names=(), rising=()):
+    """`rising` names the counters of the status that the real server lets no write lower."""
+    never_lower = {"type": "integer", "x-kubernetes-validations": [{"rule": "self >= oldSelf"}]}
+    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    status = {**anything, "properties": dict.fromkeys(rising, never_lower)}
     scale = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
     served = {
         "served": True,
-        "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+        "schema": {"openAPIV3Schema": {**anything, "properties": {"status": status}}},
         "subresources": {"status": {}, "scale": scale},
     }
     names = {"kind": kind, "plural": f"{kind.lower()}s", "shortNames": list(short_names)}

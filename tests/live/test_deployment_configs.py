@@ -5,7 +5,7 @@ import pytest
 import reconcile
 from reconcile import openshift, rollout, testing
 from tests.helpers import EXAMPLES
-from tests.live.control_plane import eventually
+from tests.live.control_plane import RefusedError, eventually
 from tests.live.namespace import repeating
 
 HOOK = {
@@ -86,6 +86,8 @@ def test_the_commands_and_a_deployer_pod_are_accepted(here):
         (("web:1",), 1, "Complete"),
     ]
     assert history[-1].cause == "manual change"
+    with pytest.raises(RefusedError, match="422"):
+        here.patch("deploymentconfigs", {"status": {"latestVersion": 1}}, "web", "status")
 
 
 def test_the_server_accepts_a_conversion(here, run_command):

@@ -45,12 +45,12 @@ def test_no_request_of_a_pools_life_is_refused(here, version):
         name="worker",
         replicas=5,
         zones=["a", "b", "c"],
-        template=machine_template("small"),
+        template=machine_template("small", version),
         namespace=here.name,
         api_version=api_version,
     )
     assert converge(pool) == [("small", 2), ("small", 2), ("small", 1)]
-    pool = attrs.evolve(pool, template=machine_template("large"))
+    pool = attrs.evolve(pool, template=machine_template("large", version))
     assert converge(pool) == [("large", 2), ("large", 2), ("large", 1)]
     assert converge(attrs.evolve(pool, zones=["a", "b"])) == [("large", 3), ("large", 2)]
 

@@ -282,3 +282,9 @@ def test_an_argo_manifest_is_never_planned_and_only_the_command_drops_its_other_
 )
 def test_a_bad_service_makes_no_input_fail(bad):
     assert reconcile.load([deployment(), merged(service("main"), bad)]).related == ()
+
+
+def test_a_stable_set_that_is_to_go_keeps_the_floors_worth_of_pods_although_they_are_unavailable():
+    run = Run(canary(), 4, surge=1, unavailable=0).sicken("v0")
+
+    assert run.push("broken").sizes == {"v0": 4, "broken": 1}

@@ -111,7 +111,7 @@ def unstored(workload, **metadata):
             rolling_params(
                 post={
                     "failurePolicy": "Abort",
-                    "tagImages": [{"to": {"kind": "ImageStreamTag", "name": "a/b"}}],
+                    "tagImages": [{"to": {"kind": "ImageStreamTag", "name": ""}}],
                 }
             ),
             "spec.strategy.rollingParams.post.tagImages[0].to.name",

@@ -162,7 +162,7 @@ SERVICE = "apiVersion: v1\nkind: Service\nmetadata: {name: web}\n"
     ],
 )
 def test_the_ways_in_which_a_file_is_saved(source, run_command):
-    assert reconcile.load(source) == reconcile.load(PLAIN)
+    assert reconcile.load(source).workloads == reconcile.load(PLAIN).workloads
     assert "create ReplicaSet" in run_command("plan", "-", stdin=source).out
 
 

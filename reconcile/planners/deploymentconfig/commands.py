@@ -7,12 +7,13 @@ from attrs import evolve
 
 from reconcile.model import configs
 from reconcile.model.actions import Action, Delete, Update
-from reconcile.model.configs import Cause, DeploymentConfig, Details, ImageChangeParams
+from reconcile.model.configs import Cause, DeploymentConfig, Details, ImageChangeParams, VersionRequest
 from reconcile.model.errors import InvalidInput, about, concerning, expected
 from reconcile.model.index import Index
 from reconcile.model.kinds import REPLICATION_CONTROLLER
 from reconcile.model.plan import Plan
 from reconcile.model.sets import PodSet
+from reconcile.model.templates import all_containers
 from reconcile.planners.deploymentconfig.controllers import controller_name
 from reconcile.planners.deploymentconfig.images import resolve, with_triggered
 from reconcile.planners.deploymentconfig.reporting import set_status
@@ -26,6 +27,7 @@ from reconcile.planners.deploymentconfig.triggers import (
 from reconcile.rules.annotations import annotate
 from reconcile.rules.context import lookup_context
 from reconcile.rules.revisions import next_number
+from reconcile.wire.annotations import write_annotation
 from reconcile.wire.objects import patch_for, read_object, write_object
 
 
@@ -47,8 +49,11 @@ def instantiate(config: DeploymentConfig, index: Index, *, latest: bool = False,
         )
     updated = config
     if latest:
+        names = {each.get("name") for each in all_containers(config.spec.template.spec.thaw())}
         resolved = {
-            each: resolve(each, index) for each in config.spec.image_triggers if each.automatic or force
+            each: resolve(each, index)
+            for each in config.spec.image_triggers
+            if (each.automatic or force) and not names.isdisjoint(each.container_names)
         }
         updated = with_triggered(
             config, {t: image for t, image in resolved.items() if image not in ("", t.last_triggered_image)}
@@ -58,10 +63,15 @@ def instantiate(config: DeploymentConfig, index: Index, *, latest: bool = False,
         problem = f'cannot trigger a deployment for "{config.name}" because it contains unresolved images'
         raise _refusal(config, "spec.triggers", problem)
     details = _MANUAL if force else _cause(updated, previous)
-    return (
-        _next_version(config, updated, details, "its image triggers resolved")
-        if details
-        else Plan(config.ref)
+    if details is None:
+        return Plan(config.ref)
+    # OpenShift takes a version in an update, but not its cause. The next plan finds that in this annotation.
+    request = write_annotation(VersionRequest(version=config.status.latest_version + 1, details=details))
+    metadata = evolve(
+        config.metadata, annotations=config.metadata.annotations.updated({configs.REQUESTED: request})
+    )
+    return _next_version(
+        config, evolve(updated, metadata=metadata), details, f"a new version for a {details.message}"
     )
 
 
@@ -124,17 +134,15 @@ _MANUAL = Details(message="manual change", causes=(Cause(type="Manual"),))
 def _next_version(
     config: DeploymentConfig, updated: DeploymentConfig, details: Details | None, reason: str
 ) -> Plan:
+    """One write to the object itself, which the role `edit` may make, and which cannot half succeed."""
     with concerning(config.ref):
         version = next_number(config.status.latest_version, "status.latestVersion")
-    actions: list[Action] = [
-        set_status(config, evolve(config.status, latest_version=version, details=details))
-    ]
-    if patch := patch_for(config, updated):
-        # OpenShift takes the next version in an ordinary update, so no trigger can fire in between. A CRD
-        # ignores it there, and gets it from the status write.
-        patch["status"] = {"latestVersion": version}
-        actions.insert(0, Update(config.name, patch, reason=reason, target=config.ref, code="VersionStarted"))
-    return Plan(config.ref, tuple(actions))
+    patch = {**patch_for(config, updated), "status": {"latestVersion": version}}
+    update = Update(config.name, patch, reason=reason, code="VersionStarted", target=config.ref)
+    return Plan(
+        config.ref,
+        (update, set_status(config, evolve(config.status, latest_version=version, details=details))),
+    )
 
 
 def _cause(config: DeploymentConfig, previous: tuple[PodSet, DeploymentConfig] | None) -> Details | None:

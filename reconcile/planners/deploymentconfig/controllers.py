@@ -6,6 +6,7 @@ from collections.abc import Collection
 from reconcile.model import configs
 from reconcile.model.actions import Action, Create, Delete
 from reconcile.model.configs import DeploymentConfig
+from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import NO_LABELS, Document
 from reconcile.model.kinds import REPLICATION_CONTROLLER
 from reconcile.model.objects import Metadata
@@ -17,6 +18,8 @@ from reconcile.rules.ownership import controller_reference
 from reconcile.wire.objects import write_object
 from reconcile.wire.sources.clients import plain
 
+_MOST_ANNOTATION_BYTES = 256 * 1024
+
 
 def controller_name(config: DeploymentConfig, version: int) -> str:
     return f"{config.name}-{version}"
@@ -25,6 +28,10 @@ def controller_name(config: DeploymentConfig, version: int) -> str:
 def create_controller(config: DeploymentConfig) -> Create:
     meta, spec, version = config.metadata, config.spec, config.status.latest_version
     name = controller_name(config, version)
+    if len(name) > 63:
+        raise InvalidInput(
+            "metadata.name", f"is too long: with -{version} it must fit in a label of 63 characters"
+        )
     origin = {configs.CONFIG_NAME: config.name, configs.VERSION: str(version)}
     own_pods = {"deploymentconfig": config.name, "deployment": name}
     cause = config.status.details.message if config.status.details else ""
@@ -37,6 +44,10 @@ def create_controller(config: DeploymentConfig) -> Create:
         configs.STATUS_REASON: cause or None,
         configs.LEFT_TO_OTHERS: meta.annotations.get(configs.LEFT_TO_OTHERS),
     }
+    if sum(len(f"{key}{value}".encode()) for key, value in annotations.items()) > _MOST_ANNOTATION_BYTES:
+        raise InvalidInput(
+            "spec", "is too large: a version keeps a copy of its config in annotations, of at most 256 KiB"
+        )
     pod = spec.template.spec.thaw()
     for container in pod.get("containers") or ():
         container["image"] = (container.get("image") or "").strip()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reconcile.model import configs
-from reconcile.model.configs import DeploymentConfig
+from reconcile.model.configs import DeploymentConfig, VersionRequest
 from reconcile.model.errors import InvalidInput
 from reconcile.model.plan import Plan
 from reconcile.model.reports import Revision, RolloutState, Status
@@ -18,6 +18,7 @@ from reconcile.rules.context import Context
 from reconcile.rules.controls import numbered, status_from
 from reconcile.rules.holding import would_hold
 from reconcile.rules.overview import Overview
+from reconcile.wire.annotations import read_annotation
 
 
 def overview(config: DeploymentConfig, context: Context) -> Overview:
@@ -85,6 +86,9 @@ def _verdict(config: DeploymentConfig) -> tuple[RolloutState, str]:
     progressing, stored = find(config.status.conditions, PROGRESSING), config.status
     if not stored.latest_version and not config.spec.triggers:
         return "failed", f'deployment config "{config.name}" has no trigger, and waits to be instantiated'
+    request = read_annotation(VersionRequest, config, configs.REQUESTED)
+    if request and request.version == stored.latest_version + 1:
+        progressing = None
     reason, message = (progressing.reason, progressing.message or "") if progressing else (None, "")
     # Until the next version has a controller, the condition still speaks of the last. OpenShift's status has
     # no field for which version that is, so this one fact can only come from the message.

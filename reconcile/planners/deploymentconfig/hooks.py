@@ -4,13 +4,14 @@ An `execNewPod` hook is a pod, and its stage lasts until the pod has ended. A `t
 the plan updates the tags itself, before it moves on.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from reconcile.model import waits
-from reconcile.model.actions import Action, Create, Update
-from reconcile.model.configs import Hook, TagImage
-from reconcile.model.frozen import Document
+from reconcile.model.actions import Action, Update
+from reconcile.model.configs import Hook
+from reconcile.model.errors import shown
 from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG
 from reconcile.model.objects import Ref
 from reconcile.model.streams import ImageStream
@@ -19,6 +20,8 @@ from reconcile.model.waits import Wait
 from reconcile.planners.deploymentconfig.rollout import Rollout
 from reconcile.planners.deploymentconfig.rollout_pods import hook_pod, pod_name
 from reconcile.rules.diagnosis import troubles
+
+_TAG = re.compile(r"[a-z0-9][a-z0-9-]{0,62}/[a-z0-9][a-z0-9._-]{0,119}:\w[\w.-]{0,127}", re.ASCII)
 
 
 class Stage(NamedTuple):
@@ -62,44 +65,39 @@ def _failed(hook: Hook, stage: str, why: str) -> Stage:
 
 
 def _tag_images(rollout: Rollout, stage: str, hook: Hook) -> Stage:
-    containers = all_containers(rollout.new.spec.template.spec.thaw())
-    images = {each.get("name"): each.get("image") for each in containers}
-    actions = [
-        action
-        for tag in hook.tag_images
-        if (image := images.get(tag.container_name))
-        for action in _tag(rollout, tag, image, f"the {stage} hook tags {image}")
-    ]
-    missing = [tag.container_name for tag in hook.tag_images if not images.get(tag.container_name)]
-    return (_failed(hook, stage, f"there is no container {missing[0]}") if missing else OVER)._replace(
-        actions=actions
-    )
-
-
-def _tag(rollout: Rollout, tag: TagImage, image: str, reason: str) -> list[Action]:
-    namespace = tag.to.namespace or rollout.new.metadata.namespace
-    stream_name, _, tag_name = tag.to.name.partition(":")
-    name = f"{stream_name}:{tag_name or 'latest'}"
-    fields = {"tag": {"from": {"kind": "DockerImage", "name": image}}}
-    stream = rollout.state.context.index.get(ImageStream, IMAGE_STREAM, namespace, stream_name)
-    if stream is None:
-        header = {"apiVersion": IMAGE_STREAM_TAG.api_version, "kind": IMAGE_STREAM_TAG.name}
-        manifest = Document({**header, "metadata": {"name": name, "namespace": namespace}, **fields})
-        reason = f"{reason}, in a stream that is not among the related objects"
-        return [
-            Create(
-                name,
-                manifest=manifest,
-                reason=reason,
-                target=Ref(IMAGE_STREAM_TAG, namespace, name),
-                code="ImageTagged",
+    images = {
+        each.get("name"): each.get("image") for each in all_containers(rollout.new.spec.template.spec.thaw())
+    }
+    actions: list[Action] = []
+    failures = []
+    for tag in hook.tag_images:
+        stream, _, tag_name = tag.to.name.partition(":")
+        target = Ref(
+            IMAGE_STREAM_TAG,
+            tag.to.namespace or rollout.new.metadata.namespace,
+            f"{stream}:{tag_name or 'latest'}",
+        )
+        if not (image := images.get(tag.container_name)):
+            failures.append(f"there is no container {tag.container_name}")
+        elif not _TAG.fullmatch(
+            f"{target.namespace}/{target.name}"
+        ):  # A config can hold one that no server would take.
+            failures.append(f"{shown(tag.to.name)} in {shown(target.namespace)} cannot be a tag")
+        elif not _is_tagged(rollout, target, image):
+            # With no preconditions, a patch makes the tag, or moves it. A namespace that it had would be
+            # refused.
+            source = {"kind": "DockerImage", "name": image, "namespace": None}
+            reason = f"the {stage} hook tags {image}"
+            actions.append(
+                Update(
+                    target.name, {"tag": {"from": source}}, reason=reason, code="ImageTagged", target=target
+                )
             )
-        ]
-    if any(
-        name == f"{stream_name}:{each.name}" and each.from_ and each.from_.name == image
-        for each in stream.spec.tags
-    ):
-        return []
-    # A tag is a view of its stream, and has the stream's uid and resourceVersion.
-    target = Ref(IMAGE_STREAM_TAG, namespace, name, stream.metadata.uid, stream.metadata.resource_version)
-    return [Update(name, fields, reason=reason, target=target, code="ImageTagged")]
+    return (_failed(hook, stage, failures[0]) if failures else OVER)._replace(actions=actions)
+
+
+def _is_tagged(rollout: Rollout, target: Ref, image: str) -> bool:
+    stream_name, _, tag_name = target.name.partition(":")
+    stream = rollout.state.context.index.get(ImageStream, IMAGE_STREAM, target.namespace, stream_name)
+    sources = [each.from_ for each in stream.spec.tags if each.name == tag_name] if stream else []
+    return any(source and (source.kind, source.name) == ("DockerImage", image) for source in sources)

@@ -31,7 +31,7 @@ def follow_image_streams(config: DeploymentConfig, index: Index) -> Update | Non
 
 def resolve(trigger: ImageChangeParams, index: Index) -> str:
     """The image that the trigger's tag points to, or an empty string."""
-    stream, tag = _stream_of(trigger, index), trigger.from_.name.partition(":")[2]
+    stream, tag = _stream_of(trigger, index), trigger.tag
     history = next((each.items for each in stream.status.tags if each.tag == tag), ()) if stream else ()
     if not (stream and history):
         return ""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from reconcile.model import waits
+from reconcile.model import configs, waits
 from reconcile.model.actions import Action, Create
-from reconcile.model.configs import ConfigStatus, DeploymentConfig, Details
+from reconcile.model.configs import ConfigStatus, DeploymentConfig, Details, VersionRequest
 from reconcile.model.kinds import REPLICATION_CONTROLLER
 from reconcile.model.plan import Plan
 from reconcile.model.sets import PodSet
@@ -23,10 +23,12 @@ from reconcile.planners.deploymentconfig.reporting import PROGRESSING, set_statu
 from reconcile.planners.deploymentconfig.settling import settle
 from reconcile.planners.deploymentconfig.state import State, Work, is_finished, survey, version_of
 from reconcile.planners.deploymentconfig.triggers import judge_triggers, template_changed
+from reconcile.rules.annotations import annotate
 from reconcile.rules.conditions import with_condition
 from reconcile.rules.context import Context
 from reconcile.rules.faults import Fault
 from reconcile.rules.revisions import next_number
+from reconcile.wire.annotations import read_annotation
 
 
 class Outcome(NamedTuple):
@@ -63,7 +65,13 @@ def plan(config: DeploymentConfig, context: Context) -> Plan:
 
 
 def _first_rule(state: State) -> Outcome:
-    return _when_stopped(state) or _tidy_versions(state) or _await_images(state) or _by_triggers(state)
+    return (
+        _when_stopped(state)
+        or _take_request(state)
+        or _tidy_versions(state)
+        or _await_images(state)
+        or _by_triggers(state)
+    )
 
 
 def _when_stopped(state: State) -> Outcome | None:
@@ -72,6 +80,24 @@ def _when_stopped(state: State) -> Outcome | None:
     if state.config.spec.paused:
         return _reported(state, _driven(state, drive_latest(state), waits.Paused()), prunes=True)
     return None
+
+
+def _take_request(state: State) -> Outcome | None:
+    """Put into the status what a command could only put into an annotation, and then remove that."""
+    config = state.config
+    if configs.REQUESTED not in config.metadata.annotations:
+        return None
+    request, status = read_annotation(VersionRequest, config, configs.REQUESTED), config.status
+    is_pending = request and request.version - status.latest_version in ((1,) if state.latest else (0, 1))
+    if (
+        request
+        and is_pending
+        and (request.version, request.details) != (status.latest_version, status.details)
+    ):
+        return _new_version(state, request.version, request.details)
+    return Outcome(
+        Work(annotate(config, {configs.REQUESTED: None}, "its version has started", code="VersionStarted"))
+    )
 
 
 def _tidy_versions(state: State) -> Outcome | None:

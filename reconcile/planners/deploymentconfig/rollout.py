@@ -51,9 +51,7 @@ class Rollout(NamedTuple):
 
     @property
     def deadline(self) -> datetime:
-        return (self.started or self.state.context.second) + timedelta(
-            seconds=self.strategy.active_deadline_seconds
-        )
+        return (self.started or self.state.context.second) + timedelta(seconds=self.strategy.deadline_seconds)
 
     @property
     def patience(self) -> timedelta:

@@ -10,6 +10,7 @@ from reconcile.model.kinds import POD
 from reconcile.model.objects import Ref
 from reconcile.model.sets import PodSet
 from reconcile.planners.deploymentconfig.rollout import Rollout
+from reconcile.rules.faults import Fault
 from reconcile.rules.ownership import reference_to
 from reconcile.wire.records import unstructure
 from reconcile.wire.templates.stored import stored_template
@@ -43,6 +44,7 @@ def hook_pod(rollout: Rollout, stage: str, run: ExecNewPod, *, retries: bool) ->
         "name": "lifecycle",
         "command": list(run.command),
         **_picked(like, "image", "imagePullPolicy", "workingDir", "resources", "securityContext"),
+        **({} if rollout.state.context.reproduces(Fault.HOOK_LACKS_ENV_FROM) else _picked(like, "envFrom")),
         "env": _environment(rollout, [*(like.get("env") or ()), *map(unstructure, run.env)]),
         **({"volumeMounts": mounts} if mounts else {}),
     }
@@ -83,7 +85,7 @@ def deployer_pod(rollout: Rollout, image: str) -> Create:
         "restartPolicy": "Never",
         "serviceAccountName": "deployer",
         "shareProcessNamespace": False,
-        "activeDeadlineSeconds": strategy.active_deadline_seconds,
+        "activeDeadlineSeconds": strategy.deadline_seconds,
     }
     annotations = {configs.CONFIG_NAME: rollout.state.config.name}
     return _create(rollout, "deploy", {}, annotations, spec, "the strategy runs a program of its own")

@@ -37,7 +37,7 @@ Notes = dict[str, str | None]
 
 def carry_out(rollout: Rollout) -> Work:
     if rollout.state.context.now > rollout.deadline:
-        return fail(rollout, f"the rollout took longer than {rollout.strategy.active_deadline_seconds}s")
+        return fail(rollout, f"the rollout took longer than {rollout.strategy.deadline_seconds}s")
     actions: list[Action] = []
     notes: Notes = {**rollout.holding.notes}
     stage = OVER

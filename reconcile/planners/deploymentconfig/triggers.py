@@ -1,5 +1,6 @@
 """Whether a config calls for a new version."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from reconcile.model import waits
@@ -13,6 +14,7 @@ from reconcile.planners.deploymentconfig.state import State, encoded_wire
 from reconcile.rules.faults import Fault
 from reconcile.wire.records import structure, unstructure
 from reconcile.wire.templates.equality import same_template
+from reconcile.wire.templates.stored import stored_value
 
 CONFIG_CHANGE = Details(message="config change", causes=(Cause(type="ConfigChange"),))
 
@@ -60,6 +62,17 @@ def template_changed(config: DeploymentConfig, controller: PodSet) -> bool | Non
         return None
 
 
+def images_of(state: State, template: PodTemplate) -> Sequence[str]:
+    """Those of its containers, and of the init containers that a trigger names."""
+    if not (triggers := state.config.spec.image_triggers) or state.context.reproduces(Fault.INIT_TRIGGER):
+        return template.spec.images
+    named = {name for trigger in triggers for name in trigger.container_names}
+    inits = stored_value(
+        template.spec.get("initContainers") or [], "[Container]", "spec.template.spec.initContainers"
+    )
+    return [*template.spec.images, *(each.get("image", "") for each in inits if each.get("name") in named)]
+
+
 def _template_in(wire: Json | None) -> PodTemplate | None:
     try:
         return structure(PodTemplate, wire["spec"].get("template")) if wire else None
@@ -68,12 +81,12 @@ def _template_in(wire: Json | None) -> PodTemplate | None:
 
 
 def _new_images(state: State, latest: PodSet) -> list[str]:
-    running = latest.spec.template.spec.images
-    images = [image for image in state.config.spec.template.spec.images if image not in running]
+    running = images_of(state, latest.spec.template)
+    images = [image for image in images_of(state, state.config.spec.template) if image not in running]
     if not images or state.context.reproduces(Fault.ENDLESS_TRIGGER):
         return images
     # A controller's images can differ from those it was made for: they are trimmed, and webhooks rewrite
     # them. Another controller would fare no better, and the version would rise without end.
     made_from = _template_in(encoded_wire(latest))
-    known = {image.strip() for image in (*running, *(made_from.spec.images if made_from else ()))}
+    known = {image.strip() for image in (*running, *(images_of(state, made_from) if made_from else ()))}
     return [image for image in images if image.strip() not in known]

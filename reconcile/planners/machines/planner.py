@@ -18,7 +18,13 @@ from reconcile.model.plan import Plan
 from reconcile.model.waits import Wait
 from reconcile.planners.machines import on_delete, paused, rolling, sets
 from reconcile.planners.machines.labelling import hash_labels, is_being_taken_over, relabel
-from reconcile.planners.machines.reporting import end_of_grace, machines_of, paused_status, status_of
+from reconcile.planners.machines.reporting import (
+    end_of_grace,
+    is_stored,
+    machines_of,
+    paused_status,
+    status_of,
+)
 from reconcile.planners.machines.state import REVISIONS, State, survey
 from reconcile.planners.machines.waiting import explain
 from reconcile.rules.annotations import annotate
@@ -172,7 +178,7 @@ def _follow_revision(state: State) -> list[Action]:
 
 
 def _report(deployment: MachineDeployment, status: MachineStatus) -> list[Action]:
-    if status == deployment.status:
+    if is_stored(status, deployment.status):
         return []
     reason = counted(
         status.up_to_date_replicas, deployment.spec.replicas, status.available_replicas, status.replicas

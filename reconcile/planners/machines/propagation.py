@@ -9,12 +9,19 @@ from attrs import evolve
 from reconcile.model import machines as keys
 from reconcile.model.deployments import LAST_APPLIED
 from reconcile.model.errors import about, expected
-from reconcile.model.frozen import NOTHING, Document
+from reconcile.model.frozen import NOTHING, Document, Json
 from reconcile.model.kinds import MACHINE_SET
-from reconcile.model.machines import MACHINE_TEMPLATE_HASH, MachineDeployment, MachineSet, MachineSetSpec
+from reconcile.model.machines import (
+    MACHINE_TEMPLATE_HASH,
+    MachineDeployment,
+    MachineSet,
+    MachineSetSpec,
+    MachineSpec,
+)
 from reconcile.model.progress import OWN_ANNOTATIONS
 from reconcile.planners.machines.state import REVISIONS, State, forced_at, hash_parts
 from reconcile.rules.annotations import changed
+from reconcile.wire.kinds.machine_versions import in_place_fields, without_empties
 
 _NOT_COPIED = frozenset(
     {
@@ -80,22 +87,20 @@ def wanted_spec(deployment: MachineDeployment, machine_set: MachineSet) -> Machi
     machine, own_machine = spec.template.spec, own.template.spec
     annotations = spec.template.metadata.annotations
     notes = {**departed(machine_set, "templateAnnotations", annotations), **annotations}
+    is_alike = (own_machine.min_ready_seconds, own_machine.extra) == (
+        machine.min_ready_seconds,
+        machine.extra,
+    ) or _copied(own_machine) == _copied(machine)
     if (
         (own.cluster_name, own.deletion, own.machine_naming)
         == (spec.cluster_name, spec.deletion, spec.machine_naming)
-        and (own_machine.cluster_name, own_machine.min_ready_seconds)
-        == (machine.cluster_name, machine.min_ready_seconds)
-        and own_machine.extra == machine.extra
+        and own_machine.cluster_name == machine.cluster_name
+        and is_alike
         and not changed(own.template.metadata.annotations, notes)
     ):
         return own
-    rest = {name: value for name, value in own_machine.extra.thaw().items() if name not in _IN_PLACE}
-    rest |= {name: value for name, value in machine.extra.thaw().items() if name in _IN_PLACE}
     own_machine = evolve(
-        own_machine,
-        cluster_name=machine.cluster_name,
-        min_ready_seconds=machine.min_ready_seconds,
-        extra=Document(rest) if rest else NOTHING,
+        own_machine if is_alike else _with_copied(own_machine, machine), cluster_name=machine.cluster_name
     )
     return evolve(
         own,
@@ -107,6 +112,20 @@ def wanted_spec(deployment: MachineDeployment, machine_set: MachineSet) -> Machi
         machine_naming=spec.machine_naming,
         template=evolve(own.template.annotated(notes), spec=own_machine),
     )
+
+
+def _copied(machine: MachineSpec) -> Json:
+    return {
+        name: value
+        for name, value in in_place_fields(machine).items()
+        if name in (*_IN_PLACE, "minReadySeconds")
+    }
+
+
+def _with_copied(own: MachineSpec, wanted: MachineSpec) -> MachineSpec:
+    rest = {name: value for name, value in own.extra.thaw().items() if name not in _IN_PLACE}
+    rest |= {name: value for name, value in without_empties(wanted.extra.thaw()).items() if name in _IN_PLACE}
+    return evolve(own, min_ready_seconds=wanted.min_ready_seconds, extra=Document(rest) if rest else NOTHING)
 
 
 def departed(machine_set: MachineSet, part: str, wanted: Mapping[str, str]) -> dict[str, None]:

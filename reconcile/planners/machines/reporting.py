@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import attrs
 from attrs import evolve
 
 from reconcile.model.kinds import MACHINE
@@ -30,10 +31,9 @@ def status_of(state: State, sizes: dict[str, int], machines: list[Machine]) -> M
     surplus = (replicas or 0) - (0 if deployment.metadata.deletion_timestamp else state.budget.replicas)
     going = bool(deployment.metadata.deletion_timestamp)
     verdicts = [*_of_counters(state, available, surplus), _flag("Deleting", going), _flag("Paused", False)]
-    if machines:
+    # Where there should be machines and none was passed, nothing is known of them.
+    if machines or not (replicas or state.budget.replicas):
         verdicts += _of_machines(machines, state.context.now)
-    elif not (replicas or state.budget.replicas):
-        verdicts += [each for each in _of_machines([], state.context.now) if find(stored.conditions, each[0])]
     return MachineStatus(
         observed_generation=deployment.metadata.generation,
         replicas=replicas,
@@ -45,6 +45,22 @@ def status_of(state: State, sizes: dict[str, int], machines: list[Machine]) -> M
         conditions=_noted(stored.conditions, verdicts, state.context.now, deployment.metadata.generation),
         deprecated=_legacy(state, sizes),
         extra=stored.extra,
+    )
+
+
+def is_stored(status: MachineStatus, stored: MachineStatus) -> bool:
+    """Servers drop a counter of 0, or fill one in, depending on the API version."""
+    return status == stored or _with_zeros(status) == _with_zeros(stored)
+
+
+def _with_zeros(status: MachineStatus) -> object:
+    def filled(part: Any) -> Any:
+        return evolve(
+            part, **{field.name: 0 for field in attrs.fields(type(part)) if getattr(part, field.name) is None}
+        )
+
+    return evolve(
+        filled(status), deprecated=evolve(status.deprecated, v1beta1=filled(status.deprecated.v1beta1))
     )
 
 
@@ -146,7 +162,7 @@ def _legacy(state: State, sizes: dict[str, int]) -> Deprecated:
         ready_replicas=sum([each.ready_replicas or 0 for each in reported]),
         available_replicas=available,
         unavailable_replicas=max(0, asked - available),
-        conditions=_noted(stored.v1beta1.conditions, verdicts, state.context.now, None),
+        conditions=_noted(stored.v1beta1.conditions, verdicts if state.sets else [], state.context.now, None),
         extra=stored.v1beta1.extra,
     )
     return stored if legacy == stored.v1beta1 else Deprecated(v1beta1=legacy, extra=stored.extra)

@@ -50,10 +50,10 @@ def check_selector(selector: Selector, labels: Mapping[str, str]) -> None:
         "is required and may not be empty (a Kustomize base must be built first)",
     )
     for key, value in selector.match_labels.items():
-        _check_term(key, (value,), "spec.selector.matchLabels")
+        check_label(key, (value,), "spec.selector.matchLabels")
     for position, each in enumerate(selector.match_expressions):
         path = f"spec.selector.matchExpressions[{position}]"
-        _check_term(each.key, each.values, path)
+        check_label(each.key, each.values, path)
         takes_values = each.operator in ("In", "NotIn")
         problem = f"{each.operator} takes {'one or more' if takes_values else 'none'}"
         require(bool(each.values) == takes_values, f"{path}.values", problem)
@@ -63,7 +63,7 @@ def check_selector(selector: Selector, labels: Mapping[str, str]) -> None:
         )
 
 
-def _check_term(key: str, values: tuple[str, ...], path: str) -> None:
+def check_label(key: str, values: tuple[str, ...], path: str) -> None:
     if not _LABEL_KEY.fullmatch(key):
         raise expected("a label key", key, path)
     for value in values:

@@ -7,6 +7,7 @@ from attrs import evolve
 
 from reconcile.model import kinds
 from reconcile.model.configs import (
+    DEFAULT_TIMEOUT,
     ConfigSpec,
     ConfigStrategy,
     DeploymentConfig,
@@ -16,27 +17,53 @@ from reconcile.model.configs import (
     RollingParams,
     Trigger,
 )
-from reconcile.model.errors import expected
+from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
+from reconcile.model.kinds import Kind
 from reconcile.model.selectors import Selector
 from reconcile.model.sets import PodSet
 from reconcile.model.streams import ImageStream
 from reconcile.model.templates import PodTemplate, all_containers
 from reconcile.wire.kinds.checks import (
     check_limits,
-    check_name,
     check_selector,
     check_written_template,
     require,
     strange_fields,
 )
-from reconcile.wire.kinds.reading import Reading
+from reconcile.wire.kinds.config_writes import check_written_config, created, updated
+from reconcile.wire.kinds.reading import Reading, all_fields
 from reconcile.wire.kinds.shapes import FLAT_SELECTOR
+from reconcile.wire.records import structure, with_own_fields
+from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.templates.stored import stored_value
 
 _Params = TypeVar("_Params", RollingParams, RecreateParams)
 
 _C_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def _config_fields(kind: Kind, data: Json) -> Json:
+    fields, spec = all_fields(kind, data), fields_of(data.get("spec")) or {}
+    if not (strategy := fields_of(spec.get("strategy"))):
+        return fields
+    strategy["type"] = strategy.get("type") or "Rolling"
+    limits = fields_of(strategy.get("rollingParams")) or {}
+    # Only "0%" spelled just so leaves the other limit at its default.
+    if any(re.fullmatch("00+%", str(limits.get(name))) for name in ("maxSurge", "maxUnavailable")):
+        strategy["rollingParams"] = {"maxSurge": 0, "maxUnavailable": 0, **limits}
+    # The server keeps the parameters of the other strategy unchecked, so they may hold what no field can.
+    name, cls = (
+        ("rollingParams", RollingParams)
+        if strategy["type"] == "Recreate"
+        else ("recreateParams", RecreateParams)
+    )
+    if strategy["type"] != "Custom" and strategy.get(name):
+        try:
+            structure(cls, strategy[name])
+        except InvalidInput:
+            strategy = with_own_fields(ConfigStrategy, strategy, name)
+    return {**fields, "spec": {**spec, "strategy": strategy}}
 
 
 def finish_config(config: DeploymentConfig) -> DeploymentConfig:
@@ -51,7 +78,17 @@ def finish_config(config: DeploymentConfig) -> DeploymentConfig:
     )
     spec = evolve(spec, selector=selector, triggers=triggers, strategy=_finish_strategy(spec.strategy, pod))
     _check_images(spec, pod)
-    limit = min(spec.strategy.timeout_seconds, spec.strategy.active_deadline_seconds)
+    # The server looks at one timeout only, whichever strategy is in force.
+    timed, deadline = (
+        spec.strategy.rolling_params or spec.strategy.recreate_params,
+        spec.strategy.active_deadline_seconds,
+    )
+    require(
+        not timed or timed.timeout_seconds < deadline,
+        "spec.strategy.activeDeadlineSeconds",
+        "must exceed timeoutSeconds",
+    )
+    limit = min((timed.timeout_seconds or deadline) if timed else DEFAULT_TIMEOUT, deadline)
     require(
         spec.min_ready_seconds < limit,
         "spec.minReadySeconds",
@@ -59,6 +96,7 @@ def finish_config(config: DeploymentConfig) -> DeploymentConfig:
     )
     if not config.metadata.uid:
         check_written_template(spec.template)
+        check_written_config(spec, pod)
     return evolve(config, spec=spec)
 
 
@@ -95,38 +133,37 @@ def _finish_trigger(trigger: Trigger, namespace: str, path: str) -> Trigger:
     is_stream = source.kind in ("ImageStream", "ImageRepository")
     require(is_stream or source.kind in ("", "ImageStreamTag"), f"{path}.from.kind", "must be ImageStreamTag")
     name = f"{source.name}:latest" if is_stream and ":" not in source.name else source.name
-    if len(parts := name.split(":")) != 2 or not all(parts):
+    if not all(name.partition(":")[:2]):
         raise expected("'stream:tag'", name, f"{path}.from.name")
     source = evolve(source, kind="ImageStreamTag", name=name, namespace=source.namespace or namespace)
     return evolve(trigger, image_change_params=evolve(params, from_=source))
 
 
 def _finish_strategy(strategy: ConfigStrategy, pod: Json) -> ConfigStrategy:
-    path, deadline = "spec.strategy", strategy.active_deadline_seconds
+    path = "spec.strategy"
     rolling = strategy.rolling_params or (RollingParams() if strategy.type == "Rolling" else None)
     recreate = strategy.recreate_params or (RecreateParams() if strategy.type == "Recreate" else None)
     if rolling:
         surge, unavailable = rolling.limits
-        check_limits(surge, unavailable, f"{path}.rollingParams")
+        rolling = evolve(rolling, max_surge=surge, max_unavailable=unavailable)
+    if rolling and strategy.type != "Recreate":
+        check_limits(*rolling.limits, f"{path}.rollingParams")
         require(rolling.interval_seconds, f"{path}.rollingParams.intervalSeconds", "must be at least 1")
         require(
             rolling.update_period_seconds, f"{path}.rollingParams.updatePeriodSeconds", "must be at least 1"
         )
-        rolling = evolve(rolling, max_surge=surge, max_unavailable=unavailable)
-        rolling = _finish_params(rolling, deadline, pod, f"{path}.rollingParams")
-    if recreate:
-        recreate = _finish_params(recreate, deadline, pod, f"{path}.recreateParams")
+        require(rolling.timeout_seconds, f"{path}.rollingParams.timeoutSeconds", "must be at least 1")
+        rolling = _finish_hooks(rolling, pod, f"{path}.rollingParams")
+    if recreate and strategy.type != "Rolling":
+        require(recreate.timeout_seconds, f"{path}.recreateParams.timeoutSeconds", "must be at least 1")
+        recreate = _finish_hooks(recreate, pod, f"{path}.recreateParams")
     require(strategy.custom_params or strategy.type != "Custom", f"{path}.customParams", "is required")
     if strategy.custom_params:
         _check_env(strategy.custom_params.environment, f"{path}.customParams.environment")
     return evolve(strategy, rolling_params=rolling, recreate_params=recreate)
 
 
-def _finish_params(params: _Params, deadline: int, pod: Json, path: str) -> _Params:
-    require(params.timeout_seconds, f"{path}.timeoutSeconds", "must be at least 1")
-    require(
-        params.timeout_seconds < deadline, "spec.strategy.activeDeadlineSeconds", "must exceed timeoutSeconds"
-    )
+def _finish_hooks(params: _Params, pod: Json, path: str) -> _Params:
     for stage in ("pre", "mid", "post"):
         if hook := getattr(params, stage, None):
             finished: Json = {stage: _finish_hook(hook, pod, f"{path}.{stage}")}
@@ -152,8 +189,7 @@ def _finish_hook(hook: Hook, pod: Json, path: str) -> Hook:
         at = f"{path}.tagImages[{position}]"
         require(tag.container_name in names, f"{at}.containerName", "names no container of the template")
         require(tag.to.kind == "ImageStreamTag", f"{at}.to.kind", "must be ImageStreamTag")
-        check_name(tag.to.name, f"{at}.to.name")
-        check_name(tag.to.namespace or "default", f"{at}.to.namespace")
+        require(tag.to.name, f"{at}.to.name", "is required")
     return evolve(hook, tag_images=tags)
 
 
@@ -170,8 +206,11 @@ READINGS = (
         cls=DeploymentConfig,
         aliases=("v1",),
         moves=FLAT_SELECTOR,
+        fields=_config_fields,
         finish=finish_config,
         companions=(kinds.REPLICATION_CONTROLLER, kinds.POD, kinds.IMAGE_STREAM),
+        on_create=created,
+        on_update=updated,
         telltale="triggers",
         strange_fields=strange_fields,
     ),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from attrs import evolve
 
 from reconcile.model.errors import expected
-from reconcile.model.frozen import Json
+from reconcile.model.frozen import NOTHING, Document, Json
 from reconcile.model.kinds import (
     CLUSTER,
     MACHINE,
@@ -30,10 +30,17 @@ from reconcile.model.machines import (
 )
 from reconcile.model.objects import Metadata
 from reconcile.wire.kinds.checks import check_label_value, check_selector, require
-from reconcile.wire.kinds.machine_versions import OLD_DEPLOYMENT, OLD_MACHINE, OLD_SET, misplaced_in
+from reconcile.wire.kinds.machine_versions import (
+    OLD_DEPLOYMENT,
+    OLD_MACHINE,
+    OLD_SET,
+    check_version_has,
+    misplaced_in,
+    without_empties,
+)
 from reconcile.wire.kinds.reading import Reading, all_fields
 from reconcile.wire.pod_status import read_machine_conditions
-from reconcile.wire.records import structure
+from reconcile.wire.records import structure, unstructure
 from reconcile.wire.sources.clients import as_dict
 
 _SEMVER = re.compile(r"v(?:0|[1-9][0-9]*)(?:\.(?:0|[1-9][0-9]*)){2}(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?")
@@ -65,6 +72,8 @@ def finish_machine_deployment(deployment: MachineDeployment) -> MachineDeploymen
         spec = evolve(spec, selector=spec.selector.narrowed(labels), template=template)
     check_selector(spec.selector, template.metadata.labels)
     _check_template(template, spec.cluster_name)
+    if not meta.uid:
+        check_version_has(deployment.kind.api_version, unstructure(template.spec), "spec.template.spec")
     if limits := spec.rollout.strategy.rolling:
         path = "spec.rollout.strategy.rollingUpdate.maxUnavailable"
         require(limits.max_surge != 0 or limits.max_unavailable != 0, path, "may not be 0 when maxSurge is 0")
@@ -84,6 +93,19 @@ def finish_machine_set(machine_set: MachineSet) -> MachineSet:
         if template is machine_set.spec.template
         else evolve(machine_set, spec=evolve(machine_set.spec, template=template))
     )
+
+
+def _stored_set(machine_set: MachineSet) -> MachineSet:
+    """As the server keeps one: without empty lists and, in v1beta1, without a minimum ready time of 0."""
+    spec, machine = machine_set.spec, machine_set.spec.template.spec
+    drops_zero = machine_set.kind.api_version == V1BETA1 and not machine.min_ready_seconds
+    extra = without_empties(machine.extra.thaw())
+    machine = evolve(
+        machine,
+        min_ready_seconds=None if drops_zero else machine.min_ready_seconds,
+        extra=Document(extra) if extra else NOTHING,
+    )
+    return evolve(machine_set, spec=evolve(spec, template=evolve(spec.template, spec=machine)))
 
 
 def _with_full_version(template: MachineTemplate) -> MachineTemplate:
@@ -145,6 +167,8 @@ def _readings(version: str) -> Iterator[Reading]:
         misplaced=misplaced_in(version, OLD_SET),
         moves=OLD_SET if is_old else (),
         finish=finish_machine_set,
+        on_create=_stored_set,
+        on_update=lambda _, after, *__: (_stored_set(after), False),
     )
     yield Reading(
         kind=machine,

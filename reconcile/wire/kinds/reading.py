@@ -53,6 +53,9 @@ class Reading:
 
     # The rest is for workloads. First, the kinds of their sets, of the sets' members and of related objects.
     companions: tuple[Kind | None, Kind | None, Kind | None] = (None, None, None)
+    # What its server does to one that is created, and to one that is patched, beyond what all servers do.
+    on_create: Callable[[Any], Any] = lambda created: created
+    on_update: Callable[[Any, Any, Json, str | None], tuple[Any, bool]] = lambda _, after, *__: (after, False)
     # A field of `spec` that tells the kind of an object that names none.
     telltale: str | None = None
     # Fields of `spec` that no update can change.

@@ -1,6 +1,5 @@
 """The stored form of a template: defaults filled in, zero values dropped, quantities spelled one way."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,15 +11,9 @@ from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH, PodTemplate
 from reconcile.wire.scalars import read_flag, read_integer, read_labels, read_string
 from reconcile.wire.sources.clients import as_dict, checked_key, plain
+from reconcile.wire.templates.images import pull_policy
 from reconcile.wire.templates.quantities import MILLI, read_quantity, write_quantity
 from reconcile.wire.templates.schema import TYPES
-
-_LABEL, _STEP = r"[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?", r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
-_IMAGE = re.compile(
-    rf"(?:(?P<host>(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9A-Fa-f:]+\])(?::[0-9]+)?)/)?(?P<path>{_STEP}(?:/{_STEP})*)"
-    r"(?::(?P<tag>\w[\w.-]{0,127}))?(?:@(?P<digest>sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}))?",
-    re.ASCII,
-)
 
 
 def stored_form(template: PodTemplate) -> Json:
@@ -117,27 +110,12 @@ def _stored_record(given: Json, type_name: str) -> Json:
 
 def _fill_dependent_defaults(stored: Json, type_name: str) -> None:
     if type_name == "Container":
-        stored.setdefault("imagePullPolicy", _pull_policy(stored.get("image", "")))
+        stored.setdefault("imagePullPolicy", pull_policy(stored.get("image", "")))
     elif type_name == "ImageVolume":
-        stored.setdefault("pullPolicy", _pull_policy(stored.get("reference", "")))
+        stored.setdefault("pullPolicy", pull_policy(stored.get("reference", "")))
     elif type_name == "Volume" and stored.keys() <= {"name"}:
         stored["emptyDir"] = {}
     elif type_name == "PodSpec" and (
         account := stored.get("serviceAccountName", stored.get("serviceAccount"))
     ):
         stored["serviceAccountName"] = stored["serviceAccount"] = account
-
-
-def _pull_policy(image: str) -> str:
-    # The server finds no tag in a reference that it cannot parse.
-    parsed = (
-        _IMAGE.fullmatch(image) if len(image) < 1000 and not re.fullmatch("[0-9a-f]{64}", image) else None
-    )
-    if (
-        parsed is None
-        or len(parsed["path"]) + (0 if parsed["host"] or "/" in parsed["path"] else len("library/")) > 255
-    ):
-        return "IfNotPresent"
-    return (
-        "Always" if parsed["tag"] == "latest" or not (parsed["tag"] or parsed["digest"]) else "IfNotPresent"
-    )

@@ -1,0 +1,28 @@
+"""Container image references, as servers parse them."""
+
+import re
+
+_LABEL, _STEP = r"[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?", r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+_IMAGE = re.compile(
+    rf"(?:(?P<host>(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9A-Fa-f:]+\])(?::[0-9]+)?)/)?(?P<path>{_STEP}(?:/{_STEP})*)"
+    r"(?::(?P<tag>\w[\w.-]{0,127}))?(?:@(?P<digest>sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}))?",
+    re.ASCII,
+)
+
+
+def parse_image(image: str) -> re.Match[str] | None:
+    parsed = (
+        _IMAGE.fullmatch(image) if len(image) < 1000 and not re.fullmatch("[0-9a-f]{64}", image) else None
+    )
+    implied = "" if parsed is None or parsed["host"] or "/" in parsed["path"] else "library/"
+    return parsed if parsed and len(implied + parsed["path"]) <= 255 else None
+
+
+def pull_policy(image: str) -> str:
+    # The server finds no tag in a reference that it cannot parse.
+    parsed = parse_image(image)
+    return (
+        "Always"
+        if parsed and (parsed["tag"] == "latest" or not (parsed["tag"] or parsed["digest"]))
+        else "IfNotPresent"
+    )
