@@ -61,7 +61,7 @@ def test_an_error_names_the_file_the_object_and_the_field(tmp_path):
         (
             ["plan", "-"],
             listed({"kind": "Service", "apiVersion": "v1"}),
-            "no Deployment, DeploymentConfig or MachineDeployment found, only Service",
+            "no Deployment, DeploymentConfig, MachineDeployment or MachineSet found, only Service",
         ),
         (
             ["simulate", CLUSTER, "--replicas", "2"],

@@ -1,9 +1,10 @@
 """A Deployment controller: list, watch, plan, send. It needs the packages `kubernetes` and `aiohttp`.
 
-    python controller.py --kubeconfig FILE [--namespace NAME]
+    python controller.py --kubeconfig FILE [--namespace NAME] [--machine-sets]
 
 It is for a cluster where Kubernetes' own Deployment controller is off. For a kind of your own, put
-its `reconcile.Kind` in WATCHED and in `Fleet(kinds=[...])`.
+its `reconcile.Kind` in WATCHED and in `Fleet(kinds=[...])`. With --machine-sets, it rolls OpenShift's own
+MachineSets instead, beside their controllers.
 
 Run one at a time, as a Deployment of one replica with the strategy Recreate, or under a Lease. Two
 miss each other's writes: they converge, but can overshoot the surge limit for a moment.
@@ -32,8 +33,14 @@ WATCHED = [
     reconcile.Kind("apps/v1", "ReplicaSet", "replicasets"),
     reconcile.Kind("v1", "Pod", "pods"),
 ]
+MACHINE_KINDS = [
+    reconcile.Kind("machine.openshift.io/v1beta1", "MachineSet", "machinesets"),
+    reconcile.Kind("machine.openshift.io/v1beta1", "Machine", "machines"),
+    reconcile.Kind("v1", "Node", "nodes"),
+]
 MOST_IN_FLIGHT, PAGE_SIZE, WATCH_SECONDS = 8, 500, 300
 MILESTONES = {"SetCreated", "Adopted", "RolledBack", "RolloutCompleted", "RolloutAborted", "GateOpened"}
+MILESTONES |= {"MachineSetAside", "MachineRetired"}
 log = logging.getLogger("controller")
 
 
@@ -100,7 +107,8 @@ class Api:
 
 def path_of(kind, namespace):
     root = f"/apis/{kind.api_version}" if "/" in kind.api_version else "/api/v1"
-    return f"{root}/namespaces/{namespace}/{kind.plural}" if namespace else f"{root}/{kind.plural}"
+    is_scoped = namespace and kind.name != "Node"
+    return f"{root}/namespaces/{namespace}/{kind.plural}" if is_scoped else f"{root}/{kind.plural}"
 
 
 class Controller:
@@ -223,12 +231,13 @@ async def follow(controller, kind, namespace, unlisted):
             await asyncio.sleep(1)
 
 
-async def main(kubeconfig, namespace):
-    controller, unlisted, stop = Controller(Api(kubeconfig), Fleet()), set(WATCHED), asyncio.Event()
+async def main(kubeconfig, namespace, machine_sets=False):
+    watched = MACHINE_KINDS if machine_sets else WATCHED
+    controller, unlisted, stop = Controller(Api(kubeconfig), Fleet()), set(watched), asyncio.Event()
     for each in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(each, stop.set)
     async with controller.api.session, asyncio.TaskGroup() as group:
-        work = [controller.run(), *(follow(controller, kind, namespace, unlisted) for kind in WATCHED)]
+        work = [controller.run(), *(follow(controller, kind, namespace, unlisted) for kind in watched)]
         tasks = list(map(group.create_task, work))
         await stop.wait()
         for task in tasks:
@@ -239,6 +248,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--kubeconfig", help="by default, the pod's service account")
     parser.add_argument("--namespace", help="by default, all")
+    parser.add_argument("--machine-sets", action="store_true", help="roll MachineSets, and not Deployments")
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     gc.freeze()  # Spares the collector the thousands of classes that the official client brings.
     asyncio.run(main(**vars(parser.parse_args())))

@@ -11,9 +11,10 @@ from reconcile.cli.terminal import complain
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.snapshot import Snapshot
+from reconcile.model.workers import STRATEGY, WorkerSet
 from reconcile.simulation.argo import is_manifest, is_rollout, read_rollout
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.kinds.table import WORKLOAD_NAMES, reading_of
+from reconcile.wire.kinds.table import WORKLOAD_NAMES, reading_for
 from reconcile.wire.loading import Loader, naming
 from reconcile.wire.objects import describe
 from reconcile.wire.sources.limits import check_size
@@ -56,6 +57,9 @@ def loaded(files: Sequence[str], *, takes_rollouts: bool = False) -> Iterator[Sn
         if loader.read == read:
             unused.append(display_name(file))
     snapshot = loader.snapshot()
+    for each in snapshot.related:
+        if isinstance(each, WorkerSet):
+            complain(f"{each.ref}: not planned: it opts in with the annotation {STRATEGY}=RollingUpdate")
     if not snapshot.workloads:
         kinds = sorted(
             {each.kind.name for each in snapshot} | {str(item.get("kind")) for item in loader.skipped}
@@ -66,7 +70,7 @@ def loaded(files: Sequence[str], *, takes_rollouts: bool = False) -> Iterator[Sn
         complain(f"{name}: no {_PLANNED} here, nor anything that belongs to one")
     for workload in snapshot.workloads:
         if not workload.metadata.uid:
-            for path in reading_of(workload.kind).strange_fields(workload):
+            for path in reading_for(workload).strange_fields(workload):
                 source = loader.origins.get(str(workload.ref), "")
                 complain(InvalidInput(path, "unknown field, kept but not read", str(workload.ref), source))
     try:

@@ -72,10 +72,16 @@ class Fleet:
             if event_type != "DELETED":
                 if known or not self._deletions.outdate(seen):
                     self._replace(known, seen)
-            elif not known or is_older(known, seen) or known.metadata.uid == seen.metadata.uid:
+            elif self._ends(known, seen):
                 self._replace(known, None)
                 self._deletions.remember(seen, seen.metadata.resource_version)
         return reply.errors
+
+    def _ends(self, known: Object | None, deleted: Object) -> bool:
+        """Whether a deletion is news. A replayed one must not take the place of a later one."""
+        if known is None:
+            return not self._deletions.outdate(deleted)
+        return is_older(known, deleted) or known.metadata.uid == deleted.metadata.uid
 
     def sent(self, request: Request, answer: object) -> None:
         """Take the server's answer to a request that it accepted, so that no plan misses our own writes."""
@@ -196,10 +202,15 @@ class Fleet:
             self._index.remove(key)
             self._index.forget(key)
             self._put_to_rest(key)
+            affected.discard(key)
         else:
             self._index.put(seen)
-            if self._catalogue.is_workload(seen.kind):
+            if isinstance(seen, Workload) or self._catalogue.is_workload(seen.kind):
                 affected.add(key)
+            elif isinstance(known, Workload):  # It has opted out.
+                self._index.forget(key)
+                self._put_to_rest(key)
+                affected.discard(key)
         if key in self._changed:
             self._wake(key)  # For its reference to be the latest.
         if known and seen and affected and _differ_in_version_only(known, seen):

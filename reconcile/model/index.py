@@ -2,7 +2,8 @@
 
 A *bucket* is a tuple under which objects are filed: a kind and a namespace, followed by a controller's uid,
 or by a label's key and value (None for any value), or by nothing. Every object is in its controller's bucket.
-Only those that planners look for by label are in the others: sets without a controller, and some members.
+Only those that planners look for by label are in the others: sets without a controller, the sets of
+pools, and some members.
 
 No answer leaves out an object that could not be read. If one may belong in it, the question raises its error.
 """
@@ -17,6 +18,7 @@ from reconcile.model.progress import SELECTED_BY
 from reconcile.model.selectors import Selector
 from reconcile.model.sets import Set
 from reconcile.model.unreadable import Unreadable
+from reconcile.model.workers import WorkerSet
 
 _T = TypeVar("_T", bound=Object)
 
@@ -113,7 +115,7 @@ def buckets_of(observed: Object) -> Iterator[Hashable]:
     if (
         observed.found_by_label
         if isinstance(observed, Member)
-        else not controller and isinstance(observed, (Set, Unreadable))
+        else isinstance(observed, WorkerSet if controller else (Set, Unreadable))
     ):
         yield resource, meta.namespace
         for key, value in meta.labels.items():

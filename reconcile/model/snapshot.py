@@ -12,11 +12,12 @@ from reconcile.model.index import Index
 from reconcile.model.machines import Machine, MachineDeployment, MachineSet
 from reconcile.model.objects import Member, Object
 from reconcile.model.pods import Pod
-from reconcile.model.sets import PodSet, Set
+from reconcile.model.sets import PodSet
 from reconcile.model.unreadable import Unreadable
+from reconcile.model.workers import RollingWorkerSet, Worker, WorkerSet
 
-AnySet: TypeAlias = PodSet | MachineSet
-Workload: TypeAlias = Deployment | DeploymentConfig | MachineDeployment
+AnySet: TypeAlias = PodSet | MachineSet | WorkerSet
+Workload: TypeAlias = Deployment | DeploymentConfig | MachineDeployment | RollingWorkerSet
 
 
 @attrs.frozen(repr=False)
@@ -25,7 +26,7 @@ class Snapshot:
 
     workloads: tuple[Workload, ...] = ()
     sets: tuple[PodSet | MachineSet, ...] = ()
-    pods: tuple[Pod | Machine, ...] = ()
+    pods: tuple[Pod | Machine | Worker, ...] = ()
     related: tuple[Object, ...] = ()
     # Stand-ins for what `load` passed to its `on_error`.
     _unreadable: tuple[Unreadable, ...] = ()
@@ -57,7 +58,7 @@ def snapshot_of(objects: Iterable[Object]) -> Snapshot:
             members.append(observed)
         elif isinstance(observed, Workload):
             workloads.append(observed)
-        elif isinstance(observed, Set):
+        elif isinstance(observed, (PodSet, MachineSet)):
             sets.append(observed)
         elif isinstance(observed, Unreadable):
             unreadable.append(observed)

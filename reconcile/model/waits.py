@@ -384,3 +384,73 @@ class ScaleDownDelayed(Wait):
 
     def __str__(self) -> str:
         return f"{self.set_name} is idle, and keeps its pods until {self.until:%Y-%m-%dT%H:%M:%SZ}"
+
+
+@attrs.frozen
+class Refused(Wait):
+    """The set has opted in, but its machines are not ours to replace."""
+
+    why: str
+
+    def __str__(self) -> str:
+        return f"no machine is replaced, since {self.why}"
+
+
+@attrs.frozen
+class MachineFailed(Wait):
+    """A machine that was made from the present template has failed for good."""
+
+    name: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name} has failed (delete it to try again, or change the template){_detail(self.detail)}"
+        )
+
+
+@attrs.frozen
+class MachineLeaving(Wait):
+    """A deleted machine keeps its slot until its hooks and its drain have ended."""
+
+    name: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name} has not gone yet{_detail(self.detail)}"
+
+
+@attrs.frozen
+class MachineAltered(Wait):
+    """A machine that was made from the present template differs from it, so replacing more cures nothing."""
+
+    name: str
+    fields: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name} is new, yet differs from the template in {listed(self.fields, 8)}: "
+            "mend the template, or list the paths in reconcile-rollouts/ignore"
+        )
+
+
+@attrs.frozen
+class NodeMissing(Wait):
+    """A running machine's Node has not been observed, so nothing tells whether it serves."""
+
+    machine: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"the Node {self.name} of {self.machine} is not there"
+
+
+@attrs.frozen
+class PoolBusy(Wait):
+    """A pool rolls one set at a time."""
+
+    set_name: str
+    why: str
+
+    def __str__(self) -> str:
+        return f"{self.set_name}, of the same pool, {self.why}"

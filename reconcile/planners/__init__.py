@@ -7,16 +7,18 @@ from reconcile.model.machines import MachineDeployment
 from reconcile.model.objects import Member
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Workload
-from reconcile.planners import deployment, deploymentconfig, machines
+from reconcile.model.workers import RollingWorkerSet
+from reconcile.planners import deployment, deploymentconfig, machines, workers
 from reconcile.planners.policies import check_fit
 from reconcile.planners.protocol import Planner
 from reconcile.rules.context import Context
-from reconcile.wire.kinds.table import reading_for, reading_of
+from reconcile.wire.kinds.table import reading_for
 
 _PLANNERS: dict[type, Planner] = {
     Deployment: deployment,
     DeploymentConfig: deploymentconfig,
     MachineDeployment: machines,
+    RollingWorkerSet: workers,
 }
 
 
@@ -39,6 +41,6 @@ def plan_workload(workload: Workload, context: Context) -> Plan:
 
 def _look_at_members(planner: Planner, workload: Workload, context: Context) -> None:
     """An unreadable member stops its workload always, and not only in the plans that happen to read it."""
-    if kind := reading_of(workload.kind).companions[1]:
+    if kind := reading_for(workload).companions[1]:
         for owner in planner.overview(workload, context).sets:
             context.index.controlled_by(Member, kind, owner)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
+from reconcile.model.frozen import Json
 from reconcile.model.plan import Plan
 from reconcile.model.reports import Revision, Status
 from reconcile.model.selectors import Selector
@@ -15,7 +16,10 @@ class Planner(Protocol):
 
     def overview(self, workload: Any, context: Context, /) -> Overview: ...
 
-    def status(self, workload: Any, /) -> Status: ...
+    def status(self, workload: Any, context: Context, /) -> Status: ...
+
+    def pause(self, workload: Any, paused: bool, /) -> Json:
+        """The merge patch that pauses or resumes it, which is empty if it is so already."""
 
     def history(self, workload: Any, context: Context, /) -> Iterable[Revision]: ...
 

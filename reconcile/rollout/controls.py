@@ -34,28 +34,24 @@ def restart(workload: object, sets: object = (), *, now: datetime, kinds: Iterab
 
 
 def pause(workload: object, *, kinds: Iterable[Kind] = ()) -> Plan:
-    """Set `spec.paused`. The plan is empty if it is set already."""
+    """Pause the rollout. The plan is empty if it is paused already."""
     return _set_paused(read_arguments(workload, declared=kinds)[0], True)
 
 
 def resume(workload: object, *, kinds: Iterable[Kind] = ()) -> Plan:
-    """Clear `spec.paused`. The plan is empty if it is clear already."""
+    """End a pause. The plan is empty if there is none."""
     return _set_paused(read_arguments(workload, declared=kinds)[0], False)
 
 
 def _set_paused(workload: Workload, paused: bool) -> Plan:
     require_own_spec(workload)
-    reason = "a pause was asked for" if paused else "the pause is over"
-    update = Update(
-        workload.name,
-        {"spec": {"paused": paused}},
-        reason=reason,
-        target=workload.ref,
-        code="Paused" if paused else "Resumed",
-    )
-    return Plan(workload.ref, () if workload.spec.paused == paused else (update,))
+    patch = planner_of(workload).pause(workload, paused)
+    reason, code = ("a pause was asked for", "Paused") if paused else ("the pause is over", "Resumed")
+    update = Update(workload.name, patch, reason=reason, target=workload.ref, code=code)
+    return Plan(workload.ref, (update,) if patch else ())
 
 
 def _refuse_paused(workload: Workload, verb: str) -> None:
-    if workload.spec.paused:
-        raise InvalidInput("spec.paused", f"cannot {verb} while paused: resume it first", str(workload.ref))
+    if resumption := planner_of(workload).pause(workload, False):
+        path = "spec.paused" if "spec" in resumption else "metadata.annotations"
+        raise InvalidInput(path, f"cannot {verb} while paused: resume it first", str(workload.ref))

@@ -38,6 +38,7 @@ def scale(
     """Change `spec.replicas`. With `expected`, only if that is what it is now."""
     target, _ = read_arguments(workload, declared=kinds)
     require_own_spec(target)
+    planner_of(target).scale_of(target)  # A kind that is not ours to scale refuses.
     replicas, desired = _count(target, replicas, "replicas"), target.spec.replicas
     if expected is not None and _count(target, expected, "expected") != desired:
         raise InvalidInput(

@@ -1,19 +1,27 @@
 """What the kinds share of `kubectl rollout`: the verdict, the history, and the choice of a revision."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
+from reconcile.model.configs import DeploymentConfig
+from reconcile.model.deployments import Deployment
 from reconcile.model.errors import InvalidInput, shown
+from reconcile.model.frozen import Json
+from reconcile.model.machines import MachineDeployment
 from reconcile.model.reports import RolloutState, Status
 from reconcile.model.sets import Set
-from reconcile.model.snapshot import Workload
 
 CHANGE_CAUSE = "kubernetes.io/change-cause"
+_WithStatus: TypeAlias = Deployment | DeploymentConfig | MachineDeployment
 _S = TypeVar("_S", bound=Set)
 
 
+def pause(workload: _WithStatus, paused: bool) -> Json:
+    return {} if workload.spec.paused == paused else {"spec": {"paused": paused}}
+
+
 def status_from(
-    workload: Workload, verdict: tuple[RolloutState, str] | None = None, *, paused: bool
+    workload: _WithStatus, verdict: tuple[RolloutState, str] | None = None, *, paused: bool
 ) -> Status:
     """The `verdict`, or else kubectl's by the counters, once the controller has seen the latest spec."""
     stored, kind = workload.status, workload.kind.name.lower()

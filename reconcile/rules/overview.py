@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reconcile.model.machines import MachineSet
-from reconcile.model.sets import PodSet
+from reconcile.model.snapshot import AnySet
 from reconcile.rules.budgets import Budget
 
 
 class Overview(NamedTuple):
-    sets: Sequence[PodSet | MachineSet]
+    sets: Sequence[AnySet]
     # The set that the workload is rolling towards, if it exists.
-    current: PodSet | MachineSet | None
+    current: AnySet | None
     budget: Budget

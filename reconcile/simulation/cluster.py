@@ -21,15 +21,21 @@ from reconcile.model.objects import Member, Metadata, Object
 from reconcile.model.pods import Pod, PodStatus
 from reconcile.model.selectors import Requirement, Selector
 from reconcile.model.snapshot import AnySet
+from reconcile.model.workers import RollingWorkerSet
 from reconcile.rules.ownership import by_age, controller_reference
-from reconcile.simulation import machines, pods
+from reconcile.simulation import machines, pods, workers
 from reconcile.simulation.environment import Environment
 from reconcile.simulation.members import Census, Members
 
 _T = TypeVar("_T", bound=Object)
 
 
-MEMBERS: dict[type, Members] = {Deployment: pods, DeploymentConfig: pods, MachineDeployment: machines}
+MEMBERS: dict[type, Members] = {
+    Deployment: pods,
+    DeploymentConfig: pods,
+    MachineDeployment: machines,
+    RollingWorkerSet: workers,
+}
 
 MOST_MEMBERS = 20_000
 _ROLLOUT_PODS = Selector(match_expressions=(Requirement(key=ROLLOUT_POD_FOR, operator="Exists"),))
@@ -91,8 +97,15 @@ class Cluster:
     def members_of(self, owner: AnySet) -> Sequence[Member]:
         return self.members.members_of(owner, self.index)
 
-    def census(self, owner: AnySet) -> Census:
-        members = self.members_of(owner)
+    def counted_by(self, owner: AnySet) -> Sequence[Member]:
+        """The members that the set's controller counts."""
+        return self.members_of(owner)
+
+    def outdated_in(self, owner: AnySet) -> Sequence[Member]:
+        """The members that were not made from their set's present template."""
+        return ()
+
+    def census(self, owner: AnySet, members: Sequence[Member]) -> Census:
         times = [
             self._ready_at.get(each.metadata.uid) for each in members if not each.metadata.deletion_timestamp
         ]
@@ -104,7 +117,7 @@ class Cluster:
 
     def _resize(self, owner: AnySet, sets: Sequence[AnySet]) -> bool:
         """Create and delete members, and say whether the quota refused any."""
-        members = self.members_of(owner)
+        members = self.counted_by(owner)
         live = [member for member in members if not member.metadata.deletion_timestamp]
         if len(live) > owner.size:
             youngest_first = sorted(live, key=by_age, reverse=True)
@@ -188,7 +201,7 @@ class Cluster:
         )
         refusal = f"exceeded quota: limited to {self.environment.quota} pods" if refused else None
         status: Any = self.members.status_of(
-            owner, self.census(owner), labelled, refusal, is_current=is_current
+            owner, self.census(owner, self.counted_by(owner)), labelled, refusal, is_current=is_current
         )
         if status != owner.status:
             self.put(evolve(owner, status=status))

@@ -19,6 +19,7 @@ from reconcile.model.plan import Plan
 from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
 from reconcile.model.waits import Wait
+from reconcile.model.workers import RollingWorkerSet
 from reconcile.planners import plan_workload, planner_of
 from reconcile.planners.deployment.rollback import require_own_spec
 from reconcile.planners.deployment.staged.conditions import promotion_of
@@ -30,6 +31,7 @@ from reconcile.simulation.cluster import MEMBERS, Cluster
 from reconcile.simulation.environment import Change, Environment
 from reconcile.simulation.gatekeeper import Gatekeeper, stage_of
 from reconcile.simulation.timeline import Frame, Timeline
+from reconcile.simulation.worker_cluster import WorkerCluster
 from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.loading import Loader
@@ -38,6 +40,7 @@ from reconcile.wire.requests import addressed_requests
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.times import read_now
 
+_CLUSTERS: dict[type, type[Cluster]] = {RollingWorkerSet: WorkerCluster}
 _EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 # So that a simulation always ends: plans in one instant that bring no new pod up, and members visited in all.
 _MOST_IDLE_PLANS = 200
@@ -61,16 +64,17 @@ def simulate(
     catalogue = Catalogue(kinds)
     snapshot = _load(source, catalogue)
     script = list(changes)
-    for value, cls in ((environment, Environment), *((change, Change) for change in script)):
-        if not isinstance(value, cls):
-            raise expected(f"a reconcile.simulation.{cls.__name__}", value)
+    for value, wanted in ((environment, Environment), *((change, Change) for change in script)):
+        if not isinstance(value, wanted):
+            raise expected(f"a reconcile.simulation.{wanted.__name__}", value)
     if len(snapshot.workloads) != 1:
         names = ", ".join(str(each.ref) for each in snapshot.workloads) or "none"
         raise InvalidInput("", f"expected one workload to simulate, got {names}")
     start = (_latest_time(snapshot) if now is None else read_now(now)).replace(microsecond=0)
     index = Index(each if each.metadata.uid else as_stored(each, start) for each in snapshot)
+    cls = type(snapshot.workloads[0])
     run = _Run(
-        Cluster(index, MEMBERS[type(snapshot.workloads[0])], environment, start),
+        _CLUSTERS.get(cls, Cluster)(index, MEMBERS[cls], environment, start),
         snapshot.workloads[0].key,
         checked_choice(policy),
         catalogue,
@@ -173,12 +177,15 @@ class _Run:
         sets, current, budget = self._overview()
         old = new = unready = terminating = cpu = memory = 0
         for owner in sets:
-            census = self.cluster.census(owner)
+            census = self.cluster.census(owner, self.cluster.members_of(owner))
+            outdated = (
+                self.cluster.census(owner, self.cluster.outdated_in(owner)) if owner is current else census
+            )
             if owner.metadata.uid not in self._demands:
                 self._demands[owner.metadata.uid] = self.cluster.members.demand_of(owner)
             each_cpu, each_memory = self._demands[owner.metadata.uid]
-            new += census.available if owner is current else 0
-            old += 0 if owner is current else census.available
+            new += census.available - outdated.available
+            old += outdated.available
             unready += census.live - census.available
             terminating += census.terminating
             cpu += each_cpu * (census.live + census.terminating)

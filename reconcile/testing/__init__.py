@@ -19,6 +19,7 @@ from reconcile.testing.builders import (
     replica_set,
     replication_controller,
 )
+from reconcile.testing.workers import node, openshift_machine, openshift_machine_set
 
 __all__ = [
     "NOON",
@@ -32,6 +33,9 @@ __all__ = [
     "deployment_config",
     "machine_deployment",
     "machine_set",
+    "node",
+    "openshift_machine",
+    "openshift_machine_set",
     "pod",
     "pods_of",
     "replica_set",

@@ -47,7 +47,7 @@ def deployment(
         "strategy": {"type": strategy, **(limits if strategy == "RollingUpdate" else {})},
         "template": _pod_template({"app": name}, image),
     }
-    return _stored(kinds.DEPLOYMENT, name, {"spec": spec}, patch)
+    return stored(kinds.DEPLOYMENT, name, {"spec": spec}, patch)
 
 
 def replica_set(
@@ -90,11 +90,11 @@ def replica_set(
         "annotations": None if revision is None else {REVISION: str(revision)},
         "ownerReferences": None
         if orphan
-        else [{**_owned_by(workload.kind, workload.name)[0], "uid": workload.metadata.uid}],
+        else [{**owned_by(workload.kind, workload.name)[0], "uid": workload.metadata.uid}],
     }
     spec = {"replicas": replicas, "selector": unstructure(selector), "template": unstructure(template)}
     fields = {"metadata": metadata, "spec": spec, "status": _counters(replicas, pods, available)}
-    return _stored(REPLICA_SET, name, fields, patch, age)
+    return stored(REPLICA_SET, name, fields, patch, age)
 
 
 def deployment_config(
@@ -117,7 +117,7 @@ def deployment_config(
         "triggers": [{"type": "ConfigChange"}],
         "template": _pod_template({"app": name}, image),
     }
-    return _stored(kinds.DEPLOYMENT_CONFIG, name, {"spec": spec, "status": {"latestVersion": version}}, patch)
+    return stored(kinds.DEPLOYMENT_CONFIG, name, {"spec": spec, "status": {"latestVersion": version}}, patch)
 
 
 def replication_controller(
@@ -145,7 +145,7 @@ def replication_controller(
     metadata = {
         "labels": {configs.CONFIG_NAME: owner},
         "annotations": annotations,
-        "ownerReferences": _owned_by(kinds.DEPLOYMENT_CONFIG, owner),
+        "ownerReferences": owned_by(kinds.DEPLOYMENT_CONFIG, owner),
     }
     spec = {
         "replicas": replicas,
@@ -153,7 +153,7 @@ def replication_controller(
         "template": merged(config["spec"]["template"], {"metadata": {"labels": labels}}),
     }
     fields = {"metadata": metadata, "spec": spec, "status": _counters(replicas, pods, available)}
-    return _stored(kinds.REPLICATION_CONTROLLER, name, fields, patch, age)
+    return stored(kinds.REPLICATION_CONTROLLER, name, fields, patch, age)
 
 
 def machine_deployment(
@@ -170,7 +170,7 @@ def machine_deployment(
     limits = {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}
     rollout = {"strategy": {"type": strategy, **(limits if strategy == "RollingUpdate" else {})}}
     spec = {**_machine_spec(_machine_labels(name), instance, replicas), "rollout": rollout}
-    return _stored(
+    return stored(
         kinds.MACHINE_DEPLOYMENT,
         name,
         {"metadata": {"finalizers": [machines.FINALIZER]}, "spec": spec},
@@ -194,11 +194,11 @@ def machine_set(
     labels = _machine_labels(owner) | ({} if orphan else {machines.MACHINE_TEMPLATE_HASH: digest(name)})
     metadata = {
         "labels": labels,
-        "ownerReferences": None if orphan else _owned_by(kinds.MACHINE_DEPLOYMENT, owner),
+        "ownerReferences": None if orphan else owned_by(kinds.MACHINE_DEPLOYMENT, owner),
     }
     status = {**_counters(replicas, pods, available), "fullyLabeledReplicas": None}
     fields = {"metadata": metadata, "spec": _machine_spec(labels, instance, replicas), "status": status}
-    return _stored(kinds.MACHINE_SET, name, fields, patch, age)
+    return stored(kinds.MACHINE_SET, name, fields, patch, age)
 
 
 def pod(
@@ -219,7 +219,7 @@ def pod(
         "namespace": owner["metadata"]["namespace"],
         "labels": owner["spec"]["template"]["metadata"]["labels"],
         "ownerReferences": [
-            {**_owned_by(owner_kind, owner["metadata"]["name"])[0], "uid": owner["metadata"]["uid"]}
+            {**owned_by(owner_kind, owner["metadata"]["name"])[0], "uid": owner["metadata"]["uid"]}
         ],
         "deletionTimestamp": write_time(NOON) if terminating else None,
     }
@@ -235,7 +235,7 @@ def pod(
     elif waiting:
         status["containerStatuses"] = [{"name": "app", "state": {"waiting": {"reason": waiting}}}]
     kind = kinds.MACHINE if owner_kind.name == kinds.MACHINE_SET.name else kinds.POD
-    return _stored(kind, name, {"metadata": metadata, "status": status}, patch, age=1)
+    return stored(kind, name, {"metadata": metadata, "status": status}, patch, age=1)
 
 
 def pods_of(sets: Iterable[Json]) -> list[Json]:
@@ -256,7 +256,7 @@ def _owner(source: object, declared: tuple[Kind, ...]) -> Deployment:
     return require_derived(workload)
 
 
-def _stored(kind: Kind, name: str, fields: Json, patch: Json | None, age: int = 60) -> Json:
+def stored(kind: Kind, name: str, fields: Json, patch: Json | None, age: int = 60) -> Json:
     metadata = {
         "name": name,
         "namespace": "default",
@@ -273,7 +273,7 @@ def _uid(kind: Kind, name: str) -> str:
     return f"{kind.name.lower()}-{name}"
 
 
-def _owned_by(kind: Kind, name: str) -> list[Json]:
+def owned_by(kind: Kind, name: str) -> list[Json]:
     return [
         {
             "apiVersion": kind.api_version,

@@ -15,7 +15,8 @@ from reconcile.model.snapshot import Snapshot
 from reconcile.model.staging import Gate, Traffic
 from reconcile.model.waits import Wait
 from reconcile.wire.kinds.checks import check_name
-from reconcile.wire.kinds.table import is_declared, reading_of
+from reconcile.wire.kinds.declared import DECLARED
+from reconcile.wire.kinds.table import is_custom, is_declared, reading_of
 from reconcile.wire.objects import write_object
 from reconcile.wire.records import structure, unstructure
 from reconcile.wire.sources.clients import as_dict
@@ -149,7 +150,8 @@ def _read_action(cls: type[Action], data: Json) -> Action:
     target = _read_ref(data.pop("target", None), "target")
     action = attrs.evolve(structure(cls, data), target=target)
     if isinstance(action, SetStatus):
-        status_field = attrs.fields_dict(reading_of(target.kind).cls).get("status")
+        reading = DECLARED if is_custom(target.kind) else reading_of(target.kind)
+        status_field = attrs.fields_dict(reading.cls).get("status")
         if status_field is None or status_field.type is None:
             raise expected("a kind that has a status", target.kind.name, "target.kind")
         statuses = {

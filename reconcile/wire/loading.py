@@ -12,10 +12,11 @@ from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
 from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
+from reconcile.model.staging import Service
 from reconcile.model.unreadable import Unreadable
+from reconcile.model.workers import Node
 from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.kinds.table import reading_for
 from reconcile.wire.objects import write_object
 from reconcile.wire.preview import applied_over
 from reconcile.wire.reading_items import read_item
@@ -123,7 +124,7 @@ class Loader:
     def _over_namesake(self, manifest: Object, written: Json | None, namesakes: list[Object]) -> Object:
         if not namesakes or isinstance(manifest, Unreadable):
             return manifest
-        if reading_for(manifest).is_optional:  # What plans read of the live one, no manifest says.
+        if isinstance(manifest, Service | Node):  # What plans read of the live one, no manifest says.
             return next((live for live in namesakes if live.key == manifest.key), manifest)
         written = written or write_object(manifest)
         if as_dict(written["metadata"]).get("namespace"):

@@ -32,7 +32,7 @@ def read_item(
         kind = catalogue.kind_of(item, assumed)
         return read_object(kind, item, catalogue.reading_of(kind)) if kind else None
     except InvalidInput as error:
-        if kind and catalogue.reading_of(kind).is_optional:
+        if kind and (reading := catalogue.reading_of(kind)).is_optional and not reading.is_needed(item):
             return None
         return _stand_in(
             kind or catalogue.likely_kind(item, assumed), item, error.with_traceback(None), known

@@ -6,8 +6,9 @@ from functools import partial
 
 from tests.histories.history import History, shrunk
 from tests.histories.staged import StagedHistory
+from tests.histories.workers import WorkerHistory
 
-FAMILIES = {"plain": History, "staged": StagedHistory}
+FAMILIES = {"plain": History, "staged": StagedHistory, "workers": WorkerHistory}
 
 
 def attempt(family, seed):

@@ -32,7 +32,7 @@ def overview(deployment: Deployment, context: Context) -> Overview:
     return Overview(state.sets, state.current, state.budget)
 
 
-def status(deployment: Deployment) -> Status:
+def status(deployment: Deployment, context: Context) -> Status:
     progressing = find(require_derived(deployment).status.conditions, PROGRESSING)
     verdict: tuple[RolloutState, str] | None = None
     if progressing and progressing.reason == TIMED_OUT:

@@ -12,6 +12,7 @@ from reconcile.planners.deploymentconfig.controls import (
     undo,
 )
 from reconcile.planners.deploymentconfig.planner import plan
+from reconcile.rules.controls import pause
 
 __all__ = [
     "cannot_hold",
@@ -19,6 +20,7 @@ __all__ = [
     "cannot_stage",
     "history",
     "overview",
+    "pause",
     "plan",
     "restart",
     "scale_of",

@@ -27,7 +27,7 @@ def overview(config: DeploymentConfig, context: Context) -> Overview:
     return Overview(state.owned, wanted, state.budget)
 
 
-def status(config: DeploymentConfig) -> Status:
+def status(config: DeploymentConfig, context: Context) -> Status:
     return status_from(config, _verdict(config), paused=config.spec.paused)
 
 

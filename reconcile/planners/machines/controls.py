@@ -21,7 +21,7 @@ def overview(deployment: MachineDeployment, context: Context) -> Overview:
     return Overview(state.sets, state.current, state.budget)
 
 
-def status(deployment: MachineDeployment) -> Status:
+def status(deployment: MachineDeployment, context: Context) -> Status:
     return status_from(deployment, paused=_is_paused(deployment))
 
 

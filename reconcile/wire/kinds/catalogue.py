@@ -56,7 +56,9 @@ class Catalogue:
     def named(self, kind: Kind | str) -> Kind:
         """A kind that the caller gave by itself, or by its name."""
         if isinstance(kind, Kind):
-            is_known = (name := (kind.api_version, kind.name)) in self._known or name in _OPTIONAL
+            is_known = (name := (kind.api_version, kind.name)) in self._known or (
+                name in _OPTIONAL and not kind.derive
+            )
             if is_custom(kind) and not is_known:
                 self.declare(kind)
             return self.deriving(kind)

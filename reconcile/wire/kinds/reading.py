@@ -48,6 +48,8 @@ class Reading:
     # Whether it is read only where that succeeds. Few plans need one, so a bad one is skipped, as other kinds
     # are.
     is_optional: bool = False
+    # Whether plans may need this very one, so that a bad one is an error after all.
+    is_needed: Callable[[Json], bool] = lambda _: False
     # Whether objects of other namespaces can refer to one.
     is_shared: bool = False
 

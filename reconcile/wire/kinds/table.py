@@ -3,22 +3,27 @@
 from reconcile.model.deployments import Input
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
-from reconcile.model.snapshot import Workload
-from reconcile.wire.kinds import configs, deployments, machines, services
+from reconcile.wire.kinds import configs, deployments, machines, services, workers
 from reconcile.wire.kinds.declared import DECLARED, INPUT
 from reconcile.wire.kinds.reading import Reading
 
 # Of two API versions the newer comes first, and of two kinds with one name, the one that the name means.
-READINGS = (*deployments.READINGS, *configs.READINGS, *machines.READINGS, *services.READINGS)
+READINGS = (
+    *deployments.READINGS,
+    *configs.READINGS,
+    *machines.READINGS,
+    *services.READINGS,
+    *workers.READINGS,
+)
 
-WORKLOAD_NAMES = tuple({each.kind.name: None for each in READINGS if issubclass(each.cls, Workload)})
+WORKLOAD_NAMES = tuple({each.kind.name: None for each in READINGS if any(each.companions)})
 _BY_KIND = {(each.kind.api_version, each.kind.name): each for each in READINGS}
 _BUILT_IN = frozenset(each.kind.resource for each in READINGS if not each.is_optional)
 
 
 def reading_of(kind: Kind) -> Reading:
     """The kind's row. Any kind without one of its own has been declared by the caller."""
-    return _BY_KIND.get((kind.api_version, kind.name), DECLARED)
+    return DECLARED if kind.derive else _BY_KIND.get((kind.api_version, kind.name), DECLARED)
 
 
 def is_custom(kind: Kind) -> bool:

@@ -1,0 +1,100 @@
+"""OpenShift's own MachineSets and Machines, called workers here to tell them from Cluster API's."""
+
+from datetime import datetime
+
+import attrs
+
+from reconcile.model.frozen import NOTHING, Document
+from reconcile.model.objects import Conditions, Member, Object, Open, Status
+from reconcile.model.sets import Set, SetSpec
+from reconcile.model.templates import Template
+
+SET_LABEL = "machine.openshift.io/cluster-api-machineset"
+CONTROL_PLANE_NODE_LABELS = ("node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane")
+
+STRATEGY = "reconcile-rollouts/strategy"
+MAX_SURGE = "reconcile-rollouts/max-surge"
+MAX_UNAVAILABLE = "reconcile-rollouts/max-unavailable"
+PAUSE = "reconcile-rollouts/paused"
+POOL_NAME = "reconcile-rollouts/pool"
+REPLACE_BEFORE = "reconcile-rollouts/replace-before"
+IGNORE = "reconcile-rollouts/ignore"
+RECORD = "reconcile-rollouts/record"
+SET_ASIDE = "reconcile-rollouts/set-aside"
+
+
+@attrs.frozen(kw_only=True)
+class ProviderSpec(Open):
+    value: Document = NOTHING
+
+
+@attrs.frozen(kw_only=True)
+class WorkerSpec(Open):
+    provider_spec: ProviderSpec = ProviderSpec()
+
+
+@attrs.frozen(kw_only=True)
+class WorkerTemplate(Template):
+    spec: WorkerSpec
+
+
+@attrs.frozen(kw_only=True)
+class WorkerSetSpec(SetSpec):
+    template: WorkerTemplate
+    min_ready_seconds: int = 0
+
+
+@attrs.frozen(kw_only=True)
+class WorkerSetStatus(Status):
+    replicas: int = 0
+    available_replicas: int = 0
+
+    @property
+    def available(self) -> int:
+        return self.available_replicas
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class WorkerSet(Set):
+    """A `machine.openshift.io` MachineSet."""
+
+    spec: WorkerSetSpec
+    status: WorkerSetStatus = WorkerSetStatus()
+
+    @property
+    def available(self) -> int:
+        return self.status.available_replicas
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class RollingWorkerSet(WorkerSet):
+    """One that has opted in, or still has its record. It is a workload, and its own only set."""
+
+
+@attrs.frozen(kw_only=True)
+class NodeReference(Open):
+    name: str = ""
+
+
+@attrs.frozen(kw_only=True)
+class WorkerStatus(Open):
+    phase: str = ""
+    node_ref: NodeReference = NodeReference()
+    error_message: str = ""
+    conditions: Conditions = ()
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Worker(Member):
+    """A `machine.openshift.io` Machine."""
+
+    spec: WorkerSpec = WorkerSpec()
+    status: WorkerStatus = WorkerStatus()
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Node(Object):
+    """A Node, cut down to its control-plane labels and its `Ready` condition. Its namespace is empty."""
+
+    ready: bool = False
+    since: datetime | None = None

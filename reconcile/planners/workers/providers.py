@@ -1,0 +1,119 @@
+"""Where a Machine's provider spec really differs from its template's.
+
+The two are never copies: a webhook fills in defaults, controllers write to the Machine, and an upgrade
+changes the template's boot image.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from reconcile.model.frozen import Document, Json
+
+
+class Provider(NamedTuple):
+    # A running node updates its own system, so a new boot image is no reason to replace it.
+    boot_image: tuple[str, ...] = ()
+    # What a Machine may gain where its template has nothing.
+    filled_in: tuple[str, ...] = ()
+    # The field that names the size of a machine.
+    instance: str | None = None
+
+
+_PROVIDERS = {
+    "AWSMachineProviderConfig": Provider(("ami",), ("instanceType", "placement.region"), "instanceType"),
+    "AzureMachineProviderSpec": Provider(
+        ("image",),
+        (
+            "vmSize",
+            "vnet",
+            "subnet",
+            "location",
+            "resourceGroup",
+            "networkResourceGroup",
+            "internalLoadBalancer",
+        ),
+        "vmSize",
+    ),
+    "GCPMachineProviderSpec": Provider(
+        ("disks[].image",),
+        ("machineType", "networkInterfaces", "tags", "disks", "disks[].type", "gpus[].count"),
+        "machineType",
+    ),
+    "VSphereMachineProviderSpec": Provider(("template",)),
+    "PowerVSMachineProviderConfig": Provider(
+        (), ("systemType", "processorType", "processors", "memoryGiB"), "systemType"
+    ),
+}
+_HEADER = ("apiVersion", "kind", "metadata")
+_SECRETS = tuple(
+    f"{secret}{part}"
+    for secret in ("userDataSecret", "credentialsSecret")
+    for part in ("", ".name", ".namespace")
+)
+# Their mere presence asks for a spot instance.
+_MEANT_WHEN_EMPTY = ("spotMarketOptions", "spotVMOptions")
+
+
+def provider_of(value: Json) -> Provider:
+    return _PROVIDERS.get(str(value.get("kind")), Provider())
+
+
+def differing_paths(template: Document, machine: Document, ignored: Sequence[str]) -> tuple[str, ...]:
+    if template == machine:
+        return ()
+    wanted, found = template.thaw(), machine.thaw()
+    provider = provider_of(wanted)
+    for path in (*_HEADER, *provider.boot_image, *ignored):
+        _drop(wanted, path, unless_in=None)
+        _drop(found, path, unless_in=None)
+    wanted, found = _pruned(wanted), _pruned(found)
+    for path in (*_SECRETS, *provider.filled_in):
+        _drop(found, path, unless_in=wanted)
+    return tuple(_differences(wanted, _pruned(found), ""))
+
+
+def _drop(value: object, path: str, *, unless_in: object) -> None:
+    """Remove a path, such as `disks[].type`, wherever the other side lacks it."""
+    step, _, rest = path.partition(".")
+    key = step.removesuffix("[]")
+    if not (isinstance(value, dict) and key in value):
+        return
+    other = unless_in.get(key) if isinstance(unless_in, dict) else None
+    if not rest:
+        if other is None:
+            del value[key]
+    elif key == step:
+        _drop(value[key], rest, unless_in=other)
+    elif isinstance(value[key], list):
+        others = dict(enumerate(other)) if isinstance(other, list) else {}
+        for position, item in enumerate(value[key]):
+            _drop(item, rest, unless_in=others.get(position))
+
+
+def _pruned(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_pruned(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {key: kept for key, item in value.items() if _says_something(key, kept := _pruned(item))}
+
+
+def _says_something(key: str, value: object) -> bool:
+    if (
+        key == "shieldedInstanceConfig"
+        and isinstance(value, dict)
+        and list(value.values()) == ["Disabled"] * 3
+    ):
+        return False  # GCP's controllers add it.
+    return bool(value) or (key in _MEANT_WHEN_EMPTY and value == {})
+
+
+def _differences(wanted: object, found: object, path: str) -> Iterator[str]:
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        for key in sorted(wanted.keys() | found.keys()):
+            yield from _differences(wanted.get(key), found.get(key), f"{path}.{key}" if path else key)
+    elif isinstance(wanted, list) and isinstance(found, list) and len(wanted) == len(found):
+        pairs = zip(wanted, found, strict=True)
+        yield from dict.fromkeys(each for pair in pairs for each in _differences(*pair, f"{path}[]"))
+    elif wanted != found:
+        yield path.removesuffix("[]")

@@ -1,0 +1,88 @@
+"""A pool of OpenShift MachineSets, rolled by the example controller beside a stand-in for OpenShift's."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+import yaml
+
+from reconcile import waits
+from reconcile.testing import openshift_machine_set
+from tests.helpers import annotated
+from tests.live.namespace import install, stand_in_crd
+from tests.live.test_examples import controller
+from tests.workers.openshift import ASIDE, OpenShift, is_leaving, name_of, value_of
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _crds(plane):
+    """OPENSHIFT_CRDS can name a folder with OpenShift's own."""
+    if folder := os.environ.get("OPENSHIFT_CRDS"):
+        crds = [yaml.safe_load(path.read_text()) for path in Path(folder).glob("*.yaml")]
+    else:
+        crds = [stand_in_crd("machine.openshift.io", kind, ["v1beta1"]) for kind in ("MachineSet", "Machine")]
+    for crd in crds:
+        install(plane, crd)
+
+
+class Api:
+    def __init__(self, here):
+        self.here, self.call, self.patch = here, here.plane.call, here.patch
+
+    def path(self, plural):
+        return "/api/v1/nodes" if plural == "nodes" else self.here.path(plural)
+
+    def items(self, plural):
+        return self.call("GET", self.path(plural))["items"]
+
+    def create(self, plural, body):
+        self.call("POST", self.path(plural), body)
+
+    def delete(self, plural, name):
+        self.call("DELETE", f"{self.path(plural)}/{name}")
+
+
+def test_a_pool_stops_in_its_first_zone_and_then_rolls_one_machine_at_a_time(here, tmp_path):
+    here.api |= dict.fromkeys(("machinesets", "machines"), "apis/machine.openshift.io/v1beta1")
+    here.kinds = ["machinesets", "machines"]
+    start, openshift = here.bookmark(), OpenShift(Api(here))
+
+    def until(check, what):
+        here.until(check, what, lambda: openshift.sync(datetime.now(UTC)))
+
+    def release(instance):
+        for zone in "abc":
+            spec = {"providerSpec": {"value": {"instanceType": instance}}}
+            here.patch("machinesets", {"spec": {"template": {"spec": spec}}}, zone)
+
+    def instances():
+        return sorted(value_of(each)["instanceType"] for each in here.items("machines"))
+
+    def has_failed():
+        return any(isinstance(wait, waits.MachineFailed) for plan in here.plans() for wait in plan.waiting)
+
+    for zone in "abc":
+        here.create(
+            openshift_machine_set(zone, replicas=2, patch=annotated({"reconcile-rollouts/pool": "w"}))
+        )
+    until(lambda: len(openshift.api.items("nodes")) == 6, "the first machines")
+    with controller(here, tmp_path, "--machine-sets", "--namespace", here.name):
+        release("bad")
+        until(has_failed, "the failure")
+        here.until_still()
+        assert instances() == ["bad", *["m5.large"] * 6]
+        release("m6")
+        until(lambda: instances() == ["m6"] * 6, "the rollout")
+
+    order, was_up = [], False
+    for _, moment in here.moments_since(start, "machines"):
+        live = [each for each in moment["machines"] if not is_leaving(each)]
+        running = [name_of(each)[0] for each in live if each.get("status", {}).get("phase") == "Running"]
+        aside = [name_of(each) for each in live if ASIDE in each["metadata"].get("annotations", {})]
+        was_up |= len(running) == 6
+        assert len(aside) <= 1
+        assert not was_up or all(running.count(zone) >= 2 for zone in "abc")
+        order += [name for name in aside if name not in order]
+    assert [name[0] for name in order] == list("aabbcc")
+    assert [each["spec"]["replicas"] for each in here.items("machinesets")] == [2, 2, 2]
