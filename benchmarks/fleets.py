@@ -103,7 +103,7 @@ def _in_mid_rollout(snapshot, patch):
         testing.NOON,
     )
     for found in snapshot.sets:
-        cluster.populate(found)
+        cluster.populate(found, has_failed=False)
     while True:
         workload = index.objects[snapshot.workloads[0].key]
         context = context_for(workload, index, testing.NOON, reconcile.Policy())

@@ -20,7 +20,7 @@ def test_a_manifest_after_the_live_object_previews_an_apply(run_command):
 
     assert (
         'containers[web].image: "example.com/shop/web:1.4.2" -> "example.com/shop/web:1.5.0"; 2 more fit'
-        in text
+        in " ".join(text.split())
     )
 
 
@@ -56,7 +56,7 @@ def test_an_error_names_the_file_the_object_and_the_field(tmp_path):
     ("arguments", "stdin", "message"),
     [
         (["plan", "missing.yaml"], "", "missing.yaml: No such file"),
-        (["plan", EXAMPLES], "", "Is a directory"),
+        (["plan", EXAMPLES.parent.parent / ".ci"], "", "has no .yaml, .yml, .json file"),
         (["plan", CLUSTER, "--now", "2026-01-01"], "", "a time with a time zone"),
         (
             ["plan", "-"],
@@ -66,7 +66,7 @@ def test_an_error_names_the_file_the_object_and_the_field(tmp_path):
         (
             ["simulate", CLUSTER, "--replicas", "2"],
             "",
-            "several workloads fit the flags: choose among api, web with --name",
+            "several workloads fit the flags: choose among shop/api, shop/web with --name",
         ),
         (["simulate", CLUSTER, "--name", "db"], "", "no workload fits"),
         (["simulate", NEXT, "--set-image", "app=x"], "", "no container 'app', only web"),
@@ -88,7 +88,7 @@ def test_nothing_is_skipped_silently(run_command, tmp_path):
     notes = run_command("plan", "-", service, stdin=source).err
 
     assert "standard input: StatefulSet db: this kind is not planned" in notes
-    assert f"{service}: no Deployment" in notes
+    assert f"nor anything that belongs to one: {service}" in notes
     assert "Deployment default/web: spec.containers: unknown field" in notes
 
 

@@ -238,3 +238,15 @@ def test_a_restart_makes_one_set_although_the_servers_clock_is_behind():
         cluster = reconcile.apply(cluster, plan(cluster, now=LATER), now=LATER - timedelta(seconds=2))
 
     assert len(cluster.sets) == 2
+
+
+def test_a_canary_that_was_left_behind_does_not_take_a_paused_workloads_growth():
+    script = [
+        release("web:2"),
+        Change(at=60, replicas=0),
+        Change(at=90, patch=PAUSED),
+        release("web:3", at=120),
+        Change(at=150, replicas=9),
+    ]
+    final = simulate(simulate(deployment()).final, script, policy=Policy(hold_at=1)).final
+    assert {version_of(each): each.size for each in final.sets} == {"web:1": 9, "web:2": 0}

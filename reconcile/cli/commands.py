@@ -1,43 +1,67 @@
-"""`plan`, `simulate` and `convert`."""
+"""`plan`, `simulate`, `check` and `convert`."""
 
 import json
 from argparse import Namespace
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import attrs
 
 from reconcile import simulation
-from reconcile.cli.files import display_name, loaded, read_bytes
-from reconcile.cli.terminal import complain, say
+from reconcile.cli.files import display_name, files_in, loaded, read_bytes
+from reconcile.cli.terminal import complain, say, with_progress
+from reconcile.cli.verdicts import FORMATS, fails
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT_CONFIG
-from reconcile.model.policy import DEFAULT, UPSTREAM
-from reconcile.model.snapshot import Snapshot, Workload
+from reconcile.model.policy import DEFAULT, UPSTREAM, Policy
+from reconcile.model.snapshot import Snapshot, Workload, index_of
+from reconcile.model.waits import listed
 from reconcile.openshift import to_deployment
-from reconcile.planning import plan_all
+from reconcile.planners import plan_workload
+from reconcile.planners.policies import context_for, overridden
 from reconcile.simulation import Change, Environment, Timeline
+from reconcile.simulation.checking import changing, judge
 from reconcile.simulation.cluster import MEMBERS
+from reconcile.simulation.starting import Simulator
 from reconcile.wire.dumping import dump, write_ref
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.loading import naming
 from reconcile.wire.objects import describe
+from reconcile.wire.sources.clients import plain_dict
 from reconcile.wire.sources.items import Items
+from reconcile.wire.sources.text import parse_text
 
 
 def plan(arguments: Namespace) -> None:
-    with loaded(arguments.files) as snapshot:
-        now, policy = arguments.now or datetime.now(UTC), UPSTREAM if arguments.upstream else DEFAULT
-        plans = list(plan_all(snapshot, now=now, policy=policy))
+    with loaded(arguments.files, arguments.namespace) as (snapshot, _):
+        now, policy, index = arguments.now or datetime.now(UTC), _policy(arguments), index_of(snapshot)
+        plans = [
+            plan_workload(each, context_for(each, index, now, policy)) for each in _named(snapshot, arguments)
+        ]
     if arguments.output == "json":
         print(json.dumps([dump(each) for each in plans], indent=2))
     else:
         say("\n\n".join(map(str, plans)))
 
 
+def check(arguments: Namespace) -> int:
+    with loaded(arguments.files, arguments.namespace) as (snapshot, loader):
+        workloads, simulator = _named(snapshot, arguments), _simulator(snapshot, arguments)
+        pairs = list(changing(loader, workloads))
+        verdicts = [judge(*pair, snapshot, simulator) for pair in with_progress(pairs, "simulating")]
+    FORMATS[arguments.output](verdicts, len(workloads) - len(verdicts), arguments.fail_on)
+    return int(any(fails(each, arguments.fail_on) for each in verdicts))
+
+
 def simulate(arguments: Namespace) -> None:
-    with loaded(arguments.files, takes_rollouts=True) as snapshot:
-        results = [(each, _simulate_one(each, snapshot, arguments)) for each in _chosen(snapshot, arguments)]
+    change = Change(images=dict(arguments.set_image), replicas=arguments.replicas)
+    with loaded(arguments.files, arguments.namespace, takes_rollouts=True) as (snapshot, _):
+        simulator, script = _simulator(snapshot, arguments), [] if change == Change() else [change]
+        results = [
+            (each, simulator.run(each, script))
+            for each in with_progress(_chosen(snapshot, arguments), "simulating")
+        ]
     if arguments.output == "json":
         print(json.dumps([_dump_timeline(*result) for result in results], indent=2))
     else:
@@ -45,7 +69,7 @@ def simulate(arguments: Namespace) -> None:
 
 
 def convert(arguments: Namespace) -> None:
-    manifests = [manifest for file in arguments.files for manifest in _converted(file)]
+    manifests = [manifest for file in files_in(arguments.files) for manifest in _converted(file)]
     if arguments.output == "json":
         whole = (
             manifests[0] if len(manifests) == 1 else {"apiVersion": "v1", "kind": "List", "items": manifests}
@@ -59,9 +83,30 @@ def convert(arguments: Namespace) -> None:
     print(write_yaml(manifests), end="")
 
 
+def _named(snapshot: Snapshot, arguments: Namespace) -> list[Workload]:
+    named = [
+        each
+        for each in snapshot.workloads
+        if arguments.namespace in (None, each.metadata.namespace)
+        and arguments.name in (None, each.name, _full_name(each))
+    ]
+    if not named:
+        raise _no_choice("no workload fits", snapshot.workloads)
+    return named
+
+
+def _full_name(workload: Workload) -> str:
+    return f"{workload.metadata.namespace}/{workload.name}"
+
+
+def _no_choice(fit: str, workloads: Sequence[Workload]) -> InvalidInput:
+    names = listed([_full_name(each) for each in workloads], 10)
+    return InvalidInput("", f"{fit} the flags: choose among {names} with --name")
+
+
 def _chosen(snapshot: Snapshot, arguments: Namespace) -> list[Workload]:
     """The workloads that the flags are about. Among several, a container's name can choose."""
-    chosen = [each for each in snapshot.workloads if arguments.name in (None, each.name)]
+    chosen = _named(snapshot, arguments)
     if len(chosen) > 1 and arguments.set_image:
         chosen = [
             each
@@ -69,14 +114,23 @@ def _chosen(snapshot: Snapshot, arguments: Namespace) -> list[Workload]:
             if dict(arguments.set_image).keys() <= set(MEMBERS[type(each)].container_names(each))
         ]
     if not chosen or (len(chosen) > 1 and (arguments.set_image or arguments.replicas is not None)):
-        names = ", ".join(each.name for each in chosen or snapshot.workloads)
-        fit = "several workloads fit" if chosen else "no workload fits"
-        raise InvalidInput("", f"{fit} the flags: choose among {names} with --name")
+        raise _no_choice(
+            "several workloads fit" if chosen else "no workload fits", chosen or snapshot.workloads
+        )
     return chosen
 
 
-def _simulate_one(workload: Workload, snapshot: Snapshot, arguments: Namespace) -> Timeline:
-    change = Change(images=dict(arguments.set_image), replicas=arguments.replicas)
+def _policy(arguments: Namespace) -> Policy:
+    policy = UPSTREAM if arguments.upstream else DEFAULT
+    if arguments.policy:
+        with naming(display_name(arguments.policy)):
+            for document in parse_text(read_bytes(arguments.policy)):
+                policy = overridden(policy, plain_dict(document), "policy")
+    flags = {name: getattr(arguments, name) for name in ("hold_at", "auto_rollback", "count_terminating")}
+    return attrs.evolve(policy, **{name: value for name, value in flags.items() if value is not None})
+
+
+def _simulator(snapshot: Snapshot, arguments: Namespace) -> Simulator:
     environment = Environment(
         startup_seconds=arguments.startup,
         termination_seconds=arguments.termination,
@@ -86,14 +140,8 @@ def _simulate_one(workload: Workload, snapshot: Snapshot, arguments: Namespace) 
         failing_gates=arguments.fail_gate,
     )
     # Under --upstream a DeploymentConfig still needs somebody to carry its rollout out.
-    policy = attrs.evolve(UPSTREAM, deployer="planner") if arguments.upstream else DEFAULT
-    return simulation.simulate(
-        attrs.evolve(snapshot, workloads=(workload,)),
-        [] if change == Change() else [change],
-        environment=environment,
-        policy=attrs.evolve(policy, deployer_image="deployer"),
-        now=arguments.now,
-    )
+    policy = attrs.evolve(_policy(arguments), deployer="planner", deployer_image="deployer")
+    return Simulator(snapshot, environment, policy, arguments.now, Catalogue())
 
 
 def _dump_timeline(workload: Workload, timeline: Timeline) -> Json:

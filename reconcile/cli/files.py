@@ -1,25 +1,27 @@
 """Reading the command's files, and saying what in them goes unused."""
 
 import gc
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from reconcile.cli.terminal import complain
+from reconcile.cli.notes import note_on_skipped, notes_on, notes_on_bystanders
+from reconcile.cli.terminal import complain, with_progress
 from reconcile.model.errors import InvalidInput
-from reconcile.model.frozen import Json
 from reconcile.model.snapshot import Snapshot
-from reconcile.model.workers import STRATEGY, WorkerSet
+from reconcile.model.waits import listed
 from reconcile.simulation.argo import is_manifest, is_rollout, read_rollout
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.kinds.table import WORKLOAD_NAMES, reading_for
+from reconcile.wire.kinds.table import WORKLOAD_NAMES
 from reconcile.wire.loading import Loader, naming
 from reconcile.wire.objects import describe
 from reconcile.wire.sources.limits import check_size
+from reconcile.wire.sources.text import documents_of
 
-_OTHER_WORKLOADS = ("StatefulSet", "DaemonSet", "Job", "CronJob", "Rollout", "MachinePool", "MachineSet")
+_SUFFIXES = (".yaml", ".yml", ".json")
 _PLANNED = f"{', '.join(WORKLOAD_NAMES[:-1])} or {WORKLOAD_NAMES[-1]}"
 
 
@@ -39,45 +41,87 @@ def read_bytes(file: str) -> bytes:
         raise InvalidInput("", error.problem, source=file) from None
 
 
+def files_in(paths: Sequence[str]) -> list[str]:
+    """A directory stands for its JSON and YAML files, at any depth. A file named twice counts once."""
+    files: list[str] = []
+    for path in paths:
+        if path == "-" or not os.path.isdir(path):
+            files.append(path)
+        elif found := sorted(
+            each for each in Path(path).rglob("*") if each.suffix.lower() in _SUFFIXES and not each.is_dir()
+        ):
+            files += map(str, found)
+        else:
+            raise InvalidInput("", f"has no {', '.join(_SUFFIXES)} file", source=path)
+    return list({os.path.normpath(file): file for file in files}.values())
+
+
 @contextmanager
-def loaded(files: Sequence[str], *, takes_rollouts: bool = False) -> Iterator[Snapshot]:
+def loaded(
+    paths: Sequence[str], namespace: str | None, *, takes_rollouts: bool = False
+) -> Iterator[tuple[Snapshot, Loader]]:
     """The files' objects. An error that is raised while they are in use gets its file's name too."""
-    loader, unused = Loader(Catalogue()), []
-    for file in files:
-        skipped, read = len(loader.skipped), loader.read
-        with _collector_paused():
-            loader.add(read_bytes(file), origin=display_name(file))
-        for item in loader.skipped[skipped:]:
-            if takes_rollouts and is_rollout(item) and is_manifest(item):
-                with naming(name := display_name(file)):
-                    rollout = read_rollout(item, partial(_left_out, name))
-                loader.add_item(rollout, None, name)
-            elif _is_workload(item):
-                complain(f"{display_name(file)}: {describe(item['kind'], item)}: this kind is not planned")
+    files, loader = files_in(paths), Loader(Catalogue(), namespace=namespace)
+    errors, unused = [], []
+    for file in with_progress(files, "reading"):
+        read = loader.read
+        try:
+            _add(loader, file, takes_rollouts=takes_rollouts, may_be_stray=len(files) > 1)
+        except InvalidInput as error:
+            errors.append(error)
         if loader.read == read:
             unused.append(display_name(file))
+    if errors:
+        for each in errors[:-1]:
+            complain(each)
+        raise errors[-1]
     snapshot = loader.snapshot()
-    for each in snapshot.related:
-        if isinstance(each, WorkerSet):
-            complain(f"{each.ref}: not planned: it opts in with the annotation {STRATEGY}=RollingUpdate")
+    for bystander in notes_on_bystanders(snapshot):
+        complain(bystander)
     if not snapshot.workloads:
         kinds = sorted(
             {each.kind.name for each in snapshot} | {str(item.get("kind")) for item in loader.skipped}
         )
         problem = f"no {_PLANNED} found" + (f", only {', '.join(kinds)}" if kinds else "")
-        raise InvalidInput("", problem, source=", ".join(map(display_name, files)))
-    for name in unused:
-        complain(f"{name}: no {_PLANNED} here, nor anything that belongs to one")
-    for workload in snapshot.workloads:
-        if not workload.metadata.uid:
-            for path in reading_for(workload).strange_fields(workload):
-                source = loader.origins.get(str(workload.ref), "")
-                complain(InvalidInput(path, "unknown field, kept but not read", str(workload.ref), source))
+        raise InvalidInput("", problem, source=", ".join(map(display_name, paths)))
+    if unused:
+        count = "1 file has" if len(unused) == 1 else f"{len(unused)} files have"
+        complain(f"{count} no workload, nor anything that belongs to one: {listed(unused)}")
     try:
-        yield snapshot
+        for note in notes_on(snapshot, loader):
+            complain(note)
+        yield snapshot, loader
     except InvalidInput as error:
         source = error.source or loader.origins.get(error.subject, "")
         raise InvalidInput(error.path, error.problem, error.subject, source) from None
+
+
+def _add(loader: Loader, file: str, *, takes_rollouts: bool, may_be_stray: bool) -> None:
+    name, content, skipped = display_name(file), read_bytes(file), len(loader.skipped)
+    try:
+        with _collector_paused():
+            loader.add(content, origin=name)
+    except InvalidInput:
+        if not (may_be_stray and _is_stray(content)):
+            raise
+    for item in loader.skipped[skipped:]:
+        if takes_rollouts and is_rollout(item) and is_manifest(item):
+            with naming(name):
+                rollout = read_rollout(item, partial(_left_out, name))
+            loader.add_item(rollout, None, name)
+        elif note := note_on_skipped(item):
+            complain(f"{name}: {describe(item['kind'], item)}: {note}")
+
+
+def _is_stray(content: bytes) -> bool:
+    """Whether it is sound JSON or YAML with nothing like an object in it, as Helm's values are."""
+    try:
+        documents = documents_of(content)
+    except InvalidInput:
+        return False
+    items = [item for each in documents for item in (each if isinstance(each, list) else [each])]
+    telltales = {"apiVersion", "kind", "metadata", "items"}
+    return not any(isinstance(item, dict) and len(item.keys() & telltales) > 1 for item in items)
 
 
 @contextmanager
@@ -92,11 +136,3 @@ def _collector_paused() -> Iterator[None]:
 
 def _left_out(name: str, error: InvalidInput) -> None:
     complain(f"{name}: {error}, and is left out")
-
-
-def _is_workload(item: Json) -> bool:
-    spec = item.get("spec")
-    has_template = (
-        isinstance(spec, dict) and "template" in spec and ("replicas" in spec or "selector" in spec)
-    )
-    return isinstance(item.get("kind"), str) and (item["kind"] in _OTHER_WORKLOADS or has_template)

@@ -8,16 +8,20 @@ from datetime import datetime
 
 from reconcile.cli import commands
 from reconcile.cli.terminal import complain
+from reconcile.cli.verdicts import FORMATS
 from reconcile.model.errors import InvalidInput
 from reconcile.simulation import Environment
 from reconcile.wire.scalars import read_count
 from reconcile.wire.times import read_time
 
+_FINDINGS = ("stuck", "budget", "outage")
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    status = 0
     try:
-        arguments.run(arguments)
+        status = arguments.run(arguments) or 0
         sys.stdout.flush()
     except InvalidInput as error:
         complain(error)
@@ -26,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
         return 130
-    return 0
+    return status
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -41,7 +45,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     simulate = subcommands.add_parser("simulate", help="draw a rollout before it happens")
     _add_shared(simulate)
-    add, usual = simulate.add_argument, Environment()
+    add = simulate.add_argument
     add(
         "--set-image",
         action="append",
@@ -51,8 +55,31 @@ def build_parser() -> argparse.ArgumentParser:
         help="give container C a new image",
     )
     add("--replicas", type=_count, metavar="N", help="scale to N")
+    _add_environment(simulate)
+    simulate.set_defaults(run=commands.simulate)
+
+    check = subcommands.add_parser("check", help="judge what applying manifests to a cluster would do")
+    _add_shared(check, tuple(FORMATS))
+    _add_environment(check)
+    check.add_argument(
+        "--fail-on",
+        type=_findings,
+        default="stuck,budget",
+        metavar="LIST",
+        help=f"findings among {', '.join(_FINDINGS)}, or none (%(default)s)",
+    )
+    check.set_defaults(run=commands.check)
+
+    convert = subcommands.add_parser("convert", help="turn DeploymentConfigs into Deployments")
+    _add_files(convert)
+    convert.add_argument("-o", "--output", choices=("json", "yaml"), default="json")
+    convert.set_defaults(run=commands.convert)
+    return parser
+
+
+def _add_environment(parser: argparse.ArgumentParser) -> None:
+    add, usual = parser.add_argument, Environment()
     add("--broken", action="append", default=[], metavar="IMAGE", help="an image that never becomes ready")
-    add("--name", help="simulate only the workload of this name")
     add(
         "--startup",
         type=_count,
@@ -83,26 +110,39 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="STEP",
         help="a step, from 0, whose gate fails",
     )
-    simulate.set_defaults(run=commands.simulate)
-
-    convert = subcommands.add_parser("convert", help="turn DeploymentConfigs into Deployments")
-    _add_files(convert)
-    convert.add_argument("-o", "--output", choices=("json", "yaml"), default="json")
-    convert.set_defaults(run=commands.convert)
-    return parser
 
 
 def _add_files(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="JSON or YAML; - is standard input")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="JSON, YAML or a directory; - is standard input"
+    )
 
 
-def _add_shared(parser: argparse.ArgumentParser) -> None:
+def _add_shared(parser: argparse.ArgumentParser, formats: Sequence[str] = ("text", "json")) -> None:
     _add_files(parser)
     parser.add_argument("--now", type=_time, metavar="TIME", help="the time, such as 2026-01-02T15:04:05Z")
     parser.add_argument(
         "--upstream", action="store_true", help="decide exactly as the upstream controllers do"
     )
-    parser.add_argument("-o", "--output", choices=("text", "json"), default="text")
+    add = parser.add_argument
+    add("-o", "--output", choices=formats, default="text")
+    add("-n", "--namespace", help="only its workloads; also that of manifests that have none")
+    add("--name", help="only the workload NAME, or NAMESPACE/NAME")
+    add("--policy", metavar="FILE", help="a policy, with the keys of the policy annotation")
+    add("--hold-at", type=_size, metavar="SIZE", help="hold rollouts at a count or a percentage")
+    add("--auto-rollback", action="store_true", default=None, help="roll back after the deadline")
+    add("--count-terminating", action="store_true", default=None, help="terminating pods keep their slot")
+
+
+def _size(text: str) -> int | str:
+    return text if text.endswith("%") else _count(text)
+
+
+def _findings(text: str) -> frozenset[str]:
+    named = frozenset(text.replace(",", " ").split()) - {"none"}
+    if unknown := sorted(named - set(_FINDINGS)):
+        raise argparse.ArgumentTypeError(f"expected {', '.join(_FINDINGS)} or none, got {unknown[0][:40]!r}")
+    return named
 
 
 def _time(text: str) -> datetime:

@@ -1,20 +1,52 @@
 """Writing text that came from objects, which may hold anything."""
 
+import os
 import sys
-from typing import TextIO
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import TextIO, TypeVar
+
+_T = TypeVar("_T")
+
+_COLUMNS = 80
+GREEN, YELLOW, RED = 32, 33, 31
 
 
-def say(text: object, stream: TextIO | None = None) -> None:
-    """Print, with every control character but the newline spelled out, so that none reaches the terminal."""
-    stream = stream or sys.stdout
-    lines = (line if line.isprintable() else "".join(map(_visible, line)) for line in str(text).split("\n"))
-    encoding = stream.encoding or "utf-8"
-    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+def say(text: object, colour: int | None = None) -> None:
+    """Print within 80 columns, and in colour where that is welcome."""
+    lines = [part for line in str(text).split("\n") for part in _wrapped(visible(line, sys.stdout))]
+    is_coloured = colour and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    print(*(f"\x1b[{colour}m{line}\x1b[0m" if is_coloured else line for line in lines), sep="\n")
 
 
 def complain(text: object) -> None:
-    say(f"reconcile: {text}".replace("\n", "\\n"), sys.stderr)
+    """Always one line, for logs to be searched."""
+    print(visible(f"reconcile: {text}", sys.stderr), file=sys.stderr)
 
 
-def _visible(character: str) -> str:
-    return character if character.isprintable() else ascii(character)[1:-1]
+def visible(line: str, stream: TextIO) -> str:
+    """With every control character spelled out, so that none reaches the terminal."""
+    printable = (
+        line
+        if line.isprintable()
+        else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
+    )
+    encoding = stream.encoding or "utf-8"
+    return printable.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def with_progress(items: Sequence[_T], verb: str) -> Iterator[_T]:
+    if len(items) < 2 or not sys.stderr.isatty():
+        yield from items
+        return
+    for done, item in enumerate(items):
+        print(f"{verb} {done + 1} of {len(items)}", end="\r", file=sys.stderr, flush=True)
+        yield item
+    print(" " * (_COLUMNS - 1), end="\r", file=sys.stderr, flush=True)
+
+
+def _wrapped(line: str) -> list[str]:
+    if len(line) <= _COLUMNS:
+        return [line]
+    indent = " " * min(len(line) - len(line.lstrip()) + 2, 12)
+    return textwrap.wrap(line, _COLUMNS, subsequent_indent=indent, break_on_hyphens=False)

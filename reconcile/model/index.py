@@ -2,8 +2,8 @@
 
 A *bucket* is a tuple under which objects are filed: a kind and a namespace, followed by a controller's uid,
 or by a label's key and value (None for any value), or by nothing. Every object is in its controller's bucket.
-Only those that planners look for by label are in the others: sets without a controller, the sets of
-pools, and some members.
+Only those that planners look for by label are in the others: sets without a controller, some members,
+and a few rare kinds.
 
 No answer leaves out an object that could not be read. If one may belong in it, the question raises its error.
 """
@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Siz
 from operator import methodcaller
 from typing import Any, NoReturn, TypeVar
 
+from reconcile.model.guardrails import DisruptionBudget, ResourceQuota
 from reconcile.model.kinds import UNKNOWN, Kind
 from reconcile.model.objects import Key, Member, Object
 from reconcile.model.progress import SELECTED_BY
@@ -21,6 +22,8 @@ from reconcile.model.unreadable import Unreadable
 from reconcile.model.workers import WorkerSet
 
 _T = TypeVar("_T", bound=Object)
+# These are looked for among all of their namespace, whoever controls them.
+_LISTED = (WorkerSet, ResourceQuota, DisruptionBudget)
 
 
 class Index:
@@ -115,7 +118,7 @@ def buckets_of(observed: Object) -> Iterator[Hashable]:
     if (
         observed.found_by_label
         if isinstance(observed, Member)
-        else isinstance(observed, WorkerSet if controller else (Set, Unreadable))
+        else isinstance(observed, _LISTED if controller else (Set, Unreadable, _LISTED))
     ):
         yield resource, meta.namespace
         for key, value in meta.labels.items():

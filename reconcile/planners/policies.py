@@ -5,6 +5,7 @@ from datetime import datetime
 from attrs import evolve
 
 from reconcile.model.errors import InvalidInput, about, expected
+from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.policy import DEFAULT, POLICY, Policy, PolicyChoice
 from reconcile.model.snapshot import Workload
@@ -34,7 +35,7 @@ def context_for(workload: Workload, index: Index, now: datetime, choice: PolicyC
         if not isinstance(policy, Policy):
             raise expected("a reconcile.Policy from the function", policy, "policy")
         if POLICY in workload.metadata.annotations and not policy.upstream_faults:
-            policy = _overridden(policy, workload.metadata.annotations[POLICY])
+            policy = overridden(policy, read_json_object(workload.metadata.annotations[POLICY], _PATH), _PATH)
     except InvalidInput as error:
         raise about(workload.ref, error) from None
     return Context(index, now, policy)
@@ -63,16 +64,16 @@ def _declares_strategy(workload: Workload, policy: Policy) -> bool:
     return not policy.upstream_faults and "strategy" in read_json_object(text, _PATH)
 
 
-def _overridden(policy: Policy, text: str) -> Policy:
-    for key, value in read_json_object(text, _PATH).items():
+def overridden(policy: Policy, overrides: Json, path: str) -> Policy:
+    for key, value in overrides.items():
         if key not in _OVERRIDES:
-            raise expected(f"a key among {', '.join(_OVERRIDES)}", key, _PATH)
+            raise expected(f"a key among {', '.join(_OVERRIDES)}", key, path)
         field = _OVERRIDES[key]
         try:
             # Null turns a choice off.
             policy = evolve(policy, **{field: getattr(DEFAULT, field) if value is None else value})
         except InvalidInput as error:
             raise InvalidInput(
-                f"{_PATH}.{key}{error.path.removeprefix(f'policy.{field}')}", error.problem
+                f"{path}.{key}{error.path.removeprefix(f'policy.{field}')}", error.problem
             ) from None
     return policy

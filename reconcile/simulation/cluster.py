@@ -11,8 +11,9 @@ from reconcile.applying import next_version
 from reconcile.model.configs import ROLLOUT_POD_FOR, ROLLOUT_POD_TYPE, DeploymentConfig
 from reconcile.model.deployments import Deployment
 from reconcile.model.errors import InvalidInput
+from reconcile.model.guardrails import ResourceQuota
 from reconcile.model.index import Index
-from reconcile.model.kinds import POD
+from reconcile.model.kinds import POD, RESOURCE_QUOTA
 from reconcile.model.machines import (
     DISABLE_CREATE,
     MachineDeployment,
@@ -20,12 +21,14 @@ from reconcile.model.machines import (
 from reconcile.model.objects import Member, Metadata, Object
 from reconcile.model.pods import Pod, PodStatus
 from reconcile.model.selectors import Requirement, Selector
+from reconcile.model.sets import PodSet
 from reconcile.model.snapshot import AnySet
 from reconcile.model.workers import RollingWorkerSet
 from reconcile.rules.ownership import by_age, controller_reference
 from reconcile.simulation import machines, pods, workers
 from reconcile.simulation.environment import Environment
 from reconcile.simulation.members import Census, Members
+from reconcile.simulation.quotas import Quotas, Usage
 
 _T = TypeVar("_T", bound=Object)
 
@@ -55,20 +58,39 @@ class Cluster:
         self._gone_at: dict[str, datetime] = {}
         self._last_ready = now - timedelta(seconds=environment.spacing_seconds)
         self._born = 0
+        # By its set's uid, a pod that shows how every pod of that set fails.
+        self._failing: dict[str, Pod] = {}
+        self._quotas: Quotas | None = None
 
-    def populate(self, owner: AnySet) -> None:
-        """Take over a set's observed members, or make up those that its status speaks of."""
-        members = self.members_of(owner)
+    def populate(self, owner: AnySet, *, has_failed: bool) -> None:
+        """Take over a set's observed members, or make up those that its status speaks of.
+
+        Once a rollout `has_failed`, what has not become ready is not expected to.
+        """
         long_ago = self.now - timedelta(seconds=self.members.min_ready(owner))
-        for member in members:
+        if not self.members_of(owner):
+            for position in range(_checked_size(owner, owner.status.replicas or 0)):
+                member, is_ready = self._create_member(owner), position < owner.available
+                if is_ready or has_failed:
+                    self.put(self.members.running(member, long_ago, ready=is_ready, is_current=False))
+        ready, stuck = 0, []
+        for member in self.members_of(owner):
             if since := self.members.ready_since(member, long_ago):
                 self._ready_at[member.metadata.uid] = min(since, self.now)
-            elif self.members.is_stuck(member):
+                ready += 1
+            elif self.members.is_stuck(member) or (has_failed and not member.metadata.deletion_timestamp):
                 self._ready_at[member.metadata.uid] = None
-        for position in range(0 if members else _checked_size(owner, owner.status.replicas or 0)):
-            member = self._create_member(owner)
-            if position < owner.available:
-                self._ready_at[member.metadata.uid] = long_ago
+                stuck.append(member)
+        if stuck and not ready and isinstance(stuck[0], Pod):
+            self._failing[owner.metadata.uid] = stuck[0]
+
+    def impose_quotas(self, namespace: str, sets: Sequence[AnySet]) -> None:
+        """What the quotas count beyond these sets' pods is others', and stays."""
+        if quotas := self.index.selected(ResourceQuota, RESOURCE_QUOTA, namespace, Selector()):
+            self._quotas = Quotas(quotas, self._usage(sets))
+
+    def _usage(self, sets: Sequence[AnySet]) -> Usage:
+        return [(each, len(self.members_of(each))) for each in sets if isinstance(each, PodSet)]
 
     def sync(self, sets: Sequence[AnySet], current: AnySet | None) -> None:
         for owner in sets:
@@ -76,12 +98,12 @@ class Cluster:
                 if member.metadata.deletion_timestamp:
                     self._let_go(member)
         for owner in sets:
-            refused = self._resize(owner, sets)
+            refusal = self._resize(owner, sets)
             broken = self.environment.broken_images
             is_broken = bool(broken) and not broken.isdisjoint(self.members.images(owner))
             for member in self.members_of(owner):
                 self._run(member, is_broken, self.members.min_ready(owner), is_current=owner is current)
-            self._report(owner, refused, is_current=owner is current)
+            self._report(owner, refusal, is_current=owner is current)
         for pod in self.index.selected(Pod, POD, sets[0].metadata.namespace, _ROLLOUT_PODS) if sets else ():
             self._run_to_end(pod)
 
@@ -115,8 +137,8 @@ class Cluster:
             len(ready), sum(time <= proven for time in ready), len(times), len(members) - len(times)
         )
 
-    def _resize(self, owner: AnySet, sets: Sequence[AnySet]) -> bool:
-        """Create and delete members, and say whether the quota refused any."""
+    def _resize(self, owner: AnySet, sets: Sequence[AnySet]) -> str | None:
+        """Create and delete members. If a quota refuses any, this returns its words."""
         members = self.counted_by(owner)
         live = [member for member in members if not member.metadata.deletion_timestamp]
         if len(live) > owner.size:
@@ -125,12 +147,14 @@ class Cluster:
                 self._delete(member)
         missing = _checked_size(owner, owner.size) - len(members if self.members.LEAVING_COUNTS else live)
         if missing <= 0 or owner.metadata.annotations.get(DISABLE_CREATE) == "true":
-            return False
-        quota = self.environment.quota
+            return None
+        quota, refusal = self.environment.quota, None
+        if self._quotas and isinstance(owner, PodSet):
+            missing, refusal = self._quotas.admit(owner, missing, self._usage(sets))
         allowed = missing if quota is None else quota - sum(len(self.members_of(each)) for each in sets)
         for _ in range(min(missing, allowed)):
             self._create_member(owner)
-        return allowed < missing
+        return f"exceeded quota: limited to {quota} pods" if allowed < missing else refusal
 
     def _create_member(self, owner: AnySet) -> Member:
         self._born += 1
@@ -143,6 +167,8 @@ class Cluster:
             owner_references=(controller_reference(owner),),
         )
         member = self.members.new_member(owner, metadata)
+        if failing := self._failing.get(owner.metadata.uid):
+            member, self._ready_at[metadata.uid] = evolve(failing, metadata=metadata), None
         return self._create_member(owner) if member.key in self.index.objects else self.put(member)
 
     def _delete(self, member: Member) -> None:
@@ -192,14 +218,13 @@ class Cluster:
             self.put(evolve(pod, status=PodStatus(phase=phase)))
             self.agenda.add(ends_at)
 
-    def _report(self, owner: AnySet, refused: bool, *, is_current: bool) -> None:
+    def _report(self, owner: AnySet, refusal: str | None, *, is_current: bool) -> None:
         wanted = owner.spec.template.metadata.labels.items()
         labelled = sum(
             wanted <= each.metadata.labels.items()
             for each in self.members_of(owner)
             if self.members.LEAVING_COUNTS or not each.metadata.deletion_timestamp
         )
-        refusal = f"exceeded quota: limited to {self.environment.quota} pods" if refused else None
         status: Any = self.members.status_of(
             owner, self.census(owner, self.counted_by(owner)), labelled, refusal, is_current=is_current
         )

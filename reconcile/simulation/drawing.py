@@ -3,9 +3,9 @@
 from itertools import accumulate
 
 from reconcile.simulation.argo import NOTE, ROLLOUT
-from reconcile.simulation.timeline import Frame, Timeline
+from reconcile.simulation.timeline import Frame, Timeline, causes_of
 
-_WIDTH = 48
+_WIDTH = 36
 _MOST_ROWS = 40
 _SYMBOLS = {"old": "o", "new": "#", "unready": ".", "terminating": "x"}
 
@@ -21,11 +21,15 @@ def draw(timeline: Timeline) -> str:
     rows = [
         f"{legend}   [ floor   ] cap",
         "",
-        f"{'time':>7}  {'':{width + 2}}    old  new  unready  terminating",
+        f"{'time':>7}  {'':{width + 2}}   old  new  unready  terminating",
     ]
+    step = ""
     for each in frames:
+        if each.step not in (step, ""):
+            rows.append(f"{'':9}{each.step}")
+        step = each.step
         counts = f"{each.old:5}{each.new:5}{each.unready:9}{each.terminating:13}"
-        rows.append(f"{_clock(each.at):>7}  {_bar(each, scale, width)}  {counts}  {each.step}".rstrip())
+        rows.append(f"{_clock(each.at):>7}  {_bar(each, scale, width)} {counts}")
     return "\n".join([*rows, "", *_summary(timeline)])
 
 
@@ -51,7 +55,7 @@ def _bar(frame: Frame, scale: float, width: int) -> str:
 def _summary(timeline: Timeline) -> list[str]:
     last = timeline.frames[-1]
     lines = [f"{timeline.outcome} after {_clock(timeline.duration)}"]
-    lines += [f"  {cause}" for cause in timeline.waiting or filter(None, [timeline.reason])]
+    lines += [f"  {cause}" for cause in causes_of(timeline)]
     lines.append(f"peak pods: {timeline.peak_pods}, terminating ones included (cap {last.cap})")
     lines.append(f"lowest availability: {timeline.lowest_available} (floor {last.floor})")
     if timeline.peak_cpu or timeline.peak_memory:

@@ -14,8 +14,10 @@ from reconcile.model.objects import Condition, Metadata
 from reconcile.model.pods import BlockedContainer, Pod, PodStatus
 from reconcile.model.sets import PodSet, PodSetStatus
 from reconcile.model.templates import all_containers
+from reconcile.planners.deploymentconfig.images import with_triggered
 from reconcile.simulation.demand import demand_for
 from reconcile.simulation.members import Census
+from reconcile.wire.objects import patch_for
 from reconcile.wire.templates.quantities import MILLI, ONE
 from reconcile.wire.templates.stored import stored_template
 
@@ -84,4 +86,16 @@ def container_names(workload: Deployment | DeploymentConfig) -> list[str]:
 
 
 def image_patch(workload: Deployment | DeploymentConfig, images: Mapping[str, str]) -> Json:
-    return {"spec": {"template": {"spec": workload.spec.template.with_images(images).spec.thaw()}}}
+    if isinstance(workload, Deployment):
+        return {"spec": {"template": {"spec": workload.spec.template.with_images(images).spec.thaw()}}}
+    # As if the image had been pushed to the tag that a trigger follows.
+    pushed = {
+        each: images[name]
+        for each in workload.spec.image_triggers
+        for name in each.container_names
+        if name in images
+    }
+    changed = evolve(
+        workload, spec=evolve(workload.spec, template=workload.spec.template.with_images(images))
+    )
+    return patch_for(workload, with_triggered(changed, pushed))

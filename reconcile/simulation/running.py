@@ -1,106 +1,48 @@
 """The simulation's loop: plan, let the cluster answer, and move the clock on once both are quiet."""
 
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import cast
 
 from attrs import evolve
 
-from reconcile.applying import as_stored, execute, patch
+from reconcile.applying import execute, patch
 from reconcile.model import waits
+from reconcile.model.configs import DeploymentConfig
 from reconcile.model.deployments import ROLLED_BACK, Deployment
-from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
-from reconcile.model.index import Index
-from reconcile.model.kinds import Kind
 from reconcile.model.machines import MachineSet
 from reconcile.model.objects import Key
 from reconcile.model.plan import Plan
-from reconcile.model.policy import DEFAULT, PolicyChoice
-from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
+from reconcile.model.policy import PolicyChoice
+from reconcile.model.snapshot import Workload, snapshot_of
 from reconcile.model.waits import Wait
-from reconcile.model.workers import RollingWorkerSet
 from reconcile.planners import plan_workload, planner_of
 from reconcile.planners.deployment.rollback import require_own_spec
 from reconcile.planners.deployment.staged.conditions import promotion_of
-from reconcile.planners.policies import checked_choice, context_for
+from reconcile.planners.deploymentconfig.images import stream_of
+from reconcile.planners.policies import context_for
+from reconcile.rules.conditions import find
 from reconcile.rules.context import Context
 from reconcile.rules.overview import Overview
-from reconcile.simulation.argo import is_manifest, is_rollout, read_rollout
 from reconcile.simulation.cluster import MEMBERS, Cluster
-from reconcile.simulation.environment import Change, Environment
+from reconcile.simulation.environment import Change
 from reconcile.simulation.gatekeeper import Gatekeeper, stage_of
 from reconcile.simulation.timeline import Frame, Timeline
-from reconcile.simulation.worker_cluster import WorkerCluster
 from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.loading import Loader
 from reconcile.wire.patches import merged
 from reconcile.wire.requests import addressed_requests
-from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.times import read_now
 
-_CLUSTERS: dict[type, type[Cluster]] = {RollingWorkerSet: WorkerCluster}
-_EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 # So that a simulation always ends: plans in one instant that bring no new pod up, and members visited in all.
 _MOST_IDLE_PLANS = 200
 _MOST_VISITS = 5_000_000
+_STEPS_TO_TELL = 5
 
 
-def simulate(
-    source: object,
-    changes: Iterable[Change] = (),
-    *,
-    environment: Environment = Environment(),
-    policy: PolicyChoice = DEFAULT,
-    now: datetime | None = None,
-    kinds: Iterable[Kind] = (),
-) -> Timeline:
-    """Run the one workload in `source`, with whatever was observed of it, until nothing more happens.
-
-    A bare manifest is first brought up, off the timeline, if there are changes to make to it. The clock
-    starts at `now`, or else just after the latest time in the objects.
-    """
-    catalogue = Catalogue(kinds)
-    snapshot = _load(source, catalogue)
-    script = list(changes)
-    for value, wanted in ((environment, Environment), *((change, Change) for change in script)):
-        if not isinstance(value, wanted):
-            raise expected(f"a reconcile.simulation.{wanted.__name__}", value)
-    if len(snapshot.workloads) != 1:
-        names = ", ".join(str(each.ref) for each in snapshot.workloads) or "none"
-        raise InvalidInput("", f"expected one workload to simulate, got {names}")
-    start = (_latest_time(snapshot) if now is None else read_now(now)).replace(microsecond=0)
-    index = Index(each if each.metadata.uid else as_stored(each, start) for each in snapshot)
-    cls = type(snapshot.workloads[0])
-    run = _Run(
-        _CLUSTERS.get(cls, Cluster)(index, MEMBERS[cls], environment, start),
-        snapshot.workloads[0].key,
-        checked_choice(policy),
-        catalogue,
-    )
-    if script and not snapshot.workloads[0].metadata.uid:
-        run.until_quiet([])
-        run.cluster.now += timedelta(seconds=1)
-    return run.until_quiet(sorted(script, key=lambda change: change.at))
-
-
-def _load(source: object, catalogue: Catalogue) -> Snapshot:
-    loader = Loader(catalogue)
-    loader.add(source)
-    snapshot, rollouts = loader.snapshot(), list(filter(is_rollout, loader.skipped))
-    if (
-        snapshot.workloads
-    ):  # A Rollout beside it is just another object, unless it stands for that very workload.
-        rollouts = [
-            each
-            for each in rollouts
-            if is_manifest(each) and (fields_of(each.get("spec")) or {}).get("workloadRef")
-        ]
-    return snapshot_of([*snapshot, *map(read_rollout, rollouts)]) if rollouts else snapshot
-
-
-class _Run:
+class Run:
     def __init__(self, cluster: Cluster, key: Key, policy: PolicyChoice, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self.cluster, self.key, self.policy = cluster, key, policy
@@ -110,9 +52,20 @@ class _Run:
         self._last_waits: tuple[Wait, ...] = ()
         self._demands: dict[str, tuple[int, int]] = {}
         self._visits = 0
+        self._pace_from = 0, 0
         self._gatekeeper, self._last_plan = Gatekeeper(cluster), cast(Plan | None, None)
-        for owner in self._overview().sets:
-            cluster.populate(owner)
+        sets, has_failed = self._overview().sets, self._has_failed()
+        for owner in sets:
+            cluster.populate(owner, has_failed=has_failed)
+        cluster.impose_quotas(key[0], sets)
+
+    def _has_failed(self) -> bool:
+        """Whether the rollout that was observed is past its deadline."""
+        workload = self._workload()
+        progressing = find(workload.status.conditions, "Progressing")
+        return bool(progressing and progressing.reason == "ProgressDeadlineExceeded") or any(
+            isinstance(wait, waits.RolloutFailed) for wait in plan_workload(workload, self._context()).waiting
+        )
 
     def until_quiet(self, script: Sequence[Change]) -> Timeline:
         cluster = self.cluster
@@ -169,9 +122,19 @@ class _Run:
         # A patch is in the resource's own terms. The other changes are in a Deployment's.
         if change.images or change.replicas is not None or ("spec" in body and not kind.derive):
             require_own_spec(workload)
+        if change.images and isinstance(workload, DeploymentConfig):
+            self._forget_streams(workload, change)
         patch(index, workload, body, kind=kind)
         index.put(derived_in(index, self._workload(), self._catalogue))
         self.cluster.delete_oldest(self._overview().sets, change.delete)
+
+    def _forget_streams(self, config: DeploymentConfig, change: Change) -> None:
+        """A stream that still had the former image would bring it back."""
+        for trigger in config.spec.image_triggers:
+            if change.images.keys() & trigger.container_names and (
+                stream := stream_of(trigger, self.cluster.index)
+            ):
+                self.cluster.index.remove(stream.key)
 
     def _record(self) -> None:
         sets, current, budget = self._overview()
@@ -206,9 +169,20 @@ class _Run:
         if not self._frames or evolve(self._frames[-1], at=frame.at) != frame:
             self._frames.append(frame)
         self._visits += frame.pods + 10
-        if self._visits > _MOST_VISITS:
+        if self._visits + self._visits_ahead(frame) > _MOST_VISITS:
             problem = "is too large to simulate in steps this small: try fewer replicas, or a larger surge"
             raise InvalidInput("spec.replicas", problem, str(self._workload().ref))
+
+    def _visits_ahead(self, frame: Frame) -> int:
+        """What the rest of a steady rollout will cost, going by its first steps."""
+        if not frame.old or not frame.new:
+            self._pace_from = self._visits, frame.new
+            return 0
+        visits, new = self._pace_from
+        policy, replaced = self._context().policy, frame.new - new
+        if replaced < _STEPS_TO_TELL * (frame.cap - frame.floor or 1) or policy.hold_at or policy.strategy:
+            return 0
+        return (self._visits - visits) * frame.old // replaced
 
     def _timeline(self, plan: Plan, rolled_back_before: str | None) -> Timeline:
         waiting = plan.waiting
@@ -226,6 +200,8 @@ class _Run:
         promoted = promotion_of(self._workload().status.conditions)
         if promoted and promoted.reason == "Aborted" and len(plan.waiting) == 1 and not plan.actions:
             went_back, rolled_back, reason, waiting = True, promoted.message, "", plan.waiting
+        if not (reason or went_back) and last.old:
+            reason = "the plans have come to rest, but the old version still runs"
         return Timeline(
             outcome="stuck" if reason else "rolled back" if went_back else "complete",
             reason=reason or (went_back and rolled_back) or "",
@@ -263,10 +239,3 @@ def _image_patch(workload: Workload, change: Change) -> Json:
             "images", f"there is no container {unknown[0]!r}, only {', '.join(names)}", str(workload.ref)
         )
     return members.image_patch(workload, change.images)
-
-
-def _latest_time(snapshot: Snapshot) -> datetime:
-    times = [each.metadata.creation_timestamp for each in snapshot]
-    for condition in snapshot.workloads[0].status.conditions:
-        times += [condition.last_update_time, condition.last_transition_time]
-    return max(filter(None, times), default=_EPOCH) + timedelta(seconds=1)

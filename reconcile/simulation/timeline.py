@@ -4,9 +4,13 @@ from typing import Literal
 
 import attrs
 
+from reconcile.model import waits
 from reconcile.model.pickling import gains_fields
 from reconcile.model.snapshot import Snapshot
 from reconcile.model.waits import Wait
+
+_BROKEN = (waits.ImagePullFailing, waits.CrashLooping, waits.ContainerBlocked, waits.MachineFailed)
+_CROWDED = (waits.Unschedulable, waits.CreationRefused)
 
 
 @gains_fields
@@ -69,3 +73,16 @@ class Timeline:
 
     def __repr__(self) -> str:
         return f"<Timeline: {self.outcome} after {self.duration}s, in {len(self.frames)} frames>"
+
+
+def causes_of(timeline: Timeline) -> list[str]:
+    """Why it ended as it did, the root first.
+
+    Wider limits help where room is short, but start no broken pod.
+    """
+    broken = [each for each in timeline.waiting if isinstance(each, _BROKEN)]
+    crowded = [each for each in timeline.waiting if isinstance(each, _CROWDED)]
+    rest = [each for each in timeline.waiting if each not in (*broken, *crowded)]
+    if not crowded and (broken or any(isinstance(each, waits.Unavailable) for each in rest)):
+        rest = [each for each in rest if not isinstance(each, waits.SurgeLimit | waits.AvailabilityFloor)]
+    return [str(each) for each in (*broken, *crowded, *rest)] or list(filter(None, [timeline.reason]))

@@ -16,8 +16,8 @@ from reconcile.simulation.cluster import Cluster
 
 class WorkerCluster(Cluster):
     @override
-    def populate(self, owner: AnySet) -> None:
-        super().populate(owner)
+    def populate(self, owner: AnySet, *, has_failed: bool) -> None:
+        super().populate(owner, has_failed=has_failed)
         for machine in self.members_of(owner):
             if (node := self._node_of(machine)) and not node.ready:
                 self._ready_at[machine.metadata.uid] = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from attrs import evolve
 
@@ -18,9 +19,9 @@ from reconcile.model.workers import Node
 from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.objects import write_object
-from reconcile.wire.preview import applied_over
+from reconcile.wire.preview import applied_over, managers_of
 from reconcile.wire.reading_items import read_item
-from reconcile.wire.sources.clients import as_dict
+from reconcile.wire.sources.clients import as_dict, fields_of
 from reconcile.wire.sources.items import Items
 
 
@@ -47,8 +48,11 @@ def load(
 class Loader:
     """Gathers several sources into one snapshot."""
 
-    def __init__(self, catalogue: Catalogue, on_error: ErrorHandler = reraise) -> None:
-        self.catalogue, self._on_error = catalogue, on_error
+    def __init__(
+        self, catalogue: Catalogue, on_error: ErrorHandler = reraise, namespace: str | None = None
+    ) -> None:
+        """`namespace` is for manifests that have none."""
+        self.catalogue, self._on_error, self._namespace = catalogue, on_error, namespace
         self._items = Items(catalogue.declare, on_error)
         self.read = 0
         self.skipped: list[Json] = []
@@ -56,6 +60,11 @@ class Loader:
         self.origins: dict[str, str] = {}
         self._stored: dict[Key, Object] = {}
         self._manifests: list[tuple[Object, Json | None, str]] = []
+        # Stored workloads as a dry run or an editor has changed them.
+        self._edited: dict[Key, Object] = {}
+        self._managers: dict[Key, list[object]] = {}
+        # What was passed over or assumed, for people to read.
+        self.notes: dict[str, None] = {}
 
     def add(self, source: object, assumed: Kind | None = None, origin: str = "") -> None:
         with naming(origin):
@@ -63,6 +72,8 @@ class Loader:
                 self.add_item(item, assumed, origin)
 
     def add_item(self, item: Object | Json, assumed: Kind | None, origin: str = "") -> None:
+        if self._namespace and isinstance(item, dict) and (meta := fields_of(item.get("metadata"))):
+            item = {**item, "metadata": {**meta, "namespace": meta.get("namespace") or self._namespace}}
         observed = read_item(item, assumed, self.catalogue, {})
         written = item if isinstance(item, dict) else None
         if observed is None:
@@ -75,10 +86,39 @@ class Loader:
             self.origins[str(observed.ref)] = origin
         if not observed.metadata.uid:
             self._manifests.append((observed, written, origin))
-        elif (
-            first := self._stored.setdefault(key := observed.key, observed)
-        ) is not observed and not is_older(observed, first):
-            self._stored[key] = observed
+            return
+        key = observed.key
+        if written and isinstance(observed, Workload) and (managers := managers_of(written)):
+            self._managers.setdefault(key, managers)
+        if (first := self._stored.setdefault(key, observed)) is not observed:
+            self._choose_between(first, observed)
+
+    def _choose_between(self, first: Object, second: Object) -> None:
+        """Of two sightings the newer counts. One that no server gave a version of its own is a change."""
+        older, newer = (second, first) if is_older(second, first) else (first, second)
+        self._stored[first.key] = newer
+        if not (isinstance(first, Workload) and isinstance(second, Workload)) or first.spec == second.spec:
+            return
+        versions = {each.metadata.resource_version for each in (first, second)}
+        if len(versions) == 2 and "" in versions:  # A manifest that was exported with its uid.
+            live, exported = sorted((first, second), key=lambda each: not each.metadata.resource_version)
+            self._stored[first.key] = live
+            self._manifests.append((exported, None, ""))
+        elif len(versions) == 1:  # A server-side dry run raises only the generation.
+            live, edited = sorted((first, second), key=lambda each: each.metadata.generation)
+            self._stored[first.key], self._edited[first.key] = live, edited
+            if live.metadata.generation == edited.metadata.generation:
+                self._note(
+                    first, "is given twice with one resourceVersion, and the later is taken for the change"
+                )
+        else:
+            self._note(
+                first,
+                f"the copy with the older resourceVersion {older.metadata.resource_version} is passed over",
+            )
+
+    def _note(self, subject: Object, text: str) -> None:
+        self.notes[f"{subject.ref}: {text}"] = None
 
     def snapshot(self) -> Snapshot:
         return snapshot_of(self.objects().values())
@@ -87,6 +127,10 @@ class Loader:
         self._items.require_last_pages()
         objects = self._with_manifests()
         return self._derived(objects) if self.catalogue.reads_others else objects
+
+    def live_objects(self) -> dict[Key, Object]:
+        """The stored objects, as they are before any manifest is applied."""
+        return self._derived(self._stored) if self.catalogue.reads_others else self._stored
 
     def _derived(self, objects: dict[Key, Object]) -> dict[Key, Object]:
         inputs, derived = (
@@ -106,18 +150,23 @@ class Loader:
         return Unreadable(kind=observed.kind, metadata=observed.metadata, error=error)
 
     def _with_manifests(self) -> dict[Key, Object]:
-        if not self._manifests:
+        if not (self._manifests or self._edited):
             return self._stored
         namesakes: dict[tuple[str, str], list[Object]] = {}
         for (_, name, resource), live in self._stored.items():
             namesakes.setdefault((name, resource), []).append(live)
-        objects = dict(self._stored)
+        objects, seen = self._stored | self._edited, set(self._edited)
         for manifest, written, origin in self._manifests:
             with naming(origin):
                 try:
                     applied = self._over_namesake(manifest, written, namesakes.get(manifest.key[1:], []))
                 except InvalidInput as error:
                     applied = self._failed(manifest, error)
+            if applied.key in seen and isinstance(applied, Workload):
+                self._note(
+                    applied, f"has several manifests, and only the last counts{origin and f' ({origin})'}"
+                )
+            seen.add(applied.key)
             objects[applied.key] = applied
         return objects
 
@@ -139,7 +188,10 @@ class Loader:
             return evolve(
                 manifest, metadata=evolve(manifest.metadata, namespace=namesakes[0].metadata.namespace)
             )
-        return applied_over(namesakes[0], manifest, written, self.catalogue.deriving(manifest.kind))
+        live, kind = namesakes[0], self.catalogue.deriving(manifest.kind)
+        return applied_over(
+            live, manifest, written, kind, self._managers.get(live.key, []), partial(self._note, live)
+        )
 
 
 def is_older(sighting: Object, known: Object) -> bool:

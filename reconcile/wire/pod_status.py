@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from reconcile.model.errors import InvalidInput, expected, under
+from reconcile.model.errors import InvalidInput, expected, shown, under
 from reconcile.model.frozen import Json
 from reconcile.model.pods import BlockedContainer, PodStatus
 from reconcile.wire.scalars import read_string
@@ -78,7 +78,19 @@ def _blocked_containers(status: Json) -> Iterator[BlockedContainer]:
                 _text(waiting, name, f"{path}.state.waiting") for name in ("reason", "message")
             )
             if reason not in _STARTING:
-                yield BlockedContainer(_text(container, "name", path), reason, message)
+                ending = _last_ending(container, path)
+                yield BlockedContainer(
+                    _text(container, "name", path), reason, "; ".join(filter(None, [ending, message]))
+                )
+
+
+def _last_ending(container: Json, path: str) -> str:
+    last = _optional(container, "lastState", as_dict, path) or {}
+    ended = _optional(last, "terminated", as_dict, f"{path}.lastState")
+    if not ended:
+        return ""
+    reason = _text(ended, "reason", f"{path}.lastState.terminated") or "ended"
+    return f"{reason}, exit code {shown(ended.get('exitCode'))}"
 
 
 def _records(parent: Json, name: str) -> list[Json]:

@@ -4,6 +4,7 @@ import pytest
 
 import reconcile
 from reconcile import testing
+from reconcile.wire import merging
 from reconcile.wire.templates.schema import TYPES
 from reconcile.wire.templates.stored import stored_form
 
@@ -149,3 +150,34 @@ def test_defaults_agree_with_a_dry_run_of_every_volume_source_and_defaulted_fiel
         if schemas[name]["properties"][field].get("default") or fields[field].default is not None
     }
     assert defaulted <= spelled_out(ours, "PodTemplateSpec")
+
+
+def test_our_merge_keys_are_the_servers(plane):
+    schemas = plane.call("GET", "/openapi/v3/apis/apps/v1")["components"]["schemas"]
+    client, server, retaining, atomic = {}, {}, set(), set()
+
+    def walk(schema):
+        for name, field in schema.get("properties", {}).items():
+            item = field.get("items", field)
+            below = schemas.get(item.get("allOf", [item])[0].get("$ref", "").rpartition("/")[2], {})
+            if key := field.get("x-kubernetes-patch-merge-key"):
+                assert client.setdefault(name, (key,)) == (key,)
+            if keys := tuple(field.get("x-kubernetes-list-map-keys", ())):
+                assert server.setdefault(name, keys) == keys
+            if "retainKeys" in field.get("x-kubernetes-patch-strategy", ""):
+                retaining.add(name)
+            if "items" not in field and "atomic" in (
+                field.get("x-kubernetes-map-type"),
+                below.get("x-kubernetes-map-type"),
+            ):
+                atomic.add(name)
+            elif keys or "items" not in field:  # No merge looks into any other list.
+                walk(below)
+
+    walk(schemas["io.k8s.api.apps.v1.DeploymentSpec"])
+    assert (client, server, retaining, atomic) == (
+        merging.CLIENT_KEYS,
+        merging.SERVER_KEYS,
+        merging.RETAINING,
+        merging.ATOMIC,
+    )

@@ -6,11 +6,12 @@ from typing import TypeAlias
 from reconcile.model.actions import Action
 from reconcile.model.deployments import DESIRED_REPLICAS, MAX_REPLICAS
 from reconcile.model.sets import PodSet
-from reconcile.planners.deployment.state import State
+from reconcile.planners.deployment.state import REVISIONS, State
 from reconcile.rules.budgets import sole_set
 from reconcile.rules.faults import Fault
 from reconcile.rules.goals import keeping_floor, without_needless_growth
 from reconcile.rules.revisions import recorded_count
+from reconcile.rules.stable import named, record_of
 
 Sizes: TypeAlias = dict[str, int]
 
@@ -23,6 +24,10 @@ def resize(state: State, may_grow: Callable[[list[PodSet]], bool]) -> list[Actio
     active = [each for each in state.sets if each.size]
     in_proportion = False
     if only := sole_set(state.sets, state.current):
+        if not only.size and only is not state.current and (record := record_of(only, REVISIONS)):
+            only = (
+                named(state.sets, record.stable) or only
+            )  # A canary that was left behind has proved nothing.
         sizes, why = {only.name: replicas}, f"it is the one set to run, and {replicas} are asked for"
     elif _is_saturated(state):
         sizes, why = {each.name: 0 for each in state.old}, f"the current set has all {replicas} available"

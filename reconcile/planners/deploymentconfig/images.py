@@ -18,7 +18,7 @@ _REPOSITORY = re.compile(r"([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]{0,25
 def follow_image_streams(config: DeploymentConfig, index: Index) -> Update | None:
     automatic = [trigger for trigger in config.spec.image_triggers if trigger.automatic]
     # A caller who passes no stream leaves resolving to OpenShift's own trigger controller.
-    if not [trigger for trigger in automatic if _stream_of(trigger, index)]:
+    if not [trigger for trigger in automatic if stream_of(trigger, index)]:
         return None
     images = {trigger: resolve(trigger, index) or trigger.last_triggered_image for trigger in automatic}
     if not all(images.values()) or (updated := with_triggered(config, images)) == config:
@@ -31,7 +31,7 @@ def follow_image_streams(config: DeploymentConfig, index: Index) -> Update | Non
 
 def resolve(trigger: ImageChangeParams, index: Index) -> str:
     """The image that the trigger's tag points to, or an empty string."""
-    stream, tag = _stream_of(trigger, index), trigger.tag
+    stream, tag = stream_of(trigger, index), trigger.tag
     history = next((each.items for each in stream.status.tags if each.tag == tag), ()) if stream else ()
     if not (stream and history):
         return ""
@@ -57,5 +57,5 @@ def with_triggered(config: DeploymentConfig, images: Mapping[ImageChangeParams, 
     return evolve(config, spec=evolve(spec, template=template, triggers=triggers))
 
 
-def _stream_of(trigger: ImageChangeParams, index: Index) -> ImageStream | None:
+def stream_of(trigger: ImageChangeParams, index: Index) -> ImageStream | None:
     return index.get(ImageStream, IMAGE_STREAM, trigger.from_.namespace, trigger.from_.name.partition(":")[0])

@@ -5,6 +5,7 @@ import attrs
 from reconcile.model import kinds
 from reconcile.model.deployments import Deployment, RollingUpdate
 from reconcile.model.frozen import Json
+from reconcile.model.guardrails import DisruptionBudget, ResourceQuota
 from reconcile.model.kinds import Kind
 from reconcile.model.pods import Pod
 from reconcile.model.sets import PodSet
@@ -53,4 +54,6 @@ READINGS = (
     DEPLOYMENTS,
     Reading(kind=kinds.REPLICA_SET, cls=PodSet),
     Reading(kind=kinds.POD, cls=Pod, fields=_pod_fields),
+    Reading(kind=kinds.RESOURCE_QUOTA, cls=ResourceQuota, is_optional=True),
+    Reading(kind=kinds.DISRUPTION_BUDGET, cls=DisruptionBudget, is_optional=True),
 )

@@ -14,12 +14,15 @@ _JSON_START = re.compile(r'[\s\ufeff]*(\[\s*)?(\{\s*["}]|\])')
 
 def parse_text(source: str | bytes | bytearray) -> list[object]:
     """The documents of a text, of which there must be at least one."""
-    check_size(len(source))
-    text = (source if isinstance(source, str) else _decode(source)).removeprefix("\ufeff")
-    documents = [document for document in _parse(text) if document is not None]
-    if not documents:
+    if not (documents := documents_of(source)):
         raise InvalidInput("", "holds no objects")
     return documents
+
+
+def documents_of(source: str | bytes | bytearray) -> list[object]:
+    check_size(len(source))
+    text = (source if isinstance(source, str) else _decode(source)).removeprefix("\ufeff")
+    return [document for document in _parse(text) if document is not None]
 
 
 def _decode(data: bytes | bytearray) -> str:

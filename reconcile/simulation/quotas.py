@@ -1,0 +1,85 @@
+"""How many more pods a namespace's ResourceQuotas admit."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from reconcile.model.errors import concerning
+from reconcile.model.frozen import Json
+from reconcile.model.guardrails import ResourceQuota, ScopeRequirement
+from reconcile.model.sets import PodSet
+from reconcile.model.templates import all_containers
+from reconcile.simulation.demand import demand_for
+from reconcile.wire.templates.quantities import ONE, read_quantity, write_quantity
+from reconcile.wire.templates.stored import stored_template
+
+_COUNTS = ("pods", "count/pods")
+_AMOUNTS = tuple(f"{prefix}{name}" for prefix in ("", "requests.", "limits.") for name in ("cpu", "memory"))
+
+# Each set of the workload, with the number of its pods.
+Usage = Sequence[tuple[PodSet, int]]
+
+
+class _Allowance(NamedTuple):
+    quota: ResourceQuota
+    resource: str
+    # What is left for the workload, beside all that others use.
+    amount: int
+
+
+class Quotas:
+    def __init__(self, quotas: Sequence[ResourceQuota], usage: Usage) -> None:
+        self._pods: dict[str, Json] = {}
+        self._allowances = []
+        for quota in quotas:
+            with concerning(quota.ref):
+                for resource in sorted(quota.spec.hard.keys() & {*_COUNTS, *_AMOUNTS}):
+                    others = read_quantity(quota.status.used.get(resource, 0)) - self._used(
+                        quota, resource, usage
+                    )
+                    self._allowances.append(
+                        _Allowance(quota, resource, read_quantity(quota.spec.hard[resource]) - max(others, 0))
+                    )
+
+    def admit(self, owner: PodSet, wanted: int, usage: Usage) -> tuple[int, str | None]:
+        """How many of the wanted pods may be created, and if not all, the server's refusal."""
+        refusal = None
+        for quota, resource, amount in self._allowances:
+            each = self._used(quota, resource, [(owner, 1)])
+            if each and (fit := max(amount - self._used(quota, resource, usage), 0) // each) < wanted:
+                requested, limited = (
+                    f"{resource}={write_quantity(each)}",
+                    f"{resource}={quota.spec.hard[resource]}",
+                )
+                wanted, refusal = (
+                    fit,
+                    f"exceeded quota: {quota.name}, requested: {requested}, limited: {limited}",
+                )
+        return wanted, refusal
+
+    def _used(self, quota: ResourceQuota, resource: str, usage: Usage) -> int:
+        scopes = (
+            *(ScopeRequirement(scope_name=name) for name in quota.spec.scopes),
+            *quota.spec.scope_selector.match_expressions,
+        )
+        side, _, name = resource.rpartition(".")
+        return sum(
+            count * (ONE if resource in _COUNTS else demand_for(pod, name, side or "requests"))
+            for owner, count in usage
+            if (pod := self._pod_of(owner)) and all(_is_in_scope(pod, scope) for scope in scopes)
+        )
+
+    def _pod_of(self, owner: PodSet) -> Json:
+        if owner.metadata.uid not in self._pods:
+            self._pods[owner.metadata.uid] = stored_template(owner)["spec"]
+        return self._pods[owner.metadata.uid]
+
+
+def _is_in_scope(pod: Json, scope: ScopeRequirement) -> bool:
+    if scope.scope_name == "PriorityClass":
+        name = pod.get("priorityClassName")
+        is_met = name in scope.values if scope.operator in ("In", "NotIn") else bool(name)
+        return is_met == (scope.operator in ("In", "Exists"))
+    asks = any(each.get("resources") for each in (pod, *all_containers(pod)))
+    # No set's pod has a deadline, so none is "Terminating".
+    met: Mapping[str, bool] = {"NotTerminating": True, "BestEffort": not asks, "NotBestEffort": asks}
+    return met.get(scope.scope_name, False)

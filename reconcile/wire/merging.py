@@ -1,0 +1,150 @@
+"""How `kubectl apply` merges a manifest into a live object, client-side and server-side.
+
+What the manifest has wins. What it lacks goes if it was ours, and otherwise stays.
+"""
+
+import json
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from reconcile.model.frozen import Json
+
+# By the name of their field, in a Deployment. The live tests hold these tables to a server's OpenAPI
+# document.
+_BY_NAME = (
+    "containers",
+    "initContainers",
+    "ephemeralContainers",
+    "env",
+    "volumes",
+    "imagePullSecrets",
+    "resourceClaims",
+    "schedulingGates",
+)
+CLIENT_KEYS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(_BY_NAME, ("name",)),
+    "hostAliases": ("ip",),
+    "ownerReferences": ("uid",),
+    "ports": ("containerPort",),
+    "topologySpreadConstraints": ("topologyKey",),
+    "volumeDevices": ("devicePath",),
+    "volumeMounts": ("mountPath",),
+}
+SERVER_KEYS = CLIENT_KEYS | {
+    "claims": ("name",),
+    "ports": ("containerPort", "protocol"),
+    "topologySpreadConstraints": ("topologyKey", "whenUnsatisfiable"),
+}
+# Client-side, these keep only the manifest's keys once anything in them changes.
+RETAINING = frozenset(("strategy", "volumes", "resourceClaims"))
+# Server-side, these maps are replaced whole.
+ATOMIC = frozenset(
+    (
+        "selector",
+        "labelSelector",
+        "nodeSelector",
+        "requiredDuringSchedulingIgnoredDuringExecution",
+        "dataSource",
+        "secretRef",
+        "nodePublishSecretRef",
+    )
+) | {f"{source}Ref" for source in ("configMapKey", "secretKey", "fileKey", "field", "resourceField")}
+
+_Items: TypeAlias = dict[str, Json]
+
+
+def client_side(live: Any, wanted: Any, last: Any, field: str = "", *, has_schema: bool) -> Any:
+    """`last` is what was applied before. Without a schema, as for a custom kind, no list has a merge key."""
+    if isinstance(wanted, dict) and isinstance(live, dict):
+        last = last if isinstance(last, dict) else {}
+        result = {key: value for key, value in live.items() if key in wanted or key not in last}
+        for key, value in wanted.items():
+            result[key] = client_side(live.get(key), value, last.get(key), key, has_schema=has_schema)
+        retains = has_schema and field in RETAINING and wanted and result != live
+        return {
+            key: value
+            for key, value in result.items()
+            if value is not None and (key in wanted or not retains)
+        }
+    keys = CLIENT_KEYS.get(field) if has_schema else None
+    present, given = _keyed(live, keys), _keyed(wanted, keys)
+    if present is None or given is None:
+        return wanted
+    ours = _keyed(last, keys) or {}
+    items = {key: item for key, item in present.items() if key in given or key not in ours}
+    for key, item in given.items():
+        items[key] = client_side(present.get(key), item, ours.get(key), field, has_schema=True)
+    return [items[key] for key in _client_order(present, given, items) if key in items]
+
+
+def server_side(
+    live: Any, wanted: Any, ours: Json, theirs: list[Json], field: str = "", *, has_schema: bool
+) -> Any:
+    """`ours` and `theirs` are the managers' `fieldsV1` at this place. Conflicts are forced."""
+    keys = SERVER_KEYS.get(field) if has_schema else None
+    is_map = isinstance(live, dict) and isinstance(wanted, dict) and not (has_schema and field in ATOMIC)
+    present, given = (live, wanted) if is_map else (_keyed(live, keys), _keyed(wanted, keys))
+    if present is None or given is None:
+        return wanted
+    result = {}
+    for key in {**present, **given} if is_map else _server_order(present, given):
+        step, name = (f"f:{key}", key) if is_map else (f"k:{key}", "")
+        value, mine, others = (
+            present.get(key),
+            ours.get(step),
+            [each[step] for each in theirs if step in each],
+        )
+        if key in given:
+            result[key] = server_side(value, given[key], mine or {}, others, name, has_schema=has_schema)
+        elif mine is None:
+            result[key] = value
+        # To own a field of a list's item is not to own the item.
+        elif any(is_map or not each or "." in each for each in others):
+            nothing = [] if isinstance(value, list) else {} if is_map else json.loads(key)
+            result[key] = (
+                server_side(value, nothing, mine, others, name, has_schema=has_schema) if mine else value
+            )
+    return result if is_map else list(result.values())
+
+
+def _keyed(items: object, keys: tuple[str, ...] | None) -> _Items | None:
+    """A list's items by their key as `fieldsV1` spells it, or None if the list cannot be merged."""
+    if not (keys and isinstance(items, list) and all(isinstance(item, dict) for item in items)):
+        return None
+    keyed = {
+        json.dumps(
+            {key: item.get(key, "TCP" if key == "protocol" else None) for key in keys}, separators=(",", ":")
+        ): item
+        for item in items
+    }
+    return keyed if len(keyed) == len(items) else None
+
+
+def _client_order(present: _Items, given: _Items, kept: _Items) -> Iterator[str]:
+    """Others' items stay ahead of those of ours that they were ahead of.
+
+    A new item does not wait for them.
+    """
+    places = {key: place for place, key in enumerate(present)}
+    others = deque(key for key in present if key not in given and key in kept)
+    for key in given:
+        while others and places[others[0]] < places.get(key, -1):
+            yield others.popleft()
+        yield key
+    yield from others
+
+
+def _server_order(present: _Items, given: _Items) -> Iterator[str]:
+    """The same, except that a new item goes as late as it can: just before the next of ours that exists."""
+    ahead, shared = deque(present), deque(key for key in given if key in present)
+    for key in given:
+        while ahead and not (shared and ahead[0] == shared[0]):
+            if (passed := ahead.popleft()) not in given:
+                yield passed
+        if key in present:
+            shared.popleft()
+            if ahead:
+                ahead.popleft()
+        yield key
+    yield from (key for key in ahead if key not in given)
