@@ -132,7 +132,10 @@ def test_a_crash_comes_first_with_its_exit_code_and_no_advice_on_limits():
     state = {"name": "app", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}
     state["lastState"] = {"terminated": {"reason": "OOMKilled", "exitCode": 137}}
     timeline = simulate(
-        [*failing(), pod("new-0", failing()[2], ready=False, patch={"status": {"containerStatuses": [state]}})]
+        [
+            *failing(),
+            pod("new-0", failing()[2], ready=False, patch={"status": {"containerStatuses": [state]}}),
+        ]
     )
     assert_stuck(timeline, waits.CrashLooping, detail="OOMKilled, exit code 137")
     summary = draw(timeline).partition("stuck after")[2]

@@ -77,7 +77,7 @@ class Loader:
         observed = read_item(item, assumed, self.catalogue, {})
         written = item if isinstance(item, dict) else None
         if observed is None:
-            self.skipped.append(written or {})
+            self.skipped.append(_outline(written or {}))
             return
         if isinstance(observed, Unreadable) and observed is not item:
             self._on_error(observed.error)
@@ -192,6 +192,18 @@ class Loader:
         return applied_over(
             live, manifest, written, kind, self._managers.get(live.key, []), partial(self._note, live)
         )
+
+
+def _outline(skipped: Json) -> Json:
+    """Enough for a note on it. An Argo Rollout stays whole, since it can be simulated."""
+    if skipped.get("kind") == "Rollout":
+        return skipped
+    metadata, spec = fields_of(skipped.get("metadata")) or {}, fields_of(skipped.get("spec")) or {}
+    return {
+        "kind": skipped.get("kind"),
+        "metadata": {name: metadata.get(name) for name in ("namespace", "name")},
+        "spec": dict.fromkeys(spec.keys() & {"template", "replicas", "selector"}),
+    }
 
 
 def is_older(sighting: Object, known: Object) -> bool:

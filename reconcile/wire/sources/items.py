@@ -1,14 +1,17 @@
 """From whatever a caller holds to a flat run of items: typed objects, or dicts of wire fields."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 
 from reconcile.model.errors import ErrorHandler, InvalidInput, expected, reraise, shown
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.wire.sources.clients import as_dict, fields_of, generated_kind
+from reconcile.wire.sources.cursor import Cursor, NotPlainJsonError
 from reconcile.wire.sources.limits import MAX_DEPTH, too_deep
-from reconcile.wire.sources.text import parse_text
+from reconcile.wire.sources.text import decoded, looks_like_json, parse_text
 
 FORMAT_VERSION = 1
 
@@ -76,31 +79,44 @@ class Items:
             error = expected("objects, or JSON or YAML text (the content of a file, not the file)", source)
             (self._on_error if depth else reraise)(error)
 
-    def _parsed(self, text: str | bytes | bytearray, depth: int) -> Iterator[Object | Json]:
-        for document in parse_text(text):
-            for item in document if isinstance(document, list) else [document]:
-                if isinstance(item, dict):
-                    yield from self.of_part(item, depth + 1)
-                else:
-                    self._on_error(
-                        expected("objects in JSON or YAML (the content of a file, not its name)", item)
-                    )
+    def _parsed(self, source: str | bytes | bytearray, depth: int) -> Iterator[Object | Json]:
+        text, given = decoded(source), 0
+        if looks_like_json(text):
+            with suppress(NotPlainJsonError):
+                for item in self._of_documents(_one_at_a_time(Cursor(text), self._open_list), depth):
+                    yield item
+                    given += 1
+                return
+        documents = (
+            item for each in parse_text(text) for item in (each if isinstance(each, list) else [each])
+        )
+        yield from islice(self._of_documents(documents, depth), given, None)
 
-    def _listed(self, fields: Json, depth: int) -> Iterator[Object | Json]:
+    def _of_documents(self, documents: Iterable[object], depth: int) -> Iterator[Object | Json]:
+        for item in documents:
+            if not isinstance(item, dict):
+                self._on_error(
+                    expected("objects in JSON or YAML (the content of a file, not its name)", item)
+                )
+            elif _is_list(item):
+                yield from self.of_part(item, depth + 1)
+            elif self._is_object(item):
+                yield item
+
+    def _open_list(self, fields: Json) -> None:
         check_format(fields)
         _refuse_other_reply(fields)
-        self._note_page(fields)
         for name in ("kinds", "items"):
             if not isinstance(fields.get(name), list | tuple | None):
                 raise expected("a list", fields[name], name)
         for kind in fields.get("kinds") or ():
             self._declare(read_kind(kind))
-        kind_name = (fields.get("kind") or "").removesuffix("List")
+
+    def _listed(self, fields: Json, depth: int) -> Iterator[Object | Json]:
+        self._open_list(fields)
+        self._note_page(fields)
         for item in self.of_part(fields.get("items"), depth + 1):
-            if kind_name and isinstance(item, dict) and not item.get("apiVersion"):
-                yield {**item, "kind": item.get("kind") or kind_name, "apiVersion": fields.get("apiVersion")}
-            else:
-                yield item
+            yield _as_item_of(fields, item) if isinstance(item, dict) else item
 
     def _note_page(self, fields: Json) -> None:
         meta, kind = fields_of(fields.get("metadata")) or {}, fields.get("kind")
@@ -134,6 +150,41 @@ class Items:
             expected("a whole object, with kind and metadata (in kopf, `body` and not `spec`)", fields)
         )
         return False
+
+
+def _one_at_a_time(cursor: Cursor, on_list: Callable[[Json], None]) -> Iterator[object]:
+    """The documents of a JSON text. A list's items come first, each as it is parsed, and then the list."""
+    while opening := cursor.peek():
+        if opening == "[":
+            yield from cursor.elements()
+            continue
+        fields: Json = {}
+        for name in cursor.names():
+            if name == "items" and cursor.peek() == "[" and _is_list({**fields, name: ()}):
+                on_list(fields)
+                yield from _early_items(cursor, fields)
+            else:
+                fields[name] = cursor.value()
+        yield fields
+
+
+def _early_items(cursor: Cursor, fields: Json) -> Iterator[Json]:
+    """The items that the rest of the list cannot give another meaning. The others stay in it."""
+    held = fields["items"] = []
+    awaits_kinds, names_kind = cursor.has_ahead('"kinds"'), "kind" in fields and "apiVersion" in fields
+    for item in cursor.elements():
+        is_whole = isinstance(item, dict) and "metadata" in item and (names_kind or item.get("apiVersion"))
+        if is_whole and not (awaits_kinds or held):
+            yield _as_item_of(fields, item)
+        else:
+            held.append(item)
+
+
+def _as_item_of(fields: Json, item: Json) -> Json:
+    """A server's list leaves its kind out of its items."""
+    if item.get("apiVersion") or not (kind_name := (fields.get("kind") or "").removesuffix("List")):
+        return item
+    return {**item, "kind": item.get("kind") or kind_name, "apiVersion": fields.get("apiVersion")}
 
 
 def _is_event(source: object) -> bool:

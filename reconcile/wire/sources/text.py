@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import NoReturn
 
 from reconcile.model.errors import InvalidInput
+from reconcile.wire.sources.cursor import DECODER
 from reconcile.wire.sources.limits import check_size, too_deep
 
 _BLANK = re.compile(r"[\s\ufeff]*")
@@ -20,9 +20,16 @@ def parse_text(source: str | bytes | bytearray) -> list[object]:
 
 
 def documents_of(source: str | bytes | bytearray) -> list[object]:
+    return [document for document in _parse(decoded(source)) if document is not None]
+
+
+def decoded(source: str | bytes | bytearray) -> str:
     check_size(len(source))
-    text = (source if isinstance(source, str) else _decode(source)).removeprefix("\ufeff")
-    return [document for document in _parse(text) if document is not None]
+    return (source if isinstance(source, str) else _decode(source)).removeprefix("\ufeff")
+
+
+def looks_like_json(text: str) -> bool:
+    return bool(_JSON_START.match(text))
 
 
 def _decode(data: bytes | bytearray) -> str:
@@ -35,7 +42,7 @@ def _decode(data: bytes | bytearray) -> str:
 
 
 def _parse(text: str) -> list[object]:
-    if not _JSON_START.match(text):
+    if not looks_like_json(text):
         return _parse_yaml(text) if text.strip() else []
     try:
         return list(_parse_json(text))
@@ -52,15 +59,10 @@ def _parse(text: str) -> list[object]:
 
 
 def _parse_json(text: str) -> Iterator[object]:
-    decoder = json.JSONDecoder(parse_constant=_refuse_constant)
     position = 0
     while (blank := _BLANK.match(text, position)) and blank.end() < len(text):
-        document, position = decoder.raw_decode(text, blank.end())
+        document, position = DECODER.raw_decode(text, blank.end())
         yield document
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(name)
 
 
 def _parse_yaml(text: str) -> list[object]:
