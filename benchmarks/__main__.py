@@ -78,7 +78,7 @@ def by_kind(count):
     table(["Kind", "kB", "`json.loads`, µs", "`load`, µs", "Settled, µs", "In mid-rollout, µs"], rows)
 
 
-def other_targets(small, crowd, large, limit):
+def other_measures(small, crowd, large, limit):
     spread, crowded = measured(
         measures.planning, *({"count": crowd, "per_namespace": n, "orphans": True} for n in (10, crowd))
     )
@@ -88,7 +88,13 @@ def other_targets(small, crowd, large, limit):
         measured(measures.bytes_to_plans_seconds, limit, collecting=collecting)
         for collecting in (True, False)
     )
+    slower, larger = measured(measures.against_parsing, small)
+    canary, machines = measured(measures.in_mid_rollout, small)
     rows = [
+        ["Bytes to plans, against `json.loads` with the collector off", "", f"{slower:.2f}x"],
+        ["Its peak memory, beyond the bytes", "", f"{larger:.2f}x"],
+        ["A canary at its gate", f"{canary:.0f} µs", ""],
+        ["An OpenShift MachineSet in mid-rollout", f"{machines:.0f} µs", ""],
         [
             f"With orphans, {crowd:,} a namespace against 10",
             f"{crowded:.1f} against {spread:.1f} µs",
@@ -147,7 +153,7 @@ def main():
     times = by_size(sizes)
     draw_chart(arguments.chart, sizes, times, controller)
     by_kind(sizes[0])
-    other_targets(sizes[0], crowd, sizes[-1], limit)
+    other_measures(sizes[0], crowd, sizes[-1], limit)
     on_executors(sharded)
 
 

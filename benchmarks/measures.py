@@ -5,6 +5,7 @@ import json
 import os
 import random
 import time
+import tracemalloc
 import warnings
 from collections import deque
 from concurrent.futures import ProcessPoolExecutor
@@ -13,7 +14,10 @@ from pathlib import Path
 
 import reconcile
 from benchmarks.fleets import fleet, objects_of
+from reconcile import testing
 from reconcile.fleet import Fleet, plan_shards, shard
+from reconcile.model.policy import POLICY
+from reconcile.simulation import Change, Environment, simulate
 from reconcile.testing import NOON
 from reconcile.wire.patches import merged
 
@@ -136,6 +140,51 @@ def bytes_to_plans_seconds(count, *, collecting):
     if not collecting:
         gc.disable()
     return len(text) / 1e6, best_seconds(lambda: list(reconcile.plan_all(reconcile.load(text), now=NOON)), 1)
+
+
+def against_parsing(count):
+    """Bytes to plans, against `json.loads` with the collector off: the ratios of time and of peak memory."""
+    text = fleet(count, replicas=10).encode()
+
+    def parse():
+        gc.disable()
+        parsed = json.loads(text)
+        gc.enable()
+        return parsed
+
+    def plan():
+        return list(reconcile.plan_all(reconcile.load(text), now=NOON))
+
+    def peak(work):
+        tracemalloc.start()
+        work()
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    times = [[best_seconds(work, 1) for work in (parse, plan)] for _ in range(7)]
+    parsing, planning = map(min, zip(*times, strict=True))
+    return planning / parsing, peak(plan) / peak(parse)
+
+
+def in_mid_rollout(count):
+    """A Deployment at a canary's gate, and an OpenShift MachineSet of three that is due to set one aside."""
+    policy = {"strategy": {"canary": {"steps": [{"setWeight": 30}, {"pause": {}}]}}}
+    canary = testing.deployment(patch={"metadata": {"annotations": {POLICY: json.dumps(policy)}}})
+    script, waiting = [Change(at=60, images={"app": "web:2"})], Environment(gate_seconds=None)
+    members = [(testing.openshift_machine(name), testing.node(name)) for name in "abc"]
+    workers = reconcile.load([testing.openshift_machine_set(instance="m6"), members])
+    workers = reconcile.apply(workers, next(reconcile.plan_all(workers, now=NOON)), now=NOON)
+    snapshots = simulate(canary, script, environment=waiting, now=NOON).final, workers
+    plans = [next(reconcile.plan_all(each, now=NOON)) for each in snapshots]
+    if not (plans[0].gates and plans[1].guards):
+        raise RuntimeError("the plans are not those of a rollout")
+    return [
+        best_seconds(lambda each=each: [next(reconcile.plan_all(each, now=NOON)) for _ in range(count)])
+        / count
+        * 1e6
+        for each in snapshots
+    ]
 
 
 def executors_seconds(count):

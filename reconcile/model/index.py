@@ -8,7 +8,7 @@ and a few rare kinds.
 No answer leaves out an object that could not be read. If one may belong in it, the question raises its error.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sized
 from operator import methodcaller
 from typing import Any, NoReturn, TypeVar
 
@@ -108,22 +108,23 @@ def buckets_covering(
     return min(choices, key=lambda buckets: sum([len(contents.get(bucket, ())) for bucket in buckets]))
 
 
-def buckets_of(observed: Object) -> Iterator[Hashable]:
-    meta, resource = observed.metadata, observed.kind.resource
-    controller = meta.controller
+def buckets_of(observed: Object) -> list[Hashable]:
+    meta = observed.metadata
+    resource, namespace, controller = observed.kind.resource, meta.namespace, meta.controller
+    buckets: list[Hashable] = []
     if controller and controller.uid:
-        yield resource, meta.namespace, controller.uid
+        buckets.append((resource, namespace, controller.uid))
     elif SELECTED_BY in meta.annotations:  # A Service has no controller, but it is as much its workload's.
-        yield resource, meta.namespace, meta.annotations[SELECTED_BY]
+        buckets.append((resource, namespace, meta.annotations[SELECTED_BY]))
     if (
         observed.found_by_label
         if isinstance(observed, Member)
         else isinstance(observed, _LISTED if controller else (Set, Unreadable, _LISTED))
     ):
-        yield resource, meta.namespace
+        buckets.append((resource, namespace))
         for key, value in meta.labels.items():
-            yield resource, meta.namespace, key, value
-            yield resource, meta.namespace, key, None
+            buckets += (resource, namespace, key, value), (resource, namespace, key, None)
+    return buckets
 
 
 def _unfile(files: dict[Any, dict[Key, Any]], heading: Hashable, key: Key) -> None:

@@ -1,5 +1,6 @@
 """Conversion between wire dicts and the model's classes, through cattrs with strict hooks."""
 
+import dataclasses
 import types
 from collections.abc import Callable
 from datetime import datetime
@@ -126,8 +127,9 @@ def _tuple_reader(annotation: Any) -> Reader:
 
 
 def _record_reader(cls: Any) -> Reader:
-    """cattrs' generated reader calls `__init__`, which costs as much as all the reading. So the parts of
-    objects, which are read by the million, do without it, unless it has more to do than to fill the slots.
+    """cattrs' generated reader calls a frozen `__init__`, which costs as much as all the reading. So the
+    parts of objects, which are read by the million, do without it, unless it has more to do than to fill the
+    slots.
     """
     only_fills = not hasattr(cls, "__attrs_post_init__") and not any(
         field.validator or field.converter or hasattr(field.default, "factory") for field in attrs.fields(cls)
@@ -170,9 +172,9 @@ def _filling_reader(cls: Any) -> Reader:
     # managedFields is the server's own bookkeeping, and as large as the rest of an object.
     known = frozenset([*fields, "managedFields"] if cls is Metadata else fields)
     slots = [
-        (name, getattr(cls, each.name).__set__, _taken_as_is(each.type), _reader_for(each.type), each.default)
-        for name, each in fields.items()
+        (name, _taken_as_is(each.type), _reader_for(each.type), each.default) for name, each in fields.items()
     ]
+    thawed = _thawed(cls)
     # People write neither statuses nor conditions, so a strange name there is no typo.
     spelled = [] if issubclass(cls, Status | Condition) else [name for name in fields if name is not _EXTRA]
 
@@ -182,22 +184,35 @@ def _filling_reader(cls: Any) -> Reader:
             unknown = {checked_key(k): v for k, v in data.items() if k not in known and v is not None}
             check_spelling(unknown, spelled)
             data = {**data, _EXTRA: _read_document(unknown)}
-        record = object.__new__(cls)
-        for name, fill, ready_type, read_field, default in slots:
+        values = []
+        for name, ready_type, read_field, default in slots:
             if (field := data.get(name)) is None:
                 if default is _REQUIRED:
                     raise InvalidInput(name, "is required")
-                fill(record, default)
+                values.append(default)
             elif type(field) is ready_type:
-                fill(record, field)
+                values.append(field)
             else:
                 try:
-                    fill(record, read_field(field, None))
+                    values.append(read_field(field, None))
                 except InvalidInput as error:
                     raise under(name, error) from None
+        record = thawed(*values)
+        record.__class__ = cls
         return record
 
     return read
+
+
+def _thawed(cls: Any) -> Any:
+    """A subclass with the same slots, whose `__init__` takes them in order and assigns them plainly."""
+    plain: Any = dataclasses.make_dataclass("Plain", [field.name for field in attrs.fields(cls)])
+    methods = {
+        "__init__": plain.__init__,
+        "__setattr__": object.__setattr__,
+        "__delattr__": object.__delattr__,
+    }
+    return type(cls.__name__, (cls,), {"__slots__": (), **methods})
 
 
 def _taken_as_is(annotation: Any) -> type | None:

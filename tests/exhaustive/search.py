@@ -11,6 +11,8 @@ from tests.exhaustive.invariants import ALL, Invariants
 from tests.exhaustive.world import READY, STARTING, TERMINATING, Model, count, version_of
 from tests.limits import strategy_of
 
+SWITCH = "traffic: the main Service"
+
 
 class Outbox(NamedTuple):
     """Requests planned from an earlier view, up to the first that the server would by now refuse."""
@@ -98,8 +100,23 @@ class Search:
                 )
         elif sent := self.send(world, outbox.requests[0], outbox.seen):
             label, (after, violation) = ("the held plan sends", outbox.requests[0]), sent
+            # No write to a Service can also check the sets. So a switch is judged as of the plan's first
+            # request, and not by what others did after its guards had passed.
+            if not outbox.is_sending:
+                violation = violation or self.early_switch(after, outbox)
+            elif violation and violation.startswith(SWITCH):
+                violation = None
             yield label, (after, None), violation
             yield label, (after, self.outbox(outbox.requests[1:], outbox.seen, True)), violation
+
+    def early_switch(self, world, outbox):
+        for request in outbox.requests[1:] if self.worlds[world].hooks else ():
+            if not (sent := self.send(world, request, outbox.seen)):
+                break
+            world, violation = sent
+            if violation and violation.startswith(SWITCH):
+                return violation
+        return None
 
     def outbox(self, requests, seen, is_sending):
         return Outbox(requests, seen, is_sending) if requests else None

@@ -80,7 +80,8 @@ def _next_status(state: State, step: Step, leading: PodSet | None, judge: Judge 
         return _status_of(state, step.sizes, conditions, judge)
     if leading and (step.created or not find(conditions, PROGRESSING)):
         conditions = note_new_set(state, conditions, "Created" if step.created else "Found", leading.name)
-    conditions = note_new_template(state, step, conditions)
+    if not leading:
+        conditions = note_new_template(state, step, conditions)
     return _status_of(state, step.sizes, conditions, note_progress if step.rolling else None)
 
 

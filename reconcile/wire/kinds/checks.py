@@ -34,8 +34,9 @@ def check_name(name: object, path: str) -> None:
 
 
 def check_names(metadata: Metadata) -> None:
-    check_name(metadata.name, "metadata.name")
-    check_name(metadata.namespace, "metadata.namespace")
+    if not (_NAME.fullmatch(metadata.name) and _NAME.fullmatch(metadata.namespace)):
+        check_name(metadata.name, "metadata.name")
+        check_name(metadata.namespace, "metadata.namespace")
 
 
 def check_label_value(value: object, path: str) -> None:
