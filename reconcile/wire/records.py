@@ -1,6 +1,5 @@
 """Conversion between wire dicts and the model's classes, through cattrs with strict hooks."""
 
-import dataclasses
 import types
 from collections.abc import Callable
 from datetime import datetime
@@ -23,9 +22,9 @@ from reconcile.wire.sources.clients import as_dict, checked_key, plain_dict
 from reconcile.wire.spelling import check_spelling
 from reconcile.wire.templates.stored import stored_value
 from reconcile.wire.times import read_time, write_time
+from reconcile.wire.unrolling import Reader, Slot, unrolled_reader
 
 _T = TypeVar("_T")
-Reader = Callable[[Any, Any], Any]
 Writer = Callable[[Any], Any]
 
 # The key under which a record's unknown fields wait to be read. No string could be sure not to clash.
@@ -171,48 +170,22 @@ def _filling_reader(cls: Any) -> Reader:
     fields = _fields_by_key(cls)
     # managedFields is the server's own bookkeeping, and as large as the rest of an object.
     known = frozenset([*fields, "managedFields"] if cls is Metadata else fields)
-    slots = [
-        (name, _taken_as_is(each.type), _reader_for(each.type), each.default) for name, each in fields.items()
-    ]
-    thawed = _thawed(cls)
     # People write neither statuses nor conditions, so a strange name there is no typo.
     spelled = [] if issubclass(cls, Status | Condition) else [name for name in fields if name is not _EXTRA]
 
-    def read(value: object, _: object) -> object:
-        data = value if type(value) is dict else as_dict(value)
-        if not known.issuperset(data):
-            unknown = {checked_key(k): v for k, v in data.items() if k not in known and v is not None}
-            check_spelling(unknown, spelled)
-            data = {**data, _EXTRA: _read_document(unknown)}
-        values = []
-        for name, ready_type, read_field, default in slots:
-            if (field := data.get(name)) is None:
-                if default is _REQUIRED:
-                    raise InvalidInput(name, "is required")
-                values.append(default)
-            elif type(field) is ready_type:
-                values.append(field)
-            else:
-                try:
-                    values.append(read_field(field, None))
-                except InvalidInput as error:
-                    raise under(name, error) from None
-        record = thawed(*values)
-        record.__class__ = cls
-        return record
+    def tidied(value: object) -> Json:
+        data = as_dict(value)
+        if known.issuperset(data):
+            return data
+        unknown = {checked_key(k): v for k, v in data.items() if k not in known and v is not None}
+        check_spelling(unknown, spelled)
+        return {**data, _EXTRA: _read_document(unknown)}
 
-    return read
-
-
-def _thawed(cls: Any) -> Any:
-    """A subclass with the same slots, whose `__init__` takes them in order and assigns them plainly."""
-    plain: Any = dataclasses.make_dataclass("Plain", [field.name for field in attrs.fields(cls)])
-    methods = {
-        "__init__": plain.__init__,
-        "__setattr__": object.__setattr__,
-        "__delattr__": object.__delattr__,
-    }
-    return type(cls.__name__, (cls,), {"__slots__": (), **methods})
+    slots = [
+        Slot(each.name, key, _taken_as_is(each.type), _reader_for(each.type), each.default)
+        for key, each in fields.items()
+    ]
+    return unrolled_reader(cls, slots, known, tidied)
 
 
 def _taken_as_is(annotation: Any) -> type | None:
