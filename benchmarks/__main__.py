@@ -1,4 +1,4 @@
-"""Measure everything in docs/performance.md: python -m benchmarks"""
+"""Measure planning and reading: python -m benchmarks"""
 
 import argparse
 import os
@@ -141,7 +141,7 @@ def draw_chart(path, sizes, times, controller):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="tiny fleets, only to see that it runs")
-    parser.add_argument("--chart", default="docs/performance.png", help="where to write the chart")
+    parser.add_argument("--chart", help="a file for a chart of the time by the size of the fleet")
     arguments = parser.parse_args()
     if not find_programs():
         parser.error(HOW_TO_INSTALL)
@@ -151,7 +151,8 @@ def main():
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
     controller = against_the_controller(sizes[0], crowd)
     times = by_size(sizes)
-    draw_chart(arguments.chart, sizes, times, controller)
+    if arguments.chart:
+        draw_chart(arguments.chart, sizes, times, controller)
     by_kind(sizes[0])
     other_measures(sizes[0], crowd, sizes[-1], limit)
     on_executors(sharded)

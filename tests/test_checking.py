@@ -10,10 +10,19 @@ import pytest
 import reconcile
 from reconcile import InvalidInput, waits
 from reconcile.simulation import Change, Environment, check, draw, simulate
-from reconcile.testing import NOON, assert_stuck, deployment, deployment_config, pod, pods_of, replica_set
+from reconcile.testing import (
+    NOON,
+    assert_stuck,
+    deployment,
+    deployment_config,
+    machine_deployment,
+    pod,
+    pods_of,
+    replica_set,
+)
 from reconcile.wire.patches import merged
 from reconcile.wire.templates.stored import stored_template
-from tests.helpers import annotated
+from tests.helpers import annotated, machine_template
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -284,3 +293,19 @@ def test_a_namespace_chooses_and_a_file_or_a_flag_sets_the_policy(run_command, t
                 "check", folder, "-n", "shop", "--name", "shop/web", *flags, stdin=stdin, status=1
             ).out
         )
+
+
+def test_a_machine_deployment_keeps_its_size_in_either_api_version():
+    applied = annotated({LAST_APPLIED: '{"spec": {"replicas": 3}}'})
+    for version in ("v1beta2", "v1beta1"):
+        spec = {"clusterName": "main", "template": machine_template("m6", version)}
+        wanted = {
+            "apiVersion": f"cluster.x-k8s.io/{version}",
+            "kind": "MachineDeployment",
+            "metadata": {"name": "workers"},
+            "spec": spec,
+        }
+        (preview,) = reconcile.load(
+            [machine_deployment("workers", replicas=3, patch=applied), wanted]
+        ).workloads
+        assert (preview.spec.replicas, preview.spec.template.spec.infrastructure_ref.name) == (3, "m6")

@@ -11,6 +11,7 @@ from reconcile.model.deployments import LAST_APPLIED, Deployment
 from reconcile.model.errors import InvalidInput, concerning, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
+from reconcile.model.machines import MachineDeployment
 from reconcile.model.objects import Object
 from reconcile.model.waits import listed
 from reconcile.wire.annotations import read_json_object
@@ -66,10 +67,12 @@ def applied_over(
             else None
         )
     whole = result or _replaced(live, manifest, stored, wanted)
+    if isinstance(live, MachineDeployment) and _dig(whole, ("spec", "replicas")) is None:
+        whole = _replaced(live, manifest, stored, whole)  # Its webhook puts a size that was removed back.
     identity = {name: stored["metadata"].get(name) for name in ("uid", "resourceVersion", "generation")}
     status = stored.get("status") if manifest.kind == live.kind else None
     applied = read_object(
-        kind, {**merged(whole, {"metadata": identity}), "status": status}, reading_for(live)
+        kind, {**merged(whole, {"metadata": identity}), "status": status}, reading_for(manifest)
     )
     if not result and (dropped := _dropped(live, applied)):
         note(
