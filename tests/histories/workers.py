@@ -160,6 +160,7 @@ class WorkerHistory:
         return list(reconcile.plan_all(reconcile.load(self.view.values()), now=self.server.now))
 
     def send(self, requests):
+        self.deleted = set()
         for request in requests:
             plural, body = f"{request.kind.lower()}s", request.body
             stored = self.server.objects[plural].get(request.name)
@@ -186,7 +187,17 @@ class WorkerHistory:
         record = json.loads(owner["metadata"]["annotations"][RECORD])
         require(was_aside or name_of(before) in record["outdated"], "listed: another machine was touched")
         if is_leaving(after):
-            require(sum(map(is_leaving, own)) <= self.surge + self.unavailable, "leaving: too many at once")
+            # The fence leaves broken machines out, so a view can miss that they are going.
+            in_view = self.view["machines"]
+            whole = serving(in_view, self.view["nodes"])
+            unfenced = {
+                name_of(each) for each in in_view if not is_leaving(each) and each not in whole
+            } - self.deleted
+            self.deleted.add(name_of(after))
+            leaving = [
+                each for each in own if is_leaving(each) and (each is after or name_of(each) not in unfenced)
+            ]
+            require(len(leaving) <= self.surge + self.unavailable, "leaving: too many at once")
             if serving([before], nodes) and not self.misses_failure:
                 require(
                     len(serving(own, nodes)) >= owner["spec"]["replicas"] - self.unavailable, "floor: broken"
