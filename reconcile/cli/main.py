@@ -5,16 +5,18 @@ import os
 import sys
 from collections.abc import Sequence
 from datetime import datetime
+from typing import get_args
 
 from reconcile.cli import commands
 from reconcile.cli.terminal import complain
 from reconcile.cli.verdicts import FORMATS
 from reconcile.model.errors import InvalidInput
 from reconcile.simulation import Environment
+from reconcile.simulation.checking import FindingKind
 from reconcile.wire.scalars import read_count
 from reconcile.wire.times import read_time
 
-_FINDINGS = ("stuck", "budget", "outage")
+_FINDINGS = get_args(FindingKind)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

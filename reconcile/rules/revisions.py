@@ -11,14 +11,11 @@ from reconcile.rules.ownership import by_age
 
 def whole_number(text: str | None) -> int | None:
     """The 64-bit number in an annotation, or None if it holds anything else."""
-    if (
-        text
-        and len(text) <= 20
-        and text.isascii()
-        and (text.isdigit() or (text[0] in "+-" and text[1:].isdigit()))
-    ):
+    if not text or len(text) > 20 or not text.isascii():
+        return None
+    if text.isdigit() or (text[0] in "+-" and text[1:].isdigit()):
         number = int(text)
-        return number if len(text) < 19 or -(2**63) <= number < 2**63 else None
+        return number if -(2**63) <= number < 2**63 else None
     return None
 
 

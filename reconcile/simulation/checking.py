@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import attrs
 
@@ -31,6 +31,8 @@ from reconcile.wire.records import unstructure
 from reconcile.wire.templates.differences import differences
 from reconcile.wire.templates.stored import stored_template
 
+FindingKind: TypeAlias = Literal["stuck", "budget", "outage"]
+
 # The annotations whose change can start a rollout, or move one on.
 _STEERING = (POLICY, STRATEGY, PAUSE, REPLACE_BEFORE, IGNORE)
 
@@ -39,7 +41,7 @@ _STEERING = (POLICY, STRATEGY, PAUSE, REPLACE_BEFORE, IGNORE)
 class Finding:
     """Something that a change would do, and that its author may not want."""
 
-    kind: Literal["stuck", "budget", "outage"]
+    kind: FindingKind
     message: str
 
 

@@ -21,6 +21,7 @@ from reconcile.model.waits import Wait
 from reconcile.planners import plan_workload, planner_of
 from reconcile.planners.deployment.rollback import require_own_spec
 from reconcile.planners.deployment.staged.conditions import promotion_of
+from reconcile.planners.deployment.state import PROGRESSING, TIMED_OUT
 from reconcile.planners.deploymentconfig.images import stream_of
 from reconcile.planners.policies import context_for
 from reconcile.rules.conditions import find
@@ -62,8 +63,8 @@ class Run:
     def _has_failed(self) -> bool:
         """Whether the rollout that was observed is past its deadline."""
         workload = self._workload()
-        progressing = find(workload.status.conditions, "Progressing")
-        return bool(progressing and progressing.reason == "ProgressDeadlineExceeded") or any(
+        progressing = find(workload.status.conditions, PROGRESSING)
+        return bool(progressing and progressing.reason == TIMED_OUT) or any(
             isinstance(wait, waits.RolloutFailed) for wait in plan_workload(workload, self._context()).waiting
         )
 

@@ -125,18 +125,17 @@ class Loader:
 
     def objects(self) -> dict[Key, Object]:
         self._items.require_last_pages()
-        objects = self._with_manifests()
-        return self._derived(objects) if self.catalogue.reads_others else objects
+        return self._derived(self._with_manifests())
 
     def live_objects(self) -> dict[Key, Object]:
         """The stored objects, as they are before any manifest is applied."""
-        return self._derived(self._stored) if self.catalogue.reads_others else self._stored
+        return self._derived(self._stored)
 
     def _derived(self, objects: dict[Key, Object]) -> dict[Key, Object]:
-        inputs, derived = (
-            Index(each for each in objects.values() if isinstance(each, Input | Unreadable)),
-            dict(objects),
-        )
+        if not self.catalogue.reads_others:
+            return objects
+        inputs = Index(each for each in objects.values() if isinstance(each, Input | Unreadable))
+        derived = dict(objects)
         for key, workload in objects.items():
             if isinstance(workload, Workload):
                 try:
