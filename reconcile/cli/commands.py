@@ -11,7 +11,7 @@ from reconcile import simulation
 from reconcile.cli.files import display_name, files_in, loaded, read_bytes
 from reconcile.cli.terminal import complain, say, with_progress
 from reconcile.cli.verdicts import FORMATS, fails
-from reconcile.model.errors import InvalidInput
+from reconcile.model.errors import InvalidInput, naming
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT_CONFIG
 from reconcile.model.policy import DEFAULT, UPSTREAM, Policy
@@ -26,7 +26,6 @@ from reconcile.simulation.cluster import MEMBERS
 from reconcile.simulation.starting import Simulator
 from reconcile.wire.dumping import dump, write_ref
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.loading import naming
 from reconcile.wire.objects import describe
 from reconcile.wire.sources.clients import plain_dict
 from reconcile.wire.sources.items import Items

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from reconcile.cli.notes import note_on_skipped, notes_on, notes_on_bystanders
 from reconcile.cli.terminal import complain, with_progress
-from reconcile.model.errors import InvalidInput
+from reconcile.model.errors import InvalidInput, naming
 from reconcile.model.snapshot import Snapshot
 from reconcile.model.waits import listed
 from reconcile.simulation.argo import is_manifest, is_rollout, read_rollout
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import WORKLOAD_NAMES
-from reconcile.wire.loading import Loader, naming
+from reconcile.wire.loading import Loader
 from reconcile.wire.objects import describe
 from reconcile.wire.sources.limits import check_size
 from reconcile.wire.sources.text import documents_of

@@ -16,7 +16,7 @@ _OTHER_WORKLOADS = ("StatefulSet", "DaemonSet", "Job", "CronJob", "Rollout", "Ma
 
 
 def notes_on(snapshot: Snapshot, loader: Loader) -> Iterator[object]:
-    yield from loader.notes
+    yield from loader.sightings.notes
     context = lookup_context(index_of(snapshot))
     for workload in snapshot.workloads:
         if not workload.metadata.uid:

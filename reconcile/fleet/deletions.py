@@ -3,7 +3,7 @@
 from collections import OrderedDict
 
 from reconcile.model.objects import Key, Object
-from reconcile.wire.loading import is_before
+from reconcile.wire.versions import is_before
 
 # Enough to outlast any replay of a watch.
 _REMEMBERED = 10_000

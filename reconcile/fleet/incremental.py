@@ -21,11 +21,11 @@ from reconcile.planners import plan_workload
 from reconcile.planners.policies import checked_choice, context_for
 from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.loading import is_before, is_older
 from reconcile.wire.reading_items import read_item
 from reconcile.wire.requests import Request
 from reconcile.wire.sources.items import Items
 from reconcile.wire.times import read_now
+from reconcile.wire.versions import is_before, is_older
 
 
 class _Reply(NamedTuple):

@@ -52,6 +52,15 @@ def concerning(subject: object) -> Iterator[None]:
         raise about(subject, error) from error.__cause__
 
 
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Name this file in any error."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(error.path, error.problem, error.subject, source) from error.__cause__
+
+
 def expected(what: str, got: object, path: str = "") -> InvalidInput:
     return InvalidInput(path, f"expected {what}, got {shown(got)}")
 

@@ -1,27 +1,20 @@
 """`load`: from what callers hold to a snapshot."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import partial
-
-from attrs import evolve
+from collections.abc import Iterable
 
 from reconcile.model.deployments import Input
-from reconcile.model.errors import ErrorHandler, InvalidInput, reraise
+from reconcile.model.errors import ErrorHandler, InvalidInput, naming, reraise
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
 from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
-from reconcile.model.staging import Service
 from reconcile.model.unreadable import Unreadable
-from reconcile.model.workers import Node
 from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.objects import write_object
-from reconcile.wire.preview import applied_over, managers_of
 from reconcile.wire.reading_items import read_item
-from reconcile.wire.sources.clients import as_dict, fields_of
+from reconcile.wire.sightings import Sightings
+from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.sources.items import Items
 
 
@@ -58,13 +51,7 @@ class Loader:
         self.skipped: list[Json] = []
         # The file that each object came from, by the name that errors give the object.
         self.origins: dict[str, str] = {}
-        self._stored: dict[Key, Object] = {}
-        self._manifests: list[tuple[Object, Json | None, str]] = []
-        # Stored workloads as a dry run or an editor has changed them.
-        self._edited: dict[Key, Object] = {}
-        self._managers: dict[Key, list[object]] = {}
-        # What was passed over or assumed, for people to read.
-        self.notes: dict[str, None] = {}
+        self.sightings = Sightings(catalogue)
 
     def add(self, source: object, assumed: Kind | None = None, origin: str = "") -> None:
         with naming(origin):
@@ -84,52 +71,18 @@ class Loader:
         self.read += 1
         if origin:
             self.origins[str(observed.ref)] = origin
-        if not observed.metadata.uid:
-            self._manifests.append((observed, written, origin))
-            return
-        key = observed.key
-        if written and isinstance(observed, Workload) and (managers := managers_of(written)):
-            self._managers.setdefault(key, managers)
-        if (first := self._stored.setdefault(key, observed)) is not observed:
-            self._choose_between(first, observed)
-
-    def _choose_between(self, first: Object, second: Object) -> None:
-        """Of two sightings the newer counts. One that no server gave a version of its own is a change."""
-        older, newer = (second, first) if is_older(second, first) else (first, second)
-        self._stored[first.key] = newer
-        if not (isinstance(first, Workload) and isinstance(second, Workload)) or first.spec == second.spec:
-            return
-        versions = {each.metadata.resource_version for each in (first, second)}
-        if len(versions) == 2 and "" in versions:  # A manifest that was exported with its uid.
-            live, exported = sorted((first, second), key=lambda each: not each.metadata.resource_version)
-            self._stored[first.key] = live
-            self._manifests.append((exported, None, ""))
-        elif len(versions) == 1:  # A server-side dry run raises only the generation.
-            live, edited = sorted((first, second), key=lambda each: each.metadata.generation)
-            self._stored[first.key], self._edited[first.key] = live, edited
-            if live.metadata.generation == edited.metadata.generation:
-                self._note(
-                    first, "is given twice with one resourceVersion, and the later is taken for the change"
-                )
-        else:
-            self._note(
-                first,
-                f"the copy with the older resourceVersion {older.metadata.resource_version} is passed over",
-            )
-
-    def _note(self, subject: Object, text: str) -> None:
-        self.notes[f"{subject.ref}: {text}"] = None
+        self.sightings.add(observed, written, origin)
 
     def snapshot(self) -> Snapshot:
         return snapshot_of(self.objects().values())
 
     def objects(self) -> dict[Key, Object]:
         self._items.require_last_pages()
-        return self._derived(self._with_manifests())
+        return self._derived(self.sightings.with_manifests(self._failed))
 
     def live_objects(self) -> dict[Key, Object]:
         """The stored objects, as they are before any manifest is applied."""
-        return self._derived(self._stored)
+        return self._derived(self.sightings.stored)
 
     def _derived(self, objects: dict[Key, Object]) -> dict[Key, Object]:
         if not self.catalogue.reads_others:
@@ -148,50 +101,6 @@ class Loader:
         self._on_error(error)
         return Unreadable(kind=observed.kind, metadata=observed.metadata, error=error)
 
-    def _with_manifests(self) -> dict[Key, Object]:
-        if not (self._manifests or self._edited):
-            return self._stored
-        namesakes: dict[tuple[str, str], list[Object]] = {}
-        for (_, name, resource), live in self._stored.items():
-            namesakes.setdefault((name, resource), []).append(live)
-        objects, seen = self._stored | self._edited, set(self._edited)
-        for manifest, written, origin in self._manifests:
-            with naming(origin):
-                try:
-                    applied = self._over_namesake(manifest, written, namesakes.get(manifest.key[1:], []))
-                except InvalidInput as error:
-                    applied = self._failed(manifest, error)
-            if applied.key in seen and isinstance(applied, Workload):
-                self._note(
-                    applied, f"has several manifests, and only the last counts{origin and f' ({origin})'}"
-                )
-            seen.add(applied.key)
-            objects[applied.key] = applied
-        return objects
-
-    def _over_namesake(self, manifest: Object, written: Json | None, namesakes: list[Object]) -> Object:
-        if not namesakes or isinstance(manifest, Unreadable):
-            return manifest
-        if isinstance(manifest, Service | Node):  # What plans read of the live one, no manifest says.
-            return next((live for live in namesakes if live.key == manifest.key), manifest)
-        written = written or write_object(manifest)
-        if as_dict(written["metadata"]).get("namespace"):
-            namesakes = [live for live in namesakes if live.key == manifest.key]
-        if len(namesakes) > 1:
-            places = " and ".join(sorted(live.metadata.namespace for live in namesakes))
-            problem = f"is needed, to choose between the live objects in {places}"
-            raise InvalidInput("metadata.namespace", problem, f"{manifest.kind.name} {manifest.name}")
-        if not namesakes or isinstance(namesakes[0], Unreadable):
-            return namesakes[0] if namesakes else manifest
-        if isinstance(manifest, Input):  # It is read whole, and has no status to keep.
-            return evolve(
-                manifest, metadata=evolve(manifest.metadata, namespace=namesakes[0].metadata.namespace)
-            )
-        live, kind = namesakes[0], self.catalogue.deriving(manifest.kind)
-        return applied_over(
-            live, manifest, written, kind, self._managers.get(live.key, []), partial(self._note, live)
-        )
-
 
 def _outline(skipped: Json) -> Json:
     """Enough for a note on it. An Argo Rollout stays whole, since it can be simulated."""
@@ -203,21 +112,3 @@ def _outline(skipped: Json) -> Json:
         "metadata": {name: metadata.get(name) for name in ("namespace", "name")},
         "spec": dict.fromkeys(spec.keys() & {"template", "replicas", "selector"}),
     }
-
-
-def is_older(sighting: Object, known: Object) -> bool:
-    """Whether a second sighting of an object is behind the first."""
-    return is_before(sighting.metadata.resource_version, known.metadata.resource_version)
-
-
-def is_before(version: str, other: str) -> bool:
-    """False where either is no number, since nothing then tells their order."""
-    return version.isdecimal() and other.isdecimal() and (len(version), version) < (len(other), other)
-
-
-@contextmanager
-def naming(origin: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInput as error:
-        raise InvalidInput(error.path, error.problem, error.subject, origin) from error.__cause__

@@ -11,7 +11,6 @@ from reconcile.model.deployments import LAST_APPLIED, Deployment
 from reconcile.model.errors import InvalidInput, concerning, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
-from reconcile.model.machines import MachineDeployment
 from reconcile.model.objects import Object
 from reconcile.model.waits import listed
 from reconcile.wire.annotations import read_json_object
@@ -67,8 +66,8 @@ def applied_over(
             else None
         )
     whole = result or _replaced(live, manifest, stored, wanted)
-    if isinstance(live, MachineDeployment) and _dig(whole, ("spec", "replicas")) is None:
-        whole = _replaced(live, manifest, stored, whole)  # Its webhook puts a size that was removed back.
+    if reading_for(live).restored_size and _dig(whole, ("spec", "replicas")) is None:
+        whole = _replaced(live, manifest, stored, whole)
     identity = {name: stored["metadata"].get(name) for name in ("uid", "resourceVersion", "generation")}
     status = stored.get("status") if manifest.kind == live.kind else None
     applied = read_object(
@@ -119,9 +118,9 @@ def _replaced(live: Object, manifest: Object, stored: Json, wanted: Json) -> Jso
     for path in _SET_BY_OTHERS:
         kept = _dig(stored, path)
         if kept is not None and _dig(wanted, path) is None:
-            if path[-1] == "replicas":
+            if path[-1] == "replicas" and (restored_size := reading_for(live).restored_size):
                 annotations = live.metadata.annotations.updated(manifest.metadata.annotations)
-                kept = reading_for(live).kept_size(annotations, kept)
+                kept = restored_size(annotations, kept)
             for name in reversed(path):
                 kept = {name: kept}
             result = merged(result, kept)

@@ -159,7 +159,7 @@ def _readings(version: str) -> Iterator[Reading]:
         companions=(machine_set, machine, cluster),
         telltale="clusterName",
         immutable=("cluster_name",),
-        kept_size=default_replicas,
+        restored_size=default_replicas,
     )
     yield Reading(
         kind=machine_set,

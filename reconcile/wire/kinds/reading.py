@@ -62,7 +62,7 @@ class Reading:
     telltale: str | None = None
     # Fields of `spec` that no update can change.
     immutable: tuple[str, ...] = ()
-    # The size that a manifest without one leaves, given the annotations and the size before.
-    kept_size: Callable[[Mapping[str, str], int], int] = lambda _, size: size
+    # The size that a webhook gives one that has lost its own, from its annotations and the size before.
+    restored_size: Callable[[Mapping[str, str], int], int] | None = None
     # The paths of a manifest's fields that no plan reads, where those are as likely misplaced as new.
     strange_fields: Callable[[Any], Iterable[str]] = lambda _: ()
