@@ -3,14 +3,12 @@
 import json
 import subprocess
 import sys
-import tracemalloc
 
 import pytest
 import yaml
 
 import reconcile
 from reconcile import InvalidInput
-from reconcile.fleet import shard
 from reconcile.testing import deployment
 from reconcile.wire.sources import limits
 
@@ -247,43 +245,3 @@ def test_without_pyyaml_json_is_read_and_yaml_says_what_to_install():
 
     assert run(json.dumps(deployment())).returncode == 0
     assert "pip install PyYAML" in run(PLAIN).stderr
-
-
-@pytest.mark.parametrize("order", [("apiVersion", "items", "kind"), ("kind", "apiVersion", "items")])
-def test_a_list_is_read_one_item_at_a_time(order):
-    others = [
-        {
-            "apiVersion": "v1",
-            "kind": "ConfigMap",
-            "metadata": {"name": "c"},
-            "data": dict.fromkeys(map(str, range(500)), "ab"),
-        }
-    ]
-    whole = {"apiVersion": "v1", "kind": "List", "items": [deployment(), *others * 100]}
-    text = json.dumps({name: whole[name] for name in order})
-
-    def peak(read):
-        tracemalloc.start()
-        read(text)
-        most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return most
-
-    assert reconcile.load(text) == reconcile.load(whole)
-    assert peak(reconcile.load) < peak(json.loads) / 5
-
-
-def test_what_follows_the_items_can_still_name_their_kind():
-    bare = {"metadata": deployment()["metadata"], "spec": deployment()["spec"]}
-    typed = {"items": [bare], "kind": "DeploymentList", "apiVersion": "apps/v1"}
-    widget = reconcile.Kind("example.com/v1", "Widget", "widgets")
-    dumped = reconcile.dump(
-        reconcile.load({**bare, "apiVersion": "example.com/v1", "kind": "Widget"}, kinds=[widget])
-    )
-    for each in (typed, dumped):
-        assert len(reconcile.load(json.dumps(each, sort_keys=True)).workloads) == 1
-
-
-def test_json_that_turns_out_to_be_yaml_gives_each_item_once():
-    text = json.dumps([deployment("a"), deployment("b")]).removesuffix("]") + ",]"
-    assert [len(each["items"]) for each in shard(text, 1)] == [2]

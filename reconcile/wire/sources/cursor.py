@@ -1,11 +1,20 @@
-"""Stepping through the outermost array or object of a JSON text. The standard decoder reads each value."""
+"""Stepping through the outermost array or object of a JSON text. The standard decoder reads each value.
 
+Bytes are decoded a piece at a time. As one string they would take their size again, or four times that if
+they held a single emoji.
+"""
+
+import codecs
 import json
 import re
 from collections.abc import Iterator
+from itertools import accumulate, islice
 from typing import Any, NoReturn
 
-_BLANK = re.compile(r"[ \t\r\n]*")
+Text = str | bytes | bytearray
+
+_PIECE = 2**17
+_NOT_BLANK = re.compile(r"[^ \t\r\n]")
 
 
 class NotPlainJsonError(Exception):
@@ -20,26 +29,41 @@ DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
 
 
 class Cursor:
-    def __init__(self, text: str) -> None:
-        self._text, self._position = text, 0
+    def __init__(self, source: Text) -> None:
+        self._source, self._pieces = source, _pieces_of(source)
+        # What has been decoded and not yet dropped, and how much of that has been read.
+        self._text, self._position = "", 0
+        self._mentioned: dict[str, bool] = {}
 
     def peek(self) -> str:
         """The next character that is not blank, or nothing at the end."""
-        blank = _BLANK.match(self._text, self._position)
-        assert blank
-        self._position = blank.end()
-        return self._text[self._position : self._position + 1]
+        while not (character := _NOT_BLANK.search(self._text, self._position)):
+            self._position = len(self._text)
+            if not self._decode_more():
+                return ""
+        self._position = character.start()
+        return character[0]
 
-    def has_ahead(self, text: str) -> bool:
-        return self._text.find(text, self._position) >= 0
+    def mentions(self, word: str) -> bool:
+        """Whether the word is anywhere in the text."""
+        if word not in self._mentioned:
+            overlapping = accumulate(_pieces_of(self._source), lambda last, piece: last[-len(word) :] + piece)
+            self._mentioned[word] = any(word in each for each in overlapping)
+        return self._mentioned[word]
 
     def value(self) -> Any:
         self.peek()
-        try:
-            value, self._position = DECODER.raw_decode(self._text, self._position)
-        except (ValueError, RecursionError):
-            raise NotPlainJsonError from None
-        return value
+        while True:
+            try:
+                value, end = DECODER.raw_decode(self._text, self._position)
+            except (ValueError, RecursionError):
+                if not self._decode_more():
+                    raise NotPlainJsonError from None
+            else:
+                # A number may go on in the next piece.
+                if end < len(self._text) or not self._decode_more():
+                    self._position = end
+                    return value
 
     def elements(self) -> Iterator[Any]:
         return (self.value() for _ in self._parts("[", "]"))
@@ -65,3 +89,21 @@ class Cursor:
         if self.peek() != character:
             raise NotPlainJsonError
         self._position += 1
+
+    def _decode_more(self) -> bool:
+        """Double what is unread, so that a long value takes few attempts. False at the end of the text."""
+        unread = len(self._text) - self._position
+        if more := "".join(islice(self._pieces, 1 + unread // _PIECE)):
+            self._text, self._position = self._text[self._position :] + more, 0
+        return bool(more)
+
+
+def _pieces_of(source: Text) -> Iterator[str]:
+    if isinstance(source, str):
+        yield source.removeprefix("\ufeff")
+        return
+    slices = (bytes(source[start : start + _PIECE]) for start in range(0, len(source), _PIECE))
+    try:
+        yield from codecs.iterdecode(slices, json.detect_encoding(source))
+    except UnicodeError:
+        raise NotPlainJsonError from None

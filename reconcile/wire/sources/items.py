@@ -9,9 +9,10 @@ from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.wire.sources.clients import as_dict, fields_of, generated_kind
-from reconcile.wire.sources.cursor import Cursor, NotPlainJsonError
-from reconcile.wire.sources.limits import MAX_DEPTH, too_deep
-from reconcile.wire.sources.text import decoded, looks_like_json, parse_text
+from reconcile.wire.sources.cursor import Cursor, NotPlainJsonError, Text
+from reconcile.wire.sources.limits import MAX_DEPTH, check_size, too_deep
+from reconcile.wire.sources.lists import as_item_of, is_list, one_at_a_time
+from reconcile.wire.sources.text import parse_text
 
 FORMAT_VERSION = 1
 
@@ -61,17 +62,17 @@ class Items:
         if isinstance(source, Object):
             yield source
         elif (fields := source if type(source) is dict else _client_fields(source)) is not None:
-            if _is_list(fields):
+            if is_list(fields):
                 yield from self._listed(fields, depth)
             elif self._is_object(fields):
                 yield fields
-        elif isinstance(source, str | bytes | bytearray):
+        elif isinstance(source, Text):
             yield from self._parsed(source, depth)
         elif _is_event(source):
             raise InvalidInput("", _NOT_AN_OBJECT)
         elif isinstance(source, Iterable) and not hasattr(type(source), "read"):
             for part in source:
-                if type(part) is not dict or _is_list(part):
+                if type(part) is not dict or is_list(part):
                     yield from self.of_part(part, depth + 1)
                 elif self._is_object(part):  # Nearly every item, so it is spared a generator.
                     yield part
@@ -79,16 +80,16 @@ class Items:
             error = expected("objects, or JSON or YAML text (the content of a file, not the file)", source)
             (self._on_error if depth else reraise)(error)
 
-    def _parsed(self, source: str | bytes | bytearray, depth: int) -> Iterator[Object | Json]:
-        text, given = decoded(source), 0
-        if looks_like_json(text):
-            with suppress(NotPlainJsonError):
-                for item in self._of_documents(_one_at_a_time(Cursor(text), self._open_list), depth):
-                    yield item
-                    given += 1
-                return
+    def _parsed(self, source: Text, depth: int) -> Iterator[Object | Json]:
+        check_size(len(source))
+        given = 0
+        with suppress(NotPlainJsonError):
+            for item in self._of_documents(one_at_a_time(Cursor(source), self._open_list), depth):
+                yield item
+                given += 1
+            return
         documents = (
-            item for each in parse_text(text) for item in (each if isinstance(each, list) else [each])
+            item for each in parse_text(source) for item in (each if isinstance(each, list) else [each])
         )
         yield from islice(self._of_documents(documents, depth), given, None)
 
@@ -98,7 +99,7 @@ class Items:
                 self._on_error(
                     expected("objects in JSON or YAML (the content of a file, not its name)", item)
                 )
-            elif _is_list(item):
+            elif is_list(item):
                 yield from self.of_part(item, depth + 1)
             elif self._is_object(item):
                 yield item
@@ -116,7 +117,7 @@ class Items:
         self._open_list(fields)
         self._note_page(fields)
         for item in self.of_part(fields.get("items"), depth + 1):
-            yield _as_item_of(fields, item) if isinstance(item, dict) else item
+            yield as_item_of(fields, item) if isinstance(item, dict) else item
 
     def _note_page(self, fields: Json) -> None:
         meta, kind = fields_of(fields.get("metadata")) or {}, fields.get("kind")
@@ -152,41 +153,6 @@ class Items:
         return False
 
 
-def _one_at_a_time(cursor: Cursor, on_list: Callable[[Json], None]) -> Iterator[object]:
-    """The documents of a JSON text. A list's items come first, each as it is parsed, and then the list."""
-    while opening := cursor.peek():
-        if opening == "[":
-            yield from cursor.elements()
-            continue
-        fields: Json = {}
-        for name in cursor.names():
-            if name == "items" and cursor.peek() == "[" and _is_list({**fields, name: ()}):
-                on_list(fields)
-                yield from _early_items(cursor, fields)
-            else:
-                fields[name] = cursor.value()
-        yield fields
-
-
-def _early_items(cursor: Cursor, fields: Json) -> Iterator[Json]:
-    """The items that the rest of the list cannot give another meaning. The others stay in it."""
-    held = fields["items"] = []
-    awaits_kinds, names_kind = cursor.has_ahead('"kinds"'), "kind" in fields and "apiVersion" in fields
-    for item in cursor.elements():
-        is_whole = isinstance(item, dict) and "metadata" in item and (names_kind or item.get("apiVersion"))
-        if is_whole and not (awaits_kinds or held):
-            yield _as_item_of(fields, item)
-        else:
-            held.append(item)
-
-
-def _as_item_of(fields: Json, item: Json) -> Json:
-    """A server's list leaves its kind out of its items."""
-    if item.get("apiVersion") or not (kind_name := (fields.get("kind") or "").removesuffix("List")):
-        return item
-    return {**item, "kind": item.get("kind") or kind_name, "apiVersion": fields.get("apiVersion")}
-
-
 def _is_event(source: object) -> bool:
     return (
         isinstance(source, tuple)
@@ -201,13 +167,6 @@ def _client_fields(source: object) -> Json | None:
     if fields is not None and not fields.get("kind") and (kind := generated_kind(source)):
         fields["kind"] = kind
     return fields
-
-
-def _is_list(fields: Json) -> bool:
-    kind = fields.get("kind")
-    if not (kind.endswith("List") if isinstance(kind, str) else "items" in fields):
-        return False
-    return not (fields_of(fields.get("metadata")) or {}).get("name")
 
 
 def _refuse_other_reply(fields: Json) -> None:

@@ -5,31 +5,24 @@ import re
 from collections.abc import Iterator
 
 from reconcile.model.errors import InvalidInput
-from reconcile.wire.sources.cursor import DECODER
+from reconcile.wire.sources.cursor import DECODER, Text
 from reconcile.wire.sources.limits import check_size, too_deep
 
 _BLANK = re.compile(r"[\s\ufeff]*")
 _JSON_START = re.compile(r'[\s\ufeff]*(\[\s*)?(\{\s*["}]|\])')
 
 
-def parse_text(source: str | bytes | bytearray) -> list[object]:
+def parse_text(source: Text) -> list[object]:
     """The documents of a text, of which there must be at least one."""
     if not (documents := documents_of(source)):
         raise InvalidInput("", "holds no objects")
     return documents
 
 
-def documents_of(source: str | bytes | bytearray) -> list[object]:
-    return [document for document in _parse(decoded(source)) if document is not None]
-
-
-def decoded(source: str | bytes | bytearray) -> str:
+def documents_of(source: Text) -> list[object]:
     check_size(len(source))
-    return (source if isinstance(source, str) else _decode(source)).removeprefix("\ufeff")
-
-
-def looks_like_json(text: str) -> bool:
-    return bool(_JSON_START.match(text))
+    text = source if isinstance(source, str) else _decode(source)
+    return [document for document in _parse(text.removeprefix("\ufeff")) if document is not None]
 
 
 def _decode(data: bytes | bytearray) -> str:
@@ -42,7 +35,7 @@ def _decode(data: bytes | bytearray) -> str:
 
 
 def _parse(text: str) -> list[object]:
-    if not looks_like_json(text):
+    if not _JSON_START.match(text):
         return _parse_yaml(text) if text.strip() else []
     try:
         return list(_parse_json(text))
