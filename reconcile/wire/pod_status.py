@@ -22,10 +22,8 @@ def read_pod_status(value: object, _: object = None) -> PodStatus:
     for condition in _records(status, "conditions"):
         name = condition.get("type")
         if name == "Ready" and _text(condition, "status", "conditions[Ready]") == "True":
-            ready, ready_since = (
-                True,
-                _optional(condition, "lastTransitionTime", read_time, "conditions[Ready]"),
-            )
+            ready = True
+            ready_since = _optional(condition, "lastTransitionTime", read_time, "conditions[Ready]")
         elif name == "PodScheduled" and condition.get("status") == "False":
             unschedulable = _text(condition, "message", "conditions[PodScheduled]")
     return PodStatus(
@@ -95,8 +93,12 @@ def _last_ending(container: Json, path: str) -> str:
 
 def _records(parent: Json, name: str) -> list[Json]:
     items = parent.get(name)
-    if type(items) is list and set(map(type, items)) <= {dict}:
-        return items
+    if type(items) is list:
+        for item in items:
+            if type(item) is not dict:
+                break
+        else:
+            return items
     if not isinstance(items, list | tuple | None):
         raise expected("a list", items, name)
     return [as_dict(item, f"{name}[{i}]") for i, item in enumerate(items or ())]

@@ -13,16 +13,27 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 from reconcile.model.errors import InvalidInput, expected, under
 from reconcile.model.frozen import NOTHING, Document, Json, Labels
 from reconcile.model.kinds import Kind
-from reconcile.model.objects import Condition, Int64, Limit, Metadata, Object, Open, Ref, Status
+from reconcile.model.objects import (
+    Condition,
+    Int64,
+    Limit,
+    Metadata,
+    Object,
+    Open,
+    OwnerReference,
+    Ref,
+    Status,
+)
 from reconcile.model.pods import PodStatus
 from reconcile.model.templates import PodSpec
 from reconcile.wire import scalars
 from reconcile.wire.pod_status import read_pod_status, write_pod_status
+from reconcile.wire.sharing import Reader, Recent, share_labels, sharing_owners
 from reconcile.wire.sources.clients import as_dict, checked_key, plain_dict
 from reconcile.wire.spelling import check_spelling
 from reconcile.wire.templates.stored import stored_value
 from reconcile.wire.times import read_time, write_time
-from reconcile.wire.unrolling import Reader, Slot, unrolled_reader
+from reconcile.wire.unrolling import Slot, unrolled_reader
 
 _T = TypeVar("_T")
 Writer = Callable[[Any], Any]
@@ -32,9 +43,9 @@ _EXTRA: Any = object()
 _REQUIRED = attrs.NOTHING
 
 
-def structure(cls: type[_T], data: object, path: str = "") -> _T:
+def structure(cls: type[_T], data: object, path: str = "", recent: Recent | None = None) -> _T:
     try:
-        value: _T = _converter.get_structure_hook(cls)(data, cls)
+        value: _T = _converter.get_structure_hook(cls)(data, recent)
     except InvalidInput as error:
         raise under(path, error) from None
     return value
@@ -122,7 +133,7 @@ def _tuple_reader(annotation: Any) -> Reader:
             raise under(f"[{len(items)}]", error) from None
         return tuple(items)
 
-    return read
+    return sharing_owners(read) if get_args(annotation)[0] is OwnerReference else read
 
 
 def _record_reader(cls: Any) -> Reader:
@@ -181,16 +192,8 @@ def _filling_reader(cls: Any) -> Reader:
         check_spelling(unknown, spelled)
         return {**data, _EXTRA: _read_document(unknown)}
 
-    slots = [
-        Slot(each.name, key, _taken_as_is(each.type), _reader_for(each.type), each.default)
-        for key, each in fields.items()
-    ]
+    slots = [Slot(field, key, _reader_for(field.type)) for key, field in fields.items()]
     return unrolled_reader(cls, slots, known, tidied)
-
-
-def _taken_as_is(annotation: Any) -> type | None:
-    """The type whose every value is valid in such a field."""
-    return next((each for each in (str, bool, Kind) if annotation in (each, each | None)), None)
 
 
 def _record_writer(cls: Any) -> Writer:
@@ -239,7 +242,7 @@ def _build_converter() -> cattrs.Converter:
         int: (scalars.read_count, None),
         bool: (scalars.read_flag, None),
         datetime: (read_time, write_time),
-        Labels: (scalars.read_labels, dict),
+        Labels: (share_labels, dict),
         Document: (_read_document, Document.thaw),
         PodSpec: (_read_pod_spec, Document.thaw),
         PodStatus: (read_pod_status, write_pod_status),

@@ -1,4 +1,4 @@
-"""Strict readers for single values. Each takes the type as a second argument, as a cattrs hook does."""
+"""Strict readers for single values. Each takes a second argument, as a cattrs hook does."""
 
 import re
 from datetime import date
@@ -43,7 +43,7 @@ def read_count(value: object, _: object = None) -> int:
 
 
 def read_int64(value: object, _: object = None) -> int:
-    return value if type(value) is int and 0 <= value <= MAX_INT32 else read_integer(value, 0, 2**63 - 1)
+    return read_integer(value, 0, 2**63 - 1)
 
 
 def read_limit(value: object, _: object = None) -> Limit:

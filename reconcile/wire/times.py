@@ -8,7 +8,7 @@ from reconcile.model.errors import expected
 _LAST_YEAR = 9000
 
 
-def read_time(value: object, _: object = None, *, path: str = "") -> datetime:
+def read_time(value: object, _: object = None, path: str = "") -> datetime:
     try:
         time = datetime.fromisoformat(value) if isinstance(value, str) and len(value) <= 64 else value
         if isinstance(time, datetime) and time.year < _LAST_YEAR:

@@ -10,36 +10,44 @@ import attrs
 
 from reconcile.model.errors import InvalidInput, under
 from reconcile.model.frozen import Json
-
-Reader = Callable[[Any, Any], Any]
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import MAX_INT32, Int64
+from reconcile.wire.sharing import Reader
 
 _READER = """
-def read(data, _):
+def read(data, recent):
     if type(data) is not dict or not known.issuperset(data):
         data = tidied(data)
     record = Thawed()
-    try:
-        {fields}
-    except InvalidInput as error:
-        raise under(key, error) from None
+    {fields}
     record.__class__ = cls
     return record
 """
 _FIELD = """
-        if (value := data.get(key := key_{n})) is None:
-            {absent}
-        else:
-            record.{name} = value if type(value) is type_{n} else read_{n}(value, None)
+    if (value := data.get(key_{n})) is None:
+        {if_absent}
+    elif {is_ready}:
+        record.{name} = value
+    else:
+        try:
+            record.{name} = read_{n}(value, recent)
+        except InvalidInput as error:
+            raise under(key_{n}, error) from None
 """
+# The values that need no reading, by the field's type. They are most of any object.
+_COUNT = f"type(value) is int and 0 <= value <= {MAX_INT32}"
+_READY: dict[Any, str] = {
+    int: _COUNT,
+    Int64: _COUNT,
+    **{cls: f"type(value) is {cls.__name__}" for cls in (str, bool, Kind)},
+}
+_READY |= {annotation | None: test for annotation, test in _READY.items()}
 
 
 class Slot(NamedTuple):
-    name: str
+    field: "attrs.Attribute[Any]"
     key: object
-    # The type whose values need no reading, if any.
-    ready_type: type | None
     read: Reader
-    default: object
 
 
 def unrolled_reader(
@@ -54,17 +62,20 @@ def unrolled_reader(
         "known": known,
         "tidied": tidied,
         "InvalidInput": InvalidInput,
+        "Kind": Kind,
         "under": under,
     }
     fields = ""
-    for n, (name, key, ready_type, read, default) in enumerate(slots):
-        scope |= {f"key_{n}": key, f"type_{n}": ready_type, f"read_{n}": read, f"default_{n}": default}
-        absent = (
-            'raise InvalidInput("", "is required")'
-            if default is attrs.NOTHING
-            else f"record.{name} = default_{n}"
+    for n, (field, key, read) in enumerate(slots):
+        scope |= {f"key_{n}": key, f"read_{n}": read, f"default_{n}": field.default}
+        if_absent = (
+            f'raise InvalidInput(key_{n}, "is required")'
+            if field.default is attrs.NOTHING
+            else f"record.{field.name} = default_{n}"
         )
-        fields += _FIELD.format(n=n, name=name, absent=absent)
+        fields += _FIELD.format(
+            n=n, name=field.name, if_absent=if_absent, is_ready=_READY.get(field.type, False)
+        )
     exec(compile(_READER.format(fields=fields), f"<reader of {cls.__name__}>", "exec"), scope)
     reader: Reader = scope["read"]
     return reader

@@ -1,5 +1,6 @@
 import copy
 import io
+import json
 from pathlib import Path
 from types import MappingProxyType
 
@@ -365,3 +366,28 @@ def test_a_derived_spec_is_planned_and_the_resources_own_survives():
         "x",
     )
     assert reconcile.load(reconcile.dump(settled)) == settled
+
+
+def test_a_sets_pods_share_their_labels_and_their_owner():
+    first, second, *_ = reconcile.load(json.dumps(pods_of([replica_set("web-1", replicas=3)]))).pods
+
+    assert first.metadata.labels is second.metadata.labels
+    assert first.metadata.owner_references is second.metadata.owner_references
+
+
+def test_a_pod_is_not_read_as_its_neighbour_was():
+    pod, *_ = pods_of([replica_set("web-1", replicas=1)])
+    metadata, errors = pod["metadata"], []
+
+    def one_dict_again_and_again():
+        yield pod
+        metadata["name"] = metadata["labels"]["app"] = metadata["ownerReferences"][0]["uid"] = "x"
+        yield pod
+        metadata["name"], metadata["ownerReferences"][0]["controller"] = "y", 1
+        yield pod
+
+    first, second = reconcile.load(one_dict_again_and_again(), on_error=errors.append).pods
+
+    assert (second.metadata.labels["app"], second.metadata.controller.uid) == ("x", "x")
+    assert "x" not in (first.metadata.labels["app"], first.metadata.controller.uid)
+    assert [each.path for each in errors] == ["metadata.ownerReferences[0].controller"]

@@ -53,6 +53,8 @@ class Cursor:
 
     def value(self) -> Any:
         self.peek()
+        if len(self._text) - self._position < _PIECE // 4:  # Running out in mid-value is dear.
+            self._decode_more()
         while True:
             try:
                 value, end = DECODER.raw_decode(self._text, self._position)
