@@ -5,7 +5,7 @@ from reconcile.wire.sources.clients import fields_of
 
 
 def parts_of(event: object) -> tuple[str, object]:
-    fields = fields_of(event)
+    fields = None if type(event) is tuple else fields_of(event)
     if fields and "object" in fields:
         event = fields.get("type"), fields.get("raw_object") or fields["object"]
     if not (isinstance(event, tuple) and len(event) == 2):

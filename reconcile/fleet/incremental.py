@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from attrs import evolve
-from sortedcontainers import SortedDict, SortedList
+from sortedcontainers import SortedList
 
 from reconcile.fleet.deletions import Deletions
 from reconcile.fleet.events import parts_of
@@ -48,8 +48,7 @@ class Fleet:
         self._policy = checked_choice(policy)
         self._catalogue = Catalogue(kinds)
         self._index = WatchedIndex()
-        # A plain dict that once held the whole fleet would take as long to list ever after.
-        self._changed: SortedDict[Key, Ref] = SortedDict()
+        self._changed: dict[Key, Ref] = {}
         # Those whose last plan had actions. Its requests hold resourceVersions, so a new one matters to them.
         self._writing: set[Key] = set()
         self._backing_off: set[Key] = set()
@@ -131,6 +130,8 @@ class Fleet:
         now = read_now(now)
         while self._alarms and self._alarms[0][0] <= now:
             self._wake(self._alarms[0][1])
+        # A new dict, since one that once held the whole fleet takes as long to list ever after.
+        self._changed = dict(sorted(self._changed.items()))
         return list(self._changed.values())
 
     @property
@@ -156,11 +157,7 @@ class Fleet:
         if not isinstance(seen, Workload | Unreadable):
             raise InvalidInput("", "is not a workload of this fleet", str(workload))
         self._put_to_rest(key)
-        with self._index.reading_for(key):
-            if isinstance(seen, Unreadable):
-                seen.fail()
-            seen = derived_in(self._index, seen, self._catalogue)
-            plan = plan_workload(seen, context_for(seen, self._index, now, self._policy))
+        plan = self._index.watching(key, lambda: self._plan(seen, now))
         if plan.actions:
             self._writing.add(key)
         if plan.wake_at:
@@ -183,6 +180,12 @@ class Fleet:
             self._alarm_of[key] = at
             self._alarms.add((at, key))
 
+    def _plan(self, seen: Workload | Unreadable, now: datetime) -> Plan:
+        if isinstance(seen, Unreadable):
+            seen.fail()
+        workload = derived_in(self._index, seen, self._catalogue)
+        return plan_workload(workload, context_for(workload, self._index, now, self._policy))
+
     def _read(self, source: object, assumed: Kind | None, recent: Recent | None = None) -> _Reply:
         errors: list[InvalidInput] = []
         items = Items(self._catalogue.declare, errors.append)
@@ -192,7 +195,7 @@ class Fleet:
         ]
         stand_ins = [each for each in read if isinstance(each, Unreadable)]
         is_whole = not errors and all(each.is_named for each in stand_ins)
-        version = min(items.versions, key=lambda each: (len(each), each), default="")
+        version = min(items.versions, key=lambda each: (len(each), each)) if items.versions else ""
         return _Reply(
             [each for each in read if each], errors + [each.error for each in stand_ins], is_whole, version
         )
@@ -200,21 +203,13 @@ class Fleet:
     def _replace(self, known: Object | None, seen: Object | None) -> None:
         if known == seen or (either := seen or known) is None:
             return
-        key = either.key
-        affected = {reader for each in (known, seen) if each for reader in self._index.readers_of(each)}
-        if seen is None:
-            self._index.remove(key)
+        key, affected = either.key, self._index.exchange(known, seen)
+        if seen and (isinstance(seen, Workload) or self._catalogue.is_workload(seen.kind)):
+            affected.add(key)
+        elif seen is None or isinstance(known, Workload):  # It is gone, or has opted out.
             self._index.forget(key)
             self._put_to_rest(key)
             affected.discard(key)
-        else:
-            self._index.put(seen)
-            if isinstance(seen, Workload) or self._catalogue.is_workload(seen.kind):
-                affected.add(key)
-            elif isinstance(known, Workload):  # It has opted out.
-                self._index.forget(key)
-                self._put_to_rest(key)
-                affected.discard(key)
         if key in self._changed:
             self._wake(key)  # For its reference to be the latest.
         if known and seen and affected and _differ_in_version_only(known, seen):
@@ -243,6 +238,13 @@ def _lingers(deleted: Object) -> bool:
 
 
 def _differ_in_version_only(known: Object, seen: Object) -> bool:
-    return known.metadata.generation == seen.metadata.generation and seen == evolve(
+    # Nearly every event changes the generation or the status, which is quick to see.
+    if known.metadata.generation != seen.metadata.generation or _status(known) != _status(seen):
+        return False
+    return seen == evolve(
         known, metadata=evolve(known.metadata, resource_version=seen.metadata.resource_version)
     )
+
+
+def _status(observed: Object) -> object:
+    return getattr(observed, "status", None)

@@ -3,31 +3,33 @@
 A plan is a pure function of the answers, so an event that changes none of them cannot change the plan.
 """
 
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from itertools import chain
-from typing import NoReturn, TypeVar
+from typing import NoReturn, TypeAlias, TypeVar
 
 from typing_extensions import override
 
 from reconcile.model.index import Index, buckets_covering, buckets_of
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
+from reconcile.model.plan import Plan
 from reconcile.model.selectors import Selector
 from reconcile.model.unreadable import Unreadable
 
 _T = TypeVar("_T", bound=Object)
+_Question: TypeAlias = tuple[Hashable, Selector | None]
 
 
 class WatchedIndex(Index):
-    __slots__ = ("_asked", "_keys", "_reader", "_readers")
+    __slots__ = ("_asked", "_keys", "_questions", "_readers")
 
     def __init__(self) -> None:
         super().__init__()
         # For each bucket, who asked about it and with which selectors. None stands for all of it.
         self._readers: dict[Hashable, dict[Key, list[Selector | None]]] = {}
-        self._asked: dict[Key, list[Hashable]] = {}
-        self._reader: Key | None = None
+        self._asked: dict[Key, list[_Question]] = {}
+        # Those of the plan that is being made, if any.
+        self._questions: list[_Question] | None = None
         # By resource and namespace.
         self._keys: dict[str, dict[str, set[Key]]] = {}
 
@@ -45,6 +47,20 @@ class WatchedIndex(Index):
         if not namespaces[key[0]]:
             del namespaces[key[0]]
 
+    def exchange(self, known: Object | None, seen: Object | None) -> set[Key]:
+        """Put `seen` in place of `known`. It returns the workloads whose last plan either matters to."""
+        if known and seen and _are_filed_alike(known, seen):  # As after nearly every event.
+            key = seen.key
+            self.objects[key] = seen
+            for bucket in buckets_of(seen):
+                self._filed[bucket][key] = seen
+            return self._readers_of(seen)
+        if seen:
+            self.put(seen)
+        elif known:
+            self.remove(known.key)
+        return {reader for each in (known, seen) if each for reader in self._readers_of(each)}
+
     def keys_of(self, kind: Kind, namespace: str | None) -> set[Key]:
         namespaces = self._keys.get(kind.resource, {})
         chosen = (
@@ -54,28 +70,24 @@ class WatchedIndex(Index):
         )
         return set(chain.from_iterable(chosen))
 
-    @contextmanager
-    def reading_for(self, workload: Key) -> Iterator[None]:
-        """Note the questions of one plan, in place of those of the last."""
-        self.forget(workload)
-        self._reader = workload
+    def watching(self, workload: Key, make_plan: Callable[[], Plan]) -> Plan:
+        """Note the questions of one plan, in place of those of the last, even if it fails."""
+        questions = self._questions = []
         try:
-            yield
+            return make_plan()
         finally:
-            self._reader = None
+            self._questions = None
+            if questions != self._asked.get(workload):
+                self.forget(workload)
+                self._asked[workload] = questions
+                for bucket, selector in questions:
+                    self._readers.setdefault(bucket, {}).setdefault(workload, []).append(selector)
 
     def forget(self, workload: Key) -> None:
-        for bucket in self._asked.pop(workload, ()):
+        for bucket in {bucket for bucket, _ in self._asked.pop(workload, ())}:
             del self._readers[bucket][workload]
             if not self._readers[bucket]:
                 del self._readers[bucket]
-
-    def readers_of(self, observed: Object) -> Iterator[Key]:
-        """The workloads whose last plan saw this object, or would have."""
-        for bucket in (observed.key, *buckets_of(observed)):
-            for workload, selectors in self._readers.get(bucket, {}).items():
-                if any(each is None or each.matches(observed.metadata.labels) for each in selectors):
-                    yield workload
 
     @override
     def get(self, cls: type[_T], kind: Kind, namespace: str, name: str) -> _T | None:
@@ -98,11 +110,21 @@ class WatchedIndex(Index):
         self._note(stand_in.key)
         stand_in.fail()
 
+    def _readers_of(self, observed: Object) -> set[Key]:
+        return {
+            workload
+            for bucket in (observed.key, *buckets_of(observed))
+            if bucket in self._readers
+            for workload, selectors in self._readers[bucket].items()
+            for selector in selectors
+            if selector is None or selector.matches(observed.metadata.labels)
+        }
+
     def _note(self, bucket: Hashable, selector: Selector | None = None) -> None:
-        if self._reader is None:
-            return
-        selectors = self._readers.setdefault(bucket, {}).setdefault(self._reader, [])
-        if not selectors:
-            self._asked.setdefault(self._reader, []).append(bucket)
-        if selector not in selectors:
-            selectors.append(selector)
+        if self._questions is not None:
+            self._questions.append((bucket, selector))
+
+
+def _are_filed_alike(one: Object, other: Object) -> bool:
+    are_readable = not (isinstance(one, Unreadable) or isinstance(other, Unreadable))
+    return are_readable and buckets_of(one) == buckets_of(other)

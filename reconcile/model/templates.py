@@ -15,7 +15,7 @@ POD_TEMPLATE_HASH = "pod-template-hash"
 class PodSpec(Document):
     """A pod spec, whole, with the parts that most often tell two of them apart kept at hand."""
 
-    __slots__ = ("fingerprint", "images")
+    __slots__ = ("fingerprint", "images", "resources")
 
     def __init__(self, content: Json) -> None:
         super().__init__(content)
@@ -27,6 +27,10 @@ class PodSpec(Document):
             words += [word or "" for word in each.get("args") or ()]
             words += [variable.get("value") or "" for variable in each.get("env") or ()]
         self.fingerprint = zlib.crc32("\0".join(words).encode(errors="replace"))
+        # Amounts have many spellings, so these have to be read to be compared.
+        self.resources = Document(
+            {"containers": [{"resources": each.get("resources")} for each in containers]}
+        )
 
 
 @attrs.frozen(kw_only=True)

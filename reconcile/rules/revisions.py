@@ -1,5 +1,6 @@
 """Revision numbers, which sets carry as annotations."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -8,15 +9,16 @@ from reconcile.model.objects import MAX_INT32, Object
 from reconcile.model.sets import Set
 from reconcile.rules.ownership import by_age
 
+_SIGNED = re.compile(r"[0-9+-][0-9]{1,19}")
+
 
 def whole_number(text: str | None) -> int | None:
     """The 64-bit number in an annotation, or None if it holds anything else."""
-    if not text or len(text) > 20 or not text.isascii():
+    if not (text and text.isascii()):
         return None
-    if text.isdigit() or (text[0] in "+-" and text[1:].isdigit()):
-        number = int(text)
-        return number if -(2**63) <= number < 2**63 else None
-    return None
+    if text.isdigit() and len(text) < 19:  # Nearly every one, and too short to overflow.
+        return int(text)
+    return int(text) if _SIGNED.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None
 
 
 def next_number(number: int, path: str) -> int:

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from reconcile.model.deployments import DeploymentStatus
 from reconcile.model.objects import MAX_INT32, Condition, Conditions
+from reconcile.model.progress import BEST
 from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.state import COMPLETE, PROGRESSING, REVISIONS, TIMED_OUT, State, Step
 from reconcile.rules.conditions import find, renewed, with_condition, without
 from reconcile.rules.faults import Fault
-from reconcile.rules.setbacks import Best, best_of, improved
-from reconcile.wire.annotations import write_annotation
+from reconcile.rules.setbacks import Best, improved
+from reconcile.wire.annotations import read_annotation, write_annotation
 
 _UPDATED = "ReplicaSetUpdated"
 _PAUSED = "DeploymentPaused"
@@ -101,14 +102,15 @@ def best_so_far(state: State, status: DeploymentStatus) -> str | None:
         or state.context.reproduces(Fault.ENDLESS_DEADLINE)
     ):
         return None
-    stored, revision = state.deployment.status, _revision(state, current)
+    stored = state.deployment.status
     retired = max(0, stored.replicas - stored.updated_replicas - status.replicas + status.updated_replicas)
     lost = max(
         stored.ready_replicas - status.ready_replicas, stored.available_replicas - status.available_replicas
     )
-    best = best_of(state.deployment, revision)
-    if best is None and (state.was_rescaled or lost > retired) and revision == REVISIONS.of(state.deployment):
-        best = Best(revision=revision)
+    best = _recorded_best(state, current)
+    if best is None and (lost > retired or state.was_rescaled):
+        revision = _revision(state, current)
+        best = Best(revision=revision) if revision == REVISIONS.of(state.deployment) else None
     return write_annotation(improved(best, current.available, state.budget.replicas)) if best else None
 
 
@@ -147,7 +149,7 @@ def _has_advanced(state: State, pods: int, updated: int, ready: int, available: 
     if (
         current
         and not state.context.reproduces(Fault.ENDLESS_DEADLINE)
-        and (best := best_of(state.deployment, _revision(state, current)))
+        and (best := _recorded_best(state, current))
     ):
         return improved(best, current.available, state.budget.replicas) != best
     return (
@@ -160,6 +162,11 @@ def _has_advanced(state: State, pods: int, updated: int, ready: int, available: 
 
 def _starts_afresh(state: State) -> bool:
     return state.context.policy.auto_rollback or not state.context.reproduces(Fault.STALE_VERDICT)
+
+
+def _recorded_best(state: State, current: PodSet) -> Best | None:
+    best = read_annotation(Best, state.deployment, BEST)
+    return best if best and best.revision == _revision(state, current) else None
 
 
 def _revision(state: State, current: PodSet) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import attrs
 from attrs import evolve
@@ -50,18 +50,15 @@ def status_of(state: State, sizes: dict[str, int], machines: list[Machine]) -> M
 
 def is_stored(status: MachineStatus, stored: MachineStatus) -> bool:
     """Servers drop a counter of 0, or fill one in, depending on the API version."""
-    return status == stored or _with_zeros(status) == _with_zeros(stored)
-
-
-def _with_zeros(status: MachineStatus) -> object:
-    def filled(part: Any) -> Any:
-        return evolve(
-            part, **{field.name: 0 for field in attrs.fields(type(part)) if getattr(part, field.name) is None}
-        )
-
-    return evolve(
-        filled(status), deprecated=evolve(status.deprecated, v1beta1=filled(status.deprecated.v1beta1))
+    return status == stored or (
+        status.conditions == stored.conditions and _with_zeros(status) == _with_zeros(stored)
     )
+
+
+def _with_zeros(status: MachineStatus) -> list[object]:
+    own = attrs.astuple(status, recurse=False, filter=attrs.filters.exclude("deprecated"))
+    legacy = attrs.astuple(status.deprecated.v1beta1, recurse=False)
+    return [0 if value is None else value for value in (*own, *legacy, status.deprecated.extra)]
 
 
 def paused_status(state: State) -> MachineStatus:

@@ -51,7 +51,7 @@ class Catalogue:
         return self._rows.get(kind.resource) or reading_of(kind)
 
     def is_workload(self, kind: Kind) -> bool:
-        return kind != UNKNOWN and issubclass(self.reading_of(kind).cls, Workload)
+        return issubclass(self.reading_of(kind).cls, Workload) and kind != UNKNOWN
 
     def named(self, kind: Kind | str) -> Kind:
         """A kind that the caller gave by itself, or by its name."""

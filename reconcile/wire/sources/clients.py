@@ -19,6 +19,8 @@ _GENERATED_CLASS = re.compile(r"V[0-9]+(?:(?:alpha|beta)[0-9]+)?([A-Z]\w*)")
 def fields_of(value: object) -> Json | None:
     """The wire fields of a mapping or a client's object, one level deep. None for anything else."""
     cls = type(value)
+    if isinstance(value, dict):  # Far quicker to ask than whether it is a Mapping.
+        return dict(value)
     if isinstance(value, Document):
         return value.thaw()
     if isinstance(value, Mapping):

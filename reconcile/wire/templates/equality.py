@@ -22,6 +22,9 @@ def same_template(first: PodTemplate, second: PodTemplate) -> bool:
     if first.extra is second.extra is one.extra is other.extra is NOTHING:
         if first.spec.identical(second.spec):
             return True
+        asked, other_asked = first.spec.resources, second.spec.resources
+        if not asked.identical(other_asked) and _plainly_differ(asked.thaw(), other_asked.thaw(), "PodSpec"):
+            return False
         spec, other_spec = first.spec.thaw(), second.spec.thaw()
         if spec == other_spec:
             return True
