@@ -78,42 +78,46 @@ def by_kind(count):
     table(["Kind", "kB", "`json.loads`, µs", "`load`, µs", "Settled, µs", "In mid-rollout, µs"], rows)
 
 
-def other_measures(small, crowd, large, limit):
-    spread, crowded = measured(
-        measures.planning, *({"count": crowd, "per_namespace": n, "orphans": True} for n in (10, crowd))
-    )
-    few, many = measured(measures.one_event, small, large)
+def by_growth(small, crowd, large):
+    spread, crowded = ({"count": crowd, "per_namespace": n, "orphans": True} for n in (10, crowd))
+    pairs = {
+        f"A plan among orphans, 10 and {crowd:,} a namespace, µs": measured(
+            measures.planning, spread, crowded
+        ),
+        f"One event and its plan, {small:,} and {large:,} workloads, µs": measured(
+            measures.one_event, small, large
+        ),
+        f"Relisting a namespace, among {small // 10:,} and {small:,}, µs": measured(
+            measures.one_relist, small // 10, small
+        ),
+        f"`reconcile simulate`, {small // 4:,} and {small:,} workloads, s": measured(
+            measures.simulate_seconds, small // 4, small
+        ),
+    }
+    rows = [[what, f"{few:.3g}", f"{many:.3g}", f"{many / few:.2f}x"] for what, (few, many) in pairs.items()]
+    table(["What", "Smaller", "Larger", "Ratio"], rows)
+
+
+def in_mid_rollout(count):
+    canary, machines = measured(measures.in_mid_rollout, count)
+    table(["A canary at its gate, µs", "An OpenShift MachineSet, µs"], [[f"{canary:.0f}", f"{machines:.0f}"]])
+
+
+def from_bytes(small, limit):
+    slower, larger = measured(measures.against_parsing, small)
     parsed, held = (measured(measures.megabytes_held, limit, loaded=loaded) for loaded in (False, True))
     (megabytes, seconds), (_, uncollected) = (
         measured(measures.bytes_to_plans_seconds, limit, collecting=collecting)
         for collecting in (True, False)
     )
-    slower, larger = measured(measures.against_parsing, small)
-    canary, machines = measured(measures.in_mid_rollout, small)
     rows = [
-        ["Bytes to plans, against `json.loads` with the collector off", "", f"{slower:.2f}x"],
-        ["Its peak memory, beyond the bytes", "", f"{larger:.2f}x"],
-        ["A canary at its gate", f"{canary:.0f} µs", ""],
-        ["An OpenShift MachineSet in mid-rollout", f"{machines:.0f} µs", ""],
-        [
-            f"With orphans, {crowd:,} a namespace against 10",
-            f"{crowded:.1f} against {spread:.1f} µs",
-            f"{crowded / spread:.2f}x",
-        ],
-        [
-            f"One event and its plan, {large:,} workloads against {small:,}",
-            f"{many:.0f} against {few:.0f} µs",
-            f"{many / few:.2f}x",
-        ],
-        [
-            f"A snapshot with {limit * 10:,} pods against its parsed JSON",
-            f"{held:,.0f} against {parsed:,.0f} MB",
-            f"{held / parsed:.2f}x",
-        ],
-        [f"The same fleet from {megabytes:,.0f} MB of JSON to {limit:,} plans", f"{seconds:.1f} s", ""],
-        ["The same under `gc.disable()`", f"{uncollected:.1f} s", ""],
+        ["Bytes to plans, against `json.loads` with the collector off", f"{slower:.2f}x"],
+        ["Its peak memory, beyond the bytes", f"{larger:.2f}x"],
+        [f"{limit * 10:,} pods, from {megabytes:,.0f} MB of JSON to {limit:,} plans", f"{seconds:.1f} s"],
+        ["The same under `gc.disable()`", f"{uncollected:.1f} s"],
+        ["Their snapshot, against their parsed JSON", f"{held:,.0f} against {parsed:,.0f} MB"],
     ]
-    table(["What", "Measured", "Ratio"], rows)
+    table(["What", "Measured"], rows)
 
 
 def on_executors(count):
@@ -154,7 +158,9 @@ def main():
     if arguments.chart:
         draw_chart(arguments.chart, sizes, times, controller)
     by_kind(sizes[0])
-    other_measures(sizes[0], crowd, sizes[-1], limit)
+    in_mid_rollout(sizes[0])
+    by_growth(sizes[0], crowd, sizes[-1])
+    from_bytes(sizes[0], limit)
     on_executors(sharded)
 
 

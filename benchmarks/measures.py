@@ -1,6 +1,7 @@
 """The library's own timings, in microseconds for one workload unless a name says otherwise."""
 
 import gc
+import io
 import json
 import os
 import random
@@ -9,12 +10,16 @@ import tracemalloc
 import warnings
 from collections import deque
 from concurrent.futures import ProcessPoolExecutor
-from itertools import islice
+from contextlib import redirect_stdout
+from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
 
 import reconcile
 from benchmarks.fleets import fleet, objects_of
-from reconcile import testing
+from reconcile import cli, testing
 from reconcile.fleet import Fleet, plan_shards, shard
 from reconcile.model.policy import POLICY
 from reconcile.simulation import Change, Environment, simulate
@@ -85,7 +90,7 @@ def parsing_and_loading(count, kind):
 
 
 def one_event(*counts):
-    """A set loses an available pod: the event is read, and its workload is found due and planned."""
+    """A set's available pods change: the event is read, and its workload is found due and planned."""
     turn, rounds = min(*counts, 500), 20
     return [
         seconds / turn * 1e6
@@ -105,8 +110,11 @@ def _replanner(count, turn, rounds):
         watching.plan(workload, now=NOON)
     active = [each for each in snapshot.sets if each.size]
 
+    availabilities = {each.key: cycle((2, 1)) for each in active}
+
     def event(found, number):
-        changes = {"metadata": {"resourceVersion": str(1000 + number)}, "status": {"availableReplicas": 2}}
+        status = {"availableReplicas": next(availabilities[found.key])}
+        changes = {"metadata": {"resourceVersion": str(1000 + number)}, "status": status}
         return "MODIFIED", merged(reconcile.dump(found), changes)
 
     batches = [[event(each, number) for each in chance.sample(active, turn)] for number in range(rounds)]
@@ -119,6 +127,33 @@ def _replanner(count, turn, rounds):
             watching.plan(workload, now=NOON)
 
     return replan
+
+
+def one_relist(*counts):
+    """Relisting the Deployments of one namespace, in fleets of so many namespaces."""
+
+    def relister(count):
+        workloads, watching = snapshot_of(count * 10).workloads, Fleet()
+        watching.relist("Deployment", workloads)
+        listed = [each for each in workloads if each.metadata.namespace == "team-0"]
+        return lambda: watching.relist("Deployment", listed, namespace="team-0")
+
+    return [seconds * 1e6 for seconds in by_turns([relister(count) for count in counts], 1000)]
+
+
+def simulate_seconds(*counts):
+    """The whole of `reconcile simulate` on a dump, but for starting Python."""
+
+    def simulate_file(path):
+        with redirect_stdout(io.StringIO()):
+            if cli.main(["simulate", str(path)]):
+                raise RuntimeError("the simulation failed")
+
+    with TemporaryDirectory() as directory:
+        paths = [Path(directory, f"{count}.json") for count in counts]
+        for count, path in zip(counts, paths, strict=True):
+            path.write_text(fleet(count))
+        return by_turns([partial(simulate_file, path) for path in paths], 5)
 
 
 def megabytes_held(count, *, loaded):
@@ -162,9 +197,9 @@ def against_parsing(count):
         tracemalloc.stop()
         return most
 
-    times = [[best_seconds(work, 1) for work in (parse, plan)] for _ in range(7)]
-    parsing, planning = map(min, zip(*times, strict=True))
-    return planning / parsing, peak(plan) / peak(parse)
+    # Pair by pair, since a slow spell is less likely to spare the longer of the two altogether.
+    ratios = [best_seconds(plan, 1) / best_seconds(parse, 1) for _ in range(21)]
+    return median(ratios), peak(plan) / peak(parse)
 
 
 def in_mid_rollout(count):

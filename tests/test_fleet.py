@@ -125,6 +125,13 @@ def test_an_unreadable_set_is_reported_for_its_workload_alone(fleet, objects, da
     assert [each.actions for each in plan_due(fleet).values()] == [()]
 
 
+def test_a_pod_that_turns_unreadable_stops_its_workload(fleet, objects):
+    fleet.observe(event("MODIFIED", merged(first(objects, "Pod"), {"status": {"phase": 1}}), 60))
+
+    with pytest.raises(InvalidInput, match=r"Pod default/.*status.phase"):
+        fleet.plan(reconcile.load(objects["web"]).workloads[0].ref, now=NOON)
+
+
 @pytest.mark.parametrize("bad", [deployment(), {"type": "ERROR", "object": {"kind": "Status"}}])
 def test_what_is_no_event(bad):
     with pytest.raises(InvalidInput):
