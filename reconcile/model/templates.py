@@ -19,18 +19,19 @@ class PodSpec(Document):
 
     def __init__(self, content: Json) -> None:
         super().__init__(content)
-        containers = content.get("containers") or ()
-        self.images: tuple[str, ...] = tuple([each.get("image") or "" for each in containers])
+        images, words, resources = [], [], []
+        for container in content.get("containers") or ():
+            images.append(container.get("image") or "")
+            resources.append({"resources": container.get("resources")})
+            for argument in container.get("args") or ():
+                words.append(argument or "")
+            for variable in container.get("env") or ():
+                words.append(variable.get("value") or "")
+        self.images: tuple[str, ...] = tuple(images)
         # The server never rewrites these words, so specs with different fingerprints differ once stored.
-        words = list(self.images)
-        for each in containers:
-            words += [word or "" for word in each.get("args") or ()]
-            words += [variable.get("value") or "" for variable in each.get("env") or ()]
-        self.fingerprint = zlib.crc32("\0".join(words).encode(errors="replace"))
+        self.fingerprint = zlib.crc32("\0".join(images + words).encode(errors="replace"))
         # Amounts have many spellings, so these have to be read to be compared.
-        self.resources = Document(
-            {"containers": [{"resources": each.get("resources")} for each in containers]}
-        )
+        self.resources = Document({"containers": resources})
 
 
 @attrs.frozen(kw_only=True)

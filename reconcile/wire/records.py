@@ -3,7 +3,7 @@
 import types
 from collections.abc import Callable
 from datetime import datetime
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 import attrs
@@ -45,7 +45,7 @@ _REQUIRED = attrs.NOTHING
 
 def structure(cls: type[_T], data: object, path: str = "", recent: Recent | None = None) -> _T:
     try:
-        value: _T = _converter.get_structure_hook(cls)(data, recent)
+        value: _T = _hook_for(cls)(data, recent)
     except InvalidInput as error:
         raise under(path, error) from None
     return value
@@ -258,3 +258,4 @@ def _build_converter() -> cattrs.Converter:
 
 
 _converter = _build_converter()
+_hook_for: Callable[[Any], Reader] = cache(_converter.get_structure_hook)

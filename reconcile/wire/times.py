@@ -6,11 +6,13 @@ from reconcile.model.errors import expected
 
 # Leaves room to add any 32-bit number of seconds without overflow.
 _LAST_YEAR = 9000
+# Looking a class method up costs half as much as this one's work.
+_parse = datetime.fromisoformat
 
 
 def read_time(value: object, _: object = None, path: str = "") -> datetime:
     try:
-        time = datetime.fromisoformat(value) if isinstance(value, str) and len(value) <= 64 else value
+        time = _parse(value) if isinstance(value, str) and len(value) <= 64 else value
         if isinstance(time, datetime) and time.year < _LAST_YEAR:
             if time.tzinfo is UTC:
                 return time

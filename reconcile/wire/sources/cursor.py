@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 Text = str | bytes | bytearray
 
 _PIECE = 2**17
+_COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*(?=\{)")
 _NOT_BLANK = re.compile(r"[^ \t\r\n]")
 
 
@@ -53,6 +54,25 @@ class Cursor:
 
     def value(self) -> Any:
         self.peek()
+        return self._value_here()
+
+    def elements(self) -> Iterator[Any]:
+        for _ in self._parts("[", "]"):
+            yield self.value()
+            # Only where a piece ends does the comma need finding step by step.
+            while comma := _COMMA.match(self._text, self._position):
+                self._position = comma.end()
+                yield self._value_here()
+
+    def names(self) -> Iterator[str]:
+        """Each name of an object. The caller reads its value before asking for the next."""
+        for _ in self._parts("{", "}"):
+            if not isinstance(name := self.value(), str):
+                raise NotPlainJsonError
+            self._take(":")
+            yield name
+
+    def _value_here(self) -> Any:
         if len(self._text) - self._position < _PIECE // 4:  # Running out in mid-value is dear.
             self._decode_more()
         while True:
@@ -66,17 +86,6 @@ class Cursor:
                 if end < len(self._text) or not self._decode_more():
                     self._position = end
                     return value
-
-    def elements(self) -> Iterator[Any]:
-        return (self.value() for _ in self._parts("[", "]"))
-
-    def names(self) -> Iterator[str]:
-        """Each name of an object. The caller reads its value before asking for the next."""
-        for _ in self._parts("{", "}"):
-            if not isinstance(name := self.value(), str):
-                raise NotPlainJsonError
-            self._take(":")
-            yield name
 
     def _parts(self, opening: str, closing: str) -> Iterator[None]:
         self._take(opening)
