@@ -263,6 +263,13 @@ def test_values_stay_text_and_text_fits_a_terminal(run_command, tree, monkeypatc
     assert "\x1b" not in run_command("check", folder).out
 
 
+def test_only_a_terminal_is_shown_progress(run_command, tree, monkeypatch):
+    folder = tree(dump=live(), web=manifest(image="web:2"))
+    assert "reading" not in run_command("check", folder).err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "reading 2 of 2\r" in run_command("check", folder).err
+
+
 @pytest.mark.parametrize(
     ("objects", "note"),
     [

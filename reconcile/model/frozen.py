@@ -10,7 +10,7 @@ from typing_extensions import override
 Json: TypeAlias = dict[str, Any]
 
 # The last marshal format whose bytes depend on the value alone, and not on how its parts are shared.
-_MARSHAL_FORMAT = 2
+MARSHAL_FORMAT = 2
 
 
 class Labels(dict[str, str]):
@@ -45,7 +45,7 @@ class Document(Mapping[str, Any]):
     __slots__ = ("_packed",)
 
     def __init__(self, content: Json) -> None:
-        self._packed = marshal.dumps(content, _MARSHAL_FORMAT)
+        self._packed = marshal.dumps(content, MARSHAL_FORMAT)
 
     def thaw(self) -> Json:
         """The content, as plain dicts and lists that the caller may change."""

@@ -1,5 +1,5 @@
 """One copy of what neighbours have in common. Servers list by name, so a set's pods come together, and all
-have the same labels and owner. Sharing those saves a third of a snapshot's memory, and the collector's time.
+have the same labels and owner. Sharing those saves memory, and the garbage collector's time.
 """
 
 import marshal
@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from reconcile.model.frozen import Labels
+from reconcile.model.frozen import MARSHAL_FORMAT, Labels
 from reconcile.wire.scalars import read_labels
 
 
@@ -39,7 +39,7 @@ def sharing_owners(read_owners: Reader) -> Reader:
         if recent is None:
             return read_owners(value, None)
         try:
-            packed = marshal.dumps(value, 2)  # Unlike `==`, this tells 1 from true.
+            packed = marshal.dumps(value, MARSHAL_FORMAT)  # Unlike `==`, this tells 1 from true.
         except ValueError:  # A client's objects.
             return read_owners(value, None)
         if packed != recent.packed_owners:

@@ -6,7 +6,7 @@ from reconcile.model.errors import expected
 
 # Leaves room to add any 32-bit number of seconds without overflow.
 _LAST_YEAR = 9000
-# Looking a class method up costs half as much as this one's work.
+# Bound once, since a fleet has millions of times.
 _parse = datetime.fromisoformat
 
 

@@ -10,8 +10,8 @@ from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.state import COMPLETE, PROGRESSING, REVISIONS, TIMED_OUT, State, Step
 from reconcile.rules.conditions import find, renewed, with_condition, without
 from reconcile.rules.faults import Fault
-from reconcile.rules.setbacks import Best, improved
-from reconcile.wire.annotations import read_annotation, write_annotation
+from reconcile.rules.setbacks import Best, best_of, improved
+from reconcile.wire.annotations import write_annotation
 
 _UPDATED = "ReplicaSetUpdated"
 _PAUSED = "DeploymentPaused"
@@ -165,8 +165,9 @@ def _starts_afresh(state: State) -> bool:
 
 
 def _recorded_best(state: State, current: PodSet) -> Best | None:
-    best = read_annotation(Best, state.deployment, BEST)
-    return best if best and best.revision == _revision(state, current) else None
+    # Few rollouts have one, and the revision takes a look at every set.
+    has_one = BEST in state.deployment.metadata.annotations
+    return best_of(state.deployment, _revision(state, current)) if has_one else None
 
 
 def _revision(state: State, current: PodSet) -> int:

@@ -62,10 +62,8 @@ class Catalogue:
             if is_custom(kind) and not is_known:
                 self.declare(kind)
             return self.deriving(kind)
-        for known in (
-            *self._known.values(),
-            *_OPTIONAL.values(),
-        ):  # Of two API versions, the newer comes first.
+        # Of two API versions, the newer comes first.
+        for known in (*self._known.values(), *_OPTIONAL.values()):
             if known.name == kind:
                 return known
         raise expected("a built-in or declared kind", kind, "kind")
