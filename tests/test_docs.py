@@ -7,7 +7,7 @@ import pytest
 
 from tests.helpers import DOCS, ROOT
 
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 
 
 def pages_with(pattern):
@@ -36,6 +36,14 @@ def test_transcripts_are_real(page, transcripts, run_command, monkeypatch):
         assert run_command(*shlex.split(command)).out == output
 
 
-@pytest.mark.parametrize(("page", "links"), pages_with(r"\]\((?!http)([^)#]+)"))
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+@pytest.mark.parametrize(("page", "links"), pages_with(r"\]\((?!http)([^)#]*)#?([^)]*)\)"))
 def test_links_lead_somewhere(page, links):
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for path, anchor in links:
+        target = page.parent / (path or page.name)
+        assert target.exists()
+        assert not anchor or anchor in anchors_in(target)
