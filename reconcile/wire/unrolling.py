@@ -50,14 +50,21 @@ class Slot(NamedTuple):
     read: Reader
 
 
+def thawed(cls: type) -> Any:
+    """The same slots without the frost, since assigning them is far quicker than a frozen `__init__`.
+
+    Fill every slot of an instance, and then freeze it by setting its `__class__` to `cls`.
+    """
+    plain = {name: getattr(object, name) for name in ("__init__", "__setattr__", "__delattr__")}
+    return type(cls.__name__, (cls,), {"__slots__": (), **plain})
+
+
 def unrolled_reader(
     cls: type, slots: Sequence[Slot], known: frozenset[str], tidied: Callable[[object], Json]
 ) -> Reader:
     """`tidied` is for all but a plain dict of `known` keys."""
-    # The same slots without the frost, so that filling them is plain assignment.
-    plain = {name: getattr(object, name) for name in ("__init__", "__setattr__", "__delattr__")}
     scope: dict[str, Any] = {
-        "Thawed": type(cls.__name__, (cls,), {"__slots__": (), **plain}),
+        "Thawed": thawed(cls),
         "cls": cls,
         "known": known,
         "tidied": tidied,

@@ -49,6 +49,14 @@ def test_what_follows_the_items_can_still_name_their_kind():
         assert len(reconcile.load(json.dumps(each, sort_keys=True)).workloads) == 1
 
 
+def test_a_late_declaration_overrides_a_kind_that_plans_may_read():
+    service = {**deployment(), "apiVersion": "v1", "kind": "Service"}
+    snapshot = reconcile.load(service, kinds=[reconcile.Kind("v1", "Service", "services")])
+
+    assert snapshot.workloads
+    assert reconcile.load(json.dumps(reconcile.dump(snapshot), sort_keys=True)) == snapshot
+
+
 def test_json_that_turns_out_to_be_yaml_gives_each_item_once():
     text = json.dumps([deployment("a"), deployment("b")]).removesuffix("]") + ",]"
     assert [len(each["items"]) for each in shard(text, 1)] == [2]

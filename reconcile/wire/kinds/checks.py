@@ -18,6 +18,7 @@ from reconcile.wire.templates.stored import stored_form, unknown_fields
 
 # Wider than the server's rule, yet with nothing that means anything in a URL's path.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]{0,252}")
+_TWO_NAMES = re.compile(f"{_NAME.pattern}/{_NAME.pattern}")
 _WORD = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
 _LABEL_VALUE = re.compile(f"(?:{_WORD})?")
 _LABEL_KEY = re.compile(f"(?:[a-z0-9][a-z0-9.-]{{0,252}}/)?{_WORD}")
@@ -34,7 +35,7 @@ def check_name(name: object, path: str) -> None:
 
 
 def check_names(metadata: Metadata) -> None:
-    if not (_NAME.fullmatch(metadata.name) and _NAME.fullmatch(metadata.namespace)):
+    if not _TWO_NAMES.fullmatch(f"{metadata.namespace}/{metadata.name}"):
         check_name(metadata.name, "metadata.name")
         check_name(metadata.namespace, "metadata.namespace")
 

@@ -1,6 +1,7 @@
 """The one table that says how each kind is read."""
 
 from reconcile.model.deployments import Input
+from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.wire.kinds import configs, deployments, machines, services, workers
@@ -29,6 +30,13 @@ def reading_of(kind: Kind) -> Reading:
 def is_custom(kind: Kind) -> bool:
     """Whether a caller may declare it, which then overrides any optional row."""
     return kind.resource not in _BUILT_IN
+
+
+def names_built_in(item: Json) -> bool:
+    """Whether the item is of a kind that no declaration can change."""
+    version, name = item.get("apiVersion"), item.get("kind")
+    row = _BY_KIND.get((version, name)) if type(version) is type(name) is str else None
+    return row is not None and not row.is_optional
 
 
 def reading_for(observed: Object) -> Reading:

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 Text = str | bytes | bytearray
 
-_PIECE = 2**17
+_PIECE = 2**16
 _COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*(?=\{)")
 _NOT_BLANK = re.compile(r"[^ \t\r\n]")
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
+from reconcile.wire.kinds.table import names_built_in
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.sources.cursor import Cursor, NotPlainJsonError
 
@@ -50,13 +51,16 @@ def _parts_of_document(cursor: Cursor, on_list: Callable[[Json], None]) -> Itera
 def _early_items(cursor: Cursor, fields: Json) -> Iterator[Json]:
     """The items that the rest of the list cannot give another meaning. The others stay in it."""
     held = fields["items"] = []
-    # A dump's `kinds` says how its items are read, and sorting its keys puts that after them.
-    awaits_kinds = "kinds" not in fields and cursor.mentions('"kinds"')
     for item in cursor.elements():
-        if awaits_kinds or held or not _is_listed(item, fields):
+        if held or not _is_listed(item, fields):
             held.append(item)
+            continue
+        whole = as_item_of(fields, item)
+        # A dump's `kinds` says how custom kinds are read, and sorting its keys puts that after the items.
+        if "kinds" in fields or names_built_in(whole) or not cursor.mentions('"kinds"'):
+            yield whole
         else:
-            yield as_item_of(fields, item)
+            held.append(item)
 
 
 def _is_listed(item: object, fields: Json) -> bool:
