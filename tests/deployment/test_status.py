@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from reconcile import UPSTREAM, waits
+from reconcile import UPSTREAM, Policy, waits
 from reconcile.testing import NOON, assert_settled, assert_waiting, deployment, pod, pods_of, replica_set
-from tests.helpers import condition_of, plan, replanned, status_of
+from tests.helpers import annotated, condition_of, plan, replanned, status_of
 
 EARLIER = "2026-01-01T11:55:00Z"
 STUCK = {"replicas": 4, "updatedReplicas": 1, "readyReplicas": 3, "availableReplicas": 3}
@@ -186,3 +186,17 @@ def test_pods_lost_after_a_rollout_are_reported_though_the_condition_stays_silen
 
     assert_waiting(result, waits.CrashLooping, pods=("sick",))
     assert condition_of(status_of(result), "Progressing")["reason"] == "NewReplicaSetAvailable"
+
+
+def test_an_automatic_rollback_does_not_return_to_a_twin_of_the_current_set():
+    failed = {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}
+    workload = deployment(patch={"status": {"replicas": 3, "updatedReplicas": 3, "conditions": [failed]}})
+    completed = annotated({"reconcile-rollouts/completed-revision": "1"})
+    sets = [
+        replica_set("current", revision=2, available=0, age=20),
+        replica_set("twin", revision=1, replicas=0, patch=completed),
+    ]
+
+    result = plan(workload, sets, policy=Policy(auto_rollback=True))
+
+    assert_waiting(result, waits.RolloutFailed)

@@ -18,6 +18,7 @@ from reconcile.rules.conditions import find
 from reconcile.rules.controls import CHANGE_CAUSE
 from reconcile.rules.stable import mark
 from reconcile.wire.objects import patch_for
+from reconcile.wire.templates.equality import same_template
 
 
 def require_own_spec(deployment: Object) -> None:
@@ -73,6 +74,8 @@ def roll_back(state: State, step: Step, status: DeploymentStatus) -> Update | No
     progressing, fallback = find(status.conditions, PROGRESSING), state.last_completed
     if not (progressing and progressing.reason == TIMED_OUT) or fallback is None or fallback is state.current:
         return None
+    if same_template(fallback.spec.template, state.deployment.spec.template):
+        return None  # Two sets have this template, so going back would change nothing.
     failed = f"revision {REVISIONS.of(state.current)}" if state.current else "the new template"
     reason = (
         f"{failed} made no progress for {state.deployment.spec.progress_deadline_seconds}s; "
