@@ -131,3 +131,40 @@ def test_only_a_cancellation_that_says_true_cancels():
     )
 
     assert_scales(plan(config, [first]), {"web-1": 3})
+
+
+def test_pruning_spares_the_stable_set_of_a_hold_even_when_it_is_empty():
+    record = annotated({"reconcile-rollouts/progress": '{"revision":2,"stable":"a","holdAt":1}'})
+    sets = [
+        replica_set("a", image="old", replicas=0, revision=1),
+        replica_set("b", replicas=0, revision=2, patch=record),
+    ]
+    workload = deployment(replicas=0, patch={"spec": {"paused": True, "revisionHistoryLimit": 0}})
+
+    assert actions_of(plan(workload, sets, policy=Policy(hold_at=1)), Delete) == []
+
+
+def test_a_hold_that_rounds_up_to_every_replica_leaves_one_on_the_stable_set():
+    workload = deployment(image="web:2", replicas=2, surge=1, unavailable=0)
+
+    assert_scales(plan(workload, replica_sets("1/1 1/1"), policy=Policy(hold_at="90%")), {})
+
+
+@pytest.mark.parametrize(("replicas", "is_marked"), [(0, False), (1, True)])
+def test_a_rollout_with_no_pods_proves_nothing_to_roll_back_to(replicas, is_marked):
+    sets = [replica_set("a", replicas=replicas, revision=1)]
+
+    result = plan(deployment(replicas=replicas), sets, policy=Policy(auto_rollback=True))
+
+    assert ("RolloutCompleted" in [action.code for action in result.actions]) == is_marked
+
+
+def test_a_new_controller_that_reports_lost_pods_does_not_grow():
+    config = deployment_config(replicas=4, version=2, surge=1, unavailable=0)
+    rescaled = annotated({"kubectl.kubernetes.io/desired-replicas": "1"})
+    sets = [
+        replication_controller(config, 1, replicas=1),
+        replication_controller(config, 2, phase="Running", replicas=1, available=3, patch=rescaled),
+    ]
+
+    assert_scales(plan(config, sets), {})

@@ -9,6 +9,7 @@ from attrs import evolve
 
 import reconcile
 from reconcile import UPSTREAM, InvalidInput, Policy, rollout, waits
+from reconcile.applying import patch
 from reconcile.planners.deployment.staged.in_place import split
 from reconcile.simulation import Change, Environment, draw, simulate
 from reconcile.testing import (
@@ -288,3 +289,22 @@ def test_a_stable_set_that_is_to_go_keeps_the_floors_worth_of_pods_although_they
     run = Run(canary(), 4, surge=1, unavailable=0).sicken("v0")
 
     assert run.push("broken").sizes == {"v0": 4, "broken": 1}
+
+
+def test_a_set_keeps_its_pods_until_the_router_confirms_a_lower_weight():
+    run = Run(routed(50, "pause", 0, "pause")).push("v1").passes("route", "pause")
+
+    assert (run.last.traffic.weight, run.sizes) == (0, {"v0": 6, "v1": 3})
+    assert run.passes("route").sizes == {"v0": 6}
+
+
+def test_traffic_does_not_go_back_to_a_stable_set_that_is_still_marked_idle():
+    run = Run(routed(50, "pause")).push("v1").passes("route")
+    run._send(rollout.abort)
+    idle = annotated({"reconcile-rollouts/idle-since": "2026-01-01T11:00:00Z"})
+    patch(run.cluster.server, run.set_of("v0"), idle)
+    run.cluster.catch_up()
+
+    first, second = ({action.code for action in run.cluster.reconcile().actions} for _ in range(2))
+
+    assert ("SetInUse" in first, "WeightSet" in first, "WeightSet" in second) == (True, False, True)

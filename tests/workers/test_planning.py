@@ -331,3 +331,13 @@ def test_a_declared_kind_wins_and_the_bare_name_is_cluster_apis():
         .sets[0]
         .kind.api_version.startswith("cluster.x-k8s.io")
     )
+
+
+@pytest.mark.parametrize("old", [SET_ASIDE, LEAVING], ids=["set aside", "being deleted"])
+def test_a_set_waits_while_a_later_one_of_its_pool_still_has_a_replaced_machine(old):
+    later = zone("b", patch=POOLED, old=0) | {"old": openshift_machine("old", "b", instance="m5", patch=old)}
+
+    result = planned(zone(patch=POOLED) | later)
+
+    assert not result.actions
+    assert_waiting(result, waits.PoolBusy, set_name="b", why="is replacing a machine")
