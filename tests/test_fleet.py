@@ -14,7 +14,7 @@ from reconcile.simulation import simulate
 from reconcile.testing import NOON, deployment, pod, replica_set
 from reconcile.wire.patches import merged
 from tests.helpers import by_name, replanned
-from tests.worlds import policies, world
+from tests.worlds import KINDS, load, policies, world
 
 
 def event(kind, found, version=None):
@@ -132,25 +132,32 @@ def test_a_pod_that_turns_unreadable_stops_its_workload(fleet, objects):
         fleet.plan(reconcile.load(objects["web"]).workloads[0].ref, now=NOON)
 
 
-@pytest.mark.parametrize("bad", [deployment(), {"type": "ERROR", "object": {"kind": "Status"}}])
-def test_what_is_no_event(bad):
-    with pytest.raises(InvalidInput):
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (deployment(), "expected a watch event"),
+        ({"type": "ERROR", "object": {"kind": "Status"}}, "type: .*after an ERROR, list again"),
+    ],
+)
+def test_what_is_no_event(bad, message):
+    with pytest.raises(InvalidInput, match=message):
         Fleet().observe(bad)
 
 
 @given(st.lists(st.integers(), min_size=2, max_size=3), policies, st.randoms(use_true_random=True))
 @settings(max_examples=40)
 def test_after_any_events_its_plans_are_those_of_plan_all(seeds, policy, chance):
-    fleet, truth, plans, sent = Fleet(policy=policy), {}, {}, []
+    fleet, truth, plans, sent = Fleet(policy=policy, kinds=KINDS), {}, {}, []
     pool = [each for seed in seeds for each in world(seed)]
     for version in range(1, 120):
         found = event("MODIFIED", chance.choice(pool), version)["object"]
-        key, luck = (found["kind"], found["metadata"]["name"]), chance.random()
+        kind = reconcile.Kind(found["apiVersion"], found["kind"], f"{found['kind'].lower()}s")
+        key, luck = (kind, found["metadata"]["name"]), chance.random()
         if luck < 0.1 and key in truth:
             sent.append(event("DELETED", truth.pop(key), version))
         elif luck < 0.15:
             truth.pop(key, None)
-            fleet.relist(key[0], [each for each in truth.values() if each["kind"] == key[0]])
+            fleet.relist(kind, [each for (its_kind, _), each in truth.items() if its_kind == kind])
         else:
             truth[key] = found
             sent.append(event("MODIFIED", found))
@@ -158,7 +165,7 @@ def test_after_any_events_its_plans_are_those_of_plan_all(seeds, policy, chance)
             fleet.observe(each)
         if chance.random() < 0.4:
             plans |= plan_due(fleet)
-            expected = list(reconcile.plan_all(reconcile.load(truth.values()), now=NOON, policy=policy))
+            expected = list(reconcile.plan_all(load(truth.values()), now=NOON, policy=policy))
             # A workload with nothing to write is not planned again for a new resourceVersion alone.
             assert [
                 attrs.evolve(plans[each.workload.key], workload=each.workload) for each in expected
@@ -183,8 +190,8 @@ def test_a_process_pool_gives_the_plans_of_one_process():
     shards = shard(objects, 5)
 
     with ProcessPoolExecutor(2, mp_context=get_context("spawn")) as pool:
-        assert plan_shards(shards, pool, now=NOON) == list(
-            reconcile.plan_all(reconcile.load(objects), now=NOON)
+        assert plan_shards(shards, pool, now=NOON, kinds=KINDS) == list(
+            reconcile.plan_all(load(objects), now=NOON)
         )
         with pytest.raises(InvalidInput, match="Deployment default/web: spec"):
             plan_shards(shard(deployment(replicas=-1), 2), pool, now=NOON)
@@ -200,6 +207,6 @@ def test_a_dask_cluster_gives_the_plans_of_one_process():
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
         cluster.get_client() as client,
     ):
-        plans = plan_shards(shard(objects, 4), client.get_executor(), now=NOON)
+        plans = plan_shards(shard(objects, 4), client.get_executor(), now=NOON, kinds=KINDS)
 
-    assert plans == list(reconcile.plan_all(reconcile.load(objects), now=NOON))
+    assert plans == list(reconcile.plan_all(load(objects), now=NOON))

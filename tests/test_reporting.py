@@ -10,7 +10,7 @@ from reconcile import Scale
 from reconcile.simulation import simulate
 from reconcile.testing import NOON, deployment, deployment_config, machine_deployment
 from tests.helpers import DOCS, plan
-from tests.worlds import policies, worlds
+from tests.worlds import load, policies, world, worlds
 
 
 def documented_codes():
@@ -23,7 +23,7 @@ def documented_codes():
 
 @given(worlds, policies)
 def test_every_action_has_a_documented_code_and_every_scale_its_former_size(objects, policy):
-    snapshot, codes = reconcile.load(objects), documented_codes()
+    snapshot, codes = load(objects), documented_codes()
     sizes = {each.key: each.size for each in snapshot.sets}
 
     for action in (
@@ -32,6 +32,16 @@ def test_every_action_has_a_documented_code_and_every_scale_its_former_size(obje
         assert action.code in codes
         if isinstance(action, Scale):
             assert action.previous == sizes.get(action.target.key, action.previous) != action.replicas
+
+
+def test_the_generated_clusters_reach_the_codes_of_every_kind():
+    plans = [each for seed in range(300) for each in reconcile.plan_all(load(world(seed)), now=NOON)]
+    seen = {action.code for each in plans for action in each.actions}
+
+    assert {each.workload.kind.name for each in plans if each.actions} >= {"Site", "MachineSet"}
+    assert seen >= {"StepPassed", "GateOpened", "WeightSet", "ServiceSwitched", "SetIdle", "SetInUse"}
+    assert seen >= {"MachineSetAside", "MachineRetired", "RolledBack", "RolloutCompleted"}
+    assert any(isinstance(wait, reconcile.waits.Held) for each in plans for wait in each.waiting)
 
 
 @pytest.mark.parametrize("build", [deployment, deployment_config, machine_deployment])

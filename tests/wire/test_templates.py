@@ -123,7 +123,7 @@ def test_quantities(text, value, shortest):
     ],
 )
 def test_what_is_no_quantity(text):
-    with pytest.raises(InvalidInput):
+    with pytest.raises(InvalidInput, match="expected a quantity"):
         read_quantity(text)
 
 
