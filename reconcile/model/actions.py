@@ -14,7 +14,6 @@ from reconcile.model.deployments import DeploymentStatus
 from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Labels
 from reconcile.model.machines import MachineStatus
 from reconcile.model.objects import OwnerReference, Ref
-from reconcile.model.pickling import gains_fields
 from reconcile.model.templates import Difference
 
 AnyStatus: TypeAlias = DeploymentStatus | ConfigStatus | MachineStatus
@@ -25,7 +24,6 @@ def _as_document(content: Mapping[str, object]) -> Document:
     return content if isinstance(content, Document) else Document(dict(content))
 
 
-@gains_fields
 @attrs.frozen
 class Action:
     """One write to the object called `name`. In a plan, `target` says exactly which object that is."""
@@ -53,7 +51,6 @@ class Action:
         return f"{type(self).__name__.lower()} {subject}"
 
 
-@gains_fields
 @attrs.frozen
 class Create(Action):
     """Create an object. For a new set, `changes` lists the template fields that caused the rollout."""
@@ -63,7 +60,6 @@ class Create(Action):
     changes: tuple[Difference, ...] = attrs.field(default=(), eq=False, repr=False, kw_only=True)
 
 
-@gains_fields
 @attrs.frozen
 class Scale(Action):
     """Set a replica count, together with the annotations that record what it was sized for."""
@@ -73,7 +69,6 @@ class Scale(Action):
     previous: int | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)
 
 
-@gains_fields
 @attrs.frozen
 class Adopt(Action):
     """Become an owner of the object. `owners` is the whole list afterwards."""
@@ -81,7 +76,6 @@ class Adopt(Action):
     owners: tuple[OwnerReference, ...] = attrs.field(default=(), eq=False, repr=False, kw_only=True)
 
 
-@gains_fields
 @attrs.frozen
 class Release(Action):
     """Stop being the object's controller. `owners` is the whole list afterwards."""
@@ -89,7 +83,6 @@ class Release(Action):
     owners: tuple[OwnerReference, ...] = attrs.field(default=(), eq=False, repr=False, kw_only=True)
 
 
-@gains_fields
 @attrs.frozen
 class Relabel(Action):
     """Set labels on the object itself, its template or its selector. None removes one."""
@@ -98,7 +91,6 @@ class Relabel(Action):
     part: Part = "labels"
 
 
-@gains_fields
 @attrs.frozen
 class Annotate(Action):
     """Set annotations. None removes one."""
@@ -106,7 +98,6 @@ class Annotate(Action):
     annotations: Document = attrs.field(converter=_as_document)
 
 
-@gains_fields
 @attrs.frozen
 class Update(Action):
     """Change any other fields, given as a JSON merge patch."""
@@ -114,7 +105,6 @@ class Update(Action):
     patch: Document = attrs.field(converter=_as_document)
 
 
-@gains_fields
 @attrs.frozen
 class Delete(Action):
     """Delete the object, and its dependents in the background."""
@@ -122,7 +112,6 @@ class Delete(Action):
     grace_period_seconds: int | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)
 
 
-@gains_fields
 @attrs.frozen(repr=False)
 class SetStatus(Action):
     """Replace the workload's `previous` status."""

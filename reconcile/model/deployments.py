@@ -6,7 +6,6 @@ import attrs
 
 from reconcile.model.frozen import Document
 from reconcile.model.objects import Limit, Object, Open, Status
-from reconcile.model.pickling import gains_fields
 from reconcile.model.progress import OWN_ANNOTATIONS
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import PodTemplate
@@ -58,7 +57,6 @@ class DeploymentSpec(Open):
     paused: bool = False
 
 
-@gains_fields
 @attrs.frozen(kw_only=True)
 class DeploymentStatus(Status):
     replicas: int = 0
@@ -72,7 +70,6 @@ class DeploymentStatus(Status):
     selector: str | Document | None = None
 
 
-@gains_fields
 @attrs.frozen(kw_only=True, repr=False)
 class Deployment(Object):
     """A Deployment, or a custom resource that is planned as one."""

@@ -7,7 +7,6 @@ from typing import Any, cast
 import attrs
 
 from reconcile.model.errors import expected
-from reconcile.model.pickling import gains_fields
 
 _SHAPES = (
     ("apiVersion", r"([a-z0-9][a-z0-9.-]*/)?[a-z][a-z0-9]*", "a group and version, such as 'example.com/v1'"),
@@ -30,7 +29,6 @@ def _kinds_read(given: Iterable["Kind | str"]) -> tuple["Kind", ...]:
     return cast(tuple[Kind, ...], read)
 
 
-@gains_fields
 @attrs.frozen(repr=False, cache_hash=True)
 class Kind:
     """A kind of object, as the API server names it.

@@ -7,7 +7,6 @@ import attrs
 from reconcile.model.actions import Action
 from reconcile.model.kinds import POOL
 from reconcile.model.objects import Ref
-from reconcile.model.pickling import gains_fields
 from reconcile.model.staging import Gate, Traffic
 from reconcile.model.waits import Wait
 
@@ -25,7 +24,6 @@ def _all_but_reasons(actions: tuple[Action, ...]) -> tuple[object, ...]:
     )
 
 
-@gains_fields
 @attrs.frozen(repr=False)
 class Plan:
     """What to write for one workload, what it then waits for, and when time alone changes the answer."""

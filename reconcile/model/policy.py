@@ -10,7 +10,6 @@ import attrs
 from reconcile.model.errors import expected
 from reconcile.model.frozen import Document
 from reconcile.model.objects import Limit
-from reconcile.model.pickling import gains_fields
 from reconcile.model.syntax import read_staging
 
 
@@ -24,7 +23,6 @@ def _frozen_strategy(strategy: Mapping[str, Any] | None) -> Document | None:
     return Document(plain) if read_staging(plain, "policy.strategy") else None
 
 
-@gains_fields
 @attrs.frozen(kw_only=True, repr=False)
 class Policy:
     """How to plan. The default follows upstream's rules, without upstream's known faults."""

@@ -14,10 +14,7 @@ from reconcile.model.errors import InvalidInput
 from reconcile.model.guardrails import ResourceQuota
 from reconcile.model.index import Index
 from reconcile.model.kinds import POD, RESOURCE_QUOTA
-from reconcile.model.machines import (
-    DISABLE_CREATE,
-    MachineDeployment,
-)
+from reconcile.model.machines import DISABLE_CREATE, MachineDeployment
 from reconcile.model.objects import Member, Metadata, Object
 from reconcile.model.pods import Pod, PodStatus
 from reconcile.model.selectors import Requirement, Selector

@@ -7,7 +7,6 @@ import attrs
 
 from reconcile.model.errors import expected
 from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Labels
-from reconcile.model.pickling import gains_fields
 from reconcile.model.policy import PolicyChoice
 from reconcile.wire.records import structure
 
@@ -38,7 +37,6 @@ def _check_counts(value: "Environment | Change") -> None:
             structure(int, count, field.name)
 
 
-@gains_fields
 @attrs.frozen(kw_only=True)
 class Environment:
     """How pods and machines behave. Times are in seconds."""

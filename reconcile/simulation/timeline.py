@@ -5,7 +5,6 @@ from typing import Literal
 import attrs
 
 from reconcile.model import waits
-from reconcile.model.pickling import gains_fields
 from reconcile.model.snapshot import Snapshot
 from reconcile.model.waits import Wait
 
@@ -13,7 +12,6 @@ _BROKEN = (waits.ImagePullFailing, waits.CrashLooping, waits.ContainerBlocked, w
 _CROWDED = (waits.Unschedulable, waits.CreationRefused)
 
 
-@gains_fields
 @attrs.frozen(kw_only=True)
 class Frame:
     """The pods or machines at one moment. `old` and `new` count only those that are available."""

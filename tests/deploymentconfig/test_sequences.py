@@ -4,9 +4,7 @@ import pytest
 
 import reconcile
 from reconcile import Create, Scale
-from reconcile.testing import (
-    NOON,
-)
+from reconcile.testing import NOON
 from reconcile.testing import deployment_config as config
 from reconcile.testing import replication_controller as controller
 from reconcile.wire.patches import merged
