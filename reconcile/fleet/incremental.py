@@ -23,7 +23,6 @@ from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.reading_items import read_item
 from reconcile.wire.requests import Request
-from reconcile.wire.sharing import Recent
 from reconcile.wire.sources.items import Items
 from reconcile.wire.times import read_now
 from reconcile.wire.versions import is_before, is_older
@@ -107,7 +106,7 @@ class Fleet:
         What is known to be newer than the list stays. It returns the errors of what it could not read.
         """
         kind = self._catalogue.named(kind)
-        reply = self._read(source, kind, Recent())
+        reply = self._read(source, kind)
         listed = {seen.key: seen for seen in reply.objects}
         for key in self._index.keys_of(kind, namespace) - listed.keys():
             known = self._index.objects[key]
@@ -186,13 +185,10 @@ class Fleet:
         workload = derived_in(self._index, seen, self._catalogue)
         return plan_workload(workload, context_for(workload, self._index, now, self._policy))
 
-    def _read(self, source: object, assumed: Kind | None, recent: Recent | None = None) -> _Reply:
+    def _read(self, source: object, assumed: Kind | None) -> _Reply:
         errors: list[InvalidInput] = []
         items = Items(self._catalogue.declare, errors.append)
-        read = [
-            read_item(item, assumed, self._catalogue, self._index.objects, recent)
-            for item in items.of(source)
-        ]
+        read = [read_item(item, assumed, self._catalogue, self._index.objects) for item in items.of(source)]
         stand_ins = [each for each in read if isinstance(each, Unreadable)]
         is_whole = not errors and all(each.is_named for each in stand_ins)
         version = min(items.versions, key=lambda each: (len(each), each)) if items.versions else ""

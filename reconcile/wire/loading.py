@@ -13,7 +13,6 @@ from reconcile.model.unreadable import Unreadable
 from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.reading_items import read_item
-from reconcile.wire.sharing import Recent
 from reconcile.wire.sightings import Sightings
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.sources.items import Items
@@ -48,7 +47,6 @@ class Loader:
         """`namespace` is for manifests that have none."""
         self.catalogue, self._on_error, self._namespace = catalogue, on_error, namespace
         self._items = Items(catalogue.declare, on_error)
-        self._recent = Recent()
         self.read = 0
         self.skipped: list[Json] = []
         # The file that each object came from, by the name that errors give the object.
@@ -63,7 +61,7 @@ class Loader:
     def add_item(self, item: Object | Json, assumed: Kind | None, origin: str = "") -> None:
         if self._namespace and isinstance(item, dict) and (meta := fields_of(item.get("metadata"))):
             item = {**item, "metadata": {**meta, "namespace": meta.get("namespace") or self._namespace}}
-        observed = read_item(item, assumed, self.catalogue, {}, self._recent)
+        observed = read_item(item, assumed, self.catalogue, {})
         written = item if isinstance(item, dict) else None
         if observed is None:
             self.skipped.append(_outline(written or {}))

@@ -15,15 +15,12 @@ from reconcile.wire.kinds.shapes import Moves, to_model_shape, to_wire_shape, wi
 from reconcile.wire.kinds.table import reading_for, reading_of
 from reconcile.wire.patches import patch_between
 from reconcile.wire.records import structure, unstructure
-from reconcile.wire.sharing import Recent
 from reconcile.wire.sources.clients import as_dict, fields_of
 
 _O = TypeVar("_O", bound=Object)
 
 
-def read_object(
-    kind: Kind, data: Json, reading: Reading | None = None, recent: Recent | None = None
-) -> Object:
+def read_object(kind: Kind, data: Json, reading: Reading | None = None) -> Object:
     reading = reading or reading_of(kind)
     # Errors name fields as the caller spelled them, so a path is moved back once the fields have moved.
     moved: Moves = ()
@@ -31,7 +28,7 @@ def read_object(
         if reading.misplaced:
             _refuse_other_version(reading, data)
         shaped, moved = to_model_shape(reading.moves, data), reading.moves
-        read = structure(reading.cls, reading.fields(kind, shaped), "", recent)
+        read = structure(reading.cls, reading.fields(kind, shaped))
         check_names(read.metadata)
         return reading.finish(read) if reading.finish else read
     except InvalidInput as error:

@@ -9,31 +9,31 @@ from reconcile.model.pods import BlockedContainer, PodStatus
 from reconcile.wire.scalars import read_string
 from reconcile.wire.sources.clients import as_dict
 from reconcile.wire.times import read_time, write_time
-from reconcile.wire.unrolling import thawed
 
 _T = TypeVar("_T")
-_ThawedStatus = thawed(PodStatus)
 
 _STARTING = ("", "ContainerCreating", "PodInitializing")
 _MACHINE_CONDITIONS = ("Ready", "UpToDate", "HealthCheckSucceeded", "OwnerRemediated")
 
 
 def read_pod_status(value: object, _: object = None) -> PodStatus:
-    status, read = as_dict(value), _ThawedStatus()
-    read.ready, read.ready_since, read.unschedulable = False, None, None
+    status = as_dict(value)
+    ready, ready_since, unschedulable = False, None, None
     for condition in _records(status, "conditions"):
         name = condition.get("type")
         if name == "Ready" and _text(condition, "status", "conditions[Ready]") == "True":
-            read.ready = True
-            read.ready_since = _optional(condition, "lastTransitionTime", read_time, "conditions[Ready]")
+            ready = True
+            ready_since = _optional(condition, "lastTransitionTime", read_time, "conditions[Ready]")
         elif name == "PodScheduled" and condition.get("status") == "False":
-            read.unschedulable = _text(condition, "message", "conditions[PodScheduled]")
-    read.phase = _text(status, "phase")
-    read.start_time = _optional(status, "startTime", read_time)
-    read.blocked = () if read.ready else tuple(_blocked_containers(status))
-    read.__class__ = PodStatus
-    frozen: PodStatus = read
-    return frozen
+            unschedulable = _text(condition, "message", "conditions[PodScheduled]")
+    return PodStatus(
+        phase=_text(status, "phase"),
+        start_time=_optional(status, "startTime", read_time),
+        ready=ready,
+        ready_since=ready_since,
+        unschedulable=unschedulable,
+        blocked=() if ready else tuple(_blocked_containers(status)),
+    )
 
 
 def write_pod_status(status: PodStatus) -> Json:

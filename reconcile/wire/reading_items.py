@@ -15,17 +15,12 @@ from reconcile.model.unreadable import Unreadable
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.objects import read_object, write_object
 from reconcile.wire.records import structure, wire_name
-from reconcile.wire.sharing import Recent
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.templates.digest import digest
 
 
 def read_item(
-    item: Object | Json,
-    assumed: Kind | None,
-    catalogue: Catalogue,
-    known: Mapping[Key, Object],
-    recent: Recent | None,
+    item: Object | Json, assumed: Kind | None, catalogue: Catalogue, known: Mapping[Key, Object]
 ) -> Object | None:
     """The object, a stand-in if it cannot be read, or None if plans have no use for its kind."""
     if isinstance(item, Object):
@@ -35,7 +30,7 @@ def read_item(
     kind = None
     try:
         kind = catalogue.kind_of(item, assumed)
-        return read_object(kind, item, catalogue.reading_of(kind), recent) if kind else None
+        return read_object(kind, item, catalogue.reading_of(kind)) if kind else None
     except InvalidInput as error:
         if kind and (reading := catalogue.reading_of(kind)).is_optional and not reading.is_needed(item):
             return None

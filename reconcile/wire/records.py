@@ -3,49 +3,39 @@
 import types
 from collections.abc import Callable
 from datetime import datetime
-from functools import cache, partial, reduce
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from functools import cache, reduce
+from typing import Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
 
 import attrs
 import cattrs
-from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+from cattrs.gen import make_dict_unstructure_fn, override
 
 from reconcile.model.errors import InvalidInput, expected, under
 from reconcile.model.frozen import NOTHING, Document, Json, Labels
 from reconcile.model.kinds import Kind
-from reconcile.model.objects import (
-    Condition,
-    Int64,
-    Limit,
-    Metadata,
-    Object,
-    Open,
-    OwnerReference,
-    Ref,
-    Status,
-)
+from reconcile.model.objects import Condition, Int64, Limit, Metadata, Object, Open, Ref, Status
 from reconcile.model.pods import PodStatus
 from reconcile.model.templates import PodSpec
 from reconcile.wire import scalars
 from reconcile.wire.pod_status import read_pod_status, write_pod_status
-from reconcile.wire.sharing import Reader, Recent, share_labels, sharing_owners
 from reconcile.wire.sources.clients import as_dict, checked_key, plain_dict
 from reconcile.wire.spelling import check_spelling
 from reconcile.wire.templates.stored import stored_value
 from reconcile.wire.times import read_time, write_time
-from reconcile.wire.unrolling import Slot, unrolled_reader
 
 _T = TypeVar("_T")
-Writer = Callable[[Any], Any]
+# cattrs gives a hook the type as a second argument, which none of ours needs.
+Reader: TypeAlias = Callable[[Any, Any], Any]
+Writer: TypeAlias = Callable[[Any], Any]
 
 # The key under which a record's unknown fields wait to be read. No string could be sure not to clash.
 _EXTRA: Any = object()
 _REQUIRED = attrs.NOTHING
 
 
-def structure(cls: type[_T], data: object, path: str = "", recent: Recent | None = None) -> _T:
+def structure(cls: type[_T], data: object, path: str = "") -> _T:
     try:
-        value: _T = _hook_for(cls)(data, recent)
+        value: _T = _hook_for(cls)(data, None)
     except InvalidInput as error:
         raise under(path, error) from None
     return value
@@ -133,67 +123,50 @@ def _tuple_reader(annotation: Any) -> Reader:
             raise under(f"[{len(items)}]", error) from None
         return tuple(items)
 
-    return sharing_owners(read) if get_args(annotation)[0] is OwnerReference else read
-
-
-def _record_reader(cls: Any) -> Reader:
-    """cattrs' generated reader calls a frozen `__init__`, which costs as much as all the reading. So the
-    parts of objects, which are read by the million, do without it, unless it has more to do than to fill the
-    slots.
-    """
-    only_fills = not hasattr(cls, "__attrs_post_init__") and not any(
-        field.validator or field.converter or hasattr(field.default, "factory") for field in attrs.fields(cls)
-    )
-    return _filling_reader(cls) if only_fills and issubclass(cls, Open) else _generated_reader(cls)
-
-
-def _generated_reader(cls: Any) -> Reader:
-    fields = {name: field for name, field in _fields_by_key(cls).items() if name is not _EXTRA}
-    hooks: dict[str, Any] = {
-        field.name: override(rename=name, struct_hook=partial(_read_field, name, _reader_for(field.type)))
-        for name, field in fields.items()
-    }
-    build = make_dict_structure_fn(cls, _converter, _cattrs_detailed_validation=False, **hooks)
-
-    def read(value: object, _: object) -> object:
-        data = {checked_key(name): field for name, field in as_dict(value).items() if field is not None}
-        unknown = {name: field for name, field in data.items() if name not in fields}
-        check_spelling(unknown, fields)
-        for name, field in fields.items():
-            if field.default is _REQUIRED and name not in data:
-                raise InvalidInput(name, "is required")
-        try:
-            return build({**data, "extra": unknown}, cls)
-        except (TypeError, ValueError) as error:  # From a validator.
-            raise error if isinstance(error, InvalidInput) else InvalidInput("", str(error.args[0])) from None
-
     return read
 
 
-def _read_field(name: str, read: Reader, value: object, _: object) -> object:
-    try:
-        return read(value, None)
-    except InvalidInput as error:
-        raise under(name, error) from None
-
-
-def _filling_reader(cls: Any) -> Reader:
+def _record_reader(cls: Any) -> Reader:
     fields = _fields_by_key(cls)
     # managedFields is the server's own bookkeeping, and as large as the rest of an object.
     known = frozenset([*fields, "managedFields"] if cls is Metadata else fields)
     # People write neither statuses nor conditions, so a strange name there is no typo.
-    spelled = [] if issubclass(cls, Status | Condition) else [name for name in fields if name is not _EXTRA]
+    spelled = [] if issubclass(cls, Status | Condition) else [key for key in fields if key is not _EXTRA]
+    readers = [
+        (key, field.name, _taken_as_it_is(field.type), _reader_for(field.type), field.default is _REQUIRED)
+        for key, field in fields.items()
+    ]
 
-    def tidied(value: object) -> Json:
+    def with_extra(value: object) -> Json:
         data = as_dict(value)
-        if known.issuperset(data):
-            return data
         unknown = {checked_key(k): v for k, v in data.items() if k not in known and v is not None}
         check_spelling(unknown, spelled)
-        return {**data, _EXTRA: _read_document(unknown)}
+        return {**data, _EXTRA: _read_document(unknown)} if unknown and _EXTRA in known else data
 
-    slots = [Slot(field, key, _reader_for(field.type)) for key, field in fields.items()]
-    return unrolled_reader(cls, slots, known, tidied)
+    def read(data: Any, _: object) -> object:
+        if type(data) is not dict or not known.issuperset(data):
+            data = with_extra(data)
+        arguments = {}
+        for key, name, plain_type, read_field, is_required in readers:
+            value = data.get(key)
+            if value is None:
+                if is_required:
+                    raise InvalidInput(key, "is required")
+            elif type(value) is plain_type:
+                arguments[name] = value
+            else:
+                try:
+                    arguments[name] = read_field(value, None)
+                except InvalidInput as error:
+                    raise under(key, error) from None
+        return cls(**arguments)
+
+    return read
+
+
+def _taken_as_it_is(annotation: object) -> type | None:
+    """The type of the values that need no reading for such a field. They are most of any object."""
+    return next((cls for cls in (str, bool, Kind) if annotation in (cls, cls | None)), None)
 
 
 def _record_writer(cls: Any) -> Writer:
@@ -242,7 +215,7 @@ def _build_converter() -> cattrs.Converter:
         int: (scalars.read_count, None),
         bool: (scalars.read_flag, None),
         datetime: (read_time, write_time),
-        Labels: (share_labels, dict),
+        Labels: (scalars.read_labels, dict),
         Document: (_read_document, Document.thaw),
         PodSpec: (_read_pod_spec, Document.thaw),
         PodStatus: (read_pod_status, write_pod_status),

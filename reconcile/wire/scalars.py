@@ -43,7 +43,7 @@ def read_count(value: object, _: object = None) -> int:
 
 
 def read_int64(value: object, _: object = None) -> int:
-    return read_integer(value, 0, 2**63 - 1)
+    return value if type(value) is int and 0 <= value < 2**63 else read_integer(value, 0, 2**63 - 1)
 
 
 def read_limit(value: object, _: object = None) -> Limit:
