@@ -14,16 +14,16 @@ from reconcile.model.actions import (
     SetStatus,
     Update,
 )
-from reconcile.model.configs import ConfigStatus
-from reconcile.model.deployments import DeploymentStatus
+from reconcile.model.deployment import DeploymentStatus
+from reconcile.model.deploymentconfig import ConfigStatus
 from reconcile.model.errors import InvalidInput
 from reconcile.model.kinds import Kind
-from reconcile.model.machines import MachineStatus
+from reconcile.model.machinedeployment import MachineStatus
 from reconcile.model.objects import Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.policy import UPSTREAM, Policy
 from reconcile.model.snapshot import Snapshot
-from reconcile.model.staging import Gate, Traffic
+from reconcile.model.strategy import Gate, Traffic
 from reconcile.model.templates import Difference
 from reconcile.planning import plan, plan_all
 from reconcile.wire.dumping import dump, load_plan

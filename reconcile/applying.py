@@ -12,10 +12,10 @@ from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POOL, Kind
 from reconcile.model.objects import Metadata, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot, snapshot_of
-from reconcile.rules.revisions import whole_number
+from reconcile.rules.metadata import whole_number
 from reconcile.wire.kinds.table import reading_for
+from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_object, write_object
-from reconcile.wire.patches import merged
 from reconcile.wire.requests import Request, addressed_requests
 from reconcile.wire.templates.digest import digest
 from reconcile.wire.times import read_now, write_time

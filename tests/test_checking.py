@@ -20,7 +20,7 @@ from reconcile.testing import (
     pods_of,
     replica_set,
 )
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from reconcile.wire.templates.stored import stored_template
 from tests.helpers import annotated, machine_template
 
@@ -190,7 +190,7 @@ def test_a_new_image_stands_for_a_push_to_the_triggers_tag():
 
 
 def test_a_simulation_that_is_too_large_is_refused_early(monkeypatch):
-    monkeypatch.setattr("reconcile.simulation.running._MOST_VISITS", 50_000)
+    monkeypatch.setattr("reconcile.simulation.loop._MOST_VISITS", 50_000)
     policies = []
     with pytest.raises(InvalidInput, match="too large"):
         simulate(

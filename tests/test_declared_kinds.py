@@ -22,7 +22,7 @@ from reconcile.testing import (
     pods_of,
     replica_set,
 )
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import actions_of, annotated, plan
 
 

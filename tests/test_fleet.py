@@ -12,7 +12,7 @@ from reconcile import InvalidInput
 from reconcile.fleet import Fleet, plan_shards, shard
 from reconcile.simulation import simulate
 from reconcile.testing import NOON, deployment, pod, replica_set
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import by_name, replanned
 from tests.worlds import KINDS, load, policies, world
 

@@ -8,7 +8,7 @@ import reconcile
 from reconcile import Delete, InvalidInput, Plan, Scale, rollout
 from reconcile.fleet import Fleet, shard
 from reconcile.testing import NOON, assert_scales, deployment, machine_set, replica_set
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import actions_of, plan
 from tests.test_fleet import due, event
 

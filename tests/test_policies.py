@@ -9,7 +9,7 @@ import pytest
 import reconcile
 from reconcile import UPSTREAM, Create, InvalidInput, Policy, rollout
 from reconcile.fleet import Fleet, plan_shards, shard
-from reconcile.rules.faults import Fault
+from reconcile.rules.context import Fault
 from reconcile.simulation import simulate
 from reconcile.testing import NOON, assert_scales, deployment, replica_set
 from tests.helpers import DOCS, actions_of, annotated, plan

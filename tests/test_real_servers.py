@@ -15,7 +15,7 @@ from reconcile.model.kinds import DEPLOYMENT_CONFIG, IMAGE_STREAM_TAG
 from reconcile.pools import Pool, machine_deployments, plan_pool
 from reconcile.simulation import simulate
 from reconcile.testing import NOON, deployment_config, machine_deployment, replication_controller
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from reconcile.wire.templates.stored import stored_template
 from tests.deploymentconfig.builders import hooks
 from tests.helpers import ROOT, actions_of, machine_template, plan, status_of

@@ -4,7 +4,7 @@ import reconcile
 from reconcile import InvalidInput, Kind, Scale, rollout
 from reconcile.simulation import Change, Environment, simulate
 from reconcile.testing import NOON, deployment, deployment_config, machine_deployment, replica_set
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import replanned
 
 LATER = NOON.replace(year=2027)

@@ -16,14 +16,14 @@ from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT_CONFIG
 from reconcile.model.policy import DEFAULT, UPSTREAM, Policy
 from reconcile.model.snapshot import Snapshot, Workload, index_of
-from reconcile.model.waits import listed
 from reconcile.openshift import to_deployment
 from reconcile.planners import plan_workload
 from reconcile.planners.policies import context_for, overridden
 from reconcile.simulation import Change, Environment, Timeline
 from reconcile.simulation.checking import changing, judge
 from reconcile.simulation.cluster import MEMBERS
-from reconcile.simulation.starting import Simulator
+from reconcile.simulation.setup import Simulator
+from reconcile.waits import listed
 from reconcile.wire.dumping import dump, write_ref
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.objects import describe

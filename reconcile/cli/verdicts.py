@@ -9,8 +9,8 @@ from reconcile.cli.terminal import GREEN, RED, YELLOW, say, visible
 from reconcile.model.frozen import Json
 from reconcile.model.templates import Difference
 from reconcile.simulation import Verdict
+from reconcile.wire.converter import unstructure
 from reconcile.wire.dumping import write_ref
-from reconcile.wire.records import unstructure
 
 _MOST_CHANGES = 20
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from attrs import evolve
 from sortedcontainers import SortedList
 
-from reconcile.fleet.deletions import Deletions
-from reconcile.fleet.events import parts_of
+from reconcile.fleet.events import Deletions, parts_of
 from reconcile.fleet.watched import WatchedIndex
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.kinds import Kind
@@ -19,13 +18,12 @@ from reconcile.model.snapshot import Workload
 from reconcile.model.unreadable import Unreadable
 from reconcile.planners import plan_workload
 from reconcile.planners.policies import checked_choice, context_for
-from reconcile.wire.deriving import derived_in
+from reconcile.wire.duplicates import is_before, is_older
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.reading_items import read_item
+from reconcile.wire.loading import derived_in, read_item
 from reconcile.wire.requests import Request
 from reconcile.wire.sources.items import Items
 from reconcile.wire.times import read_now
-from reconcile.wire.versions import is_before, is_older
 
 
 class _Reply(NamedTuple):

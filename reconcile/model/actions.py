@@ -9,10 +9,10 @@ from typing import Literal, TypeAlias, cast
 
 import attrs
 
-from reconcile.model.configs import ConfigStatus
-from reconcile.model.deployments import DeploymentStatus
+from reconcile.model.deployment import DeploymentStatus
+from reconcile.model.deploymentconfig import ConfigStatus
 from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Labels
-from reconcile.model.machines import MachineStatus
+from reconcile.model.machinedeployment import MachineStatus
 from reconcile.model.objects import OwnerReference, Ref
 from reconcile.model.templates import Difference
 

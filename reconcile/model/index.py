@@ -12,14 +12,14 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sized
 from operator import methodcaller
 from typing import Any, NoReturn, TypeVar
 
-from reconcile.model.guardrails import DisruptionBudget, ResourceQuota
+from reconcile.model.annotations import SELECTED_BY
 from reconcile.model.kinds import UNKNOWN, Kind
 from reconcile.model.objects import Key, Member, Object
-from reconcile.model.progress import SELECTED_BY
+from reconcile.model.openshift_machineset import WorkerSet
+from reconcile.model.quotas_and_pdbs import DisruptionBudget, ResourceQuota
 from reconcile.model.selectors import Selector
 from reconcile.model.sets import Set
 from reconcile.model.unreadable import Unreadable
-from reconcile.model.workers import WorkerSet
 
 _T = TypeVar("_T", bound=Object)
 # These are looked for among all of their namespace, whoever controls them.

@@ -136,3 +136,8 @@ class Member(Object):
     def found_by_label(self) -> bool:
         """Whether planners look for it by its labels, and not only by its controller."""
         return True
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Input(Object):
+    """An object that a declared kind reads. All but its metadata is in `extra`."""

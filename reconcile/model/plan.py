@@ -7,8 +7,8 @@ import attrs
 from reconcile.model.actions import Action
 from reconcile.model.kinds import POOL
 from reconcile.model.objects import Ref
-from reconcile.model.staging import Gate, Traffic
-from reconcile.model.waits import Wait
+from reconcile.model.strategy import Gate, Traffic
+from reconcile.waits import Wait
 
 # What only describes an action, and so may improve without making two plans differ.
 _REPORTED = ("reason", "code", "previous")

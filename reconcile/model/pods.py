@@ -4,7 +4,7 @@ from datetime import datetime
 
 import attrs
 
-from reconcile.model.configs import ROLLOUT_POD_FOR
+from reconcile.model.deploymentconfig import ROLLOUT_POD_FOR
 from reconcile.model.objects import Member
 
 

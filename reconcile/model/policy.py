@@ -7,10 +7,10 @@ from typing import Any, Literal, TypeAlias
 
 import attrs
 
+from reconcile.model.argo_syntax import read_staging
 from reconcile.model.errors import expected
 from reconcile.model.frozen import Document
 from reconcile.model.objects import Limit
-from reconcile.model.syntax import read_staging
 
 
 def _frozen_strategy(strategy: Mapping[str, Any] | None) -> Document | None:

@@ -6,15 +6,15 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from reconcile.model.configs import DeploymentConfig
-from reconcile.model.deployments import Deployment
+from reconcile.model.deployment import Deployment
+from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.index import Index
-from reconcile.model.machines import Machine, MachineDeployment, MachineSet
+from reconcile.model.machinedeployment import Machine, MachineDeployment, MachineSet
 from reconcile.model.objects import Member, Object
+from reconcile.model.openshift_machineset import RollingWorkerSet, Worker, WorkerSet
 from reconcile.model.pods import Pod
 from reconcile.model.sets import PodSet
 from reconcile.model.unreadable import Unreadable
-from reconcile.model.workers import RollingWorkerSet, Worker, WorkerSet
 
 AnySet: TypeAlias = PodSet | MachineSet | WorkerSet
 Workload: TypeAlias = Deployment | DeploymentConfig | MachineDeployment | RollingWorkerSet

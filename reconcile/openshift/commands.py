@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from reconcile.model.plan import Plan
 from reconcile.planners.deploymentconfig import commands, deployer
-from reconcile.planners.deploymentconfig.state import NEW, PENDING, RUNNING, is_cancelled, phase_of, survey
+from reconcile.planners.deploymentconfig.observed import NEW, PENDING, RUNNING, is_cancelled, phase_of, survey
 from reconcile.rules.context import lookup_context
 from reconcile.wire.arguments import read_config
 

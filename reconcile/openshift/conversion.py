@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import attrs
 
-from reconcile.model import configs
-from reconcile.model.configs import ConfigStrategy, DeploymentConfig, RollingParams
-from reconcile.model.deployments import LAST_APPLIED
+from reconcile.model import deploymentconfig as keys
+from reconcile.model.deployment import LAST_APPLIED
+from reconcile.model.deploymentconfig import ConfigStrategy, DeploymentConfig, RollingParams
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT
 from reconcile.model.objects import MAX_INT32, Open
 from reconcile.model.templates import all_containers
 from reconcile.wire.arguments import read_config
-from reconcile.wire.records import unstructure
+from reconcile.wire.converter import unstructure
 from reconcile.wire.sources.clients import fields_of, plain_dict
 from reconcile.wire.sources.items import Items
 from reconcile.wire.templates.stored import stored_template, unknown_fields
@@ -52,8 +52,8 @@ def to_deployment(config: object) -> Conversion:
     annotations = meta.annotations.updated(
         {
             LAST_APPLIED: None,
-            configs.LEFT_TO_OTHERS: None,
-            configs.REQUESTED: None,
+            keys.LEFT_TO_OTHERS: None,
+            keys.REQUESTED: None,
             **({_TRIGGERS: json.dumps(triggers)} if triggers else {}),
         }
     )
@@ -146,8 +146,8 @@ def _losses(config: DeploymentConfig) -> Iterator[Loss]:
     meta, spec = config.metadata, config.spec
     if meta.finalizers:
         yield Loss("metadata.finalizers", "whatever removes them may not know the Deployment")
-    if configs.LEFT_TO_OTHERS in meta.annotations:
-        yield Loss(f"metadata.annotations[{configs.LEFT_TO_OTHERS}]", "a Deployment has no deployer pod")
+    if keys.LEFT_TO_OTHERS in meta.annotations:
+        yield Loss(f"metadata.annotations[{keys.LEFT_TO_OTHERS}]", "a Deployment has no deployer pod")
     if spec.test:
         yield Loss("spec.test", "a Deployment keeps its pods running after a rollout")
     if not spec.has_config_trigger:

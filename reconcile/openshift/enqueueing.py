@@ -2,13 +2,13 @@
 
 import attrs
 
-from reconcile.model.configs import DeploymentConfig
+from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import expected
 from reconcile.model.index import Index
 from reconcile.model.kinds import IMAGE_STREAM, REPLICATION_CONTROLLER
 from reconcile.model.objects import Object
 from reconcile.model.sets import PodSet
-from reconcile.planners.deploymentconfig.controllers import controller_name
+from reconcile.planners.deploymentconfig.replication_controllers import controller_name
 from reconcile.planners.deploymentconfig.triggers import template_changed
 from reconcile.wire.arguments import read_config
 from reconcile.wire.loading import load

@@ -1,24 +1,24 @@
 """A planner for each kind, and the one table that chooses among them."""
 
-from reconcile.model.configs import DeploymentConfig
-from reconcile.model.deployments import Deployment
+from reconcile.model.deployment import Deployment
+from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput, about
-from reconcile.model.machines import MachineDeployment
+from reconcile.model.machinedeployment import MachineDeployment
 from reconcile.model.objects import Member
+from reconcile.model.openshift_machineset import RollingWorkerSet
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Workload
-from reconcile.model.workers import RollingWorkerSet
-from reconcile.planners import deployment, deploymentconfig, machines, workers
+from reconcile.planners import deployment, deploymentconfig, machinedeployment, openshift_machineset
+from reconcile.planners.interface import Planner
 from reconcile.planners.policies import check_fit
-from reconcile.planners.protocol import Planner
 from reconcile.rules.context import Context
 from reconcile.wire.kinds.table import reading_for
 
 _PLANNERS: dict[type, Planner] = {
-    Deployment: deployment,
-    DeploymentConfig: deploymentconfig,
-    MachineDeployment: machines,
-    RollingWorkerSet: workers,
+    Deployment: deployment.PLANNER,
+    DeploymentConfig: deploymentconfig.PLANNER,
+    MachineDeployment: machinedeployment.PLANNER,
+    RollingWorkerSet: openshift_machineset.PLANNER,
 }
 
 

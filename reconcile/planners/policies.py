@@ -9,9 +9,9 @@ from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.policy import DEFAULT, POLICY, Policy, PolicyChoice
 from reconcile.model.snapshot import Workload
-from reconcile.planners.protocol import Planner
+from reconcile.planners.interface import Planner
 from reconcile.rules.context import Context
-from reconcile.wire.annotations import read_json_object
+from reconcile.wire.converter import read_json_object
 
 _OVERRIDES = {
     "strategy": "strategy",
@@ -48,7 +48,7 @@ def check_fit(planner: Planner, workload: Workload, context: Context) -> None:
     # A strategy for a whole fleet passes over what it does not fit. One for this very workload is a mistake.
     if (
         policy.strategy is not None
-        and (problem := planner.cannot_stage(workload))
+        and (problem := planner.cannot_take_steps(workload))
         and _declares_strategy(workload, policy)
     ):
         raise InvalidInput(f"{_PATH}.strategy", problem)

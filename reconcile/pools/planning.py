@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import attrs
 
-from reconcile.model import waits
+from reconcile import waits
 from reconcile.model.actions import Action, Create, Delete, Relabel, Update
 from reconcile.model.frozen import Document
 from reconcile.model.kinds import MACHINE_DEPLOYMENT, POOL, V1BETA1, in_version
-from reconcile.model.machines import (
+from reconcile.model.machinedeployment import (
     AUTOSCALER_MAX,
     AUTOSCALER_MIN,
     MachineDeployment,
@@ -17,13 +17,13 @@ from reconcile.model.machines import (
 )
 from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
-from reconcile.model.waits import Wait
 from reconcile.pools.pool import MANAGED_LABEL, POOL_LABEL, Pool, manifest_for, name_for, read_manifest
-from reconcile.rules.annotations import changed
-from reconcile.rules.budgets import scaling
+from reconcile.rules.metadata import changed
+from reconcile.rules.scaling import scaling
+from reconcile.waits import Wait
 from reconcile.wire.kinds.checks import require
-from reconcile.wire.kinds.machine_versions import in_place_fields
-from reconcile.wire.kinds.machines import default_replicas
+from reconcile.wire.kinds.machinedeployment import default_replicas
+from reconcile.wire.kinds.machinedeployment_versions import in_place_fields
 from reconcile.wire.loading import load
 from reconcile.wire.objects import patch_for
 

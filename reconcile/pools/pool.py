@@ -8,18 +8,18 @@ import attrs
 from reconcile.model.errors import InvalidInput, about, under
 from reconcile.model.frozen import Document, Json
 from reconcile.model.kinds import MACHINE_DEPLOYMENT, V1BETA1, V1BETA2, in_version
-from reconcile.model.machines import (
+from reconcile.model.machinedeployment import (
     AUTOSCALER_MAX,
     AUTOSCALER_MIN,
     CLUSTER_NAME,
     DEPLOYMENT_NAME,
     MachineDeployment,
 )
+from reconcile.wire.converter import structure
 from reconcile.wire.kinds.checks import check_label_value, check_name, require
-from reconcile.wire.kinds.machine_versions import check_version_has, without_empties
+from reconcile.wire.kinds.machinedeployment_versions import check_version_has, without_empties
+from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_as
-from reconcile.wire.patches import merged
-from reconcile.wire.records import structure
 from reconcile.wire.sources.clients import as_dict, plain_dict
 
 # The labels that OpenShift's Hive gives a pool's objects, so that those that it made are recognised.

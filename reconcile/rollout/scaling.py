@@ -10,11 +10,10 @@ from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Workload
 from reconcile.planners import planner_of
-from reconcile.planners.deployment.rollback import require_own_spec
-from reconcile.rules.budgets import scaling
 from reconcile.rules.context import lookup_context
+from reconcile.rules.scaling import scaling
 from reconcile.wire.arguments import read_arguments
-from reconcile.wire.records import structure
+from reconcile.wire.converter import structure
 
 
 @attrs.frozen
@@ -37,7 +36,7 @@ def scale(
 ) -> Plan:
     """Change `spec.replicas`. With `expected`, only if that is what it is now."""
     target, _ = read_arguments(workload, declared=kinds)
-    require_own_spec(target)
+    planner_of(target).require_own_spec(target)
     planner_of(target).scale_of(target)  # A kind that is not ours to scale refuses.
     replicas, desired = _count(target, replicas, "replicas"), target.spec.replicas
     if expected is not None and _count(target, expected, "expected") != desired:

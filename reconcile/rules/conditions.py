@@ -2,7 +2,12 @@
 
 from datetime import datetime, timedelta
 
-from reconcile.model.objects import Condition, Conditions
+import attrs
+from attrs import evolve
+
+from reconcile.model.annotations import BEST
+from reconcile.model.objects import Condition, Conditions, Int64, Object, Open
+from reconcile.wire.converter import read_annotation
 
 
 def find(conditions: Conditions, name: str) -> Condition | None:
@@ -46,3 +51,23 @@ def renewed(
 
 def just_after(deadline: datetime) -> datetime:
     return deadline + timedelta(seconds=1)
+
+
+@attrs.frozen(kw_only=True)
+class Best(Open):
+    """The most pods of this revision that were ever available: a count, and thousandths of the replicas."""
+
+    revision: Int64
+    available: int = 0
+    share: int = 0
+
+
+def best_of(holder: Object, revision: int) -> Best | None:
+    best = read_annotation(Best, holder, BEST)
+    return best if best and best.revision == revision else None
+
+
+def improved(best: Best, available: int, replicas: int) -> Best:
+    """The share counts too, since after a scale-down the count may never be reached again."""
+    share = 1000 * min(available, replicas) // replicas if replicas else 0
+    return evolve(best, available=max(best.available, available), share=max(best.share, share))

@@ -1,36 +1,14 @@
 """Revision numbers, which sets carry as annotations."""
 
-import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
-from reconcile.model.errors import InvalidInput
-from reconcile.model.objects import MAX_INT32, Object
+from reconcile.model.objects import Object
 from reconcile.model.sets import Set
+from reconcile.model.snapshot import AnySet
+from reconcile.rules.metadata import next_number, whole_number
 from reconcile.rules.ownership import by_age
-
-_SIGNED = re.compile(r"[0-9+-][0-9]{1,19}")
-
-
-def whole_number(text: str | None) -> int | None:
-    """The 64-bit number in an annotation, or None if it holds anything else."""
-    if not (text and text.isascii()):
-        return None
-    if text.isdigit() and len(text) < 19:  # Nearly every one, and too short to overflow.
-        return int(text)
-    return int(text) if _SIGNED.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None
-
-
-def next_number(number: int, path: str) -> int:
-    if number >= 2**63 - 1:
-        raise InvalidInput(path, f"has reached {number}, so the next would not fit in 64 bits: lower it")
-    return number + 1
-
-
-def recorded_count(annotated: Object, key: str) -> int | None:
-    """The replica count in an annotation, or None if it is absent or no count."""
-    number = whole_number(annotated.metadata.annotations.get(key))
-    return number if number is not None and 0 <= number <= MAX_INT32 else None
+from reconcile.rules.scaling import secured
 
 
 class Revisions(NamedTuple):
@@ -72,3 +50,18 @@ class Revisions(NamedTuple):
     def _birth(self, annotated: Object) -> tuple[object, int]:
         first = annotated.metadata.annotations.get(self.history_key, "").partition(",")[0]
         return by_age(annotated)[0], whole_number(first) or self.of(annotated) or 0
+
+
+_S = TypeVar("_S", bound=AnySet)
+
+
+def spare_while_unfinished(history: Sequence[_S], limit: int) -> Sequence[_S]:
+    """Of the old sets in order of revision, those that keeping history does not call for.
+
+    The last that completed must stay, and nothing need say which that is. While an old set still serves, it
+    is at least as good. Otherwise it is among the first `limit + 1`, which is all that its own completion
+    left.
+    """
+    if any(map(secured, history)):
+        return history[: max(0, len(history) - limit - 1)]
+    return history[limit + 1 : -1]

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from reconcile.model.actions import Action
-from reconcile.model.progress import COMPLETED_REVISION, PROGRESS, Record
+from reconcile.model.annotations import COMPLETED_REVISION, PROGRESS, Record
 from reconcile.model.sets import Set
 from reconcile.model.snapshot import AnySet
-from reconcile.rules.annotations import annotate
-from reconcile.rules.goals import secured
-from reconcile.rules.revisions import Revisions, whole_number
-from reconcile.wire.annotations import read_annotation
+from reconcile.rules.metadata import annotate, whole_number
+from reconcile.rules.revisions import Revisions
+from reconcile.rules.scaling import secured
+from reconcile.wire.converter import read_annotation
 
 _S = TypeVar("_S", bound=AnySet)
 

@@ -6,13 +6,13 @@ from typing import Any, cast
 
 import attrs
 
-from reconcile.model.deployments import Deployment, DeploymentSpec
+from reconcile.model.argo_syntax import UNSUPPORTED, read_staging
+from reconcile.model.deployment import Deployment, DeploymentSpec
 from reconcile.model.errors import ErrorHandler, InvalidInput, about, concerning, reraise
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
-from reconcile.model.syntax import UNSUPPORTED, read_staging
+from reconcile.wire.converter import wire_name
 from reconcile.wire.objects import describe, read_as
-from reconcile.wire.records import wire_name
 from reconcile.wire.sources.clients import as_dict, fields_of, plain_dict
 
 ROLLOUT = Kind("argoproj.io/v1alpha1", "Rollout", "rollouts")

@@ -6,29 +6,29 @@ from typing import Literal, TypeAlias
 
 import attrs
 
-from reconcile.model import waits
-from reconcile.model.configs import DeploymentConfig
-from reconcile.model.deployments import Deployment
+from reconcile import waits
+from reconcile.model.deployment import Deployment
+from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import expected
 from reconcile.model.frozen import Json
-from reconcile.model.guardrails import DisruptionBudget
 from reconcile.model.index import Index
 from reconcile.model.kinds import DISRUPTION_BUDGET, Kind
 from reconcile.model.objects import Ref
+from reconcile.model.openshift_machineset import IGNORE, PAUSE, REPLACE_BEFORE, STRATEGY, WorkerSet
 from reconcile.model.policy import DEFAULT, POLICY, PolicyChoice
+from reconcile.model.quotas_and_pdbs import DisruptionBudget
 from reconcile.model.selectors import Selector
 from reconcile.model.snapshot import Snapshot, Workload, index_of
 from reconcile.model.templates import Difference
-from reconcile.model.workers import IGNORE, PAUSE, REPLACE_BEFORE, STRATEGY, WorkerSet
 from reconcile.planners.policies import checked_choice
-from reconcile.rules.budgets import rounded_up
+from reconcile.rules.limits import rounded_up
 from reconcile.simulation.environment import Environment
-from reconcile.simulation.starting import Simulator
+from reconcile.simulation.setup import Simulator
 from reconcile.simulation.timeline import Timeline, causes_of
+from reconcile.wire.converter import unstructure
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.loading import Loader
-from reconcile.wire.records import unstructure
-from reconcile.wire.templates.differences import differences
+from reconcile.wire.templates.equality import differences
 from reconcile.wire.templates.stored import stored_template
 
 FindingKind: TypeAlias = Literal["stuck", "budget", "outage"]

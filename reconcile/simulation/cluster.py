@@ -8,21 +8,21 @@ from attrs import evolve
 from sortedcontainers import SortedSet
 
 from reconcile.applying import next_version
-from reconcile.model.configs import ROLLOUT_POD_FOR, ROLLOUT_POD_TYPE, DeploymentConfig
-from reconcile.model.deployments import Deployment
+from reconcile.model.deployment import Deployment
+from reconcile.model.deploymentconfig import ROLLOUT_POD_FOR, ROLLOUT_POD_TYPE, DeploymentConfig
 from reconcile.model.errors import InvalidInput
-from reconcile.model.guardrails import ResourceQuota
 from reconcile.model.index import Index
 from reconcile.model.kinds import POD, RESOURCE_QUOTA
-from reconcile.model.machines import DISABLE_CREATE, MachineDeployment
+from reconcile.model.machinedeployment import DISABLE_CREATE, MachineDeployment
 from reconcile.model.objects import Member, Metadata, Object
+from reconcile.model.openshift_machineset import RollingWorkerSet
 from reconcile.model.pods import Pod, PodStatus
+from reconcile.model.quotas_and_pdbs import ResourceQuota
 from reconcile.model.selectors import Requirement, Selector
 from reconcile.model.sets import PodSet
 from reconcile.model.snapshot import AnySet
-from reconcile.model.workers import RollingWorkerSet
 from reconcile.rules.ownership import by_age, controller_reference
-from reconcile.simulation import machines, pods, workers
+from reconcile.simulation import cluster_api_machines, openshift_machines, pods
 from reconcile.simulation.environment import Environment
 from reconcile.simulation.members import Census, Members
 from reconcile.simulation.quotas import Quotas, Usage
@@ -33,8 +33,8 @@ _T = TypeVar("_T", bound=Object)
 MEMBERS: dict[type, Members] = {
     Deployment: pods,
     DeploymentConfig: pods,
-    MachineDeployment: machines,
-    RollingWorkerSet: workers,
+    MachineDeployment: cluster_api_machines,
+    RollingWorkerSet: openshift_machines,
 }
 
 MOST_MEMBERS = 20_000

@@ -8,7 +8,7 @@ import attrs
 from reconcile.model.errors import expected
 from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Labels
 from reconcile.model.policy import PolicyChoice
-from reconcile.wire.records import structure
+from reconcile.wire.converter import structure
 
 
 def _names(names: Iterable[str]) -> frozenset[str]:

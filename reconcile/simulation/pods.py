@@ -5,8 +5,8 @@ from datetime import datetime
 
 from attrs import evolve
 
-from reconcile.model.configs import DeploymentConfig
-from reconcile.model.deployments import Deployment
+from reconcile.model.deployment import Deployment
+from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.kinds import POD
@@ -14,9 +14,9 @@ from reconcile.model.objects import Condition, Metadata
 from reconcile.model.pods import BlockedContainer, Pod, PodStatus
 from reconcile.model.sets import PodSet, PodSetStatus
 from reconcile.model.templates import all_containers
-from reconcile.planners.deploymentconfig.images import with_triggered
-from reconcile.simulation.demand import demand_for
+from reconcile.planners.deploymentconfig.triggers import with_triggered
 from reconcile.simulation.members import Census
+from reconcile.simulation.quotas import demand_for
 from reconcile.wire.objects import patch_for
 from reconcile.wire.templates.quantities import MILLI, ONE
 from reconcile.wire.templates.stored import stored_template

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from reconcile.model.errors import concerning
 from reconcile.model.frozen import Json
-from reconcile.model.guardrails import ResourceQuota, ScopeRequirement
+from reconcile.model.quotas_and_pdbs import ResourceQuota, ScopeRequirement
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import all_containers
-from reconcile.simulation.demand import demand_for
 from reconcile.wire.templates.quantities import ONE, read_quantity, write_quantity
 from reconcile.wire.templates.stored import stored_template
 
@@ -83,3 +82,23 @@ def _is_in_scope(pod: Json, scope: ScopeRequirement) -> bool:
     # No set's pod has a deadline, so none is "Terminating".
     met: Mapping[str, bool] = {"NotTerminating": True, "BestEffort": not asks, "NotBestEffort": asks}
     return met.get(scope.scope_name, False)
+
+
+def demand_for(pod: Json, resource: str, side: str = "requests") -> int:
+    # Init containers run one at a time, beside the sidecars that started before them.
+    sidecars = starting = 0
+    for container in pod.get("initContainers", ()):
+        if container.get("restartPolicy") == "Always":
+            sidecars += _requested(container, resource, side)
+        else:
+            starting = max(starting, sidecars + _requested(container, resource, side))
+    running = sum(
+        (_requested(container, resource, side) for container in pod.get("containers", ())), sidecars
+    )
+    for_whole_pod = read_quantity(pod.get("resources", {}).get(side, {}).get(resource, 0))
+    return (for_whole_pod or max(starting, running)) + read_quantity(pod.get("overhead", {}).get(resource, 0))
+
+
+def _requested(container: Json, resource: str, side: str) -> int:
+    resources = container.get("resources", {})
+    return read_quantity({**resources.get("limits", {}), **resources.get(side, {})}.get(resource, 0))

@@ -4,9 +4,9 @@ from typing import Literal
 
 import attrs
 
-from reconcile.model import waits
+from reconcile import waits
 from reconcile.model.snapshot import Snapshot
-from reconcile.model.waits import Wait
+from reconcile.waits import Wait
 
 _BROKEN = (waits.ImagePullFailing, waits.CrashLooping, waits.ContainerBlocked, waits.MachineFailed)
 _CROWDED = (waits.Unschedulable, waits.CreationRefused)

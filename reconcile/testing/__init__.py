@@ -19,7 +19,7 @@ from reconcile.testing.builders import (
     replica_set,
     replication_controller,
 )
-from reconcile.testing.workers import node, openshift_machine, openshift_machine_set
+from reconcile.testing.openshift_machineset import node, openshift_machine, openshift_machine_set
 
 __all__ = [
     "NOON",

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from reconcile.model.actions import Create, Scale
 from reconcile.model.plan import Plan
-from reconcile.model.waits import Wait
 from reconcile.simulation import Timeline, draw
+from reconcile.waits import Wait
 
 _W = TypeVar("_W", bound=Wait)
 

@@ -8,19 +8,19 @@ import json
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
-from reconcile.model import configs, kinds, machines
-from reconcile.model.deployments import REVISION, Deployment
+from reconcile.model import deploymentconfig, kinds, machinedeployment
+from reconcile.model.deployment import REVISION, Deployment
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET, Kind
 from reconcile.model.objects import Limit
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.survey import require_derived
+from reconcile.planners.deployment.planner import require_derived
 from reconcile.wire.arguments import read_arguments
+from reconcile.wire.converter import structure, unstructure
 from reconcile.wire.kinds.checks import check_name
-from reconcile.wire.kinds.reading import all_fields
-from reconcile.wire.patches import merged
-from reconcile.wire.records import structure, unstructure
+from reconcile.wire.kinds.spec import all_fields
+from reconcile.wire.merge_patch import merged
 from reconcile.wire.sources.clients import plain_dict
 from reconcile.wire.templates.digest import digest
 from reconcile.wire.times import write_time
@@ -136,14 +136,14 @@ def replication_controller(
     name = f"{owner}-{version}"
     labels = {**config["spec"]["selector"], "deploymentconfig": owner, "deployment": name}
     annotations = {
-        configs.CONFIG_NAME: owner,
-        configs.VERSION: str(version),
-        configs.PHASE: phase,
-        configs.ENCODED_CONFIG: json.dumps(config),
-        configs.TARGET_REPLICAS: None if phase == "Complete" else str(config["spec"]["replicas"]),
+        deploymentconfig.CONFIG_NAME: owner,
+        deploymentconfig.VERSION: str(version),
+        deploymentconfig.PHASE: phase,
+        deploymentconfig.ENCODED_CONFIG: json.dumps(config),
+        deploymentconfig.TARGET_REPLICAS: None if phase == "Complete" else str(config["spec"]["replicas"]),
     }
     metadata = {
-        "labels": {configs.CONFIG_NAME: owner},
+        "labels": {deploymentconfig.CONFIG_NAME: owner},
         "annotations": annotations,
         "ownerReferences": owned_by(kinds.DEPLOYMENT_CONFIG, owner),
     }
@@ -173,7 +173,7 @@ def machine_deployment(
     return stored(
         kinds.MACHINE_DEPLOYMENT,
         name,
-        {"metadata": {"finalizers": [machines.FINALIZER]}, "spec": spec},
+        {"metadata": {"finalizers": [machinedeployment.FINALIZER]}, "spec": spec},
         patch,
     )
 
@@ -191,7 +191,9 @@ def machine_set(
     patch: Json | None = None,
 ) -> Json:
     """A MachineSet, as `replica_set` makes a ReplicaSet. `pods` counts its machines, draining ones too."""
-    labels = _machine_labels(owner) | ({} if orphan else {machines.MACHINE_TEMPLATE_HASH: digest(name)})
+    labels = _machine_labels(owner) | (
+        {} if orphan else {machinedeployment.MACHINE_TEMPLATE_HASH: digest(name)}
+    )
     metadata = {
         "labels": labels,
         "ownerReferences": None if orphan else owned_by(kinds.MACHINE_DEPLOYMENT, owner),
@@ -303,7 +305,7 @@ def _counters(replicas: int, pods: int | None, available: int | None) -> Json:
 
 def _machine_labels(owner: str) -> Json:
     check_name(owner, "owner")
-    return {machines.CLUSTER_NAME: "main", machines.DEPLOYMENT_NAME: owner}
+    return {machinedeployment.CLUSTER_NAME: "main", machinedeployment.DEPLOYMENT_NAME: owner}
 
 
 def _machine_spec(labels: Json, instance: str, replicas: int) -> Json:

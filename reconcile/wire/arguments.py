@@ -3,17 +3,16 @@
 from collections.abc import Iterable
 
 from reconcile.model import kinds
-from reconcile.model.configs import DeploymentConfig
+from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
 from reconcile.model.snapshot import Snapshot, Workload, index_of
-from reconcile.wire.deriving import derived_in
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import READINGS, WORKLOAD_NAMES, is_custom, reading_for
-from reconcile.wire.loading import Loader
+from reconcile.wire.loading import Loader, derived_in
 from reconcile.wire.objects import describe
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.sources.items import Items

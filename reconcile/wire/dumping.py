@@ -4,7 +4,7 @@ from typing import Any, cast
 
 import attrs
 
-from reconcile.model import waits
+from reconcile import waits
 from reconcile.model.actions import ACTIONS, Action, SetStatus
 from reconcile.model.errors import InvalidInput, expected, under
 from reconcile.model.frozen import Document, Json
@@ -12,13 +12,13 @@ from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot
-from reconcile.model.staging import Gate, Traffic
-from reconcile.model.waits import Wait
+from reconcile.model.strategy import Gate, Traffic
+from reconcile.waits import Wait
+from reconcile.wire.converter import structure, unstructure
 from reconcile.wire.kinds.checks import check_name
-from reconcile.wire.kinds.declared import DECLARED
+from reconcile.wire.kinds.custom import DECLARED
 from reconcile.wire.kinds.table import is_custom, is_declared, reading_of
 from reconcile.wire.objects import write_object
-from reconcile.wire.records import structure, unstructure
 from reconcile.wire.sources.clients import as_dict
 from reconcile.wire.sources.items import FORMAT_VERSION, check_format, read_kind
 from reconcile.wire.sources.text import parse_text

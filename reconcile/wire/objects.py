@@ -2,19 +2,17 @@
 
 from typing import TypeVar
 
-from reconcile.model.actions import Update
 from reconcile.model.errors import InvalidInput, shown
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
-from reconcile.model.plan import Plan
 from reconcile.model.unreadable import Unreadable
+from reconcile.wire.converter import structure, unstructure
 from reconcile.wire.kinds.checks import check_names
-from reconcile.wire.kinds.reading import Reading
-from reconcile.wire.kinds.shapes import Moves, to_model_shape, to_wire_shape, wire_path
+from reconcile.wire.kinds.field_moves import Moves, to_model_shape, to_wire_shape, wire_path
+from reconcile.wire.kinds.spec import Reading
 from reconcile.wire.kinds.table import reading_for, reading_of
-from reconcile.wire.patches import patch_between
-from reconcile.wire.records import structure, unstructure
+from reconcile.wire.merge_patch import patch_between
 from reconcile.wire.sources.clients import as_dict, fields_of
 
 _O = TypeVar("_O", bound=Object)
@@ -72,12 +70,3 @@ def _refuse_other_version(reading: Reading, data: Json) -> None:
     for name, place in reading.misplaced.items():
         if spec.get(name) is not None:
             raise InvalidInput(f"spec.{name}", f"is not in {reading.kind.api_version}: see {place}")
-
-
-def plan_change(before: Object, after: Object, reason: str, *, code: str) -> Plan:
-    """A plan of the one patch that turns one into the other, or an empty plan."""
-    patch = patch_for(before, after)
-    return Plan(
-        before.ref,
-        (Update(before.name, patch, reason=reason, target=before.ref, code=code),) if patch else (),
-    )

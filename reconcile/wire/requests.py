@@ -11,11 +11,11 @@ from reconcile.model.frozen import NOTHING, Json
 from reconcile.model.kinds import DEPLOYMENT, POOL
 from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
+from reconcile.wire.converter import unstructure
 from reconcile.wire.kinds.checks import check_name
-from reconcile.wire.kinds.shapes import to_wire_shape
+from reconcile.wire.kinds.field_moves import to_wire_shape
 from reconcile.wire.kinds.table import reading_of
-from reconcile.wire.patches import merged, patch_between
-from reconcile.wire.records import unstructure
+from reconcile.wire.merge_patch import merged, patch_between
 from reconcile.wire.sources.clients import plain_dict
 
 Method = Literal["POST", "PATCH", "DELETE"]

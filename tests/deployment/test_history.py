@@ -3,7 +3,7 @@ import pytest
 import reconcile
 from reconcile import UPSTREAM, Annotate, Create, Delete, Update, waits
 from reconcile.testing import NOON, assert_waiting, deployment, replica_set
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import actions_of, annotated, applied, by_name, plan, replanned, status_of
 
 REVISION = "deployment.kubernetes.io/revision"

@@ -7,7 +7,7 @@ from reconcile import Policy
 from reconcile.planners.deployment import planner
 from reconcile.simulation import Change, simulate
 from reconcile.testing import NOON, deployment, pod
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import annotated
 
 COUNTERS = (

@@ -5,7 +5,7 @@ import pytest
 import reconcile
 from reconcile.openshift import to_deployment
 from reconcile.testing import deployment_config
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import EXAMPLES
 
 PLAIN = {"spec": {"template": {"metadata": {"labels": {"deploymentconfig": "web"}}}}}

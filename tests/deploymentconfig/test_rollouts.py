@@ -6,7 +6,7 @@ import pytest
 
 import reconcile
 from reconcile import UPSTREAM, Annotate, Create, Delete, Policy, Scale, Update, waits
-from reconcile.planners.deploymentconfig.state import read_stamp, write_stamp
+from reconcile.planners.deploymentconfig.observed import read_stamp, write_stamp
 from reconcile.simulation import Change, Environment, simulate
 from reconcile.testing import (
     NOON,
@@ -18,7 +18,7 @@ from reconcile.testing import (
 )
 from reconcile.testing import deployment_config as config
 from reconcile.testing import replication_controller as controller
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.deploymentconfig.builders import NEW_IMAGE, PHASE, SCALING, TARGET, ended, hooks, recreate, rolling
 from tests.helpers import actions_of, annotated, applied, plan, sizes
 

@@ -10,7 +10,7 @@ from reconcile.simulation import simulate
 from reconcile.testing import assert_scales, assert_waiting
 from reconcile.testing import deployment_config as config
 from reconcile.testing import replication_controller as controller
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import actions_of, annotated, applied, by_name, condition_of, plan, replanned, status_of
 
 ENCODED = "openshift.io/encoded-deployment-config"

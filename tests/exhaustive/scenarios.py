@@ -5,7 +5,7 @@ from typing import NamedTuple
 import reconcile
 from reconcile import Policy, rollout, testing
 from reconcile.simulation import simulate
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.exhaustive.world import BROKEN
 from tests.staged.builders import blue_green, canary, declaring, routed
 

@@ -12,13 +12,13 @@ from attrs import evolve
 
 from reconcile import InvalidInput, waits
 from reconcile.applying import execute, patch
-from reconcile.model import configs, kinds, machines
+from reconcile.model import deploymentconfig, kinds, machinedeployment
 from reconcile.model.index import Index
-from reconcile.model.machines import Machine, MachineSet, MachineStatus
+from reconcile.model.machinedeployment import Machine, MachineSet, MachineStatus
 from reconcile.model.objects import Metadata
 from reconcile.model.pods import Pod, PodStatus
+from reconcile.model.services import Service
 from reconcile.model.sets import PodSetStatus
-from reconcile.model.staging import Service
 from reconcile.planners import plan_workload
 from reconcile.planners.policies import context_for
 from reconcile.rules.ownership import controller_reference
@@ -144,7 +144,7 @@ class Model:
                 if (
                     slot == 0
                     and is_idle
-                    and found.metadata.annotations.get(machines.DISABLE_CREATE) == "true"
+                    and found.metadata.annotations.get(machinedeployment.DISABLE_CREATE) == "true"
                 ):
                     members = tuple(sorted(replaced(group.members, slot, (TERMINATING, labels))))
                     steps.append(("has a machine deleted by its operator", Group(group.set, members)))
@@ -182,7 +182,7 @@ class Model:
         reported = self._reported(group.set, len(counted), ready, labelled)
         if self.lingering:
             leaving += [(TERMINATING, labels) for _, labels in live[found.size :]]
-        may_create = found.metadata.annotations.get(machines.DISABLE_CREATE) != "true"
+        may_create = found.metadata.annotations.get(machinedeployment.DISABLE_CREATE) != "true"
         born = [(self.born_as, self.number(wanted))] * (found.size - len(counted)) * may_create
         return Group(reported, tuple(sorted([*live[: found.size], *born, *leaving])))
 
@@ -284,9 +284,9 @@ def _normal(found):
     if isinstance(found, Pod | Service):
         return evolve(found, metadata=metadata)
     status = found.status
-    if configs.ENCODED_CONFIG in metadata.annotations:
-        spec = json.loads(metadata.annotations[configs.ENCODED_CONFIG])["spec"]
-        encoded = {configs.ENCODED_CONFIG: json.dumps({"spec": spec})}
+    if deploymentconfig.ENCODED_CONFIG in metadata.annotations:
+        spec = json.loads(metadata.annotations[deploymentconfig.ENCODED_CONFIG])["spec"]
+        encoded = {deploymentconfig.ENCODED_CONFIG: json.dumps({"spec": spec})}
         metadata = evolve(metadata, annotations=metadata.annotations.updated(encoded))
     if not hasattr(found, "size"):
         kept = {

@@ -15,7 +15,7 @@ from reconcile.applying import execute, patch
 from reconcile.fleet import Fleet
 from reconcile.model import kinds
 from reconcile.model.index import Index
-from reconcile.model.machines import DISABLE_CREATE, Machine, MachineSet, MachineStatus
+from reconcile.model.machinedeployment import DISABLE_CREATE, Machine, MachineSet, MachineStatus
 from reconcile.model.objects import Metadata
 from reconcile.model.pods import Pod, PodStatus
 from reconcile.model.sets import PodSetStatus, Set

@@ -11,7 +11,7 @@ from attrs import evolve
 
 import reconcile
 from reconcile import InvalidInput, Policy, rollout, testing, waits
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.exhaustive.scenarios import HOOK, template_patch
 from tests.exhaustive.world import version_of
 from tests.histories.cluster import Cluster

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from attrs import evolve
 
 from reconcile import waits
-from reconcile.model import configs, kinds
+from reconcile.model import deploymentconfig, kinds
 from tests.exhaustive.world import version_of
 from tests.histories.cluster import is_broken, is_ready
 from tests.limits import amount, limits_of, strategy_of
@@ -30,7 +30,7 @@ def as_planned(cluster):
     if workload.kind != kinds.DEPLOYMENT_CONFIG or not workload.spec.paused:
         return workload
     latest = cluster.sets[-1]
-    replicas = int(latest.metadata.annotations.get(configs.TARGET_REPLICAS, latest.size))
+    replicas = int(latest.metadata.annotations.get(deploymentconfig.TARGET_REPLICAS, latest.size))
     return evolve(workload, spec=evolve(workload.spec, replicas=replicas))
 
 

@@ -6,7 +6,7 @@ from random import Random
 
 import reconcile
 from reconcile.testing import NOON, openshift_machine_set
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.workers.openshift import (
     ASIDE,
     LABEL,

@@ -4,7 +4,7 @@ import pytest
 
 import reconcile
 from reconcile import testing
-from reconcile.wire import merging
+from reconcile.wire import apply_merge
 from reconcile.wire.templates.schema import TYPES
 from reconcile.wire.templates.stored import stored_form
 
@@ -176,8 +176,8 @@ def test_our_merge_keys_are_the_servers(plane):
 
     walk(schemas["io.k8s.api.apps.v1.DeploymentSpec"])
     assert (client, server, retaining, atomic) == (
-        merging.CLIENT_KEYS,
-        merging.SERVER_KEYS,
-        merging.RETAINING,
-        merging.ATOMIC,
+        apply_merge.CLIENT_KEYS,
+        apply_merge.SERVER_KEYS,
+        apply_merge.RETAINING,
+        apply_merge.ATOMIC,
     )

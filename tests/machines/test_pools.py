@@ -13,7 +13,7 @@ from reconcile.testing import (
     assert_within,
     machine_set,
 )
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import actions_of, machine_template
 
 POOL = Pool(

@@ -18,7 +18,7 @@ from reconcile.testing import (
     pod,
     pods_of,
 )
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import actions_of, annotated, applied, by_name, condition_of, plan, replanned, status_of
 
 HASH = "machine-template-hash"

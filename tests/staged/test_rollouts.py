@@ -10,7 +10,7 @@ from attrs import evolve
 import reconcile
 from reconcile import UPSTREAM, InvalidInput, Policy, rollout, waits
 from reconcile.applying import patch
-from reconcile.planners.deployment.staged.in_place import split
+from reconcile.planners.deployment.progressive.replica_counts import split
 from reconcile.simulation import Change, Environment, draw, simulate
 from reconcile.testing import (
     assert_settled,
@@ -19,7 +19,7 @@ from reconcile.testing import (
     deployment_config,
     machine_deployment,
 )
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import annotated, plan
 from tests.staged.builders import ANALYSIS, blue_green, canary, declaring, routed, service
 from tests.staged.driver import Run

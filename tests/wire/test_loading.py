@@ -1,6 +1,5 @@
 import copy
 import io
-import json
 from pathlib import Path
 from types import MappingProxyType
 
@@ -17,7 +16,7 @@ from reconcile.testing import (
     pods_of,
     replica_set,
 )
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import actions_of, annotated, by_name, plan, replanned
 
 HOOK = {"failurePolicy": "Abort", "execNewPod": {"command": ["x"]}}
@@ -366,13 +365,6 @@ def test_a_derived_spec_is_planned_and_the_resources_own_survives():
         "x",
     )
     assert reconcile.load(reconcile.dump(settled)) == settled
-
-
-def test_a_sets_pods_share_their_labels_and_their_owner():
-    first, second, *_ = reconcile.load(json.dumps(pods_of([replica_set("web-1", replicas=3)]))).pods
-
-    assert first.metadata.labels is second.metadata.labels
-    assert first.metadata.owner_references is second.metadata.owner_references
 
 
 def test_a_pod_is_not_read_as_its_neighbour_was():

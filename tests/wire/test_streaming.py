@@ -9,7 +9,7 @@ import reconcile
 from reconcile import InvalidInput
 from reconcile.fleet import shard
 from reconcile.testing import deployment
-from reconcile.wire.sources import cursor, items
+from reconcile.wire.sources import items, json_stream
 
 WIDGET = reconcile.Kind("example.com/v1", "Widget", "widgets")
 
@@ -80,7 +80,7 @@ def test_it_makes_no_difference_where_a_piece_ends(monkeypatch, encoding):
     monkeypatch.delattr(items, "parse_text")  # Parsing the whole text would hide a fault.
 
     for size in range(8, 60):
-        monkeypatch.setattr(cursor, "_PIECE", size)
+        monkeypatch.setattr(json_stream, "_PIECE", size)
         assert reconcile.load(text.encode(encoding)) == snapshot
 
 
@@ -90,7 +90,7 @@ def test_it_makes_no_difference_where_a_piece_ends(monkeypatch, encoding):
 )
 def test_a_fault_far_into_the_text_keeps_its_place(ending, message):
     start = json.dumps([deployment(f"web-{n}") for n in range(600)]).encode().removesuffix(b"]")
-    assert len(start) > cursor._PIECE
+    assert len(start) > json_stream._PIECE
 
     with pytest.raises(InvalidInput, match=message.format(len(start))):
         reconcile.load(start + ending)

@@ -20,7 +20,7 @@ from reconcile.testing import (
     openshift_machine,
     openshift_machine_set,
 )
-from reconcile.wire.patches import merged
+from reconcile.wire.merge_patch import merged
 from tests.helpers import annotated
 from tests.workers.openshift import ASIDE, LABEL
 

@@ -4,12 +4,12 @@ from functools import partial
 
 from reconcile.model.actions import Action
 from reconcile.model.sets import PodSet
-from reconcile.model.waits import StatusLagging, Wait
-from reconcile.planners.deployment.resizing import resize
-from reconcile.planners.deployment.state import State, Step, Strategy
-from reconcile.rules.budgets import leaving, no_leeway
-from reconcile.rules.diagnosis import binding_limits, explain_leaving
-from reconcile.rules.faults import Fault
+from reconcile.planners.deployment.observed import State, Step, Strategy
+from reconcile.planners.deployment.scaling import resize
+from reconcile.rules.context import Fault
+from reconcile.rules.explain import binding_limits, explain_leaving
+from reconcile.rules.limits import leaving, no_leeway
+from reconcile.waits import StatusLagging, Wait
 
 
 def _drain(state: State) -> Step | None:

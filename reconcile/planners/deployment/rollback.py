@@ -3,19 +3,19 @@
 from attrs import evolve
 
 from reconcile.model.actions import Action, Update
-from reconcile.model.deployments import NOT_COPIED, ROLLED_BACK, Deployment, DeploymentStatus
+from reconcile.model.annotations import PROGRESS
+from reconcile.model.deployment import NOT_COPIED, ROLLED_BACK, Deployment, DeploymentStatus
 from reconcile.model.errors import InvalidInput
 from reconcile.model.kinds import DEPLOYMENT
 from reconcile.model.objects import Object
 from reconcile.model.policy import POLICY
-from reconcile.model.progress import PROGRESS
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.new_set import is_tools_state
-from reconcile.planners.deployment.state import PROGRESSING, REVISIONS, TIMED_OUT, State, Step
-from reconcile.rules.annotations import changed
+from reconcile.planners.deployment.observed import PROGRESSING, REVISIONS, TIMED_OUT, State, Step
+from reconcile.planners.deployment.replica_sets import is_tools_state
 from reconcile.rules.conditions import find
-from reconcile.rules.controls import CHANGE_CAUSE
+from reconcile.rules.metadata import changed
+from reconcile.rules.operations import CHANGE_CAUSE
 from reconcile.rules.stable import mark
 from reconcile.wire.objects import patch_for
 from reconcile.wire.templates.equality import same_template

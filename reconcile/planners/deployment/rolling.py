@@ -5,13 +5,13 @@ pod is available 5 are, so the old set shrinks to 3, which makes room for the ne
 """
 
 from reconcile.model.actions import Scale
-from reconcile.model.deployments import DeploymentSpec, RollingUpdate
+from reconcile.model.deployment import DeploymentSpec, RollingUpdate
 from reconcile.model.sets import PodSet
-from reconcile.model.waits import Wait
-from reconcile.planners.deployment.resizing import resize
-from reconcile.planners.deployment.state import State, Step, Strategy
-from reconcile.rules.budgets import Budget, budget_for, leaving
-from reconcile.rules.diagnosis import binding_limits, explain_leaving
+from reconcile.planners.deployment.observed import State, Step, Strategy
+from reconcile.planners.deployment.scaling import resize
+from reconcile.rules.explain import binding_limits, explain_leaving
+from reconcile.rules.limits import Budget, budget_for, leaving
+from reconcile.waits import Wait
 
 
 def _budget(spec: DeploymentSpec) -> Budget:

@@ -1,29 +1,16 @@
 """The planner for OpenShift DeploymentConfigs."""
 
-from reconcile.planners.deploymentconfig.controls import (
-    cannot_hold,
-    cannot_roll_back,
-    cannot_stage,
-    history,
-    overview,
-    restart,
-    scale_of,
-    status,
-    undo,
-)
-from reconcile.planners.deploymentconfig.planner import plan
-from reconcile.rules.controls import pause
+from reconcile.planners.deploymentconfig import operations, planner
+from reconcile.planners.interface import Planner
 
-__all__ = [
-    "cannot_hold",
-    "cannot_roll_back",
-    "cannot_stage",
-    "history",
-    "overview",
-    "pause",
-    "plan",
-    "restart",
-    "scale_of",
-    "status",
-    "undo",
-]
+PLANNER = Planner(
+    plan=planner.plan,
+    overview=operations.overview,
+    status=operations.status,
+    history=operations.history,
+    undo=operations.undo,
+    restart=operations.restart,
+    scale_of=operations.scale_of,
+    cannot_hold=operations.cannot_hold,
+    cannot_take_steps=lambda _: "is for Deployments and custom kinds: a DeploymentConfig has holdAt",
+)

@@ -5,29 +5,35 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from reconcile.model import configs
+from reconcile.model import deploymentconfig as keys
 from reconcile.model.actions import Action, Delete, Update
-from reconcile.model.configs import Cause, DeploymentConfig, Details, ImageChangeParams, VersionRequest
+from reconcile.model.deploymentconfig import (
+    Cause,
+    DeploymentConfig,
+    Details,
+    ImageChangeParams,
+    VersionRequest,
+)
 from reconcile.model.errors import InvalidInput, about, concerning, expected
 from reconcile.model.index import Index
 from reconcile.model.kinds import REPLICATION_CONTROLLER
 from reconcile.model.plan import Plan
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import all_containers
-from reconcile.planners.deploymentconfig.controllers import controller_name
-from reconcile.planners.deploymentconfig.images import resolve, with_triggered
-from reconcile.planners.deploymentconfig.reporting import set_status
-from reconcile.planners.deploymentconfig.state import FAILED, NEW, encoded_config, phase_of, survey
+from reconcile.planners.deploymentconfig.observed import FAILED, NEW, encoded_config, phase_of, survey
+from reconcile.planners.deploymentconfig.replication_controllers import controller_name
+from reconcile.planners.deploymentconfig.status import set_status
 from reconcile.planners.deploymentconfig.triggers import (
     CONFIG_CHANGE,
     image_change,
+    resolve,
     template_changed,
     unresolved_triggers,
+    with_triggered,
 )
-from reconcile.rules.annotations import annotate
 from reconcile.rules.context import lookup_context
-from reconcile.rules.revisions import next_number
-from reconcile.wire.annotations import write_annotation
+from reconcile.rules.metadata import annotate, next_number
+from reconcile.wire.converter import write_annotation
 from reconcile.wire.objects import patch_for, read_object, write_object
 
 
@@ -68,7 +74,7 @@ def instantiate(config: DeploymentConfig, index: Index, *, latest: bool = False,
     # OpenShift takes a version in an update, but not its cause. The next plan finds that in this annotation.
     request = write_annotation(VersionRequest(version=config.status.latest_version + 1, details=details))
     metadata = evolve(
-        config.metadata, annotations=config.metadata.annotations.updated({configs.REQUESTED: request})
+        config.metadata, annotations=config.metadata.annotations.updated({keys.REQUESTED: request})
     )
     return _next_version(
         config, evolve(updated, metadata=metadata), details, f"a new version for a {details.message}"
@@ -121,7 +127,7 @@ def retry(config: DeploymentConfig, index: Index) -> Plan:
     ]
     actions += annotate(
         failed,
-        {configs.PHASE: NEW, configs.CANCELLED: None, configs.STATUS_REASON: None},
+        {keys.PHASE: NEW, keys.CANCELLED: None, keys.STATUS_REASON: None},
         reason,
         code="RolloutRetried",
     )
@@ -191,7 +197,7 @@ def _version(config: DeploymentConfig, index: Index, version: int) -> tuple[PodS
     if made_from := encoded_config(controller):
         return controller, made_from
     raise InvalidInput(
-        f"metadata.annotations[{configs.ENCODED_CONFIG}]", "cannot be decoded", str(controller.ref)
+        f"metadata.annotations[{keys.ENCODED_CONFIG}]", "cannot be decoded", str(controller.ref)
     )
 
 

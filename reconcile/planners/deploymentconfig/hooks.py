@@ -5,21 +5,27 @@ the plan updates the tags itself, before it moves on.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from reconcile.model import waits
-from reconcile.model.actions import Action, Update
-from reconcile.model.configs import Hook
+from reconcile import waits
+from reconcile.model import deploymentconfig as keys
+from reconcile.model.actions import Action, Create, Update
+from reconcile.model.deploymentconfig import CustomParams, ExecNewPod, Hook
 from reconcile.model.errors import shown
-from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG
+from reconcile.model.frozen import Document, Json
+from reconcile.model.imagestream import ImageStream
+from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POD
 from reconcile.model.objects import Ref
-from reconcile.model.streams import ImageStream
+from reconcile.model.sets import PodSet
 from reconcile.model.templates import all_containers
-from reconcile.model.waits import Wait
-from reconcile.planners.deploymentconfig.rollout import Rollout
-from reconcile.planners.deploymentconfig.rollout_pods import hook_pod, pod_name
-from reconcile.rules.diagnosis import troubles
+from reconcile.planners.deploymentconfig.active_rollout import Rollout
+from reconcile.rules.context import Fault
+from reconcile.rules.explain import troubles
+from reconcile.rules.ownership import reference_to
+from reconcile.waits import Wait
+from reconcile.wire.converter import unstructure
+from reconcile.wire.templates.stored import stored_template
 
 _TAG = re.compile(r"[a-z0-9][a-z0-9-]{0,62}/[a-z0-9][a-z0-9._-]{0,119}:\w[\w.-]{0,127}", re.ASCII)
 
@@ -101,3 +107,113 @@ def _is_tagged(rollout: Rollout, target: Ref, image: str) -> bool:
     stream = rollout.state.context.index.get(ImageStream, IMAGE_STREAM, target.namespace, stream_name)
     sources = [each.from_ for each in stream.spec.tags if each.name == tag_name] if stream else []
     return any(source and (source.kind, source.name) == ("DockerImage", image) for source in sources)
+
+
+def pod_name(controller: PodSet, suffix: str) -> str:
+    name = f"{controller.name}-{suffix}"
+    if len(name) <= 253:
+        return name
+    checksum = 0x811C9DC5  # FNV-1a, as OpenShift's tools expect.
+    for byte in controller.name.encode():
+        checksum = (checksum ^ byte) * 0x01000193 % 2**32
+    return f"{controller.name[: 243 - len(suffix)]}-{checksum:08x}-{suffix}"
+
+
+def hook_pod(rollout: Rollout, stage: str, run: ExecNewPod, *, retries: bool) -> Create | None:
+    """None if the container that the hook names does not exist."""
+    template = _checked_spec(rollout)
+    like = next(
+        (each for each in template.get("containers") or () if each.get("name") == run.container_name), None
+    )
+    if like is None:
+        return None
+    volumes = [each for each in template.get("volumes") or () if each.get("name") in run.volumes]
+    mounts = [
+        _picked(mount, "name", "mountPath", "readOnly", "subPath")
+        for mount in like.get("volumeMounts") or ()
+        if mount.get("name") in [volume["name"] for volume in volumes]
+    ]
+    container = {
+        "name": "lifecycle",
+        "command": list(run.command),
+        **_picked(like, "image", "imagePullPolicy", "workingDir", "resources", "securityContext"),
+        **({} if rollout.state.context.reproduces(Fault.HOOK_LACKS_ENV_FROM) else _picked(like, "envFrom")),
+        "env": _environment(rollout, [*(like.get("env") or ()), *map(unstructure, run.env)]),
+        **({"volumeMounts": mounts} if mounts else {}),
+    }
+    seconds_left = int((rollout.deadline - rollout.state.context.second).total_seconds())
+    spec = {
+        "containers": [container],
+        **({"volumes": volumes} if volumes else {}),
+        **_picked(template, "securityContext", "nodeSelector", "imagePullSecrets"),
+        "restartPolicy": "OnFailure" if retries else "Never",
+        "activeDeadlineSeconds": max(1, seconds_left),
+    }
+    labels = {keys.ROLLOUT_POD_TYPE: f"hook-{stage}"}
+    return _create(rollout, f"hook-{stage}", labels, {}, spec, f"the {stage} hook is due")
+
+
+def deployer_pod(rollout: Rollout, image: str) -> Create:
+    strategy, custom = rollout.strategy, rollout.strategy.custom_params or CustomParams()
+    container = {
+        "name": "deployment",
+        "image": image,
+        **({"command": list(custom.command)} if custom.command else {}),
+        "env": _environment(rollout, map(unstructure, custom.environment)),
+        "resources": strategy.resources.thaw(),
+        "imagePullPolicy": "IfNotPresent",
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    inherited = (
+        "dnsPolicy",
+        "dnsConfig",
+        "enableServiceLinks",
+        "imagePullSecrets",
+        "tolerations",
+        "nodeSelector",
+    )
+    spec = {
+        "containers": [container],
+        **_picked(_checked_spec(rollout), *inherited),
+        "restartPolicy": "Never",
+        "serviceAccountName": "deployer",
+        "shareProcessNamespace": False,
+        "activeDeadlineSeconds": strategy.deadline_seconds,
+    }
+    annotations = {keys.CONFIG_NAME: rollout.state.config.name}
+    return _create(rollout, "deploy", {}, annotations, spec, "the strategy runs a program of its own")
+
+
+def _create(
+    rollout: Rollout, suffix: str, labels: Json, annotations: Json, spec: Json, reason: str
+) -> Create:
+    owner, strategy = rollout.new, rollout.strategy
+    target = Ref(POD, owner.metadata.namespace, pod_name(owner, suffix))
+    metadata = {
+        "name": target.name,
+        "namespace": target.namespace,
+        "labels": {**strategy.labels, keys.ROLLOUT_POD_FOR: owner.name, **labels},
+        "annotations": {**strategy.annotations, keys.DEPLOYMENT_NAME: owner.name, **annotations},
+        "ownerReferences": [unstructure(reference_to(owner))],
+    }
+    spec = {**spec, "terminationGracePeriodSeconds": 10}
+    manifest = Document({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+    return Create(target.name, manifest=manifest, reason=reason, target=target, code="PodCreated")
+
+
+def _checked_spec(rollout: Rollout) -> Json:
+    stored_template(rollout.new)  # Only a template of the right shape can be picked apart.
+    return rollout.new.spec.template.spec.thaw()
+
+
+def _environment(rollout: Rollout, variables: Iterable[Json]) -> list[Json]:
+    """A later variable takes the place of an earlier one of the same name."""
+    whose = [
+        {"name": "OPENSHIFT_DEPLOYMENT_NAME", "value": rollout.new.name},
+        {"name": "OPENSHIFT_DEPLOYMENT_NAMESPACE", "value": rollout.new.metadata.namespace},
+    ]
+    return list({variable.get("name"): variable for variable in (*variables, *whose)}.values())
+
+
+def _picked(source: Json, *names: str) -> Json:
+    return {name: source[name] for name in names if source.get(name) is not None}

@@ -9,26 +9,32 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from reconcile.model import configs, waits
+from reconcile import waits
+from reconcile.model import deploymentconfig as keys
 from reconcile.model.actions import Action, Create
-from reconcile.model.configs import ConfigStatus, DeploymentConfig, Details, VersionRequest
+from reconcile.model.deploymentconfig import ConfigStatus, DeploymentConfig, Details, VersionRequest
 from reconcile.model.kinds import REPLICATION_CONTROLLER
 from reconcile.model.plan import Plan
 from reconcile.model.sets import PodSet
-from reconcile.model.waits import Wait
-from reconcile.planners.deploymentconfig.controllers import controller_name, create_controller, prune
 from reconcile.planners.deploymentconfig.deployer import drive_latest, wind_down
-from reconcile.planners.deploymentconfig.images import follow_image_streams
-from reconcile.planners.deploymentconfig.reporting import PROGRESSING, set_status, status_of
-from reconcile.planners.deploymentconfig.settling import settle
-from reconcile.planners.deploymentconfig.state import State, Work, is_finished, survey, version_of
-from reconcile.planners.deploymentconfig.triggers import judge_triggers, template_changed
-from reconcile.rules.annotations import annotate
+from reconcile.planners.deploymentconfig.observed import State, Work, is_finished, survey, version_of
+from reconcile.planners.deploymentconfig.replication_controllers import (
+    controller_name,
+    create_controller,
+    prune,
+    settle,
+)
+from reconcile.planners.deploymentconfig.status import PROGRESSING, set_status, status_of
+from reconcile.planners.deploymentconfig.triggers import (
+    follow_image_streams,
+    judge_triggers,
+    template_changed,
+)
 from reconcile.rules.conditions import with_condition
-from reconcile.rules.context import Context
-from reconcile.rules.faults import Fault
-from reconcile.rules.revisions import next_number
-from reconcile.wire.annotations import read_annotation
+from reconcile.rules.context import Context, Fault
+from reconcile.rules.metadata import annotate, next_number
+from reconcile.waits import Wait
+from reconcile.wire.converter import read_annotation
 
 
 class Outcome(NamedTuple):
@@ -85,9 +91,9 @@ def _when_stopped(state: State) -> Outcome | None:
 def _take_request(state: State) -> Outcome | None:
     """Put into the status what a command could only put into an annotation, and then remove that."""
     config = state.config
-    if configs.REQUESTED not in config.metadata.annotations:
+    if keys.REQUESTED not in config.metadata.annotations:
         return None
-    request, status = read_annotation(VersionRequest, config, configs.REQUESTED), config.status
+    request, status = read_annotation(VersionRequest, config, keys.REQUESTED), config.status
     is_pending = request and request.version - status.latest_version in ((1,) if state.latest else (0, 1))
     if (
         request
@@ -96,7 +102,7 @@ def _take_request(state: State) -> Outcome | None:
     ):
         return _new_version(state, request.version, request.details)
     return Outcome(
-        Work(annotate(config, {configs.REQUESTED: None}, "its version has started", code="VersionStarted"))
+        Work(annotate(config, {keys.REQUESTED: None}, "its version has started", code="VersionStarted"))
     )
 
 

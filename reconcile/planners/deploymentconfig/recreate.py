@@ -1,10 +1,9 @@
 """The Recreate strategy: drain, run the mid hook, try one new pod, then start the rest."""
 
-from reconcile.planners.deploymentconfig.hooks import OVER, Stage, run_hook
-from reconcile.planners.deploymentconfig.rollout import Rollout
-from reconcile.planners.deploymentconfig.rollout_pods import pod_name
-from reconcile.planners.deploymentconfig.state import scale
-from reconcile.rules.diagnosis import explain_leaving, explain_set
+from reconcile.planners.deploymentconfig.active_rollout import Rollout
+from reconcile.planners.deploymentconfig.hooks import OVER, Stage, pod_name, run_hook
+from reconcile.planners.deploymentconfig.observed import scale
+from reconcile.rules.explain import explain_leaving, explain_set
 
 
 def recreate(rollout: Rollout) -> Stage:

@@ -1,14 +1,14 @@
 """The Rolling strategy: up if there is room under the cap, otherwise down as far as the floor allows."""
 
 from reconcile.model.actions import Action
-from reconcile.model.configs import RollingParams
+from reconcile.model.deploymentconfig import RollingParams
+from reconcile.planners.deploymentconfig.active_rollout import Rollout
 from reconcile.planners.deploymentconfig.hooks import OVER, Stage
-from reconcile.planners.deploymentconfig.rollout import Rollout
-from reconcile.planners.deploymentconfig.state import scale
-from reconcile.rules.budgets import Budget, budget_for, leaving
-from reconcile.rules.diagnosis import binding_limits, explain_set
-from reconcile.rules.goals import kept_for_floor
-from reconcile.rules.holding import Hold
+from reconcile.planners.deploymentconfig.observed import scale
+from reconcile.rules.explain import binding_limits, explain_set
+from reconcile.rules.hold import Hold
+from reconcile.rules.limits import Budget, budget_for, leaving
+from reconcile.rules.scaling import kept_for_floor
 
 
 def roll(rollout: Rollout, params: RollingParams) -> Stage:

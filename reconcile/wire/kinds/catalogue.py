@@ -6,8 +6,8 @@ from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import UNKNOWN, Kind
 from reconcile.model.snapshot import Workload
-from reconcile.wire.kinds.declared import DECLARED, INPUT
-from reconcile.wire.kinds.reading import Reading
+from reconcile.wire.kinds.custom import DECLARED, INPUT
+from reconcile.wire.kinds.spec import Reading
 from reconcile.wire.kinds.table import READINGS, is_custom, reading_of
 from reconcile.wire.objects import describe
 from reconcile.wire.spelling import probably_meant

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 
 import attrs
 
-from reconcile.model.configs import DeploymentConfig
-from reconcile.model.deployments import Deployment
+from reconcile.model.deployment import Deployment
+from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput, expected, shown, under
 from reconcile.model.objects import Limit, Metadata, Open
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import PodTemplate, all_containers
-from reconcile.wire.records import wire_name
+from reconcile.wire.converter import wire_name
 from reconcile.wire.spelling import check_spelling
 from reconcile.wire.templates.schema import TYPES
 from reconcile.wire.templates.stored import stored_form, unknown_fields

@@ -1,20 +1,18 @@
 """The one table that says how each kind is read."""
 
-from reconcile.model.deployments import Input
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
-from reconcile.model.objects import Object
-from reconcile.wire.kinds import configs, deployments, machines, services, workers
-from reconcile.wire.kinds.declared import DECLARED, INPUT
-from reconcile.wire.kinds.reading import Reading
+from reconcile.model.objects import Input, Object
+from reconcile.wire.kinds import deployment, deploymentconfig, machinedeployment, openshift_machineset
+from reconcile.wire.kinds.custom import DECLARED, INPUT
+from reconcile.wire.kinds.spec import Reading
 
 # Of two API versions the newer comes first, and of two kinds with one name, the one that the name means.
 READINGS = (
-    *deployments.READINGS,
-    *configs.READINGS,
-    *machines.READINGS,
-    *services.READINGS,
-    *workers.READINGS,
+    *deployment.READINGS,
+    *deploymentconfig.READINGS,
+    *machinedeployment.READINGS,
+    *openshift_machineset.READINGS,
 )
 
 WORKLOAD_NAMES = tuple({each.kind.name: None for each in READINGS if any(each.companions)})

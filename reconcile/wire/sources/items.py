@@ -9,9 +9,15 @@ from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.wire.sources.clients import as_dict, fields_of, generated_kind
-from reconcile.wire.sources.cursor import Cursor, NotPlainJsonError, Text
+from reconcile.wire.sources.json_stream import (
+    Cursor,
+    NotPlainJsonError,
+    Text,
+    as_item_of,
+    is_list,
+    one_at_a_time,
+)
 from reconcile.wire.sources.limits import MAX_DEPTH, check_size, too_deep
-from reconcile.wire.sources.lists import as_item_of, is_list, one_at_a_time
 from reconcile.wire.sources.text import parse_text
 
 FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from reconcile.model.errors import InvalidInput
-from reconcile.wire.sources.cursor import DECODER, Text
+from reconcile.wire.sources.json_stream import DECODER, Text
 from reconcile.wire.sources.limits import check_size, too_deep
 
 _BLANK = re.compile(r"[\s\ufeff]*")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from reconcile.model.configs import DeploymentConfig
-from reconcile.model.deployments import Deployment
+from reconcile.model.deployment import Deployment
+from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput, about, expected, under
 from reconcile.model.frozen import Json
 from reconcile.model.sets import PodSet

@@ -1,0 +1,18 @@
+"""Services, whose selectors a canary or blue-green rollout sets."""
+
+import attrs
+
+from reconcile.model.frozen import NO_LABELS, Labels
+from reconcile.model.objects import Object, Open
+
+
+@attrs.frozen(kw_only=True)
+class ServiceSpec(Open):
+    selector: Labels = NO_LABELS
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Service(Object):
+    """A Service, cut down to its selector and whose it is."""
+
+    spec: ServiceSpec = ServiceSpec()

@@ -1,0 +1,75 @@
+"""Staged rollouts: what a canary or blue-green strategy says, and what a plan asks of its caller."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import attrs
+
+from reconcile.model.frozen import NOTHING, Document
+from reconcile.model.objects import Limit
+
+
+class Mode(StrEnum):
+    """The values go into stored digests, so they never change."""
+
+    IN_PLACE = "in place"
+    ROUTED = "routed"
+    BLUE_GREEN = "blue-green"
+
+
+class Stage(NamedTuple):
+    """One step with one key. `position` is its place in `steps` as they were declared."""
+
+    key: str
+    body: Any
+    position: int
+    # How long a pause lasts, if it ends by itself.
+    seconds: float | None = None
+
+    @property
+    def is_gate(self) -> bool:
+        return self.key not in ("setWeight", "setCanaryScale")
+
+
+class Staging(NamedTuple):
+    """A strategy. Blue-green is a canary with fixed steps, whose traffic moves by a Service's selector."""
+
+    mode: Mode
+    stages: tuple[Stage, ...] = ()
+    # None leaves a limit to `rollingUpdate`.
+    max_surge: Limit | None = None
+    max_unavailable: Limit | None = None
+    main_service: str | None = None
+    side_service: str | None = None
+    # The analysis that runs beside the steps, from its position on.
+    background: Stage | None = None
+    scale_down_delay: int = 30
+    abort_scale_down_delay: int = 30
+
+
+@attrs.frozen
+class Gate:
+    """Something that a rollout waits for, or is watched by, until the caller answers its `id`."""
+
+    id: str
+    # The step's key, or "route".
+    kind: str
+    body: Document = attrs.field(default=NOTHING, repr=False)
+    since: datetime | None = attrs.field(default=None, repr=False)
+    until: datetime | None = attrs.field(default=None, repr=False)
+    # The two sets' pod-template-hashes, and the canary's goal.
+    canary: str | None = None
+    stable: str | None = None
+    replicas: int = 0
+    # Its place in `steps`, from 0.
+    step: int | None = None
+
+
+@attrs.frozen
+class Traffic:
+    """What the router should do: send `weight` percent to the pods with the hash `canary`."""
+
+    weight: int
+    canary: str | None = None
+    stable: str | None = None

@@ -1,0 +1,104 @@
+"""What `reconcile.rollout` and the simulator ask about a Deployment."""
+
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from reconcile.model.deployment import Deployment
+from reconcile.model.plan import Plan
+from reconcile.model.reports import Revision, RolloutState, Status
+from reconcile.model.selectors import Selector
+from reconcile.planners.deployment.observed import PROGRESSING, REVISIONS, TIMED_OUT
+from reconcile.planners.deployment.planner import require_derived, survey
+from reconcile.planners.deployment.progressive.roles import staging_of
+from reconcile.planners.deployment.progressive.status import VERDICTS, promotion_of
+from reconcile.planners.deployment.rollback import annotations_of, require_own_spec, return_to
+from reconcile.rules.conditions import find
+from reconcile.rules.context import Context
+from reconcile.rules.hold import would_hold
+from reconcile.rules.limits import no_leeway
+from reconcile.rules.operations import (
+    CHANGE_CAUSE,
+    Overview,
+    numbered,
+    plan_change,
+    revision_to_return_to,
+    status_from,
+)
+from reconcile.wire.apply_preview import RESTARTED_AT
+from reconcile.wire.templates.equality import same_template
+from reconcile.wire.times import write_time
+
+
+def overview(deployment: Deployment, context: Context) -> Overview:
+    if deployment.awaits:
+        return Overview([], None, no_leeway(0))
+    state, _ = survey(deployment, context)
+    return Overview(state.sets, state.current, state.budget)
+
+
+def status(deployment: Deployment, context: Context) -> Status:
+    progressing = find(require_derived(deployment).status.conditions, PROGRESSING)
+    verdict: tuple[RolloutState, str] | None = None
+    if progressing and progressing.reason == TIMED_OUT:
+        verdict = (
+            "failed",
+            f'{deployment.kind.name.lower()} "{deployment.name}" exceeded its progress deadline',
+        )
+    elif promoted := promotion_of(deployment.status.conditions):
+        verdict = (
+            VERDICTS[promoted.reason or ""],
+            f'{deployment.kind.name.lower()} "{deployment.name}": {promoted.message}',
+        )
+    return status_from(deployment, verdict, paused=deployment.spec.paused)
+
+
+def history(deployment: Deployment, context: Context) -> Iterator[Revision]:
+    for number, replica_set in numbered(survey(deployment, context)[0].sets, REVISIONS.of):
+        cause = replica_set.metadata.annotations.get(CHANGE_CAUSE)
+        yield Revision(
+            number, replica_set.name, replica_set.size, cause, replica_set.spec.template.spec.images
+        )
+
+
+def undo(deployment: Deployment, context: Context, revision: int | None) -> Plan:
+    state, _ = survey(deployment, context)
+    number, earlier = revision_to_return_to(numbered(state.sets, REVISIONS.of), revision, state.current)
+    if earlier is state.current or same_template(deployment.spec.template, earlier.spec.template):
+        return Plan(deployment.ref)
+    update = return_to(deployment, earlier, annotations_of(deployment, earlier), f"back to revision {number}")
+    return Plan(deployment.ref, (update,))
+
+
+def restart(deployment: Deployment, context: Context) -> Plan:
+    require_own_spec(deployment)
+    template = deployment.spec.template.annotated({RESTARTED_AT: write_time(context.second)})
+    return plan_change(
+        deployment,
+        evolve(deployment, spec=evolve(deployment.spec, template=template)),
+        "a restart was asked for",
+        code="Restarted",
+    )
+
+
+def scale_of(deployment: Deployment) -> tuple[Selector, int]:
+    return require_derived(deployment).spec.selector, deployment.spec.replicas
+
+
+def cannot_hold(deployment: Deployment, context: Context) -> str | None:
+    if deployment.awaits or deployment.spec.paused or deployment.metadata.deletion_timestamp:
+        return None
+    state, _ = survey(deployment, context)
+    is_held = not state.strategy.overlaps and would_hold(context.policy, state.budget.replicas, state.old)
+    return deployment.spec.strategy.type if is_held else None
+
+
+def cannot_take_steps(deployment: Deployment) -> str | None:
+    return None if deployment.spec.strategy.rolling_update else "does not go with Recreate"
+
+
+def cannot_roll_back(deployment: Deployment, context: Context) -> str | None:
+    if deployment.own_spec is None or deployment.metadata.deletion_timestamp or deployment.awaits:
+        return None
+    problem = "must rewrite the spec, which is the caller's own; with a strategy of steps it aborts instead"
+    return None if staging_of(deployment, context) else problem

@@ -1,0 +1,209 @@
+"""A staged rollout as it is stored: its sets by role, its record, its weight and its Services."""
+
+import math
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from reconcile import waits
+from reconcile.model.actions import Action
+from reconcile.model.annotations import IDLE_SINCE, SELECTED_BY, TRAFFIC, Record, Routing
+from reconcile.model.argo_syntax import read_staging
+from reconcile.model.deployment import Deployment, DeploymentSpec, RollingUpdate
+from reconcile.model.errors import InvalidInput
+from reconcile.model.kinds import DEPLOYMENT, SERVICE
+from reconcile.model.policy import POLICY
+from reconcile.model.services import Service
+from reconcile.model.sets import PodSet
+from reconcile.model.strategy import Mode, Stage, Staging
+from reconcile.model.templates import POD_TEMPLATE_HASH
+from reconcile.planners.deployment.observed import REVISIONS, State
+from reconcile.rules.context import Context
+from reconcile.rules.limits import Budget, budget_for
+from reconcile.rules.scaling import Targets
+from reconcile.rules.stable import is_marked, named, record_of
+from reconcile.waits import Wait
+from reconcile.wire.converter import read_annotation, structure
+from reconcile.wire.kinds.checks import check_limits
+
+# While a workload that has lost its strategy gives its traffic back, it is as one without steps or Services.
+_NO_STRATEGY = Staging(Mode.BLUE_GREEN)
+
+
+class Rollout(NamedTuple):
+    state: State
+    staging: Staging
+    # The set that is rolled out: the current one, or the newest while that is paused or has yet to be made.
+    canary: PodSet
+    # It may be the canary itself.
+    stable: PodSet
+    # None once the canary is marked.
+    record: Record | None
+    # The set that holds traffic, and what is stored about that.
+    holder: tuple[PodSet, Routing] | None
+    # Those of the named Services that are there and ours to change.
+    services: Mapping[str, Service]
+    # What stops the steps.
+    obstacles: Sequence[Wait]
+
+    @property
+    def replicas(self) -> int:
+        return self.state.budget.replicas
+
+    @property
+    def is_paused(self) -> bool:
+        return self.state.deployment.spec.paused
+
+    @property
+    def is_own_stable(self) -> bool:
+        return self.canary is self.stable
+
+    @property
+    def is_aborted(self) -> bool:
+        return self.record is not None and self.record.aborted is not None and not self.is_own_stable
+
+    @property
+    def is_done(self) -> bool:
+        return self.record is None or self.is_own_stable or (self.record.done and not self.is_aborted)
+
+    @property
+    def entered(self) -> Sequence[Stage]:
+        """The steps so far, while they are being taken."""
+        is_stepping = self.record and not (self.is_done or self.is_aborted)
+        return self.staging.stages[: len(self.record.steps)] if self.record and is_stepping else ()
+
+    @property
+    def weight(self) -> Fraction:
+        weight = Fraction(100 if self.is_done else 0)
+        for stage in self.entered:
+            if stage.key == "setWeight":
+                weight = Fraction(stage.body)
+            elif stage.key == "setCanaryScale" and self.staging.mode is Mode.IN_PLACE:
+                # In place, pods are all that there is to a weight.
+                if (count := stage.body.get("replicas")) is not None:
+                    weight = min(Fraction(100 * count, max(self.replicas, 1)), Fraction(99))
+                elif stage.body.get("weight") is not None:
+                    weight = Fraction(stage.body["weight"])
+        return weight
+
+    def needs(self, weight: Fraction | int) -> int:
+        """The pods that this share of the traffic needs."""
+        return math.ceil(Fraction(self.replicas * weight, 100))
+
+    def selected_by(self, name: str | None) -> PodSet | None:
+        service = self.services.get(name or "")
+        return set_selected_by(service, self.state.sets) if service else None
+
+    def selects(self, name: str | None, wanted: PodSet) -> bool:
+        """True of a Service that is not named."""
+        return name is None or self.selected_by(name) is wanted
+
+    def may_take_over(self, relieved: PodSet) -> bool:
+        """Whether traffic may move back to the stable set."""
+        enough = min(self.state.budget.floor, relieved.available)
+        return self.stable.available >= enough and IDLE_SINCE not in self.stable.metadata.annotations
+
+    def may_take(self, weight: Fraction | int) -> bool:
+        """Whether this much traffic may move forward to the canary."""
+        is_stopped = self.is_paused or self.obstacles or IDLE_SINCE in self.canary.metadata.annotations
+        return not is_stopped and self.canary.available >= max(1, self.needs(weight))
+
+
+class Sizing(NamedTuple):
+    """What a mode says about sizes."""
+
+    # The canary's.
+    goal: int
+    targets: Targets
+    # Whether the other sets are as small as a step needs them to be.
+    is_reached: bool = True
+    notes: Sequence[Action] = ()
+    waiting: Sequence[Wait] = ()
+
+
+def rollout_of(state: State, canary: PodSet) -> Rollout:
+    staging = state.staging or _NO_STRATEGY
+    record = (
+        None
+        if is_marked(canary, REVISIONS)
+        else record_of(canary, REVISIONS) or Record(revision=REVISIONS.of(canary) or 0, done=True)
+    )
+    stable = (named(state.sets, record.stable) if record else None) or canary
+    services, obstacles = _services(state, staging)
+    needs_hash = state.context.policy.relabel or staging.mode is not Mode.IN_PLACE or staging.side_service
+    if state.staging and needs_hash and hash_of(stable) is None:
+        obstacles.append(waits.Relabelling(stable.name, 0, stable.status.replicas))
+    return Rollout(state, staging, canary, stable, record, holder_of(state.sets), services, obstacles)
+
+
+def hash_of(owner: PodSet) -> str | None:
+    """A set has the label itself only once all its pods do."""
+    return owner.metadata.labels.get(POD_TEMPLATE_HASH)
+
+
+def holder_of(sets: Sequence[PodSet]) -> tuple[PodSet, Routing] | None:
+    stored = ((each, read_annotation(Routing, each, TRAFFIC)) for each in sets)
+    return next(((owner, routing) for owner, routing in stored if routing and routing.holds_traffic), None)
+
+
+def set_selected_by(service: Service, sets: Sequence[PodSet]) -> PodSet | None:
+    selected = service.spec.selector.get(POD_TEMPLATE_HASH)
+    return next((each for each in sets if selected and hash_of(each) == selected), None)
+
+
+def _services(state: State, staging: Staging) -> tuple[dict[str, Service], list[Wait]]:
+    meta, services = state.deployment.metadata, {}
+    obstacles: list[Wait] = []
+    for name in filter(None, (staging.main_service, staging.side_service)):
+        service = state.context.index.get(Service, SERVICE, meta.namespace, name)
+        if service is None:
+            obstacles.append(waits.ServiceMissing(name))
+        # A workload that was replaced has another uid, but the same sets.
+        elif service.metadata.annotations.get(SELECTED_BY, meta.uid) == meta.uid or set_selected_by(
+            service, state.sets
+        ):
+            services[name] = service
+        else:
+            obstacles.append(waits.NameTaken(SERVICE.name, name))
+    return services, obstacles
+
+
+_KEYS = ("canary", "blueGreen")
+
+
+def staging_of(deployment: Deployment, context: Context) -> Staging | None:
+    """The first of: the one in a custom kind's spec, and the policy's, which passes over Recreate."""
+    strategy = deployment.spec.strategy
+    if not any(key in strategy.extra for key in _KEYS):
+        chosen = context.policy.strategy if strategy.rolling_update else None
+        return None if chosen is None else read_staging(chosen.thaw(), "policy.strategy")
+    for is_wrong, problem in (
+        (deployment.kind == DEPLOYMENT, f"would be dropped by the server: put it in the annotation {POLICY}"),
+        (strategy.rolling_update is None, "does not go with Recreate"),
+        (
+            context.policy.upstream_faults,
+            "is nothing that upstream's controller has, and so does not go with UPSTREAM",
+        ),
+    ):
+        if is_wrong:
+            raise InvalidInput(
+                f"spec.strategy.{next(key for key in _KEYS if key in strategy.extra)}", problem
+            )
+    return read_staging(strategy.extra.thaw(), "spec.strategy")
+
+
+def budget_of(staging: Staging, spec: DeploymentSpec) -> Budget:
+    usual = spec.strategy.rolling_update or RollingUpdate()
+    surge = usual.max_surge if staging.max_surge is None else staging.max_surge
+    unavailable = usual.max_unavailable if staging.max_unavailable is None else staging.max_unavailable
+    if staging.mode is not Mode.IN_PLACE:
+        surge = "100%"
+    check_limits(surge, unavailable, "spec.strategy.canary")
+    return budget_for(spec.replicas, surge, unavailable)
+
+
+def aborts_at_deadline(deployment: Deployment, context: Context) -> bool:
+    declared = (
+        deployment.spec.extra.get("progressDeadlineAbort", False) if deployment.kind != DEPLOYMENT else False
+    )
+    return structure(bool, declared, "spec.progressDeadlineAbort") or context.policy.auto_rollback

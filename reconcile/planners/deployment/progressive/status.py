@@ -1,0 +1,142 @@
+"""`Progressing` and `Promoted` for a staged rollout.
+
+Both speak of what is stored, never of what a pass writes.
+"""
+
+from reconcile.model.actions import Action
+from reconcile.model.annotations import IDLE_SINCE, PROGRESS, TRAFFIC, Record
+from reconcile.model.kinds import SERVICE
+from reconcile.model.objects import Condition, Conditions
+from reconcile.model.reports import RolloutState
+from reconcile.model.services import Service
+from reconcile.model.sets import PodSet
+from reconcile.model.strategy import Gate
+from reconcile.planners.deployment.deadline import (
+    ABORTED,
+    HELD,
+    Counters,
+    has_deadline,
+    run_clock,
+    subject_of,
+)
+from reconcile.planners.deployment.observed import COMPLETE, PROGRESSING, REVISIONS, State
+from reconcile.planners.deployment.progressive.roles import Rollout
+from reconcile.rules.conditions import find, renewed, with_condition, without
+from reconcile.rules.metadata import annotate
+from reconcile.wire.converter import read_annotation, write_annotation
+
+PROMOTED = "Promoted"
+# What `rollout.status` makes of each reason of `Promoted`.
+VERDICTS: dict[str, RolloutState] = {
+    "Stable": "done",
+    "Advancing": "progressing",
+    "AtGate": "paused",
+    "Aborted": "failed",
+}
+
+
+def promotion_of(conditions: Conditions) -> Condition | None:
+    """A custom resource may have a condition of its own by that name."""
+    promoted = find(conditions, PROMOTED)
+    return promoted if promoted and promoted.reason in VERDICTS else None
+
+
+def is_complete(rollout: Rollout) -> bool:
+    is_current = rollout.canary is rollout.state.current and not is_starting(rollout.state)
+    return is_current and (rollout.record is None or (rollout.is_done and not rollout.replicas))
+
+
+def is_starting(state: State) -> bool:
+    """Whether the template has yet to get its set, or that its revision."""
+    return state.current is None or bool(REVISIONS.raising(state.current, state.old))
+
+
+def judge(
+    state: State,
+    conditions: Conditions,
+    counters: Counters,
+    *,
+    rollout: Rollout | None,
+    step: Gate | None,
+    is_resting: bool,
+    is_afresh: bool,
+) -> Conditions:
+    """`rollout` is None in the pass that starts one.
+
+    `step` is its open gate, and `is_afresh` that it enters a step.
+    """
+    reason, message = _promotion(rollout, step)
+    existing, now = find(conditions, PROMOTED), state.context.now
+    if not existing or (existing.reason, existing.message) != (reason, message):
+        conditions = renewed(conditions, PROMOTED, str(reason == "Stable"), reason, message, now)
+    if not has_deadline(state) and reason != "Aborted":
+        return without(conditions, PROGRESSING)
+    who = subject_of(state)
+    if reason == "Aborted":
+        return with_condition(conditions, PROGRESSING, "False", ABORTED, message, now)
+    if state.deployment.spec.paused:
+        return conditions
+    if reason == "Stable":
+        return with_condition(
+            conditions, PROGRESSING, "True", COMPLETE, f"{who} has successfully progressed.", now
+        )
+    if not is_afresh and (is_resting or not state.budget.replicas):
+        return with_condition(conditions, PROGRESSING, "Unknown", HELD, f"{who} is held at a step.", now)
+    before = find(conditions, PROGRESSING)
+    return run_clock(
+        state, conditions, counters, is_afresh=is_afresh or not before or before.reason in (COMPLETE, ABORTED)
+    )
+
+
+def _promotion(rollout: Rollout | None, step: Gate | None) -> tuple[str, str]:
+    if rollout is None or (rollout.is_paused and rollout.record is None and not is_complete(rollout)):
+        return "Advancing", "a new template has yet to start"
+    if is_complete(rollout):
+        return "Stable", f"{rollout.canary.name} is stable"
+    if rollout.record and rollout.is_aborted:
+        return "Aborted", f"aborted: {rollout.record.aborted}"
+    total = len(rollout.staging.stages)
+    place = "all steps are done" if rollout.is_done else f"step {len(rollout.entered)} of {total}"
+    return "AtGate" if step else "Advancing", f"{place}, weight {int(rollout.weight)}"
+
+
+_STAGED_ONLY = frozenset({TRAFFIC, IDLE_SINCE})
+_POSSIBLY_STAGED = _STAGED_ONLY | {PROGRESS}
+
+
+def has_leftovers(state: State) -> bool:
+    if state.context.policy.upstream_faults:
+        return False
+    for owner in state.sets:
+        if not _POSSIBLY_STAGED.isdisjoint(owner.metadata.annotations) and _to_forget(state, owner):
+            return True
+    deployment = state.deployment
+    return bool(
+        promotion_of(deployment.status.conditions)
+        or state.context.index.controlled_by(Service, SERVICE, deployment)
+    )
+
+
+def forget_strategy(state: State) -> list[Action]:
+    reason = "the workload has no strategy any more"
+    return [
+        action
+        for owner in state.sets
+        for action in annotate(owner, _to_forget(state, owner), reason, code="ProgressRecorded")
+    ]
+
+
+def forget_promotion(state: State, conditions: Conditions, counters: Counters) -> Conditions:
+    progressing = find(conditions, PROGRESSING)
+    if progressing and progressing.reason == ABORTED:
+        conditions = run_clock(state, conditions, counters, is_afresh=True)
+    return without(conditions, PROMOTED) if promotion_of(conditions) else conditions
+
+
+def _to_forget(state: State, owner: PodSet) -> dict[str, str | None]:
+    changes: dict[str, str | None] = dict.fromkeys(sorted(_STAGED_ONLY & owner.metadata.annotations.keys()))
+    if (record := read_annotation(Record, owner, PROGRESS)) and record.attempt:
+        # A hold goes on against the same stable set.
+        kept = Record(revision=record.revision, stable=record.stable, done=record.done and not record.aborted)
+        changes[PROGRESS] = None if state.context.policy.hold_at is None else write_annotation(kept)
+    return changes

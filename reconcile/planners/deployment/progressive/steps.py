@@ -1,0 +1,139 @@
+"""How a rollout's record changes: at its start, from step to step, and when the steps are edited."""
+
+from datetime import datetime, timedelta
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from attrs import evolve
+
+from reconcile.model.actions import Action
+from reconcile.model.annotations import PROGRESS, Record
+from reconcile.model.frozen import Document, Json
+from reconcile.model.sets import PodSet
+from reconcile.model.strategy import Gate, Stage, Staging
+from reconcile.planners.deployment.observed import REVISIONS, State
+from reconcile.planners.deployment.progressive.roles import Rollout, hash_of
+from reconcile.rules.metadata import annotate
+from reconcile.rules.stable import choose_stable, completed_as
+from reconcile.wire.converter import write_annotation
+from reconcile.wire.templates.digest import digest
+
+
+def first_record(state: State, staging: Staging) -> Record:
+    """For a set that is about to be made, or to have its revision raised."""
+    current = state.current
+    stable = choose_stable(state.sets, state.sets, REVISIONS, state.reported_complete)
+    record = Record(revision=REVISIONS.after(state.old), stable=stable.name if stable else None, attempt=1)
+    is_rollback = current and stable and completed_as(current) and REVISIONS.is_older(current, stable)
+    return (
+        evolve(record, done=True)
+        if stable in (None, current) or is_rollback
+        else entering(record, staging, 0)
+    )
+
+
+def entering(record: Record, staging: Staging, index: int) -> Record:
+    """The record at this step, or done if there is none."""
+    steps = tuple(_digests(staging, index + 1))
+    return evolve(record, steps=steps, since=None, passed=False, done=index >= len(staging.stages))
+
+
+def restarted(record: Record, staging: Staging, index: int = 0) -> Record:
+    return entering(
+        evolve(record, attempt=record.attempt + 1, aborted=None, hold_at=None, kept=()), staging, index
+    )
+
+
+def corrected(rollout: Rollout) -> Record | None:
+    """The record for the steps as they now are, if one that was entered has been edited."""
+    record, staging = rollout.record, rollout.staging
+    if record is None or rollout.is_done or rollout.is_aborted:
+        return None
+    if not record.steps:  # It was begun under a hold.
+        return restarted(record, staging)
+    declared = _digests(staging, len(record.steps))
+    same = sum(
+        1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(record.steps, declared, strict=False))
+    )
+    return None if same == len(record.steps) else restarted(record, staging, same)
+
+
+def advanced(rollout: Rollout, record: Record) -> tuple[Record, str] | None:
+    """What becomes of the present step at rest, and why.
+
+    It opens in one pass, and is passed in a later one.
+    """
+    stage, number, now = rollout.entered[-1], len(record.steps), rollout.state.context.now
+    if stage.is_gate and record.since is None:
+        return evolve(record, since=now), f"step {number} ({stage.key}) opens"
+    until = end_of(stage, record)
+    if stage.is_gate and not (record.passed or (until and until <= now)):
+        return None
+    return entering(
+        record, rollout.staging, number
+    ), f"step {number} of {len(rollout.staging.stages)} ({stage.key}) has passed"
+
+
+def end_of(stage: Stage, record: Record) -> datetime | None:
+    return (
+        record.since + timedelta(seconds=stage.seconds)
+        if record.since and stage.seconds is not None
+        else None
+    )
+
+
+def store(owner: PodSet, record: Record, reason: str, code: str = "ProgressRecorded") -> list[Action]:
+    return annotate(owner, {PROGRESS: write_annotation(record)}, reason, code=code)
+
+
+def _digests(staging: Staging, count: int) -> list[str]:
+    return [digest(staging.mode.value, stage.key, stage.body, length=6) for stage in staging.stages[:count]]
+
+
+class Gates(NamedTuple):
+    step: Gate | None = None
+    route: Gate | None = None
+    background: Gate | None = None
+
+
+def gates_of(rollout: Rollout, goal: int) -> Gates:
+    def gate(owner: PodSet, place: str, kind: str, body: Json, **more: Any) -> Gate:
+        name = f"{owner.metadata.uid}/{REVISIONS.of(owner)}/{place}"
+        return Gate(
+            name,
+            kind,
+            Document(body),
+            canary=hash_of(owner),
+            stable=hash_of(rollout.stable),
+            replicas=goal,
+            **more,
+        )
+
+    gates, record, canary = Gates(), rollout.record, rollout.canary
+    if rollout.holder and not (routing := rollout.holder[1]).confirmed:
+        gates = gates._replace(
+            route=gate(rollout.holder[0], f"route-{routing.serial}", "route", {"weight": routing.weight})
+        )
+    if (
+        not (record and rollout.entered)
+        or corrected(rollout)
+        or (canary is not rollout.state.current and not rollout.is_paused)
+    ):
+        return gates
+    stage, background = rollout.entered[-1], rollout.staging.background
+    if record.since and not record.passed:
+        times = {"since": record.since, "until": end_of(stage, record), "step": stage.position}
+        gates = gates._replace(
+            step=gate(canary, f"{record.attempt}/{len(record.steps)}", stage.key, stage.body, **times)
+        )
+    if background and stage.position >= background.position:
+        gates = gates._replace(
+            background=gate(
+                canary,
+                f"{record.attempt}/background",
+                background.key,
+                background.body,
+                step=background.position,
+            )
+        )
+    return gates

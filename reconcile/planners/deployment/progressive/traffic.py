@@ -1,0 +1,153 @@
+"""Where traffic goes: the Services' selectors, and the weight that the router is asked for.
+
+At the end of a routed rollout the order is: a weight of 100, the mark, the main Service, a weight of 0.
+"""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from attrs import evolve
+
+from reconcile.model.actions import Action, Update
+from reconcile.model.annotations import IDLE_SINCE, SELECTED_BY, TRAFFIC, Routing
+from reconcile.model.kinds import SERVICE
+from reconcile.model.services import Service
+from reconcile.model.sets import PodSet
+from reconcile.model.strategy import Mode, Traffic
+from reconcile.model.templates import POD_TEMPLATE_HASH
+from reconcile.planners.deployment.observed import State
+from reconcile.planners.deployment.progressive.roles import Rollout, hash_of
+from reconcile.rules.metadata import annotate
+from reconcile.wire.converter import read_annotation, write_annotation
+
+
+class Steering(NamedTuple):
+    actions: Sequence[Action]
+    # Whether all is as it should be, and confirmed.
+    is_settled: bool
+
+
+def steer(rollout: Rollout, goal: int) -> Steering:
+    main, side = rollout.staging.main_service, rollout.staging.side_service
+    wanted_main, wanted_side = _main_wanted(rollout), side_wanted(rollout, goal)
+    actions = [
+        *_select(rollout, main, _main_now(rollout, wanted_main)),
+        *_select(rollout, side, wanted_side),
+        *_weigh(rollout),
+    ]
+    stored = rollout.holder[1] if rollout.holder else Routing(confirmed=True)
+    is_routed = stored.confirmed and stored.weight == _weight_wanted(
+        rollout, rollout.holder[0] if rollout.holder else rollout.canary
+    )
+    return Steering(
+        actions,
+        not actions
+        and is_routed
+        and rollout.selects(main, wanted_main)
+        and rollout.selects(side, wanted_side),
+    )
+
+
+def side_wanted(rollout: Rollout, goal: int) -> PodSet:
+    if rollout.holder:
+        return rollout.holder[0]
+    canary, side = rollout.canary, rollout.staging.side_service
+    is_shown = rollout.selected_by(side) is canary or (canary.available >= goal and not rollout.is_paused)
+    return canary if goal and is_shown else rollout.stable
+
+
+def traffic_of(rollout: Rollout, goal: int) -> Traffic | None:
+    if rollout.staging.mode is not Mode.ROUTED and not rollout.holder:
+        return None
+    return Traffic(
+        rollout.holder[1].weight if rollout.holder else 0,
+        hash_of(side_wanted(rollout, goal)),
+        hash_of(rollout.stable),
+    )
+
+
+def release_services(state: State) -> list[Action]:
+    """Take our selector key and annotation off the Services that are no longer named."""
+    named = (state.staging.main_service, state.staging.side_service) if state.staging else ()
+    ours = sorted(
+        state.context.index.controlled_by(Service, SERVICE, state.deployment), key=attrgetter("name")
+    )
+    return [
+        _pin(service, None, None, "the strategy no longer names it")
+        for service in ours
+        if service.name not in named
+    ]
+
+
+def _main_wanted(rollout: Rollout) -> PodSet:
+    is_promoted = rollout.staging.mode is Mode.BLUE_GREEN and rollout.weight == 100 and not rollout.holder
+    return rollout.canary if is_promoted else rollout.stable
+
+
+def _main_now(rollout: Rollout, wanted: PodSet) -> PodSet | None:
+    """What the main Service may select at this moment."""
+    present = rollout.selected_by(rollout.staging.main_service)
+    if present is wanted or (wanted is not rollout.stable and rollout.may_take(100)):
+        return wanted
+    if (
+        present is None
+    ):  # It selects every pod, so the sooner it is pinned the better, once there is a set to pin it to.
+        is_up = rollout.stable.available >= rollout.state.budget.floor and (
+            rollout.stable.available or not rollout.replicas
+        )
+        return rollout.stable if is_up or not rollout.is_own_stable else None
+    return rollout.stable if rollout.may_take_over(present) else present
+
+
+def _select(rollout: Rollout, name: str | None, owner: PodSet | None) -> list[Action]:
+    service, uid = rollout.services.get(name or ""), rollout.state.deployment.metadata.uid
+    if not (service and owner and hash_of(owner)) or IDLE_SINCE in owner.metadata.annotations:
+        return []
+    if rollout.selects(name, owner) and service.metadata.annotations.get(SELECTED_BY) == uid:
+        return []
+    role = "the stable set" if owner is rollout.stable else "the new set"
+    return [
+        _pin(
+            service,
+            hash_of(owner),
+            uid,
+            f"it selects {owner.name}, {role}, which has {owner.available} available",
+        )
+    ]
+
+
+def _pin(service: Service, template_hash: str | None, uid: str | None, reason: str) -> Update:
+    patch = {
+        "metadata": {"annotations": {SELECTED_BY: uid}},
+        "spec": {"selector": {POD_TEMPLATE_HASH: template_hash}},
+    }
+    return Update(service.name, patch, reason=reason, code="ServiceSwitched", target=service.ref)
+
+
+def _weight_wanted(rollout: Rollout, owner: PodSet) -> int:
+    is_routed = rollout.staging.mode is Mode.ROUTED and owner is rollout.canary and not rollout.is_own_stable
+    return int(rollout.weight) if is_routed else 0
+
+
+def _weigh(rollout: Rollout) -> list[Action]:
+    """Another set's traffic must be back, and confirmed to be, before the canary gets any."""
+    owner = rollout.holder[0] if rollout.holder else rollout.canary
+    stored, wanted = read_annotation(Routing, owner, TRAFFIC) or Routing(), _weight_wanted(rollout, owner)
+    if wanted > stored.weight:
+        may_move = rollout.selects(rollout.staging.side_service, owner) and rollout.may_take(wanted)
+    else:
+        may_move = (
+            wanted < stored.weight
+            and rollout.selects(rollout.staging.main_service, rollout.stable)
+            and rollout.may_take_over(owner)
+        )
+    if not may_move:
+        return []
+    routing = evolve(stored, weight=wanted, serial=stored.serial + 1, confirmed=False)
+    return annotate(
+        owner,
+        {TRAFFIC: write_annotation(routing)},
+        f"its weight goes from {stored.weight} to {wanted}",
+        code="WeightSet",
+    )

@@ -1,0 +1,70 @@
+"""What `reconcile.rollout` and the simulator ask about a MachineDeployment."""
+
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from reconcile.model.machinedeployment import MACHINE_TEMPLATE_HASH, PAUSED, MachineDeployment
+from reconcile.model.plan import Plan
+from reconcile.model.reports import Revision, Status
+from reconcile.model.selectors import Selector
+from reconcile.planners.machinedeployment.observed import REVISIONS, survey
+from reconcile.rules.context import Context
+from reconcile.rules.hold import would_hold
+from reconcile.rules.operations import (
+    CHANGE_CAUSE,
+    Overview,
+    numbered,
+    plan_change,
+    revision_to_return_to,
+    status_from,
+)
+
+
+def overview(deployment: MachineDeployment, context: Context) -> Overview:
+    state, _ = survey(deployment, context)
+    return Overview(state.sets, state.current, state.budget)
+
+
+def status(deployment: MachineDeployment, context: Context) -> Status:
+    return status_from(deployment, paused=_is_paused(deployment))
+
+
+def history(deployment: MachineDeployment, context: Context) -> Iterator[Revision]:
+    for number, machine_set in numbered(survey(deployment, context)[0].sets, REVISIONS.of):
+        yield Revision(
+            number, machine_set.name, machine_set.size, machine_set.metadata.annotations.get(CHANGE_CAUSE)
+        )
+
+
+def undo(deployment: MachineDeployment, context: Context, revision: int | None) -> Plan:
+    state, _ = survey(deployment, context)
+    number, earlier = revision_to_return_to(numbered(state.sets, REVISIONS.of), revision, state.current)
+    spec = evolve(deployment.spec, template=earlier.spec.template.labelled({MACHINE_TEMPLATE_HASH: None}))
+    return plan_change(
+        deployment, evolve(deployment, spec=spec), f"back to revision {number}", code="RolledBack"
+    )
+
+
+def restart(deployment: MachineDeployment, context: Context) -> Plan:
+    spec = evolve(deployment.spec, rollout=evolve(deployment.spec.rollout, after=context.second))
+    return plan_change(deployment, evolve(deployment, spec=spec), "a restart was asked for", code="Restarted")
+
+
+def scale_of(deployment: MachineDeployment) -> tuple[Selector, int]:
+    return deployment.spec.selector, deployment.spec.replicas
+
+
+def cannot_hold(deployment: MachineDeployment, context: Context) -> str | None:
+    if (
+        deployment.spec.rollout.strategy.rolling
+        or _is_paused(deployment)
+        or deployment.metadata.deletion_timestamp
+    ):
+        return None
+    state, _ = survey(deployment, context)
+    return "OnDelete" if would_hold(context.policy, state.budget.replicas, state.old) else None
+
+
+def _is_paused(deployment: MachineDeployment) -> bool:
+    return deployment.spec.paused or PAUSED in deployment.metadata.annotations

@@ -1,0 +1,107 @@
+"""Why a rollout stands still: the limits that bind, pods that are not available, pods that have not gone."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import attrs
+
+from reconcile import waits
+from reconcile.model.pods import Pod
+from reconcile.model.sets import PodSet, Set
+from reconcile.model.templates import Difference
+from reconcile.rules.conditions import find
+from reconcile.rules.context import Context, Fault
+from reconcile.rules.hold import Hold
+from reconcile.rules.limits import Budget
+from reconcile.waits import Wait, listed
+
+_Trouble = Callable[[tuple[str, ...], str], Wait]
+
+_TROUBLES: dict[str, _Trouble] = {
+    "CrashLoopBackOff": waits.CrashLooping,
+    "ErrImagePull": waits.ImagePullFailing,
+    "ImagePullBackOff": waits.ImagePullFailing,
+    "ErrImageNeverPull": waits.ImagePullFailing,
+    "InvalidImageName": waits.ImagePullFailing,
+    "RegistryUnavailable": waits.ImagePullFailing,
+}
+
+
+def binding_limits(
+    new: Set, old: Sequence[Set], budget: Budget, hold: Hold | None, *, available: int, leaving: int
+) -> list[Wait]:
+    """Which limits stop a rolling update that makes no move. `leaving` replicas still take a surge slot."""
+    old_size = sum([each.spec.replicas for each in old])
+    counted = new.size + old_size + leaving
+    causes: list[Wait] = []
+    if hold and new.size >= hold.goal:
+        causes.append(waits.Held(new.name, new.size, budget.replicas))
+    elif new.size < budget.replicas and counted >= budget.cap:
+        causes.append(waits.SurgeLimit(counted, budget.cap, leaving))
+    if old_size > (hold.rest if hold else 0):
+        causes.append(
+            waits.AvailabilityFloor(available, budget.floor, budget.replicas, budget.max_unavailable)
+        )
+    return causes
+
+
+def explain_set(owner: PodSet, context: Context) -> list[Wait]:
+    """What keeps a set from having just the available pods that it asks for."""
+    status, size = owner.status, owner.spec.replicas
+    if status.available_replicas == status.replicas == size:
+        return []
+    causes: list[Wait] = []
+    if owner.lagging or status.replicas > size:
+        causes.append(waits.StatusLagging(owner.name, size, status.replicas))
+    if status.available_replicas >= size:
+        return causes
+    failure = find(status.conditions, "ReplicaFailure")
+    if failure and failure.status == "True" and status.replicas < size:
+        causes.append(waits.CreationRefused(owner.name, size - status.replicas, failure.message or ""))
+    pods = [pod for pod in context.running_pods_of(owner) if not pod.metadata.deletion_timestamp]
+    unready = {pod.metadata.name: pod for pod in pods if not pod.status.ready}
+    causes += troubles(unready.values())
+    if (warming := status.ready_replicas - status.available_replicas) > 0 and owner.spec.min_ready_seconds:
+        causes.append(
+            waits.MinReady(owner.name, warming, owner.spec.min_ready_seconds, _last_ready(pods, warming))
+        )
+    return [*causes, waits.Unavailable(owner.name, status.available_replicas, size, tuple(sorted(unready)))]
+
+
+def explain_leaving(sets: Sequence[PodSet], context: Context) -> list[Wait]:
+    """The pods that emptied sets still have, going by the pods themselves and by the sets' status."""
+    names = sorted(pod.name for each in sets for pod in context.running_pods_of(each))
+    reported = sum(each.status.replicas for each in sets)
+    if not context.reproduces(Fault.RECREATE_OVERLAPS):
+        reported += sum(each.status.terminating_replicas or 0 for each in sets)
+    count = max(len(names), reported)
+    return [waits.Terminating(count, tuple(names))] if count else []
+
+
+def troubles(pods: Iterable[Pod]) -> list[Wait]:
+    """One wait for each kind of trouble, naming every pod that has it and quoting the first."""
+    by_trouble: dict[_Trouble, dict[str, str]] = {}
+    troubled = [pod for pod in pods if pod.status.blocked or pod.status.unschedulable is not None]
+    for pod in sorted(troubled, key=lambda pod: pod.name):
+        if pod.status.unschedulable is not None:
+            by_trouble.setdefault(waits.Unschedulable, {})[pod.name] = pod.status.unschedulable
+        for container in pod.status.blocked:
+            trouble = _TROUBLES.get(container.reason, waits.ContainerBlocked)
+            by_trouble.setdefault(trouble, {}).setdefault(pod.name, container.message or container.reason)
+    return [trouble(tuple(details), next(iter(details.values()))) for trouble, details in by_trouble.items()]
+
+
+def _last_ready(pods: list[Pod], count: int) -> tuple[str, ...]:
+    ready = sorted((pod.status.ready_since, pod.name) for pod in pods if pod.status.ready_since)
+    return tuple(sorted(name for _, name in ready[-count:]))
+
+
+FIRST_SET = "the workload has no set yet"
+
+
+def counted(updated: int | None, wanted: int, available: int | None, total: int | None) -> str:
+    return f"{updated or 0} of {wanted} updated, {available or 0} available, {total or 0} in all"
+
+
+def differing(previous: str, changes: Sequence[Difference]) -> str:
+    fields = [str(attrs.evolve(each, path=each.path.removeprefix("spec.template."))) for each in changes]
+    return f"the template differs from that of {previous} in {listed(fields)}"

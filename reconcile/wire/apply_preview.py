@@ -1,0 +1,153 @@
+"""What a live object would become if a manifest were applied to it."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from operator import attrgetter
+from typing import Any
+
+from reconcile.model.deployment import LAST_APPLIED, Deployment
+from reconcile.model.deploymentconfig import DeploymentConfig
+from reconcile.model.errors import InvalidInput, concerning, expected
+from reconcile.model.frozen import Json
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import Object
+from reconcile.waits import listed
+from reconcile.wire.apply_merge import client_side, server_side
+from reconcile.wire.converter import read_json_object, wire_name
+from reconcile.wire.kinds.table import is_declared, reading_for
+from reconcile.wire.merge_patch import merged
+from reconcile.wire.objects import read_object, write_object
+from reconcile.wire.sources.clients import fields_of, plain_dict
+from reconcile.wire.templates.equality import differences
+from reconcile.wire.templates.stored import stored_template
+
+RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+
+# Set by autoscalers and `kubectl rollout`, and so not undone by a manifest that replaces the spec.
+_SET_BY_OTHERS = (
+    ("spec", "replicas"),
+    ("spec", "paused"),
+    ("spec", "template", "metadata", "annotations", RESTARTED_AT),
+)
+
+
+def managers_of(item: Json) -> list[object]:
+    """The `managedFields` of an object that was applied server-side, still unread, or else nothing."""
+    entries = (fields_of(item.get("metadata")) or {}).get("managedFields")
+    if isinstance(entries, list) and any(
+        (fields_of(each) or {}).get("operation") == "Apply" for each in entries
+    ):
+        return entries
+    return []
+
+
+def applied_over(
+    live: Object,
+    manifest: Object,
+    as_written: Json,
+    kind: Kind,
+    managers: list[object],
+    note: Callable[[str], object],
+) -> Object:
+    """The live object after the apply. `kind` is its kind as it was declared."""
+    _refuse_immutable_changes(live, manifest)
+    stored, wanted = write_object(live), plain_dict(as_written)
+    wanted.pop("status", None)
+    given = {name: value for name, value in wanted["metadata"].items() if value and name != "managedFields"}
+    wanted["metadata"] = {"annotations": {}, **given, "namespace": live.metadata.namespace}
+    has_pods = isinstance(live, Deployment | DeploymentConfig)
+    with concerning(live.ref):
+        # Neither record of what was applied says anything of another API version's fields.
+        result = (
+            _merged_in(live, stored, wanted, managers, has_pods and not is_declared(live))
+            if manifest.kind == live.kind
+            else None
+        )
+    whole = result or _replaced(live, manifest, stored, wanted)
+    if reading_for(live).restored_size and _dig(whole, ("spec", "replicas")) is None:
+        whole = _replaced(live, manifest, stored, whole)
+    identity = {name: stored["metadata"].get(name) for name in ("uid", "resourceVersion", "generation")}
+    status = stored.get("status") if manifest.kind == live.kind else None
+    applied = read_object(
+        kind, {**merged(whole, {"metadata": identity}), "status": status}, reading_for(manifest)
+    )
+    if not result and (dropped := _dropped(live, applied)):
+        note(
+            f"the manifest drops {listed(dropped)}, which an apply keeps if somebody else set it: "
+            "dump the cluster with --show-managed-fields, or pass the output of a server-side dry run"
+        )
+    return applied
+
+
+def _merged_in(
+    live: Object, stored: Json, wanted: Json, managers: list[object], has_schema: bool
+) -> Json | None:
+    """None where nothing tells which fields are ours."""
+    last = None
+    with suppress(InvalidInput):
+        last = read_json_object(live.metadata.annotations.get(LAST_APPLIED, ""), "")
+    if last is not None:
+        record = {"metadata": {"annotations": {LAST_APPLIED: json.dumps(wanted)}}}
+        # An exported manifest has these too, but no apply removes them.
+        last = merged(
+            last, {"metadata": dict.fromkeys(("creationTimestamp", "ownerReferences", "finalizers"))}
+        )
+        return merged(client_side(stored, wanted, last, has_schema=has_schema), record)
+    entries = [plain_dict(each) for each in managers]
+    appliers = [each for each in entries if each.get("operation") == "Apply" and not each.get("subresource")]
+    if not appliers:
+        return None
+    ours = max(appliers, key=lambda each: _dig(each, ("fieldsV1", "f:spec", "f:selector")) is not None)
+    theirs = [_field_set(each.get("fieldsV1") or {}) for each in entries if each is not ours]
+    result: Json = server_side(
+        stored, wanted, _field_set(ours.get("fieldsV1") or {}), theirs, has_schema=has_schema
+    )
+    return result
+
+
+def _field_set(value: object) -> Json:
+    if not isinstance(value, dict):
+        raise expected("a mapping in fieldsV1", value, "metadata.managedFields")
+    return {step: _field_set(below) for step, below in value.items()}
+
+
+def _replaced(live: Object, manifest: Object, stored: Json, wanted: Json) -> Json:
+    result = {**wanted, "metadata": merged(stored["metadata"], wanted["metadata"])}
+    for path in _SET_BY_OTHERS:
+        kept = _dig(stored, path)
+        if kept is not None and _dig(wanted, path) is None:
+            if path[-1] == "replicas" and (restored_size := reading_for(live).restored_size):
+                annotations = live.metadata.annotations.updated(manifest.metadata.annotations)
+                kept = restored_size(annotations, kept)
+            for name in reversed(path):
+                kept = {name: kept}
+            result = merged(result, kept)
+    return result
+
+
+def _dropped(live: Object, applied: Object) -> list[str]:
+    if not (isinstance(live, Deployment | DeploymentConfig) and isinstance(applied, type(live))):
+        return []
+    with suppress(InvalidInput):  # Planning reports a bad template, for that workload alone.
+        return [
+            each.path
+            for each in differences(stored_template(live), stored_template(applied))
+            if each.after is None
+        ]
+    return []
+
+
+def _refuse_immutable_changes(live: Object, manifest: Object) -> None:
+    for name in reading_for(live).immutable:
+        value_of = attrgetter(f"spec.{name}")
+        if value_of(live) != value_of(manifest):
+            raise InvalidInput(
+                f"spec.{wire_name(name)}", "differs from the live object's, and cannot change", str(live.ref)
+            )
+
+
+def _dig(value: object, path: tuple[str, ...]) -> Any:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value

@@ -1,0 +1,124 @@
+"""What counts when an object is given more than once: two copies, or a live object and a manifest."""
+
+from collections.abc import Callable
+from functools import partial
+
+from attrs import evolve
+
+from reconcile.model.errors import InvalidInput, naming
+from reconcile.model.frozen import Json
+from reconcile.model.objects import Input, Key, Object
+from reconcile.model.openshift_machineset import Node
+from reconcile.model.services import Service
+from reconcile.model.snapshot import Workload
+from reconcile.model.unreadable import Unreadable
+from reconcile.wire.apply_preview import applied_over, managers_of
+from reconcile.wire.kinds.catalogue import Catalogue
+from reconcile.wire.objects import write_object
+from reconcile.wire.sources.clients import as_dict
+
+
+class Sightings:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        # The newest copy of each object that a server has stored.
+        self.stored: dict[Key, Object] = {}
+        # What was passed over or assumed, for people to read.
+        self.notes: dict[str, None] = {}
+        self._manifests: list[tuple[Object, Json | None, str]] = []
+        # Stored workloads as a dry run or an editor has changed them.
+        self._edited: dict[Key, Object] = {}
+        self._managers: dict[Key, list[object]] = {}
+
+    def add(self, observed: Object, written: Json | None, origin: str) -> None:
+        """`written` is the item that it was read from, if any, and `origin` the file."""
+        if not observed.metadata.uid:
+            self._manifests.append((observed, written, origin))
+            return
+        key = observed.key
+        if written and isinstance(observed, Workload) and (managers := managers_of(written)):
+            self._managers.setdefault(key, managers)
+        if (first := self.stored.setdefault(key, observed)) is not observed:
+            self._choose_between(first, observed)
+
+    def with_manifests(self, on_failure: Callable[[Object, InvalidInput], Object]) -> dict[Key, Object]:
+        """The objects once every manifest is applied. `on_failure` gives what stands in where that fails."""
+        if not (self._manifests or self._edited):
+            return self.stored
+        namesakes: dict[tuple[str, str], list[Object]] = {}
+        for (_, name, resource), live in self.stored.items():
+            namesakes.setdefault((name, resource), []).append(live)
+        objects, seen = self.stored | self._edited, set(self._edited)
+        for manifest, written, origin in self._manifests:
+            with naming(origin):
+                try:
+                    applied = self._over_namesake(manifest, written, namesakes.get(manifest.key[1:], []))
+                except InvalidInput as error:
+                    applied = on_failure(manifest, error)
+            if applied.key in seen and isinstance(applied, Workload):
+                self._note(
+                    applied, f"has several manifests, and only the last counts{origin and f' ({origin})'}"
+                )
+            seen.add(applied.key)
+            objects[applied.key] = applied
+        return objects
+
+    def _choose_between(self, first: Object, second: Object) -> None:
+        """Of two sightings the newer counts. One that no server gave a version of its own is a change."""
+        older, newer = (second, first) if is_older(second, first) else (first, second)
+        self.stored[first.key] = newer
+        if not (isinstance(first, Workload) and isinstance(second, Workload)) or first.spec == second.spec:
+            return
+        versions = {each.metadata.resource_version for each in (first, second)}
+        if len(versions) == 2 and "" in versions:  # A manifest that was exported with its uid.
+            live, exported = sorted((first, second), key=lambda each: not each.metadata.resource_version)
+            self.stored[first.key] = live
+            self._manifests.append((exported, None, ""))
+        elif len(versions) == 1:  # A server-side dry run raises only the generation.
+            live, edited = sorted((first, second), key=lambda each: each.metadata.generation)
+            self.stored[first.key], self._edited[first.key] = live, edited
+            if live.metadata.generation == edited.metadata.generation:
+                self._note(
+                    first, "is given twice with one resourceVersion, and the later is taken for the change"
+                )
+        else:
+            self._note(
+                first,
+                f"the copy with the older resourceVersion {older.metadata.resource_version} is passed over",
+            )
+
+    def _over_namesake(self, manifest: Object, written: Json | None, namesakes: list[Object]) -> Object:
+        if not namesakes or isinstance(manifest, Unreadable):
+            return manifest
+        if isinstance(manifest, Service | Node):  # What plans read of the live one, no manifest says.
+            return next((live for live in namesakes if live.key == manifest.key), manifest)
+        written = written or write_object(manifest)
+        if as_dict(written["metadata"]).get("namespace"):
+            namesakes = [live for live in namesakes if live.key == manifest.key]
+        if len(namesakes) > 1:
+            places = " and ".join(sorted(live.metadata.namespace for live in namesakes))
+            problem = f"is needed, to choose between the live objects in {places}"
+            raise InvalidInput("metadata.namespace", problem, f"{manifest.kind.name} {manifest.name}")
+        if not namesakes or isinstance(namesakes[0], Unreadable):
+            return namesakes[0] if namesakes else manifest
+        if isinstance(manifest, Input):  # It is read whole, and has no status to keep.
+            return evolve(
+                manifest, metadata=evolve(manifest.metadata, namespace=namesakes[0].metadata.namespace)
+            )
+        live, kind = namesakes[0], self._catalogue.deriving(manifest.kind)
+        return applied_over(
+            live, manifest, written, kind, self._managers.get(live.key, []), partial(self._note, live)
+        )
+
+    def _note(self, subject: Object, text: str) -> None:
+        self.notes[f"{subject.ref}: {text}"] = None
+
+
+def is_older(sighting: Object, known: Object) -> bool:
+    """Whether a second sighting of an object is behind the first."""
+    return is_before(sighting.metadata.resource_version, known.metadata.resource_version)
+
+
+def is_before(version: str, other: str) -> bool:
+    """False where either is no number, since nothing then tells their order."""
+    return version.isdecimal() and other.isdecimal() and (len(version), version) < (len(other), other)

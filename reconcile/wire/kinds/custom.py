@@ -1,0 +1,102 @@
+"""How a kind that the caller declared is read: as a Deployment, through `derive` if it has one."""
+
+from base64 import b64encode
+from collections.abc import Callable
+from typing import NoReturn
+
+from attrs import evolve
+
+from reconcile.model.deployment import Deployment, DeploymentSpec
+from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.frozen import Json
+from reconcile.model.kinds import SECRET, UNKNOWN, Kind, undeclared
+from reconcile.model.objects import Input
+from reconcile.wire.converter import with_own_fields
+from reconcile.wire.kinds.deployment import DEPLOYMENTS, finish_deployment
+from reconcile.wire.kinds.spec import Reading, all_fields
+from reconcile.wire.sources.clients import as_dict, fields_of, plain_dict
+from reconcile.wire.templates.digest import digest
+
+# In a dump of a custom resource: the Deployment spec that was derived from it, or what that awaits.
+_DERIVED_SPEC, _AWAITS = "derivedSpec", "derivedSpecAwaits"
+_NO_SPEC: Json = {"replicas": 0, "template": {"spec": {}}}
+
+
+class NotObserved(LookupError):
+    """What `get` raises, with the kind and the name. `derive` may catch it, where the object is optional."""
+
+
+def _fields(kind: Kind, data: Json) -> Json:
+    resource = {name: value for name, value in data.items() if name not in (_DERIVED_SPEC, _AWAITS)}
+    fields, awaits = all_fields(undeclared(kind), resource), None
+    if not kind.derive:
+        derived, awaits = data.get(_DERIVED_SPEC), data.get(_AWAITS)
+    else:
+        try:
+            derived = _derived(kind.derive, resource, (_nothing_yet,) if kind.reads else ())
+        except NotObserved as missing:
+            derived, awaits = _NO_SPEC, missing.args
+    if derived is not None:
+        fields |= {"spec": derived, "ownSpec": data.get("spec") or {}, "awaits": awaits}
+    elif data.get("spec") is not None:
+        fields["spec"] = with_own_fields(DeploymentSpec, as_dict(data["spec"], "spec"))
+    return with_own_fields(Deployment, fields)
+
+
+def _derived(derive: Callable[..., object], resource: Json, more: tuple[object, ...]) -> Json:
+    copy = plain_dict(resource)
+    try:
+        derived = derive(copy, *more)
+    except NotObserved:
+        raise
+    except InvalidInput as error:
+        raise InvalidInput(error.path, error.problem) from error
+    except Exception as error:
+        raise InvalidInput("spec", f"derive raised {type(error).__name__}: {error}") from error
+    if (spec := fields_of(derived)) is None:
+        raise expected("derive to return a Deployment's spec", derived, "spec")
+    return spec
+
+
+def _nothing_yet(kind_name: str, name: str) -> NoReturn:
+    """Objects come in any order, so a kind that reads others is derived again once all have come."""
+    raise NotObserved(kind_name, name)
+
+
+def _restore(wire: Json) -> Json:
+    if "ownSpec" in wire:
+        wire["spec"], wire[_DERIVED_SPEC] = wire.pop("ownSpec"), wire["spec"]
+    if "awaits" in wire:
+        wire[_AWAITS] = wire.pop("awaits")
+    return wire
+
+
+def _input_fields(kind: Kind, data: Json) -> Json:
+    return with_own_fields(Input, all_fields(kind, _without_secrets(data) if kind == SECRET else data))
+
+
+def _without_secrets(secret: Json) -> Json:
+    """A digest of each value is all that is kept, so nothing later can leak one.
+
+    Annotations can hold them too.
+    """
+    metadata = {**as_dict(secret.get("metadata") or {}, "metadata"), "annotations": None}
+    given = {name: fields_of(secret.get(name) or {}) for name in ("digests", "data", "stringData")}
+    digests, data, typed = given.values()
+    if digests is None or data is None or typed is None:
+        raise InvalidInput(next(name for name in given if given[name] is None), "must be a mapping")
+    data |= {key: b64encode(str(value).encode(errors="replace")).decode() for key, value in typed.items()}
+    digests |= {
+        key: digest(str(metadata.get("name")), str(key), str(value), length=20) for key, value in data.items()
+    }
+    return {"metadata": metadata, "type": secret.get("type"), "digests": digests}
+
+
+DECLARED = evolve(
+    DEPLOYMENTS,
+    fields=_fields,
+    finish=lambda resource: resource if resource.awaits else finish_deployment(resource),
+    restore=_restore,
+    strange_fields=lambda _: (),
+)
+INPUT = Reading(kind=UNKNOWN, cls=Input, fields=_input_fields)

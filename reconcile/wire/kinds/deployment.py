@@ -1,0 +1,74 @@
+"""How Deployments, their ReplicaSets and pods are read."""
+
+import attrs
+
+from reconcile.model import kinds
+from reconcile.model.annotations import SELECTED_BY
+from reconcile.model.deployment import Deployment, RollingUpdate
+from reconcile.model.frozen import Json
+from reconcile.model.kinds import Kind
+from reconcile.model.pods import Pod
+from reconcile.model.quotas_and_pdbs import DisruptionBudget, ResourceQuota
+from reconcile.model.services import Service
+from reconcile.model.sets import PodSet
+from reconcile.wire.kinds.checks import (
+    check_limits,
+    check_selector,
+    check_written_template,
+    require,
+    strange_fields,
+)
+from reconcile.wire.kinds.spec import Reading, slim_metadata
+from reconcile.wire.sources.clients import as_dict
+
+
+def finish_deployment(deployment: Deployment) -> Deployment:
+    spec, strategy = deployment.spec, deployment.spec.strategy
+    check_selector(spec.selector, spec.template.metadata.labels)
+    require(
+        spec.progress_deadline_seconds > spec.min_ready_seconds,
+        "spec.progressDeadlineSeconds",
+        "must be greater than minReadySeconds",
+    )
+    if rolling := strategy.rolling_update:
+        require(strategy.type != "Recreate", "spec.strategy.rollingUpdate", "may not be set under Recreate")
+        check_limits(rolling.max_surge, rolling.max_unavailable, "spec.strategy.rollingUpdate")
+    elif strategy.type == "RollingUpdate":
+        strategy = attrs.evolve(strategy, rolling_update=RollingUpdate())
+        deployment = attrs.evolve(deployment, spec=attrs.evolve(spec, strategy=strategy))
+    if not deployment.metadata.uid:
+        check_written_template(spec.template)
+    return deployment
+
+
+def _pod_fields(kind: Kind, data: Json) -> Json:
+    return {"kind": kind, "metadata": data.get("metadata"), "status": data.get("status")}
+
+
+def _service_fields(kind: Kind, data: Json) -> Json:
+    selector = as_dict(data.get("spec") or {}).get("selector")
+    return {
+        "kind": kind,
+        "metadata": slim_metadata(data, annotations=(SELECTED_BY,)),
+        "spec": {"selector": selector},
+    }
+
+
+DEPLOYMENTS = Reading(
+    kind=kinds.DEPLOYMENT,
+    cls=Deployment,
+    finish=finish_deployment,
+    companions=(kinds.REPLICA_SET, kinds.POD, None),
+    immutable=("selector",),
+    strange_fields=strange_fields,
+)
+
+
+READINGS = (
+    DEPLOYMENTS,
+    Reading(kind=kinds.REPLICA_SET, cls=PodSet),
+    Reading(kind=kinds.POD, cls=Pod, fields=_pod_fields),
+    Reading(kind=kinds.SERVICE, cls=Service, fields=_service_fields, is_optional=True),
+    Reading(kind=kinds.RESOURCE_QUOTA, cls=ResourceQuota, is_optional=True),
+    Reading(kind=kinds.DISRUPTION_BUDGET, cls=DisruptionBudget, is_optional=True),
+)

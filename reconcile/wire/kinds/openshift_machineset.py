@@ -1,0 +1,85 @@
+"""How OpenShift's MachineSets, their Machines and Nodes are read."""
+
+from attrs import evolve, fields
+
+from reconcile.model.frozen import Json
+from reconcile.model.kinds import NODE, WORKER, WORKER_SET, Kind
+from reconcile.model.objects import Condition
+from reconcile.model.openshift_machineset import (
+    CONTROL_PLANE_NODE_LABELS,
+    RECORD,
+    STRATEGY,
+    Node,
+    RollingWorkerSet,
+    Worker,
+    WorkerSet,
+)
+from reconcile.wire.converter import structure
+from reconcile.wire.kinds.spec import Reading, slim_metadata
+from reconcile.wire.sources.clients import as_dict, fields_of
+
+
+def _metadata(data: Json) -> Json:
+    return fields_of(data.get("metadata")) or {}
+
+
+def _has_opted_in(data: Json) -> bool:
+    annotations = fields_of(_metadata(data).get("annotations")) or {}
+    return STRATEGY in annotations or RECORD in annotations
+
+
+def _is_owned(data: Json) -> bool:
+    return bool(_metadata(data).get("ownerReferences"))
+
+
+def _finish_set(read: WorkerSet) -> WorkerSet:
+    if read.metadata.annotations.keys().isdisjoint((STRATEGY, RECORD)):
+        return read
+    return RollingWorkerSet(**{field.name: getattr(read, field.name) for field in fields(WorkerSet)})
+
+
+def _node_fields(kind: Kind, data: Json) -> Json:
+    given = as_dict(data.get("status") or {}, "status").get("conditions") or ()
+    conditions = structure(tuple[Condition, ...], given, "status.conditions")
+    ready = next((each for each in conditions if each.type == "Ready"), Condition(type="Ready"))
+    return {
+        "kind": kind,
+        "metadata": slim_metadata(data, labels=CONTROL_PLANE_NODE_LABELS),
+        "ready": ready.status == "True",
+        "since": ready.last_transition_time,
+    }
+
+
+def _finish_node(node: Node) -> Node:
+    return evolve(node, metadata=evolve(node.metadata, namespace=""))
+
+
+def _restore_node(wire: Json) -> Json:
+    del wire["metadata"]["namespace"]
+    ready = {"type": "Ready", "status": str(wire.pop("ready", False))}
+    if "since" in wire:
+        ready["lastTransitionTime"] = wire.pop("since")
+    return {**wire, "status": {"conditions": [ready]}}
+
+
+READINGS = (
+    Reading(
+        kind=WORKER_SET,
+        cls=WorkerSet,
+        finish=_finish_set,
+        is_optional=True,
+        is_needed=_has_opted_in,
+        companions=(WORKER_SET, WORKER, NODE),
+        immutable=("selector",),
+    ),
+    Reading(kind=WORKER, cls=Worker, is_optional=True, is_needed=_is_owned),
+    Reading(
+        kind=NODE,
+        cls=Node,
+        fields=_node_fields,
+        finish=_finish_node,
+        restore=_restore_node,
+        is_optional=True,
+        is_shared=True,
+    ),
+)

@@ -1,0 +1,68 @@
+"""One row of the table of kinds."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from reconcile.model.frozen import NO_LABELS, Json
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import Object
+from reconcile.wire.kinds.field_moves import Moves
+from reconcile.wire.sources.clients import as_dict
+
+
+def all_fields(kind: Kind, data: Json) -> Json:
+    fields = {**data, "kind": kind}
+    fields.pop("apiVersion", None)
+    return fields
+
+
+def slim_metadata(data: Json, *, labels: Collection[str] = (), annotations: Collection[str] = ()) -> Json:
+    """What names the object, and these of its labels and annotations."""
+    metadata = as_dict(data.get("metadata"), "metadata")
+    slim = {name: metadata.get(name) for name in ("name", "namespace", "uid", "resourceVersion")}
+    for name, keys in (("labels", labels), ("annotations", annotations)):
+        given = as_dict(metadata.get(name) or {}, f"metadata.{name}")
+        slim[name] = {key: given[key] for key in keys if key in given}
+    return slim
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Reading:
+    """How one kind, in one API version, is read and written. Reading goes in the order of the fields."""
+
+    kind: Kind
+    cls: type[Object]
+    # Earlier API versions that name the very same thing.
+    aliases: tuple[str, ...] = ()
+    # Fields of `spec` that only another API version has, each with its place in this one.
+    misplaced: Mapping[str, str] = NO_LABELS
+    moves: Moves = ()
+    # Picks the fields to keep.
+    fields: Callable[[Kind, Json], Json] = all_fields
+    # Fills in the defaults, and checks.
+    finish: Callable[[Any], Object] | None = None
+    # Undoes `fields`, for writing.
+    restore: Callable[[Json], Json] | None = None
+    # Whether it is read only where that succeeds. Few plans need one, so a bad one is skipped, as other kinds
+    # are.
+    is_optional: bool = False
+    # Whether plans may need this very one, so that a bad one is an error after all.
+    is_needed: Callable[[Json], bool] = lambda _: False
+    # Whether objects of other namespaces can refer to one.
+    is_shared: bool = False
+
+    # The rest is for workloads. First, the kinds of their sets, of the sets' members and of related objects.
+    companions: tuple[Kind | None, Kind | None, Kind | None] = (None, None, None)
+    # What its server does to one that is created, and to one that is patched, beyond what all servers do.
+    on_create: Callable[[Any], Any] = lambda created: created
+    on_update: Callable[[Any, Any, Json, str | None], tuple[Any, bool]] = lambda _, after, *__: (after, False)
+    # A field of `spec` that tells the kind of an object that names none.
+    telltale: str | None = None
+    # Fields of `spec` that no update can change.
+    immutable: tuple[str, ...] = ()
+    # The size that a webhook gives one that has lost its own, from its annotations and the size before.
+    restored_size: Callable[[Mapping[str, str], int], int] | None = None
+    # The paths of a manifest's fields that no plan reads, where those are as likely misplaced as new.
+    strange_fields: Callable[[Any], Iterable[str]] = lambda _: ()
