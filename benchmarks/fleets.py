@@ -11,7 +11,7 @@ from reconcile.model.index import Index
 from reconcile.planners import plan_workload, planner_of
 from reconcile.planners.policies import context_for
 from reconcile.simulation import Change, Environment, simulate
-from reconcile.simulation.cluster import MEMBERS, Cluster
+from reconcile.simulation.cluster import MEMBERS, SimulatedCluster
 from reconcile.wire.requests import addressed_requests
 from reconcile.wire.templates.stored import stored_form
 
@@ -96,7 +96,7 @@ def prototype(kind, replicas, differs_in, rolling):
 def _in_mid_rollout(snapshot, patch):
     index = Index(snapshot)
     applying.patch(index, snapshot.workloads[0], patch)
-    cluster = Cluster(
+    cluster = SimulatedCluster(
         index,
         MEMBERS[type(snapshot.workloads[0])],
         Environment(startup_seconds=0, termination_seconds=0),

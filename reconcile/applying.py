@@ -5,7 +5,7 @@ from datetime import datetime
 
 from attrs import evolve
 
-from reconcile.model.errors import InvalidInput, concerning, expected
+from reconcile.model.errors import InvalidInput, errors_name_object, expected
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POOL, Kind
@@ -13,7 +13,7 @@ from reconcile.model.objects import Metadata, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot, snapshot_of
 from reconcile.rules.metadata import whole_number
-from reconcile.wire.kinds.table import reading_for
+from reconcile.wire.kinds.table import spec_for
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_object, write_object
 from reconcile.wire.requests import Request, addressed_requests
@@ -69,7 +69,7 @@ def execute(index: Index, target: Ref, request: Request, now: datetime) -> None:
 
 
 def as_stored(stored: Object, now: datetime) -> Object:
-    created: Object = reading_for(stored).on_create(stored)
+    created: Object = spec_for(stored).on_create(stored)
     uid, born = digest(stored.key, now.isoformat(), length=20), now.replace(microsecond=0)
     return evolve(
         created,
@@ -87,7 +87,7 @@ def patch(
     index: Index, stored: Object, body: Json, subresource: str | None = None, *, kind: Kind | None = None
 ) -> None:
     """`kind` is the object's as it was declared, which a change to the spec of a derived kind needs."""
-    before, reading, meta = write_object(stored), reading_for(stored), stored.metadata
+    before, kind_spec, meta = write_object(stored), spec_for(stored), stored.metadata
     if subresource:  # Annotations may come this way too.
         taken = {
             "status": body.get("status") or {},
@@ -98,9 +98,9 @@ def patch(
     after = merged(before, taken)
     if after == before and "status" not in body:
         return
-    with concerning(stored.ref):
-        changed = read_object(kind or stored.kind, after, reading)
-        changed, is_new_generation = reading.on_update(stored, changed, body, subresource)
+    with errors_name_object(stored.ref):
+        changed = read_object(kind or stored.kind, after, kind_spec)
+        changed, is_new_generation = kind_spec.on_update(stored, changed, body, subresource)
     if changed == stored:
         return
     is_new_generation |= (

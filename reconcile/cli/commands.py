@@ -11,7 +11,7 @@ from reconcile import simulation
 from reconcile.cli.files import display_name, files_in, loaded, read_bytes
 from reconcile.cli.terminal import complain, say, with_progress
 from reconcile.cli.verdicts import FORMATS, fails
-from reconcile.model.errors import InvalidInput, naming
+from reconcile.model.errors import InvalidInput, errors_name_file
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT_CONFIG
 from reconcile.model.policy import DEFAULT, UPSTREAM, Policy
@@ -122,7 +122,7 @@ def _chosen(snapshot: Snapshot, arguments: Namespace) -> list[Workload]:
 def _policy(arguments: Namespace) -> Policy:
     policy = UPSTREAM if arguments.upstream else DEFAULT
     if arguments.policy:
-        with naming(display_name(arguments.policy)):
+        with errors_name_file(display_name(arguments.policy)):
             for document in parse_text(read_bytes(arguments.policy)):
                 policy = overridden(policy, plain_dict(document), "policy")
     flags = {name: getattr(arguments, name) for name in ("hold_at", "auto_rollback", "count_terminating")}
@@ -160,7 +160,7 @@ def _dump_timeline(workload: Workload, timeline: Timeline) -> Json:
 
 def _converted(file: str) -> list[Json]:
     name, catalogue, manifests, others = display_name(file), Catalogue(), [], []
-    with naming(name):
+    with errors_name_file(name):
         for item in Items(catalogue.declare).of(read_bytes(file)):
             assert isinstance(item, dict)
             if catalogue.kind_of(item, None) != DEPLOYMENT_CONFIG:

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from reconcile.cli.terminal import complain, with_progress
-from reconcile.model.errors import InvalidInput, naming
+from reconcile.model.errors import InvalidInput, errors_name_file
 from reconcile.model.frozen import Json
-from reconcile.model.openshift_machineset import STRATEGY, WorkerSet
+from reconcile.model.openshift_machineset import STRATEGY, OpenShiftMachineSet
 from reconcile.model.snapshot import Snapshot, index_of
 from reconcile.planners import planner_of
 from reconcile.rules.context import lookup_context
@@ -19,7 +19,7 @@ from reconcile.simulation.argo import is_manifest, is_rollout, read_rollout
 from reconcile.simulation.cluster import MEMBERS
 from reconcile.waits import listed
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.kinds.table import WORKLOAD_NAMES, reading_for
+from reconcile.wire.kinds.table import WORKLOAD_NAMES, spec_for
 from reconcile.wire.loading import Loader
 from reconcile.wire.objects import describe
 from reconcile.wire.sources.limits import check_size
@@ -110,7 +110,7 @@ def _add(loader: Loader, file: str, *, takes_rollouts: bool, may_be_stray: bool)
             raise
     for item in loader.skipped[skipped:]:
         if takes_rollouts and is_rollout(item) and is_manifest(item):
-            with naming(name):
+            with errors_name_file(name):
                 rollout = read_rollout(item, partial(_left_out, name))
             loader.add_item(rollout, None, name)
         elif note := note_on_skipped(item):
@@ -146,15 +146,15 @@ _OTHER_WORKLOADS = ("StatefulSet", "DaemonSet", "Job", "CronJob", "Rollout", "Ma
 
 
 def notes_on(snapshot: Snapshot, loader: Loader) -> Iterator[object]:
-    yield from loader.sightings.notes
+    yield from loader.duplicates.notes
     context = lookup_context(index_of(snapshot))
     for workload in snapshot.workloads:
         if not workload.metadata.uid:
-            for path in reading_for(workload).strange_fields(workload):
+            for path in spec_for(workload).unknown_paths(workload):
                 source = loader.origins.get(str(workload.ref), "")
                 yield InvalidInput(path, "unknown field, kept but not read", str(workload.ref), source)
         elif count := workload.status.replicas:
-            if isinstance(workload, WorkerSet):
+            if isinstance(workload, OpenShiftMachineSet):
                 lacking = None if MEMBERS[type(workload)].members_of(workload, context.index) else "Machine"
             else:
                 lacking = None if planner_of(workload).overview(workload, context).sets else "set"
@@ -177,5 +177,5 @@ def note_on_skipped(item: Json) -> str | None:
 
 def notes_on_bystanders(snapshot: Snapshot) -> Iterator[str]:
     for each in snapshot.related:
-        if isinstance(each, WorkerSet):
+        if isinstance(each, OpenShiftMachineSet):
             yield f"{each.ref}: not planned, until it has the annotation {STRATEGY}=RollingUpdate"

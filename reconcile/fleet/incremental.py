@@ -187,11 +187,11 @@ class Fleet:
         errors: list[InvalidInput] = []
         items = Items(self._catalogue.declare, errors.append)
         read = [read_item(item, assumed, self._catalogue, self._index.objects) for item in items.of(source)]
-        stand_ins = [each for each in read if isinstance(each, Unreadable)]
-        is_whole = not errors and all(each.is_named for each in stand_ins)
+        unreadable = [each for each in read if isinstance(each, Unreadable)]
+        is_whole = not errors and all(each.is_named for each in unreadable)
         version = min(items.versions, key=lambda each: (len(each), each)) if items.versions else ""
         return _Reply(
-            [each for each in read if each], errors + [each.error for each in stand_ins], is_whole, version
+            [each for each in read if each], errors + [each.error for each in unreadable], is_whole, version
         )
 
     def _replace(self, known: Object | None, seen: Object | None) -> None:

@@ -13,13 +13,13 @@ from reconcile.model.plan import Plan
 from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.planning import plan_all
 from reconcile.wire.dumping import write_list
-from reconcile.wire.kinds.table import READINGS, is_declared
+from reconcile.wire.kinds.table import KIND_SPECS, is_declared
 from reconcile.wire.loading import load
 from reconcile.wire.objects import describe, write_object
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.sources.items import Items
 
-_SHARED = tuple(reading.kind.name for reading in READINGS if reading.is_shared)
+_SHARED = tuple(kind_spec.kind.name for kind_spec in KIND_SPECS if kind_spec.is_shared)
 
 
 def shard(source: object, count: int) -> list[Json]:

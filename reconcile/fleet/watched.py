@@ -106,9 +106,9 @@ class WatchedIndex(Index):
         return super().selected(cls, kind, namespace, selector)
 
     @override
-    def _fail(self, stand_in: Unreadable) -> NoReturn:
-        self._note(stand_in.key)
-        stand_in.fail()
+    def _fail(self, unreadable: Unreadable) -> NoReturn:
+        self._note(unreadable.key)
+        unreadable.fail()
 
     def _readers_of(self, observed: Object) -> set[Key]:
         return {

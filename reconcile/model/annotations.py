@@ -7,21 +7,21 @@ from datetime import datetime
 
 import attrs
 
-from reconcile.model.objects import Int64, Limit, Open
+from reconcile.model.objects import Int64, KeepsUnknownFields, Limit
 
-PROGRESS = "reconcile-rollouts/progress"
+ROLLOUT_RECORD = "reconcile-rollouts/progress"
 COMPLETED_REVISION = "reconcile-rollouts/completed-revision"
 TRAFFIC = "reconcile-rollouts/traffic"
 IDLE_SINCE = "reconcile-rollouts/idle-since"
-BEST = "reconcile-rollouts/best"
+HIGH_WATER_MARK = "reconcile-rollouts/best"
 
-OWN_ANNOTATIONS = frozenset({PROGRESS, COMPLETED_REVISION, BEST, TRAFFIC, IDLE_SINCE})
+OWN_ANNOTATIONS = frozenset({ROLLOUT_RECORD, COMPLETED_REVISION, HIGH_WATER_MARK, TRAFFIC, IDLE_SINCE})
 # On a Service: the uid of the workload that sets its selector.
 SELECTED_BY = "reconcile-rollouts/selected-by"
 
 
 @attrs.frozen(kw_only=True)
-class Record(Open):
+class RolloutRecord(KeepsUnknownFields):
     """How far the rollout of a set has come. It is void unless `revision` is the set's."""
 
     revision: Int64
@@ -45,7 +45,7 @@ class Record(Open):
 
 
 @attrs.frozen(kw_only=True)
-class Routing(Open):
+class Routing(KeepsUnknownFields):
     """The share of the traffic that the router was last asked to send to a set."""
 
     weight: int = 0

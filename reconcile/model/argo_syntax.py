@@ -11,7 +11,7 @@ from reconcile.model.durations import seconds_in
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.objects import MAX_INT32
-from reconcile.model.strategy import Mode, Stage, Staging
+from reconcile.model.strategy import CanaryStep, Mode, ProgressiveStrategy
 
 UNSUPPORTED = "is not supported here"
 # In the order in which the keys of one step take effect.
@@ -82,7 +82,7 @@ class _Fields:
                 raise InvalidInput(f"{self.path}.{name}", UNSUPPORTED)
 
 
-def read_staging(value: object, path: str) -> Staging | None:
+def read_strategy(value: object, path: str) -> ProgressiveStrategy | None:
     strategy = _Fields(value, path)
     canary, blue_green = strategy.mapping("canary"), strategy.mapping("blueGreen")
     strategy.refuse_the_rest()
@@ -92,29 +92,29 @@ def read_staging(value: object, path: str) -> Staging | None:
         return None
     name, read = ("canary", _canary) if blue_green is None else ("blueGreen", _blue_green)
     fields = _Fields(blue_green if canary is None else canary, f"{path}.{name}")
-    staging = read(fields)
+    declared = read(fields)
     fields.refuse_the_rest()
-    if staging.main_service and staging.main_service == staging.side_service:
-        raise InvalidInput(fields.path, f"names the Service {staging.main_service} twice")
-    return staging
+    if declared.stable_service and declared.stable_service == declared.canary_service:
+        raise InvalidInput(fields.path, f"names the Service {declared.stable_service} twice")
+    return declared
 
 
-def _canary(fields: _Fields) -> Staging:
+def _canary(fields: _Fields) -> ProgressiveStrategy:
     steps = fields.take("steps", "a list", lambda steps: isinstance(steps, list | tuple), ())
     stages = [
         stage
         for position, step in enumerate(steps)
-        for stage in _stages(_Fields(step, f"{fields.path}.steps[{position}]"), position)
+        for stage in _steps_in(_Fields(step, f"{fields.path}.steps[{position}]"), position)
     ]
     background = None
     if analysis := fields.mapping("analysis"):
         start = _Fields(analysis, f"{fields.path}.analysis").count("startingStep", default=0)
-        background = Stage("analysis", analysis, start)
-    common = Staging(
-        Mode.IN_PLACE,
+        background = CanaryStep("analysis", analysis, start)
+    common = ProgressiveStrategy(
+        Mode.BASIC_CANARY,
         tuple(stages),
         max_unavailable=fields.limit("maxUnavailable", 100),
-        side_service=fields.service("canaryService"),
+        canary_service=fields.service("canaryService"),
         background=background,
     )
     if fields.mapping("trafficRouting") is None:
@@ -122,20 +122,20 @@ def _canary(fields: _Fields) -> Staging:
     delay, abort_delay = fields.delays()
     return common._replace(
         mode=Mode.ROUTED,
-        main_service=fields.service("stableService"),
+        stable_service=fields.service("stableService"),
         scale_down_delay=delay,
         abort_scale_down_delay=abort_delay,
     )
 
 
-def _stages(step: _Fields, position: int) -> list[Stage]:
+def _steps_in(step: _Fields, position: int) -> list[CanaryStep]:
     stages = []
     for key in [key for key in _STEP_KEYS if key in step.left]:
         body = step.count(key, 100) if key == "setWeight" else step.mapping(key)
         if key == "setCanaryScale":
             _check_scale(_Fields(body, f"{step.path}.{key}"))
         seconds = _seconds(_Fields(body, f"{step.path}.{key}")) if key == "pause" else None
-        stages.append(Stage(key, body, position, seconds))
+        stages.append(CanaryStep(key, body, position, seconds))
     step.refuse_the_rest()
     if not stages:
         raise InvalidInput(step.path, "is empty (an endless pause is `pause: {}`)")
@@ -168,7 +168,7 @@ def _seconds(pause: _Fields) -> float | None:
     raise expected("seconds, or a duration such as '5m' or '1h30m'", duration, f"{pause.path}.duration")
 
 
-def _blue_green(fields: _Fields) -> Staging:
+def _blue_green(fields: _Fields) -> ProgressiveStrategy:
     if not (active := fields.service("activeService")):
         raise InvalidInput(f"{fields.path}.activeService", "is required")
     preview, seconds = fields.count("previewReplicaCount"), fields.count("autoPromotionSeconds")
@@ -182,15 +182,15 @@ def _blue_green(fields: _Fields) -> Staging:
     }
     steps = [(key, body) for key, body in bodies.items() if body is not None]
     delay, abort_delay = fields.delays()
-    return Staging(
+    return ProgressiveStrategy(
         Mode.BLUE_GREEN,
         tuple(
-            Stage(key, body, position, body.get("duration") if key == "pause" else None)
+            CanaryStep(key, body, position, body.get("duration") if key == "pause" else None)
             for position, (key, body) in enumerate(steps)
         ),
         max_unavailable=fields.limit("maxUnavailable", 100),
-        main_service=active,
-        side_service=fields.service("previewService"),
+        stable_service=active,
+        canary_service=fields.service("previewService"),
         scale_down_delay=delay,
         abort_scale_down_delay=abort_delay,
     )

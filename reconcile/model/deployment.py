@@ -6,7 +6,7 @@ import attrs
 
 from reconcile.model.annotations import OWN_ANNOTATIONS
 from reconcile.model.frozen import Document
-from reconcile.model.objects import Limit, Object, Open, Status
+from reconcile.model.objects import KeepsUnknownFields, Limit, Object, ObjectStatus
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import PodTemplate
 
@@ -33,20 +33,20 @@ NOT_COPIED = frozenset(
 
 
 @attrs.frozen(kw_only=True)
-class RollingUpdate(Open):
+class RollingUpdate(KeepsUnknownFields):
     max_surge: Limit = "25%"
     max_unavailable: Limit = "25%"
 
 
 @attrs.frozen(kw_only=True)
-class DeploymentStrategy(Open):
+class DeploymentStrategy(KeepsUnknownFields):
     type: Literal["RollingUpdate", "Recreate"] = "RollingUpdate"
     # None under Recreate, and only then.
     rolling_update: RollingUpdate | None = None
 
 
 @attrs.frozen(kw_only=True)
-class DeploymentSpec(Open):
+class DeploymentSpec(KeepsUnknownFields):
     replicas: int = 1
     selector: Selector = Selector()
     template: PodTemplate
@@ -58,7 +58,7 @@ class DeploymentSpec(Open):
 
 
 @attrs.frozen(kw_only=True)
-class DeploymentStatus(Status):
+class DeploymentStatus(ObjectStatus):
     replicas: int = 0
     updated_replicas: int = 0
     ready_replicas: int = 0

@@ -5,7 +5,7 @@ from typing import Literal
 import attrs
 
 from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Labels
-from reconcile.model.objects import MAX_INT32, Int64, Limit, Object, Open, Status
+from reconcile.model.objects import MAX_INT32, Int64, KeepsUnknownFields, Limit, Object, ObjectStatus
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import PodTemplate
 
@@ -35,20 +35,20 @@ DEFAULT_TIMEOUT = 600
 
 
 @attrs.frozen(kw_only=True)
-class ImageReference(Open):
+class ImageReference(KeepsUnknownFields):
     kind: str = ""
     name: str = ""
     namespace: str = ""
 
 
 @attrs.frozen(kw_only=True)
-class EnvVar(Open):
+class EnvVar(KeepsUnknownFields):
     name: str
     value: str = ""
 
 
 @attrs.frozen(kw_only=True)
-class ExecNewPod(Open):
+class ExecNewPod(KeepsUnknownFields):
     command: tuple[str, ...] = ()
     container_name: str = ""
     env: tuple[EnvVar, ...] = ()
@@ -56,20 +56,20 @@ class ExecNewPod(Open):
 
 
 @attrs.frozen(kw_only=True)
-class TagImage(Open):
+class TagImage(KeepsUnknownFields):
     container_name: str = ""
     to: ImageReference = ImageReference()
 
 
 @attrs.frozen(kw_only=True)
-class Hook(Open):
+class Hook(KeepsUnknownFields):
     failure_policy: str = ""
     exec_new_pod: ExecNewPod | None = None
     tag_images: tuple[TagImage, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
-class RollingParams(Open):
+class RollingParams(KeepsUnknownFields):
     max_surge: Limit | None = None
     max_unavailable: Limit | None = None
     timeout_seconds: Int64 = DEFAULT_TIMEOUT
@@ -90,7 +90,7 @@ class RollingParams(Open):
 
 
 @attrs.frozen(kw_only=True)
-class RecreateParams(Open):
+class RecreateParams(KeepsUnknownFields):
     timeout_seconds: Int64 = DEFAULT_TIMEOUT
     pre: Hook | None = None
     mid: Hook | None = None
@@ -98,14 +98,14 @@ class RecreateParams(Open):
 
 
 @attrs.frozen(kw_only=True)
-class CustomParams(Open):
+class CustomParams(KeepsUnknownFields):
     image: str = ""
     command: tuple[str, ...] = ()
     environment: tuple[EnvVar, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
-class ConfigStrategy(Open):
+class ConfigStrategy(KeepsUnknownFields):
     type: Literal["Rolling", "Recreate", "Custom"] = "Rolling"
     rolling_params: RollingParams | None = None
     recreate_params: RecreateParams | None = None
@@ -145,7 +145,7 @@ class ConfigStrategy(Open):
 
 
 @attrs.frozen(kw_only=True)
-class ImageChangeParams(Open):
+class ImageChangeParams(KeepsUnknownFields):
     automatic: bool = False
     container_names: tuple[str, ...] = ()
     from_: ImageReference = ImageReference()
@@ -157,13 +157,13 @@ class ImageChangeParams(Open):
 
 
 @attrs.frozen(kw_only=True)
-class Trigger(Open):
+class Trigger(KeepsUnknownFields):
     type: str = ""
     image_change_params: ImageChangeParams | None = None
 
 
 @attrs.frozen(kw_only=True)
-class ConfigSpec(Open):
+class ConfigSpec(KeepsUnknownFields):
     replicas: int = 0
     selector: Selector = Selector()
     template: PodTemplate
@@ -186,30 +186,30 @@ class ConfigSpec(Open):
 
 
 @attrs.frozen(kw_only=True)
-class ImageCause(Open):
+class ImageCause(KeepsUnknownFields):
     from_: ImageReference = ImageReference()
 
 
 @attrs.frozen(kw_only=True)
-class Cause(Open):
+class Cause(KeepsUnknownFields):
     type: str = ""
     image_trigger: ImageCause | None = None
 
 
 @attrs.frozen(kw_only=True)
-class Details(Open):
+class Details(KeepsUnknownFields):
     message: str = ""
     causes: tuple[Cause, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
-class VersionRequest(Open):
+class VersionRequest(KeepsUnknownFields):
     version: Int64
     details: Details | None = None
 
 
 @attrs.frozen(kw_only=True)
-class ConfigStatus(Status):
+class ConfigStatus(ObjectStatus):
     latest_version: Int64 = 0
     replicas: int = 0
     updated_replicas: int = 0

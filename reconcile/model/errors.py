@@ -32,28 +32,28 @@ def reraise(error: InvalidInput) -> NoReturn:
     raise error
 
 
-def under(parent: str, error: InvalidInput) -> InvalidInput:
+def with_path(parent: str, error: InvalidInput) -> InvalidInput:
     """The same error, seen from the field that holds the faulty one."""
     separator = "." if parent and error.path and not error.path.startswith("[") else ""
     return InvalidInput(f"{parent}{separator}{error.path}", error.problem, error.subject, error.source)
 
 
-def about(subject: object, error: InvalidInput) -> InvalidInput:
+def with_object(subject: object, error: InvalidInput) -> InvalidInput:
     """The same error, naming its object unless it names one already."""
     return InvalidInput(error.path, error.problem, error.subject or str(subject), error.source)
 
 
 @contextmanager
-def concerning(subject: object) -> Iterator[None]:
+def errors_name_object(subject: object) -> Iterator[None]:
     """Name this object in any error that names none."""
     try:
         yield
     except InvalidInput as error:
-        raise about(subject, error) from error.__cause__
+        raise with_object(subject, error) from error.__cause__
 
 
 @contextmanager
-def naming(source: str) -> Iterator[None]:
+def errors_name_file(source: str) -> Iterator[None]:
     """Name this file in any error."""
     try:
         yield

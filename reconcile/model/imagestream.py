@@ -3,40 +3,40 @@
 import attrs
 
 from reconcile.model.deploymentconfig import ImageReference
-from reconcile.model.objects import Object, Open
+from reconcile.model.objects import KeepsUnknownFields, Object
 
 
 @attrs.frozen(kw_only=True)
-class ReferencePolicy(Open):
+class ReferencePolicy(KeepsUnknownFields):
     type: str = ""
 
 
 @attrs.frozen(kw_only=True)
-class TagSpec(Open):
+class TagSpec(KeepsUnknownFields):
     name: str = ""
     from_: ImageReference | None = None
     reference_policy: ReferencePolicy | None = None
 
 
 @attrs.frozen(kw_only=True)
-class StreamSpec(Open):
+class StreamSpec(KeepsUnknownFields):
     tags: tuple[TagSpec, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
-class TagEvent(Open):
+class TagEvent(KeepsUnknownFields):
     docker_image_reference: str = ""
     image: str = ""
 
 
 @attrs.frozen(kw_only=True)
-class TagHistory(Open):
+class TagHistory(KeepsUnknownFields):
     tag: str = ""
     items: tuple[TagEvent, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
-class StreamStatus(Open):
+class StreamStatus(KeepsUnknownFields):
     docker_image_repository: str = ""
     tags: tuple[TagHistory, ...] = ()
 

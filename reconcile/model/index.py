@@ -15,7 +15,7 @@ from typing import Any, NoReturn, TypeVar
 from reconcile.model.annotations import SELECTED_BY
 from reconcile.model.kinds import UNKNOWN, Kind
 from reconcile.model.objects import Key, Member, Object
-from reconcile.model.openshift_machineset import WorkerSet
+from reconcile.model.openshift_machineset import OpenShiftMachineSet
 from reconcile.model.quotas_and_pdbs import DisruptionBudget, ResourceQuota
 from reconcile.model.selectors import Selector
 from reconcile.model.sets import Set
@@ -23,7 +23,7 @@ from reconcile.model.unreadable import Unreadable
 
 _T = TypeVar("_T", bound=Object)
 # These are looked for among all of their namespace, whoever controls them.
-_LISTED = (WorkerSet, ResourceQuota, DisruptionBudget)
+_LISTED = (OpenShiftMachineSet, ResourceQuota, DisruptionBudget)
 
 
 class Index:
@@ -88,8 +88,8 @@ class Index:
             if key[2] in (kind.resource, UNKNOWN.resource) and concerns(nearby[key]):
                 self._fail(nearby[key])
 
-    def _fail(self, stand_in: Unreadable) -> NoReturn:
-        stand_in.fail()
+    def _fail(self, unreadable: Unreadable) -> NoReturn:
+        unreadable.fail()
 
 
 def buckets_covering(

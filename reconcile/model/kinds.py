@@ -79,8 +79,8 @@ MACHINE_DEPLOYMENT = Kind(V1BETA2, "MachineDeployment", "machinedeployments")
 MACHINE_SET = Kind(V1BETA2, "MachineSet", "machinesets")
 MACHINE = Kind(V1BETA2, "Machine", "machines")
 CLUSTER = Kind(V1BETA2, "Cluster", "clusters")
-WORKER_SET = Kind("machine.openshift.io/v1beta1", "MachineSet", "machinesets")
-WORKER = Kind("machine.openshift.io/v1beta1", "Machine", "machines")
+OPENSHIFT_MACHINE_SET = Kind("machine.openshift.io/v1beta1", "MachineSet", "machinesets")
+OPENSHIFT_MACHINE = Kind("machine.openshift.io/v1beta1", "Machine", "machines")
 NODE = Kind("v1", "Node", "nodes")
 
 # What a pool's plans are for. No server stores one.

@@ -6,7 +6,7 @@ from typing import Literal
 import attrs
 
 from reconcile.model.frozen import NO_LABELS, Labels
-from reconcile.model.objects import Conditions, Limit, Member, Object, Open, Status
+from reconcile.model.objects import Conditions, KeepsUnknownFields, Limit, Member, Object, ObjectStatus
 from reconcile.model.selectors import Selector
 from reconcile.model.sets import Set, SetSpec
 from reconcile.model.templates import Template
@@ -27,7 +27,7 @@ COPIED_KEYS = "reconcile-rollouts/copied-keys"
 
 
 @attrs.frozen(kw_only=True)
-class TemplateReference(Open):
+class TemplateReference(KeepsUnknownFields):
     api_group: str = ""
     api_version: str = ""
     kind: str = ""
@@ -39,13 +39,13 @@ class TemplateReference(Open):
 
 
 @attrs.frozen(kw_only=True)
-class Bootstrap(Open):
+class Bootstrap(KeepsUnknownFields):
     config_ref: TemplateReference | None = None
     data_secret_name: str | None = None
 
 
 @attrs.frozen(kw_only=True)
-class MachineSpec(Open):
+class MachineSpec(KeepsUnknownFields):
     cluster_name: str = ""
     version: str = ""
     failure_domain: str = ""
@@ -67,17 +67,17 @@ class MachineTemplate(Template):
 
 
 @attrs.frozen(kw_only=True)
-class Deletion(Open):
+class Deletion(KeepsUnknownFields):
     order: Literal["Random", "Newest", "Oldest"] | None = None
 
 
 @attrs.frozen(kw_only=True)
-class MachineNaming(Open):
+class MachineNaming(KeepsUnknownFields):
     template: str = ""
 
 
 @attrs.frozen(kw_only=True)
-class LegacyStatus(Open):
+class LegacyStatus(KeepsUnknownFields):
     updated_replicas: int | None = None
     fully_labeled_replicas: int | None = None
     ready_replicas: int | None = None
@@ -87,12 +87,12 @@ class LegacyStatus(Open):
 
 
 @attrs.frozen(kw_only=True)
-class Deprecated(Open):
+class Deprecated(KeepsUnknownFields):
     v1beta1: LegacyStatus = LegacyStatus()
 
 
 @attrs.frozen(kw_only=True)
-class MachineStatus(Status):
+class MachineStatus(ObjectStatus):
     """The status of a MachineDeployment or a MachineSet."""
 
     replicas: int | None = None
@@ -142,13 +142,13 @@ class MachineSet(Set):
 
 
 @attrs.frozen(kw_only=True)
-class MachineRollingUpdate(Open):
+class MachineRollingUpdate(KeepsUnknownFields):
     max_surge: Limit = 1
     max_unavailable: Limit = 0
 
 
 @attrs.frozen(kw_only=True)
-class MachineStrategy(Open):
+class MachineStrategy(KeepsUnknownFields):
     type: Literal["RollingUpdate", "OnDelete"] = "RollingUpdate"
     rolling_update: MachineRollingUpdate | None = None
 
@@ -159,13 +159,13 @@ class MachineStrategy(Open):
 
 
 @attrs.frozen(kw_only=True)
-class MachineRollout(Open):
+class MachineRollout(KeepsUnknownFields):
     after: datetime | None = None
     strategy: MachineStrategy = MachineStrategy()
 
 
 @attrs.frozen(kw_only=True)
-class MachineDeploymentSpec(Open):
+class MachineDeploymentSpec(KeepsUnknownFields):
     cluster_name: str
     replicas: int = 1
     selector: Selector = Selector()
@@ -192,7 +192,7 @@ class Machine(Member):
 
 
 @attrs.frozen(kw_only=True)
-class ClusterSpec(Open):
+class ClusterSpec(KeepsUnknownFields):
     paused: bool = False
 
 

@@ -23,14 +23,14 @@ Key: TypeAlias = tuple[str, str, str]
 
 
 @attrs.frozen(kw_only=True)
-class Open:
+class KeepsUnknownFields:
     """A part of an object that may have more fields than the library knows."""
 
     extra: Document = attrs.field(default=NOTHING, repr=False)
 
 
 @attrs.frozen(kw_only=True)
-class OwnerReference(Open):
+class OwnerReference(KeepsUnknownFields):
     api_version: str = ""
     kind: str = ""
     name: str = ""
@@ -40,7 +40,7 @@ class OwnerReference(Open):
 
 
 @attrs.frozen(kw_only=True)
-class Metadata(Open):
+class Metadata(KeepsUnknownFields):
     name: str
     namespace: str = "default"
     generate_name: str = ""
@@ -63,7 +63,7 @@ class Metadata(Open):
 
 
 @attrs.frozen(kw_only=True)
-class Condition(Open):
+class Condition(KeepsUnknownFields):
     type: str
     status: str = ""
     reason: str | None = None
@@ -78,7 +78,7 @@ Conditions: TypeAlias = tuple[Condition, ...]
 
 
 @attrs.frozen(kw_only=True)
-class Status(Open):
+class ObjectStatus(KeepsUnknownFields):
     """What all workloads and sets report. Its counters are written even at 0."""
 
     observed_generation: Int64 = 0
@@ -107,7 +107,7 @@ class Ref:
 
 
 @attrs.frozen(kw_only=True, repr=False)
-class Object(Open):
+class Object(KeepsUnknownFields):
     kind: Kind
     metadata: Metadata
 
@@ -139,5 +139,5 @@ class Member(Object):
 
 
 @attrs.frozen(kw_only=True, repr=False)
-class Input(Object):
+class ReferencedObject(Object):
     """An object that a declared kind reads. All but its metadata is in `extra`."""

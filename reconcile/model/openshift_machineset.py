@@ -5,7 +5,7 @@ from datetime import datetime
 import attrs
 
 from reconcile.model.frozen import NOTHING, Document
-from reconcile.model.objects import Conditions, Member, Object, Open, Status
+from reconcile.model.objects import Conditions, KeepsUnknownFields, Member, Object, ObjectStatus
 from reconcile.model.sets import Set, SetSpec
 from reconcile.model.templates import Template
 
@@ -24,28 +24,28 @@ SET_ASIDE = "reconcile-rollouts/set-aside"
 
 
 @attrs.frozen(kw_only=True)
-class ProviderSpec(Open):
+class ProviderSpec(KeepsUnknownFields):
     value: Document = NOTHING
 
 
 @attrs.frozen(kw_only=True)
-class WorkerSpec(Open):
+class OpenShiftMachineSpec(KeepsUnknownFields):
     provider_spec: ProviderSpec = ProviderSpec()
 
 
 @attrs.frozen(kw_only=True)
-class WorkerTemplate(Template):
-    spec: WorkerSpec
+class OpenShiftMachineTemplate(Template):
+    spec: OpenShiftMachineSpec
 
 
 @attrs.frozen(kw_only=True)
-class WorkerSetSpec(SetSpec):
-    template: WorkerTemplate
+class OpenShiftMachineSetSpec(SetSpec):
+    template: OpenShiftMachineTemplate
     min_ready_seconds: int = 0
 
 
 @attrs.frozen(kw_only=True)
-class WorkerSetStatus(Status):
+class OpenShiftMachineSetStatus(ObjectStatus):
     replicas: int = 0
     available_replicas: int = 0
 
@@ -55,11 +55,11 @@ class WorkerSetStatus(Status):
 
 
 @attrs.frozen(kw_only=True, repr=False)
-class WorkerSet(Set):
+class OpenShiftMachineSet(Set):
     """A `machine.openshift.io` MachineSet."""
 
-    spec: WorkerSetSpec
-    status: WorkerSetStatus = WorkerSetStatus()
+    spec: OpenShiftMachineSetSpec
+    status: OpenShiftMachineSetStatus = OpenShiftMachineSetStatus()
 
     @property
     def available(self) -> int:
@@ -67,17 +67,17 @@ class WorkerSet(Set):
 
 
 @attrs.frozen(kw_only=True, repr=False)
-class RollingWorkerSet(WorkerSet):
+class OptedInMachineSet(OpenShiftMachineSet):
     """One that has opted in, or still has its record. It is a workload, and its own only set."""
 
 
 @attrs.frozen(kw_only=True)
-class NodeReference(Open):
+class NodeReference(KeepsUnknownFields):
     name: str = ""
 
 
 @attrs.frozen(kw_only=True)
-class WorkerStatus(Open):
+class OpenShiftMachineStatus(KeepsUnknownFields):
     phase: str = ""
     node_ref: NodeReference = NodeReference()
     error_message: str = ""
@@ -85,11 +85,11 @@ class WorkerStatus(Open):
 
 
 @attrs.frozen(kw_only=True, repr=False)
-class Worker(Member):
+class OpenShiftMachine(Member):
     """A `machine.openshift.io` Machine."""
 
-    spec: WorkerSpec = WorkerSpec()
-    status: WorkerStatus = WorkerStatus()
+    spec: OpenShiftMachineSpec = OpenShiftMachineSpec()
+    status: OpenShiftMachineStatus = OpenShiftMachineStatus()
 
 
 @attrs.frozen(kw_only=True, repr=False)

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import attrs
 
-from reconcile.model.argo_syntax import read_staging
+from reconcile.model.argo_syntax import read_strategy
 from reconcile.model.errors import expected
 from reconcile.model.frozen import Document
 from reconcile.model.objects import Limit
@@ -20,7 +20,7 @@ def _frozen_strategy(strategy: Mapping[str, Any] | None) -> Document | None:
         plain = json.loads(json.dumps(strategy, default=dict, allow_nan=False))
     except (TypeError, ValueError, RecursionError):
         raise expected("a mapping of JSON values", strategy, "policy.strategy") from None
-    return Document(plain) if read_staging(plain, "policy.strategy") else None
+    return Document(plain) if read_strategy(plain, "policy.strategy") else None
 
 
 @attrs.frozen(kw_only=True, repr=False)

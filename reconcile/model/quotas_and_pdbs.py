@@ -3,31 +3,31 @@
 import attrs
 
 from reconcile.model.frozen import NOTHING, Document
-from reconcile.model.objects import Limit, Object, Open
+from reconcile.model.objects import KeepsUnknownFields, Limit, Object
 from reconcile.model.selectors import Selector
 
 
 @attrs.frozen(kw_only=True)
-class ScopeRequirement(Open):
+class ScopeRequirement(KeepsUnknownFields):
     scope_name: str
     operator: str = "Exists"
     values: tuple[str, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
-class ScopeSelector(Open):
+class ScopeSelector(KeepsUnknownFields):
     match_expressions: tuple[ScopeRequirement, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
-class QuotaSpec(Open):
+class QuotaSpec(KeepsUnknownFields):
     hard: Document = NOTHING
     scopes: tuple[str, ...] = ()
     scope_selector: ScopeSelector = ScopeSelector()
 
 
 @attrs.frozen(kw_only=True)
-class QuotaStatus(Open):
+class QuotaStatus(KeepsUnknownFields):
     used: Document = NOTHING
 
 
@@ -38,7 +38,7 @@ class ResourceQuota(Object):
 
 
 @attrs.frozen(kw_only=True)
-class DisruptionBudgetSpec(Open):
+class DisruptionBudgetSpec(KeepsUnknownFields):
     selector: Selector | None = None
     min_available: Limit | None = None
     max_unavailable: Limit | None = None

@@ -6,11 +6,11 @@ from typing import Literal
 import attrs
 
 from reconcile.model.frozen import NO_LABELS, Labels
-from reconcile.model.objects import Open
+from reconcile.model.objects import KeepsUnknownFields
 
 
 @attrs.frozen(kw_only=True)
-class Requirement(Open):
+class Requirement(KeepsUnknownFields):
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: tuple[str, ...] = ()
@@ -27,7 +27,7 @@ class Requirement(Open):
 
 
 @attrs.frozen(kw_only=True)
-class Selector(Open):
+class Selector(KeepsUnknownFields):
     match_labels: Labels = NO_LABELS
     match_expressions: tuple[Requirement, ...] = ()
 

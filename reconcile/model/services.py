@@ -3,11 +3,11 @@
 import attrs
 
 from reconcile.model.frozen import NO_LABELS, Labels
-from reconcile.model.objects import Object, Open
+from reconcile.model.objects import KeepsUnknownFields, Object
 
 
 @attrs.frozen(kw_only=True)
-class ServiceSpec(Open):
+class ServiceSpec(KeepsUnknownFields):
     selector: Labels = NO_LABELS
 
 

@@ -2,13 +2,13 @@
 
 import attrs
 
-from reconcile.model.objects import Object, Open, Status
+from reconcile.model.objects import KeepsUnknownFields, Object, ObjectStatus
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import PodTemplate, Template
 
 
 @attrs.frozen(kw_only=True)
-class SetSpec(Open):
+class SetSpec(KeepsUnknownFields):
     replicas: int = 1
     selector: Selector = Selector()
     template: Template
@@ -17,7 +17,7 @@ class SetSpec(Open):
 @attrs.frozen(kw_only=True, repr=False)
 class Set(Object):
     spec: SetSpec
-    status: Status
+    status: ObjectStatus
 
     @property
     def size(self) -> int:
@@ -40,7 +40,7 @@ class PodSetSpec(SetSpec):
 
 
 @attrs.frozen(kw_only=True)
-class PodSetStatus(Status):
+class PodSetStatus(ObjectStatus):
     replicas: int = 0
     fully_labeled_replicas: int = 0
     ready_replicas: int = 0

@@ -11,13 +11,13 @@ from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.index import Index
 from reconcile.model.machinedeployment import Machine, MachineDeployment, MachineSet
 from reconcile.model.objects import Member, Object
-from reconcile.model.openshift_machineset import RollingWorkerSet, Worker, WorkerSet
+from reconcile.model.openshift_machineset import OpenShiftMachine, OpenShiftMachineSet, OptedInMachineSet
 from reconcile.model.pods import Pod
 from reconcile.model.sets import PodSet
 from reconcile.model.unreadable import Unreadable
 
-AnySet: TypeAlias = PodSet | MachineSet | WorkerSet
-Workload: TypeAlias = Deployment | DeploymentConfig | MachineDeployment | RollingWorkerSet
+AnySet: TypeAlias = PodSet | MachineSet | OpenShiftMachineSet
+Workload: TypeAlias = Deployment | DeploymentConfig | MachineDeployment | OptedInMachineSet
 
 
 @attrs.frozen(repr=False)
@@ -26,7 +26,7 @@ class Snapshot:
 
     workloads: tuple[Workload, ...] = ()
     sets: tuple[PodSet | MachineSet, ...] = ()
-    pods: tuple[Pod | Machine | Worker, ...] = ()
+    pods: tuple[Pod | Machine | OpenShiftMachine, ...] = ()
     related: tuple[Object, ...] = ()
     # Stand-ins for what `load` passed to its `on_error`.
     _unreadable: tuple[Unreadable, ...] = ()

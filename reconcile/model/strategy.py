@@ -13,12 +13,12 @@ from reconcile.model.objects import Limit
 class Mode(StrEnum):
     """The values go into stored digests, so they never change."""
 
-    IN_PLACE = "in place"
+    BASIC_CANARY = "in place"
     ROUTED = "routed"
     BLUE_GREEN = "blue-green"
 
 
-class Stage(NamedTuple):
+class CanaryStep(NamedTuple):
     """One step with one key. `position` is its place in `steps` as they were declared."""
 
     key: str
@@ -32,18 +32,18 @@ class Stage(NamedTuple):
         return self.key not in ("setWeight", "setCanaryScale")
 
 
-class Staging(NamedTuple):
+class ProgressiveStrategy(NamedTuple):
     """A strategy. Blue-green is a canary with fixed steps, whose traffic moves by a Service's selector."""
 
     mode: Mode
-    stages: tuple[Stage, ...] = ()
+    steps: tuple[CanaryStep, ...] = ()
     # None leaves a limit to `rollingUpdate`.
     max_surge: Limit | None = None
     max_unavailable: Limit | None = None
-    main_service: str | None = None
-    side_service: str | None = None
+    stable_service: str | None = None
+    canary_service: str | None = None
     # The analysis that runs beside the steps, from its position on.
-    background: Stage | None = None
+    background: CanaryStep | None = None
     scale_down_delay: int = 30
     abort_scale_down_delay: int = 30
 

@@ -7,7 +7,7 @@ from typing import Self
 import attrs
 
 from reconcile.model.frozen import NO_LABELS, Document, Json, Labels
-from reconcile.model.objects import Open
+from reconcile.model.objects import KeepsUnknownFields
 
 POD_TEMPLATE_HASH = "pod-template-hash"
 
@@ -35,13 +35,13 @@ class PodSpec(Document):
 
 
 @attrs.frozen(kw_only=True)
-class TemplateMetadata(Open):
+class TemplateMetadata(KeepsUnknownFields):
     labels: Labels = NO_LABELS
     annotations: Labels = NO_LABELS
 
 
 @attrs.frozen(kw_only=True)
-class Template(Open):
+class Template(KeepsUnknownFields):
     metadata: TemplateMetadata = TemplateMetadata()
 
     def labelled(self, changes: Mapping[str, str | None]) -> Self:

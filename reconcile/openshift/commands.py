@@ -4,7 +4,14 @@ from collections.abc import Collection, Mapping
 
 from reconcile.model.plan import Plan
 from reconcile.planners.deploymentconfig import commands, deployer
-from reconcile.planners.deploymentconfig.observed import NEW, PENDING, RUNNING, is_cancelled, phase_of, survey
+from reconcile.planners.deploymentconfig.observed import (
+    NEW,
+    PENDING,
+    RUNNING,
+    is_cancelled,
+    observe,
+    phase_of,
+)
 from reconcile.rules.context import lookup_context
 from reconcile.wire.arguments import read_config
 
@@ -51,9 +58,11 @@ def rollback(
 def cancel(config: object, sets: object) -> Plan:
     """Cancel every rollout that has not finished. Later plans then restore the active version."""
     target, index = read_config(config, sets)
-    state, _ = survey(target, lookup_context(index))
+    observed, _ = observe(target, lookup_context(index))
     running = [
-        each for each in state.owned if phase_of(each) in (NEW, PENDING, RUNNING) and not is_cancelled(each)
+        each
+        for each in observed.owned
+        if phase_of(each) in (NEW, PENDING, RUNNING) and not is_cancelled(each)
     ]
     return Plan(
         target.ref,

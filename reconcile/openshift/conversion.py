@@ -10,7 +10,7 @@ from reconcile.model.deployment import LAST_APPLIED
 from reconcile.model.deploymentconfig import ConfigStrategy, DeploymentConfig, RollingParams
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT
-from reconcile.model.objects import MAX_INT32, Open
+from reconcile.model.objects import MAX_INT32, KeepsUnknownFields
 from reconcile.model.templates import all_containers
 from reconcile.wire.arguments import read_config
 from reconcile.wire.converter import unstructure
@@ -210,6 +210,6 @@ def _strategy_losses(strategy: ConfigStrategy) -> Iterator[Loss]:
     yield from _unknown(strategy, path)
 
 
-def _unknown(part: Open | None, path: str) -> Iterator[Loss]:
+def _unknown(part: KeepsUnknownFields | None, path: str) -> Iterator[Loss]:
     for name in part.extra if part else ():
         yield Loss(f"{path}.{name}".lstrip("."), "this field is not known here")

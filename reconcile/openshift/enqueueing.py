@@ -8,7 +8,7 @@ from reconcile.model.index import Index
 from reconcile.model.kinds import IMAGE_STREAM, REPLICATION_CONTROLLER
 from reconcile.model.objects import Object
 from reconcile.model.sets import PodSet
-from reconcile.planners.deploymentconfig.replication_controllers import controller_name
+from reconcile.planners.deploymentconfig.replication_controllers import rc_name
 from reconcile.planners.deploymentconfig.triggers import template_changed
 from reconcile.wire.arguments import read_config
 from reconcile.wire.loading import load
@@ -60,7 +60,7 @@ def should_enqueue_for_stream(old: object, new: object, config: object) -> Decis
 
 
 def _against_latest(config: DeploymentConfig, cache: Index) -> Decision:
-    name = controller_name(config, config.status.latest_version)
+    name = rc_name(config, config.status.latest_version)
     latest = cache.get(PodSet, REPLICATION_CONTROLLER, config.metadata.namespace, name)
     owner = latest.metadata.controller if latest else None
     # A namesake from a deleted config is one more way for the cache to lag.

@@ -2,23 +2,23 @@
 
 from reconcile.model.deployment import Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
-from reconcile.model.errors import InvalidInput, about
+from reconcile.model.errors import InvalidInput, with_object
 from reconcile.model.machinedeployment import MachineDeployment
 from reconcile.model.objects import Member
-from reconcile.model.openshift_machineset import RollingWorkerSet
+from reconcile.model.openshift_machineset import OptedInMachineSet
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Workload
 from reconcile.planners import deployment, deploymentconfig, machinedeployment, openshift_machineset
 from reconcile.planners.interface import Planner
 from reconcile.planners.policies import check_fit
 from reconcile.rules.context import Context
-from reconcile.wire.kinds.table import reading_for
+from reconcile.wire.kinds.table import spec_for
 
 _PLANNERS: dict[type, Planner] = {
     Deployment: deployment.PLANNER,
     DeploymentConfig: deploymentconfig.PLANNER,
     MachineDeployment: machinedeployment.PLANNER,
-    RollingWorkerSet: openshift_machineset.PLANNER,
+    OptedInMachineSet: openshift_machineset.PLANNER,
 }
 
 
@@ -30,17 +30,17 @@ def plan_workload(workload: Workload, context: Context) -> Plan:
     planner = _PLANNERS[type(workload)]
     try:
         if not workload.metadata.uid:
-            workload = reading_for(workload).on_create(workload)
+            workload = spec_for(workload).on_create(workload)
         if context.index.unreadable:
             _look_at_members(planner, workload, context)
         check_fit(planner, workload, context)
         return planner.plan(workload, context)
     except InvalidInput as error:
-        raise about(workload.ref, error) from error.__cause__
+        raise with_object(workload.ref, error) from error.__cause__
 
 
 def _look_at_members(planner: Planner, workload: Workload, context: Context) -> None:
     """An unreadable member stops its workload always, and not only in the plans that happen to read it."""
-    if kind := reading_for(workload).companions[1]:
+    if kind := spec_for(workload).companions[1]:
         for owner in planner.overview(workload, context).sets:
             context.index.controlled_by(Member, kind, owner)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from attrs import evolve
 
-from reconcile.model.errors import InvalidInput, about, expected
+from reconcile.model.errors import InvalidInput, expected, with_object
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.policy import DEFAULT, POLICY, Policy, PolicyChoice
@@ -37,7 +37,7 @@ def context_for(workload: Workload, index: Index, now: datetime, choice: PolicyC
         if POLICY in workload.metadata.annotations and not policy.upstream_faults:
             policy = overridden(policy, read_json_object(workload.metadata.annotations[POLICY], _PATH), _PATH)
     except InvalidInput as error:
-        raise about(workload.ref, error) from None
+        raise with_object(workload.ref, error) from None
     return Context(index, now, policy)
 
 

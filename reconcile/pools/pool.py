@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from reconcile.model.errors import InvalidInput, about, under
+from reconcile.model.errors import InvalidInput, with_object, with_path
 from reconcile.model.frozen import Document, Json
 from reconcile.model.kinds import MACHINE_DEPLOYMENT, V1BETA1, V1BETA2, in_version
 from reconcile.model.machinedeployment import (
@@ -31,7 +31,7 @@ def _frozen_template(template: Mapping[str, Any]) -> Document:
     try:
         return Document(plain_dict(template))
     except InvalidInput as error:
-        raise under("template", error) from None
+        raise with_path("template", error) from None
 
 
 def _frozen_zones(zones: Iterable[str]) -> tuple[str, ...]:
@@ -64,7 +64,7 @@ class Pool:
         try:
             _check(self)
         except InvalidInput as error:
-            raise about(f"Pool {self.name}", error) from None
+            raise with_object(f"Pool {self.name}", error) from None
 
 
 def machine_deployments(pool: Pool) -> list[Json]:

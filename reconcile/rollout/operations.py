@@ -6,15 +6,15 @@ from datetime import datetime
 
 from reconcile.model.actions import Update
 from reconcile.model.deployment import Deployment
-from reconcile.model.errors import InvalidInput, concerning
+from reconcile.model.errors import InvalidInput, errors_name_object
 from reconcile.model.kinds import Kind
 from reconcile.model.plan import Plan
 from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.model.reports import Revision, Status
 from reconcile.model.snapshot import Workload
 from reconcile.planners import planner_of
-from reconcile.planners.deployment.observed import State
-from reconcile.planners.deployment.planner import survey
+from reconcile.planners.deployment.observed import ObservedDeployment
+from reconcile.planners.deployment.planner import observe
 from reconcile.planners.deployment.progressive import operations as progressive
 from reconcile.planners.policies import checked_choice, context_for
 from reconcile.rules.context import Context, lookup_context
@@ -27,7 +27,7 @@ def undo(workload: object, sets: object, *, revision: int | None = None, kinds: 
     """Replace the template wholly with that of a revision, by default the previous one."""
     target, index = read_arguments(workload, sets, declared=kinds)
     _refuse_paused(target, "undo")
-    with concerning(target.ref):
+    with errors_name_object(target.ref):
         return planner_of(target).undo(target, lookup_context(index), revision)
 
 
@@ -36,7 +36,7 @@ def restart(workload: object, sets: object = (), *, now: datetime, kinds: Iterab
     target, index = read_arguments(workload, sets, declared=kinds)
     _refuse_paused(target, "restart")
     context = Context(index, read_now(now), DEFAULT)
-    with concerning(target.ref):
+    with errors_name_object(target.ref):
         return planner_of(target).restart(target, context)
 
 
@@ -69,7 +69,7 @@ def status(workload: object, pods: object = (), *, kinds: Iterable[Kind] = ()) -
     An OpenShift MachineSet's status says nothing of a rollout, so it needs its Machines as `pods`.
     """
     read, index = read_arguments(workload, pods=pods, declared=kinds)
-    with concerning(read.ref):
+    with errors_name_object(read.ref):
         return planner_of(read).status(read, lookup_context(index))
 
 
@@ -90,9 +90,9 @@ def answer(
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Pass the gate with this id, or abort for it. The plan is empty unless that gate is open."""
-    with _state_of(workload, sets, policy, kinds) as state:
+    with _state_of(workload, sets, policy, kinds) as observed:
         return progressive.answer(
-            state,
+            observed,
             structure(str, id, "id"),
             passed=structure(bool, passed, "passed"),
             detail=structure(str, detail, "detail"),
@@ -108,8 +108,8 @@ def promote(
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Pass an open pause. With `full`, skip all the remaining steps."""
-    with _state_of(workload, sets, policy, kinds) as state:
-        return progressive.promote(state, full=structure(bool, full, "full"))
+    with _state_of(workload, sets, policy, kinds) as observed:
+        return progressive.promote(observed, full=structure(bool, full, "full"))
 
 
 def abort(
@@ -121,22 +121,26 @@ def abort(
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Go back to the stable set, until a retry or another template. The spec stays as it is."""
-    with _state_of(workload, sets, policy, kinds) as state:
-        return progressive.abort(state, structure(str, reason, "reason"))
+    with _state_of(workload, sets, policy, kinds) as observed:
+        return progressive.abort(observed, structure(str, reason, "reason"))
 
 
 def retry(
     workload: object, sets: object, *, policy: PolicyChoice = DEFAULT, kinds: Iterable[Kind] = ()
 ) -> Plan:
     """Start an aborted rollout again from its first step. Otherwise the plan is empty."""
-    with _state_of(workload, sets, policy, kinds) as state:
-        return progressive.retry(state)
+    with _state_of(workload, sets, policy, kinds) as observed:
+        return progressive.retry(observed)
 
 
 @contextmanager
-def _state_of(workload: object, sets: object, policy: PolicyChoice, kinds: Iterable[Kind]) -> Iterator[State]:
+def _state_of(
+    workload: object, sets: object, policy: PolicyChoice, kinds: Iterable[Kind]
+) -> Iterator[ObservedDeployment]:
     target, index = read_arguments(workload, sets, declared=kinds)
-    with concerning(target.ref):
+    with errors_name_object(target.ref):
         if not isinstance(target, Deployment):
             raise InvalidInput("kind", "has no steps: only Deployments and custom kinds do")
-        yield survey(target, context_for(target, index, lookup_context(index).now, checked_choice(policy)))[0]
+        yield observe(target, context_for(target, index, lookup_context(index).now, checked_choice(policy)))[
+            0
+        ]

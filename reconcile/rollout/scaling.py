@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import attrs
 
-from reconcile.model.errors import InvalidInput, concerning
+from reconcile.model.errors import InvalidInput, errors_name_object
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
@@ -67,5 +67,5 @@ def _read(workload: object, sets: object, kinds: Iterable[Kind]) -> tuple[Worklo
 
 
 def _count(workload: Workload, value: object, name: str) -> int:
-    with concerning(workload.ref):
+    with errors_name_object(workload.ref):
         return structure(int, value, name)

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 import attrs
 from attrs import evolve
 
-from reconcile.model.annotations import BEST
-from reconcile.model.objects import Condition, Conditions, Int64, Object, Open
+from reconcile.model.annotations import HIGH_WATER_MARK
+from reconcile.model.objects import Condition, Conditions, Int64, KeepsUnknownFields, Object
 from reconcile.wire.converter import read_annotation
 
 
@@ -54,7 +54,7 @@ def just_after(deadline: datetime) -> datetime:
 
 
 @attrs.frozen(kw_only=True)
-class Best(Open):
+class HighWaterMark(KeepsUnknownFields):
     """The most pods of this revision that were ever available: a count, and thousandths of the replicas."""
 
     revision: Int64
@@ -62,12 +62,12 @@ class Best(Open):
     share: int = 0
 
 
-def best_of(holder: Object, revision: int) -> Best | None:
-    best = read_annotation(Best, holder, BEST)
+def high_water_mark(holder: Object, revision: int) -> HighWaterMark | None:
+    best = read_annotation(HighWaterMark, holder, HIGH_WATER_MARK)
     return best if best and best.revision == revision else None
 
 
-def improved(best: Best, available: int, replicas: int) -> Best:
+def raised(best: HighWaterMark, available: int, replicas: int) -> HighWaterMark:
     """The share counts too, since after a scale-down the count may never be reached again."""
     share = 1000 * min(available, replicas) // replicas if replicas else 0
     return evolve(best, available=max(best.available, available), share=max(best.share, share))

@@ -10,8 +10,8 @@ from reconcile.model.sets import PodSet, Set
 from reconcile.model.templates import Difference
 from reconcile.rules.conditions import find
 from reconcile.rules.context import Context, Fault
-from reconcile.rules.hold import Hold
-from reconcile.rules.limits import Budget
+from reconcile.rules.hold import CanarySplit
+from reconcile.rules.limits import RolloutLimits
 from reconcile.waits import Wait, listed
 
 _Trouble = Callable[[tuple[str, ...], str], Wait]
@@ -27,7 +27,13 @@ _TROUBLES: dict[str, _Trouble] = {
 
 
 def binding_limits(
-    new: Set, old: Sequence[Set], budget: Budget, hold: Hold | None, *, available: int, leaving: int
+    new: Set,
+    old: Sequence[Set],
+    budget: RolloutLimits,
+    hold: CanarySplit | None,
+    *,
+    available: int,
+    leaving: int,
 ) -> list[Wait]:
     """Which limits stop a rolling update that makes no move. `leaving` replicas still take a surge slot."""
     old_size = sum([each.spec.replicas for each in old])

@@ -5,28 +5,30 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from reconcile.model.annotations import PROGRESS, Record
+from reconcile.model.annotations import ROLLOUT_RECORD, RolloutRecord
 from reconcile.model.frozen import NO_LABELS
 from reconcile.model.objects import Limit
 from reconcile.model.policy import Policy
 from reconcile.model.snapshot import AnySet
-from reconcile.rules.limits import Budget, rounded_up
+from reconcile.rules.limits import RolloutLimits, rounded_up
 from reconcile.rules.revisions import Revisions
-from reconcile.rules.scaling import Goal, Targets, towards
-from reconcile.rules.stable import choose_stable, completed_as, is_marked, named, newest, record_of
+from reconcile.rules.scaling import Goal, Targets, scale_toward
+from reconcile.rules.stable import choose_stable, completed_as, is_marked_completed, named, newest, record_of
 from reconcile.wire.converter import read_annotation, write_annotation
 
 
-class Hold(NamedTuple):
+class CanarySplit(NamedTuple):
     stable: AnySet
     goal: int
     rest: int
 
-    def targets(self, current: AnySet, sets: Sequence[AnySet], budget: Budget, room: int) -> Targets:
+    def targets(self, current: AnySet, sets: Sequence[AnySet], budget: RolloutLimits, room: int) -> Targets:
         superseded = [each for each in sets if each is not current and each is not self.stable]
-        return towards(Goal(self.stable, self.rest), Goal(current, self.goal), superseded, budget, room)
+        return scale_toward(Goal(self.stable, self.rest), Goal(current, self.goal), superseded, budget, room)
 
-    def while_paused(self, current: AnySet, sets: Sequence[AnySet], budget: Budget, room: int) -> Targets:
+    def while_paused(
+        self, current: AnySet, sets: Sequence[AnySet], budget: RolloutLimits, room: int
+    ) -> Targets:
         """Follow the scale, and give the current set nothing more."""
         if (
             budget.replicas <= sum(each.size for each in sets) <= budget.cap
@@ -35,28 +37,30 @@ class Hold(NamedTuple):
         ):
             return {}
         goal = min(self.goal, current.size)
-        return Hold(self.stable, goal, budget.replicas - goal).targets(current, sets, budget, room)
+        return CanarySplit(self.stable, goal, budget.replicas - goal).targets(current, sets, budget, room)
 
 
-class Holding(NamedTuple):
-    hold: Hold | None = None
+class HoldState(NamedTuple):
+    hold: CanarySplit | None = None
     # The annotations that the current set should have for it.
     notes: Mapping[str, str] = NO_LABELS
 
 
-NOT_HOLDING = Holding()
+NO_HOLD = HoldState()
 
 
 def would_hold(policy: Policy, replicas: int, old: Sequence[AnySet]) -> bool:
     return any(each.size for each in old) and _binds(policy.hold_at, replicas)
 
 
-def is_concerned(policy: Policy, current: AnySet | None) -> bool:
+def may_have_hold(policy: Policy, current: AnySet | None) -> bool:
     """The quick test that spares every other workload the rest of this module."""
-    return policy.hold_at is not None or (current is not None and PROGRESS in current.metadata.annotations)
+    return policy.hold_at is not None or (
+        current is not None and ROLLOUT_RECORD in current.metadata.annotations
+    )
 
 
-def holding_of(
+def hold_state(
     policy: Policy,
     replicas: int,
     current: AnySet | None,
@@ -65,7 +69,7 @@ def holding_of(
     *,
     sized_for: int | None,
     completed: AnySet | None = None,
-) -> Holding:
+) -> HoldState:
     """`current` is None if it has yet to be made.
 
     `sized_for` is the replica count that it was last sized for.
@@ -74,10 +78,10 @@ def holding_of(
     record = None if current is None or is_new else record_of(current, revisions)
     if record is None:
         is_under_way = is_new or (
-            any(each.size for each in old) and not (current and is_marked(current, revisions))
+            any(each.size for each in old) and not (current and is_marked_completed(current, revisions))
         )
         if policy.hold_at is None or not is_under_way:
-            return NOT_HOLDING
+            return NO_HOLD
         record = _first_record(current, old, revisions, completed)
     return under_hold(policy, replicas, current, named(old, record.stable), record, sized_for)
 
@@ -87,9 +91,9 @@ def under_hold(
     replicas: int,
     current: AnySet | None,
     stable: AnySet | None,
-    record: Record,
+    record: RolloutRecord,
     sized_for: int | None,
-) -> Holding:
+) -> HoldState:
     hold_at, size = policy.hold_at, current.size if current else 0
     if hold_at != record.hold_at:
         whole = max(replicas, size, sized_for or 0)
@@ -101,13 +105,13 @@ def under_hold(
             )
         else:
             record = evolve(record, hold_at=None, kept=())
-    notes = {PROGRESS: write_annotation(record)}
+    notes = {ROLLOUT_RECORD: write_annotation(record)}
     if record.hold_at is None or record.done or stable is None:
-        return Holding(None, notes)
+        return HoldState(None, notes)
     kept, whole = record.kept if len(record.kept) == 2 else (0, 1)
     goal = max(rounded_up(record.hold_at, replicas), min(size, kept * replicas // max(whole, 1)))
     goal = max(0, min(goal, replicas - 1))  # Neither rounding nor a dip in scale promotes a canary.
-    return Holding(Hold(stable, goal, replicas - goal), notes)
+    return HoldState(CanarySplit(stable, goal, replicas - goal), notes)
 
 
 def inherited_hold(old: Sequence[AnySet], revisions: Revisions) -> Limit | None:
@@ -119,7 +123,7 @@ def inherited_hold(old: Sequence[AnySet], revisions: Revisions) -> Limit | None:
 
 def _first_record(
     current: AnySet | None, old: Sequence[AnySet], revisions: Revisions, completed: AnySet | None
-) -> Record:
+) -> RolloutRecord:
     revision = max(revisions.after(old), (revisions.of(current) or 0) if current else 0)
     hold_at = inherited_hold(old, revisions)
     has_anything_to_keep = hold_at is not None or any(each.size for each in old)
@@ -133,13 +137,13 @@ def _first_record(
         or stable is current
         or (current and _has_completed(current) and revisions.is_older(current, stable))
     ):
-        return Record(revision=revision, stable=stable.name if stable else None, done=True)
-    return Record(revision=revision, stable=stable.name, hold_at=hold_at)
+        return RolloutRecord(revision=revision, stable=stable.name if stable else None, done=True)
+    return RolloutRecord(revision=revision, stable=stable.name, hold_at=hold_at)
 
 
 def _has_completed(returning: AnySet) -> bool:
     """A set that was never under a hold has no record, and no mark either. It is taken to have completed."""
-    record = read_annotation(Record, returning, PROGRESS)
+    record = read_annotation(RolloutRecord, returning, ROLLOUT_RECORD)
     return record is None or bool(completed_as(returning)) or (record.done and record.stable is not None)
 
 

@@ -8,7 +8,7 @@ from reconcile.model.sets import PodSet
 from reconcile.rules.context import Context
 
 
-class Budget(NamedTuple):
+class RolloutLimits(NamedTuple):
     replicas: int
     # The most that may be asked for, and the fewest that must stay available.
     cap: int
@@ -17,7 +17,7 @@ class Budget(NamedTuple):
     max_unavailable: Limit = 0
 
 
-def budget_for(replicas: int, max_surge: Limit, max_unavailable: Limit) -> Budget:
+def rollout_limits(replicas: int, max_surge: Limit, max_unavailable: Limit) -> RolloutLimits:
     surge = rounded_up(max_surge, replicas)
     unavailable = (
         int(max_unavailable[:-1]) * replicas // 100 if isinstance(max_unavailable, str) else max_unavailable
@@ -25,18 +25,20 @@ def budget_for(replicas: int, max_surge: Limit, max_unavailable: Limit) -> Budge
     if surge == unavailable == 0:  # Nothing could ever move.
         unavailable = 1
     cap, floor = replicas + surge, replicas - unavailable
-    return Budget(replicas, cap if cap < MAX_INT32 else MAX_INT32, floor if floor > 0 else 0, max_unavailable)
+    return RolloutLimits(
+        replicas, cap if cap < MAX_INT32 else MAX_INT32, floor if floor > 0 else 0, max_unavailable
+    )
 
 
-def no_leeway(replicas: int) -> Budget:
-    return Budget(replicas, replicas, replicas)
+def no_leeway(replicas: int) -> RolloutLimits:
+    return RolloutLimits(replicas, replicas, replicas)
 
 
 def rounded_up(limit: Limit, replicas: int) -> int:
     return -(-int(limit[:-1]) * replicas // 100) if isinstance(limit, str) else limit
 
 
-def leaving(sets: Iterable[PodSet], context: Context) -> int:
+def terminating_count(sets: Iterable[PodSet], context: Context) -> int:
     """The pods that no set asks for any more but that still count against the cap, if the policy says so."""
     return sum(_surplus(each, context) for each in sets) if context.policy.count_terminating else 0
 

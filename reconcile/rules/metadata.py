@@ -20,7 +20,7 @@ def annotate(target: Object, wanted: Mapping[str, str | None], reason: str, *, c
     return [Annotate(target.name, changes, reason=reason, code=code, target=target.ref)] if changes else []
 
 
-class Progress(NamedTuple):
+class RelabelResult(NamedTuple):
     """With neither actions nor waits, every member has the labels and the last step is safe."""
 
     actions: Sequence[Action] = ()
@@ -33,15 +33,15 @@ class Progress(NamedTuple):
 
 def label_members(
     owner: Set, labels: Mapping[str, str], members: Sequence[Object], *, reported: int, labelled: int
-) -> Progress:
+) -> RelabelResult:
     """The next step. The set has `reported` members, of which `labelled` are known to have the labels."""
     if missing := _missing(labels, owner.spec.template.metadata.labels):
         reason = "so that no new member is born without the labels"
-        return Progress(
+        return RelabelResult(
             [Relabel(owner.name, missing, "template", reason=reason, target=owner.ref, code="Relabelled")]
         )
     if owner.lagging:
-        return Progress(waiting=[StatusLagging(owner.name, owner.size, reported)])
+        return RelabelResult(waiting=[StatusLagging(owner.name, owner.size, reported)])
     actions = [
         Relabel(
             member.name,
@@ -53,7 +53,9 @@ def label_members(
         for member in sorted(members, key=lambda member: member.name)
         if (missing := _missing(labels, member.metadata.labels))
     ]
-    return Progress(actions, [Relabelling(owner.name, labelled, reported)] if labelled < reported else [])
+    return RelabelResult(
+        actions, [Relabelling(owner.name, labelled, reported)] if labelled < reported else []
+    )
 
 
 def _missing(wanted: Mapping[str, str], present: Mapping[str, str]) -> dict[str, str]:

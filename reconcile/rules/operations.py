@@ -14,7 +14,7 @@ from reconcile.model.plan import Plan
 from reconcile.model.reports import RolloutState, Status
 from reconcile.model.sets import Set
 from reconcile.model.snapshot import AnySet
-from reconcile.rules.limits import Budget
+from reconcile.rules.limits import RolloutLimits
 from reconcile.wire.objects import patch_for
 
 CHANGE_CAUSE = "kubernetes.io/change-cause"
@@ -90,7 +90,7 @@ class Overview(NamedTuple):
     sets: Sequence[AnySet]
     # The set that the workload is rolling towards, if it exists.
     current: AnySet | None
-    budget: Budget
+    budget: RolloutLimits
 
 
 def plan_change(before: Object, after: Object, reason: str, *, code: str) -> Plan:

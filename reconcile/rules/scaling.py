@@ -9,11 +9,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from reconcile.model.actions import Action, Scale
-from reconcile.model.annotations import PROGRESS, Record
+from reconcile.model.annotations import ROLLOUT_RECORD, RolloutRecord
 from reconcile.model.frozen import NO_LABELS, Labels
 from reconcile.model.sets import Set
 from reconcile.model.snapshot import AnySet, Workload
-from reconcile.rules.limits import Budget
+from reconcile.rules.limits import RolloutLimits
 from reconcile.wire.converter import read_annotation
 
 # The sets whose size changes, in the order in which to write them, each with the reason.
@@ -30,7 +30,9 @@ def secured(owner: AnySet) -> int:
     return min(owner.status.available, owner.spec.replicas)
 
 
-def towards(stable: Goal | None, current: Goal, rest: Sequence[AnySet], budget: Budget, room: int) -> Targets:
+def scale_toward(
+    stable: Goal | None, current: Goal, rest: Sequence[AnySet], budget: RolloutLimits, room: int
+) -> Targets:
     """One pass. `rest` is oldest first, and `room` is how many more members may be asked for."""
     growing = [stable, current] if stable else [current]
     goals = [*(Goal(owner, 0) for owner in rest), *reversed(growing)]
@@ -112,7 +114,7 @@ def without_needless_growth(
         size for name, size in limited.items() if not (rescaled and current and name == current.name)
     )
     for owner in sets:
-        record = read_annotation(Record, owner, PROGRESS)
+        record = read_annotation(RolloutRecord, owner, ROLLOUT_RECORD)
         is_unapproved = record and not record.done
         if not is_unapproved and (more := min(room, sizes.get(owner.name, 0) - limited[owner.name])) > 0:
             limited[owner.name] += more

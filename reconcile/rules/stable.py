@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from reconcile.model.actions import Action
-from reconcile.model.annotations import COMPLETED_REVISION, PROGRESS, Record
+from reconcile.model.annotations import COMPLETED_REVISION, ROLLOUT_RECORD, RolloutRecord
 from reconcile.model.sets import Set
 from reconcile.model.snapshot import AnySet
 from reconcile.rules.metadata import annotate, whole_number
@@ -20,8 +20,8 @@ from reconcile.wire.converter import read_annotation
 _S = TypeVar("_S", bound=AnySet)
 
 
-def record_of(owner: Set, revisions: Revisions) -> Record | None:
-    record = read_annotation(Record, owner, PROGRESS)
+def record_of(owner: Set, revisions: Revisions) -> RolloutRecord | None:
+    record = read_annotation(RolloutRecord, owner, ROLLOUT_RECORD)
     return record if record and record.revision == revisions.of(owner) else None
 
 
@@ -30,11 +30,11 @@ def completed_as(owner: Set) -> int:
     return whole_number(owner.metadata.annotations.get(COMPLETED_REVISION)) or 0
 
 
-def is_marked(owner: Set, revisions: Revisions) -> bool:
+def is_marked_completed(owner: Set, revisions: Revisions) -> bool:
     return completed_as(owner) == revisions.of(owner) != 0
 
 
-def mark(owner: AnySet, revisions: Revisions) -> list[Action]:
+def mark_completed(owner: AnySet, revisions: Revisions) -> list[Action]:
     """Record that a set rolled out in full.
 
     With no pods any template at all "completes", so that is no proof.
@@ -43,7 +43,7 @@ def mark(owner: AnySet, revisions: Revisions) -> list[Action]:
         return []
     return annotate(
         owner,
-        {COMPLETED_REVISION: str(revision), PROGRESS: None},
+        {COMPLETED_REVISION: str(revision), ROLLOUT_RECORD: None},
         f"revision {revision} completed",
         code="RolloutCompleted",
     )
@@ -68,7 +68,7 @@ def choose_stable(
         return None
     if (record := record_of(previous, revisions)) and (inherited := named(sets, record.stable)):
         return inherited
-    if is_marked(previous, revisions) or (previous is completed and not record):
+    if is_marked_completed(previous, revisions) or (previous is completed and not record):
         return previous
     healthiest = max(before, key=secured)
     return healthiest if secured(healthiest) else None

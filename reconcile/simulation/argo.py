@@ -6,9 +6,9 @@ from typing import Any, cast
 
 import attrs
 
-from reconcile.model.argo_syntax import UNSUPPORTED, read_staging
+from reconcile.model.argo_syntax import UNSUPPORTED, read_strategy
 from reconcile.model.deployment import Deployment, DeploymentSpec
-from reconcile.model.errors import ErrorHandler, InvalidInput, about, concerning, reraise
+from reconcile.model.errors import ErrorHandler, InvalidInput, errors_name_object, reraise, with_object
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.wire.converter import wire_name
@@ -29,7 +29,7 @@ def is_manifest(item: Json) -> bool:
 
 def read_rollout(item: Json, on_unsupported: ErrorHandler = reraise) -> Deployment:
     """A field that `on_unsupported` lets pass is left out."""
-    with concerning(describe(ROLLOUT.name, item)):
+    with errors_name_object(describe(ROLLOUT.name, item)):
         if not is_manifest(item):
             raise InvalidInput(
                 "metadata.uid",
@@ -40,7 +40,7 @@ def read_rollout(item: Json, on_unsupported: ErrorHandler = reraise) -> Deployme
         if spec.get("workloadRef"):
             raise InvalidInput("spec.workloadRef", f"{UNSUPPORTED}: give the Rollout its own template")
         while path := _unsupported(spec):
-            on_unsupported(about(describe(ROLLOUT.name, item), InvalidInput(path, UNSUPPORTED)))
+            on_unsupported(with_object(describe(ROLLOUT.name, item), InvalidInput(path, UNSUPPORTED)))
             *parents, name = re.findall(r"[^.\[\]]+", path)
             del reduce(
                 lambda part, step: part[int(step) if isinstance(part, list) else step],
@@ -55,7 +55,7 @@ def _unsupported(spec: Json) -> str | None:
     if strange := [name for name, value in spec.items() if name not in known and value]:
         return f"spec.{strange[0]}"
     try:
-        read_staging(spec.get("strategy") or {}, "spec.strategy")
+        read_strategy(spec.get("strategy") or {}, "spec.strategy")
     except InvalidInput as error:
         if error.problem != UNSUPPORTED or not re.fullmatch(r"(\.?\w+(\[[0-9]+\])?)+", error.path):
             raise

@@ -14,7 +14,7 @@ from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.kinds import DISRUPTION_BUDGET, Kind
 from reconcile.model.objects import Ref
-from reconcile.model.openshift_machineset import IGNORE, PAUSE, REPLACE_BEFORE, STRATEGY, WorkerSet
+from reconcile.model.openshift_machineset import IGNORE, PAUSE, REPLACE_BEFORE, STRATEGY, OpenShiftMachineSet
 from reconcile.model.policy import DEFAULT, POLICY, PolicyChoice
 from reconcile.model.quotas_and_pdbs import DisruptionBudget
 from reconcile.model.selectors import Selector
@@ -77,19 +77,19 @@ def check(
 
 def changing(
     loader: Loader, workloads: Iterable[Workload]
-) -> Iterator[tuple[Workload | WorkerSet | None, Workload]]:
+) -> Iterator[tuple[Workload | OpenShiftMachineSet | None, Workload]]:
     """Each workload that would change, as it is and as it would be."""
     live = loader.live_objects()
     for after in workloads:
         before = live.get(after.key)
-        if not isinstance(before, Workload | WorkerSet):
+        if not isinstance(before, Workload | OpenShiftMachineSet):
             yield None, after
         elif before is not after and _settings(before) != _settings(after):
             yield before, after
 
 
 def judge(
-    before: Workload | WorkerSet | None, after: Workload, snapshot: Snapshot, simulator: Simulator
+    before: Workload | OpenShiftMachineSet | None, after: Workload, snapshot: Snapshot, simulator: Simulator
 ) -> Verdict:
     timeline = simulator.run(after)
     changes = differences(_settings(before), _settings(after), "") if before else ()
@@ -103,7 +103,7 @@ def judge(
     )
 
 
-def _settings(workload: Workload | WorkerSet) -> Json:
+def _settings(workload: Workload | OpenShiftMachineSet) -> Json:
     spec, annotations = unstructure(workload.spec), workload.metadata.annotations
     if isinstance(workload, Deployment | DeploymentConfig):
         spec["template"] = stored_template(workload)
@@ -114,7 +114,7 @@ def _settings(workload: Workload | WorkerSet) -> Json:
 
 
 def _findings(
-    before: Workload | WorkerSet, after: Workload, timeline: Timeline, snapshot: Snapshot
+    before: Workload | OpenShiftMachineSet, after: Workload, timeline: Timeline, snapshot: Snapshot
 ) -> Iterator[Finding]:
     first, lowest = timeline.frames[0].available, timeline.lowest_available
     # A pause holds nothing back where there is nothing to roll out.
@@ -135,12 +135,14 @@ def _findings(
         yield Finding("outage", f"availability would fall from {first} to 0")
 
 
-def _budgets_of(before: Workload | WorkerSet, after: Workload, index: Index) -> list[DisruptionBudget]:
+def _budgets_of(
+    before: Workload | OpenShiftMachineSet, after: Workload, index: Index
+) -> list[DisruptionBudget]:
     nearby = index.selected(DisruptionBudget, DISRUPTION_BUDGET, after.metadata.namespace, Selector())
     return [each for each in nearby if _selects(each, before) or _selects(each, after)]
 
 
-def _selects(budget: DisruptionBudget, workload: Workload | WorkerSet) -> bool:
+def _selects(budget: DisruptionBudget, workload: Workload | OpenShiftMachineSet) -> bool:
     return (
         isinstance(workload, Deployment | DeploymentConfig)
         and workload.metadata.namespace == budget.metadata.namespace

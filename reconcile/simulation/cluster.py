@@ -15,7 +15,7 @@ from reconcile.model.index import Index
 from reconcile.model.kinds import POD, RESOURCE_QUOTA
 from reconcile.model.machinedeployment import DISABLE_CREATE, MachineDeployment
 from reconcile.model.objects import Member, Metadata, Object
-from reconcile.model.openshift_machineset import RollingWorkerSet
+from reconcile.model.openshift_machineset import OptedInMachineSet
 from reconcile.model.pods import Pod, PodStatus
 from reconcile.model.quotas_and_pdbs import ResourceQuota
 from reconcile.model.selectors import Requirement, Selector
@@ -24,7 +24,7 @@ from reconcile.model.snapshot import AnySet
 from reconcile.rules.ownership import by_age, controller_reference
 from reconcile.simulation import cluster_api_machines, openshift_machines, pods
 from reconcile.simulation.environment import Environment
-from reconcile.simulation.members import Census, Members
+from reconcile.simulation.members import Members, ReplicaCounts
 from reconcile.simulation.quotas import Quotas, Usage
 
 _T = TypeVar("_T", bound=Object)
@@ -34,14 +34,14 @@ MEMBERS: dict[type, Members] = {
     Deployment: pods,
     DeploymentConfig: pods,
     MachineDeployment: cluster_api_machines,
-    RollingWorkerSet: openshift_machines,
+    OptedInMachineSet: openshift_machines,
 }
 
 MOST_MEMBERS = 20_000
 _ROLLOUT_PODS = Selector(match_expressions=(Requirement(key=ROLLOUT_POD_FOR, operator="Exists"),))
 
 
-class Cluster:
+class SimulatedCluster:
     """Lives for one simulation. Its objects are in `index`, where the planner reads and writes them too."""
 
     def __init__(self, index: Index, members: Members, environment: Environment, now: datetime) -> None:
@@ -124,13 +124,13 @@ class Cluster:
         """The members that were not made from their set's present template."""
         return ()
 
-    def census(self, owner: AnySet, members: Sequence[Member]) -> Census:
+    def counts(self, owner: AnySet, members: Sequence[Member]) -> ReplicaCounts:
         times = [
             self._ready_at.get(each.metadata.uid) for each in members if not each.metadata.deletion_timestamp
         ]
         proven = self.now - timedelta(seconds=self.members.min_ready(owner))
         ready = [time for time in times if time and time <= self.now]
-        return Census(
+        return ReplicaCounts(
             len(ready), sum(time <= proven for time in ready), len(times), len(members) - len(times)
         )
 
@@ -223,7 +223,7 @@ class Cluster:
             if self.members.LEAVING_COUNTS or not each.metadata.deletion_timestamp
         )
         status: Any = self.members.status_of(
-            owner, self.census(owner, self.counted_by(owner)), labelled, refusal, is_current=is_current
+            owner, self.counts(owner, self.counted_by(owner)), labelled, refusal, is_current=is_current
         )
         if status != owner.status:
             self.put(evolve(owner, status=status))

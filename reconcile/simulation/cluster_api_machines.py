@@ -17,7 +17,7 @@ from reconcile.model.machinedeployment import (
     MachineStatus,
 )
 from reconcile.model.objects import Metadata
-from reconcile.simulation.members import Census
+from reconcile.simulation.members import ReplicaCounts
 
 LEAVING_COUNTS = True
 
@@ -44,17 +44,17 @@ def running(machine: Machine, ready_at: datetime | None, *, ready: bool, is_curr
 
 
 def status_of(
-    owner: MachineSet, census: Census, labelled: int, refusal: str | None, *, is_current: bool
+    owner: MachineSet, counts: ReplicaCounts, labelled: int, refusal: str | None, *, is_current: bool
 ) -> MachineStatus:
-    machines = census.live + census.terminating
+    machines = counts.live + counts.terminating
     legacy = LegacyStatus(
-        fully_labeled_replicas=labelled, ready_replicas=census.ready, available_replicas=census.available
+        fully_labeled_replicas=labelled, ready_replicas=counts.ready, available_replicas=counts.available
     )
     return MachineStatus(
         observed_generation=owner.metadata.generation,
         replicas=machines,
-        ready_replicas=census.ready,
-        available_replicas=census.available,
+        ready_replicas=counts.ready,
+        available_replicas=counts.available,
         up_to_date_replicas=machines if is_current else 0,
         deprecated=Deprecated(v1beta1=legacy),
     )

@@ -10,15 +10,15 @@ from reconcile.model.objects import Metadata
 from reconcile.model.plan import Plan
 from reconcile.model.services import Service
 from reconcile.model.snapshot import Workload
-from reconcile.planners.deployment.planner import survey
+from reconcile.planners.deployment.planner import observe
 from reconcile.planners.deployment.progressive import operations as progressive
 from reconcile.planners.deployment.progressive.status import promotion_of
 from reconcile.rules.context import Context
-from reconcile.simulation.cluster import Cluster
+from reconcile.simulation.cluster import SimulatedCluster
 
 
-class Gatekeeper:
-    def __init__(self, cluster: Cluster) -> None:
+class GateAnswerer:
+    def __init__(self, cluster: SimulatedCluster) -> None:
         self._cluster = cluster
         self._first_seen: dict[str, datetime] = {}
 
@@ -40,7 +40,7 @@ class Gatekeeper:
             elif fails or is_awaited:
                 detail = f"the simulation was told that its {gate.kind} fails"
                 return progressive.answer(
-                    survey(workload, context)[0], gate.id, passed=not fails, detail=detail
+                    observe(workload, context)[0], gate.id, passed=not fails, detail=detail
                 )
         return None
 

@@ -25,9 +25,9 @@ from reconcile.planners.policies import context_for
 from reconcile.rules.conditions import find
 from reconcile.rules.context import Context
 from reconcile.rules.operations import Overview
-from reconcile.simulation.cluster import MEMBERS, Cluster
+from reconcile.simulation.cluster import MEMBERS, SimulatedCluster
 from reconcile.simulation.environment import Change
-from reconcile.simulation.gates import Gatekeeper, stage_of
+from reconcile.simulation.gates import GateAnswerer, stage_of
 from reconcile.simulation.timeline import Frame, Timeline
 from reconcile.waits import Wait
 from reconcile.wire.kinds.catalogue import Catalogue
@@ -43,7 +43,9 @@ _STEPS_TO_TELL = 5
 
 
 class Run:
-    def __init__(self, cluster: Cluster, key: Key, policy: PolicyChoice, catalogue: Catalogue) -> None:
+    def __init__(
+        self, cluster: SimulatedCluster, key: Key, policy: PolicyChoice, catalogue: Catalogue
+    ) -> None:
         self._catalogue = catalogue
         self.cluster, self.key, self.policy = cluster, key, policy
         self._frames: list[Frame] = []
@@ -53,7 +55,7 @@ class Run:
         self._demands: dict[str, tuple[int, int]] = {}
         self._visits = 0
         self._pace_from = 0, 0
-        self._gatekeeper, self._last_plan = Gatekeeper(cluster), cast(Plan | None, None)
+        self._gate_answerer, self._last_plan = GateAnswerer(cluster), cast(Plan | None, None)
         sets, has_failed = self._overview().sets, self._has_failed()
         for owner in sets:
             cluster.populate(owner, has_failed=has_failed)
@@ -97,7 +99,7 @@ class Run:
             self._last_plan = plan
             if plan.waiting and not plan.actions and isinstance(workload := self._workload(), Deployment):
                 self._record()
-                answer = self._gatekeeper.respond(workload, plan, self._context())
+                answer = self._gate_answerer.respond(workload, plan, self._context())
                 plan = answer if answer and answer.actions else plan
             if plan.waiting and not any(isinstance(wait, waits.RolloutFailed) for wait in plan.waiting):
                 self._last_waits = plan.waiting
@@ -140,19 +142,19 @@ class Run:
         sets, current, budget = self._overview()
         old = new = unready = terminating = cpu = memory = 0
         for owner in sets:
-            census = self.cluster.census(owner, self.cluster.members_of(owner))
+            counts = self.cluster.counts(owner, self.cluster.members_of(owner))
             outdated = (
-                self.cluster.census(owner, self.cluster.outdated_in(owner)) if owner is current else census
+                self.cluster.counts(owner, self.cluster.outdated_in(owner)) if owner is current else counts
             )
             if owner.metadata.uid not in self._demands:
                 self._demands[owner.metadata.uid] = self.cluster.members.demand_of(owner)
             each_cpu, each_memory = self._demands[owner.metadata.uid]
-            new += census.available - outdated.available
+            new += counts.available - outdated.available
             old += outdated.available
-            unready += census.live - census.available
-            terminating += census.terminating
-            cpu += each_cpu * (census.live + census.terminating)
-            memory += each_memory * (census.live + census.terminating)
+            unready += counts.live - counts.available
+            terminating += counts.terminating
+            cpu += each_cpu * (counts.live + counts.terminating)
+            memory += each_memory * (counts.live + counts.terminating)
         frame = Frame(
             at=self._elapsed(self.cluster.now),
             old=old,

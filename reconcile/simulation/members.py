@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Protocol
 
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
-from reconcile.model.objects import Member, Metadata, Status
+from reconcile.model.objects import Member, Metadata, ObjectStatus
 
 
-class Census(NamedTuple):
+class ReplicaCounts(NamedTuple):
     ready: int
     available: int
     live: int
@@ -34,8 +34,8 @@ class Members(Protocol):
         """The member with the status that it should have. It is the same object if that is unchanged."""
 
     def status_of(
-        self, owner: Any, census: Census, labelled: int, refusal: str | None, *, is_current: bool
-    ) -> Status: ...
+        self, owner: Any, counts: ReplicaCounts, labelled: int, refusal: str | None, *, is_current: bool
+    ) -> ObjectStatus: ...
 
     def min_ready(self, owner: Any, /) -> int: ...
 

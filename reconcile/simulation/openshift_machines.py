@@ -8,33 +8,40 @@ from attrs import evolve
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
-from reconcile.model.kinds import WORKER
+from reconcile.model.kinds import OPENSHIFT_MACHINE
 from reconcile.model.objects import Metadata
-from reconcile.model.openshift_machineset import NodeReference, Worker, WorkerSet, WorkerSetStatus
+from reconcile.model.openshift_machineset import (
+    NodeReference,
+    OpenShiftMachine,
+    OpenShiftMachineSet,
+    OpenShiftMachineSetStatus,
+)
 from reconcile.planners.openshift_machineset.provider_spec import provider_of
-from reconcile.simulation.members import Census
+from reconcile.simulation.members import ReplicaCounts
 
 LEAVING_COUNTS = False
 
 
-def members_of(owner: WorkerSet, index: Index) -> list[Worker]:
-    return index.controlled_by(Worker, WORKER, owner)
+def members_of(owner: OpenShiftMachineSet, index: Index) -> list[OpenShiftMachine]:
+    return index.controlled_by(OpenShiftMachine, OPENSHIFT_MACHINE, owner)
 
 
-def new_member(owner: WorkerSet, metadata: Metadata) -> Worker:
+def new_member(owner: OpenShiftMachineSet, metadata: Metadata) -> OpenShiftMachine:
     held = evolve(metadata, finalizers=("machine.machine.openshift.io",))
-    return Worker(kind=WORKER, metadata=held, spec=owner.spec.template.spec)
+    return OpenShiftMachine(kind=OPENSHIFT_MACHINE, metadata=held, spec=owner.spec.template.spec)
 
 
-def ready_since(machine: Worker, long_ago: datetime) -> datetime | None:
+def ready_since(machine: OpenShiftMachine, long_ago: datetime) -> datetime | None:
     return long_ago if machine.status.phase == "Running" else None
 
 
-def is_stuck(machine: Worker) -> bool:
+def is_stuck(machine: OpenShiftMachine) -> bool:
     return machine.status.phase == "Failed"
 
 
-def running(machine: Worker, ready_at: datetime | None, *, ready: bool, is_current: bool) -> Worker:
+def running(
+    machine: OpenShiftMachine, ready_at: datetime | None, *, ready: bool, is_current: bool
+) -> OpenShiftMachine:
     status = machine.status
     if status.phase in ("Running", "Failed") or machine.metadata.deletion_timestamp:
         return machine
@@ -46,35 +53,35 @@ def running(machine: Worker, ready_at: datetime | None, *, ready: bool, is_curre
 
 
 def status_of(
-    owner: WorkerSet, census: Census, labelled: int, refusal: str | None, *, is_current: bool
-) -> WorkerSetStatus:
+    owner: OpenShiftMachineSet, counts: ReplicaCounts, labelled: int, refusal: str | None, *, is_current: bool
+) -> OpenShiftMachineSetStatus:
     generation = owner.metadata.generation
     return evolve(
         owner.status,
         observed_generation=generation,
-        replicas=census.live,
-        available_replicas=census.available,
+        replicas=counts.live,
+        available_replicas=counts.available,
     )
 
 
-def min_ready(owner: WorkerSet) -> int:
+def min_ready(owner: OpenShiftMachineSet) -> int:
     return owner.spec.min_ready_seconds
 
 
-def images(owner: WorkerSet) -> list[str]:
+def images(owner: OpenShiftMachineSet) -> list[str]:
     value = owner.spec.template.spec.provider_spec.value.thaw()
     return [each for each in value.values() if isinstance(each, str)]
 
 
-def demand_of(owner: WorkerSet) -> tuple[int, int]:
+def demand_of(owner: OpenShiftMachineSet) -> tuple[int, int]:
     return 0, 0
 
 
-def container_names(workload: WorkerSet) -> list[str]:
+def container_names(workload: OpenShiftMachineSet) -> list[str]:
     return ["machine"]
 
 
-def image_patch(workload: WorkerSet, images: Mapping[str, str]) -> Json:
+def image_patch(workload: OpenShiftMachineSet, images: Mapping[str, str]) -> Json:
     if not (field := provider_of(workload.spec.template.spec.provider_spec.value.thaw()).instance):
         problem = "this provider has no one field for the instance type: change the manifest instead"
         raise InvalidInput("images", problem, str(workload.ref))

@@ -15,7 +15,7 @@ from reconcile.model.pods import BlockedContainer, Pod, PodStatus
 from reconcile.model.sets import PodSet, PodSetStatus
 from reconcile.model.templates import all_containers
 from reconcile.planners.deploymentconfig.triggers import with_triggered
-from reconcile.simulation.members import Census
+from reconcile.simulation.members import ReplicaCounts
 from reconcile.simulation.quotas import demand_for
 from reconcile.wire.objects import patch_for
 from reconcile.wire.templates.quantities import MILLI, ONE
@@ -55,15 +55,15 @@ def running(pod: Pod, ready_at: datetime | None, *, ready: bool, is_current: boo
 
 
 def status_of(
-    owner: PodSet, census: Census, labelled: int, refusal: str | None, *, is_current: bool
+    owner: PodSet, counts: ReplicaCounts, labelled: int, refusal: str | None, *, is_current: bool
 ) -> PodSetStatus:
     failure = Condition(type="ReplicaFailure", status="True", reason="FailedCreate", message=refusal)
     return PodSetStatus(
         observed_generation=owner.metadata.generation,
-        replicas=census.live,
+        replicas=counts.live,
         fully_labeled_replicas=labelled,
-        ready_replicas=census.ready,
-        available_replicas=census.available,
+        ready_replicas=counts.ready,
+        available_replicas=counts.available,
         conditions=(failure,) if refusal else (),
     )
 

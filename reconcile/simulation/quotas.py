@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from reconcile.model.errors import concerning
+from reconcile.model.errors import errors_name_object
 from reconcile.model.frozen import Json
 from reconcile.model.quotas_and_pdbs import ResourceQuota, ScopeRequirement
 from reconcile.model.sets import PodSet
@@ -30,7 +30,7 @@ class Quotas:
         self._pods: dict[str, Json] = {}
         self._allowances = []
         for quota in quotas:
-            with concerning(quota.ref):
+            with errors_name_object(quota.ref):
                 for resource in sorted(quota.spec.hard.keys() & {*_COUNTS, *_AMOUNTS}):
                     others = read_quantity(quota.status.used.get(resource, 0)) - self._used(
                         quota, resource, usage

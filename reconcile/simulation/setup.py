@@ -11,23 +11,23 @@ from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
-from reconcile.model.openshift_machineset import Node, RollingWorkerSet
+from reconcile.model.openshift_machineset import Node, OptedInMachineSet
 from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.model.selectors import Selector
 from reconcile.model.snapshot import Snapshot, Workload, index_of, snapshot_of
 from reconcile.planners.policies import checked_choice
 from reconcile.simulation.argo import is_manifest, is_rollout, read_rollout
-from reconcile.simulation.cluster import MEMBERS, Cluster
+from reconcile.simulation.cluster import MEMBERS, SimulatedCluster
 from reconcile.simulation.environment import Change, Environment
 from reconcile.simulation.loop import Run
-from reconcile.simulation.openshift_cluster import WorkerCluster
+from reconcile.simulation.openshift_cluster import OpenShiftCluster
 from reconcile.simulation.timeline import Timeline
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.loading import Loader
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.times import read_now
 
-_CLUSTERS: dict[type, type[Cluster]] = {RollingWorkerSet: WorkerCluster}
+_CLUSTERS: dict[type, type[SimulatedCluster]] = {OptedInMachineSet: OpenShiftCluster}
 _EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 
 
@@ -83,8 +83,8 @@ class Simulator:
         if keeps_all:
             index = Index(each if each.metadata.uid else as_stored(each, start) for each in self._snapshot)
         else:
-            index = Excerpt(index_of(self._snapshot), workload, start)
-        cluster = _CLUSTERS.get(cls, Cluster)(index, MEMBERS[cls], self._environment, start)
+            index = LazyIndex(index_of(self._snapshot), workload, start)
+        cluster = _CLUSTERS.get(cls, SimulatedCluster)(index, MEMBERS[cls], self._environment, start)
         run = Run(cluster, workload.key, self._policy, self._catalogue)
         if script and not workload.metadata.uid:
             run.until_quiet([])
@@ -119,7 +119,7 @@ def _latest_time(snapshot: Snapshot) -> datetime:
 _T = TypeVar("_T", bound=Object)
 
 
-class Excerpt(Index):
+class LazyIndex(Index):
     """Other workloads are left out, since nothing would move them on."""
 
     __slots__ = ("_asked", "_now", "_whole")

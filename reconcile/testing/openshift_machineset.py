@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from reconcile.model import openshift_machineset
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import NODE, WORKER, WORKER_SET
+from reconcile.model.kinds import NODE, OPENSHIFT_MACHINE, OPENSHIFT_MACHINE_SET
 from reconcile.model.objects import Limit
 from reconcile.testing.builders import NOON, owned_by, stored
 from reconcile.wire.times import write_time
@@ -37,7 +37,7 @@ def openshift_machine_set(
             "availableReplicas": replicas if available is None else available,
         },
     }
-    return stored(WORKER_SET, name, fields, patch)
+    return stored(OPENSHIFT_MACHINE_SET, name, fields, patch)
 
 
 def openshift_machine(
@@ -52,11 +52,13 @@ def openshift_machine(
     """A running one refers to the Node of its own name."""
     metadata = {
         "labels": {openshift_machineset.SET_LABEL: owner},
-        "ownerReferences": owned_by(WORKER_SET, owner),
+        "ownerReferences": owned_by(OPENSHIFT_MACHINE_SET, owner),
         "finalizers": ["machine.machine.openshift.io"],
     }
     status = {"phase": phase, "nodeRef": {"kind": "Node", "name": name} if phase == "Running" else None}
-    return stored(WORKER, name, {"metadata": metadata, "spec": _spec(instance), "status": status}, patch, age)
+    return stored(
+        OPENSHIFT_MACHINE, name, {"metadata": metadata, "spec": _spec(instance), "status": status}, patch, age
+    )
 
 
 def node(name: str, *, ready: bool = True, age: int = 60, patch: Json | None = None) -> Json:

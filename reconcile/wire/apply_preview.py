@@ -8,14 +8,14 @@ from typing import Any
 
 from reconcile.model.deployment import LAST_APPLIED, Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
-from reconcile.model.errors import InvalidInput, concerning, expected
+from reconcile.model.errors import InvalidInput, errors_name_object, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.waits import listed
 from reconcile.wire.apply_merge import client_side, server_side
 from reconcile.wire.converter import read_json_object, wire_name
-from reconcile.wire.kinds.table import is_declared, reading_for
+from reconcile.wire.kinds.table import is_declared, spec_for
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_object, write_object
 from reconcile.wire.sources.clients import fields_of, plain_dict
@@ -57,7 +57,7 @@ def applied_over(
     given = {name: value for name, value in wanted["metadata"].items() if value and name != "managedFields"}
     wanted["metadata"] = {"annotations": {}, **given, "namespace": live.metadata.namespace}
     has_pods = isinstance(live, Deployment | DeploymentConfig)
-    with concerning(live.ref):
+    with errors_name_object(live.ref):
         # Neither record of what was applied says anything of another API version's fields.
         result = (
             _merged_in(live, stored, wanted, managers, has_pods and not is_declared(live))
@@ -65,12 +65,12 @@ def applied_over(
             else None
         )
     whole = result or _replaced(live, manifest, stored, wanted)
-    if reading_for(live).restored_size and _dig(whole, ("spec", "replicas")) is None:
+    if spec_for(live).restored_size and _dig(whole, ("spec", "replicas")) is None:
         whole = _replaced(live, manifest, stored, whole)
     identity = {name: stored["metadata"].get(name) for name in ("uid", "resourceVersion", "generation")}
     status = stored.get("status") if manifest.kind == live.kind else None
     applied = read_object(
-        kind, {**merged(whole, {"metadata": identity}), "status": status}, reading_for(manifest)
+        kind, {**merged(whole, {"metadata": identity}), "status": status}, spec_for(manifest)
     )
     if not result and (dropped := _dropped(live, applied)):
         note(
@@ -117,7 +117,7 @@ def _replaced(live: Object, manifest: Object, stored: Json, wanted: Json) -> Jso
     for path in _SET_BY_OTHERS:
         kept = _dig(stored, path)
         if kept is not None and _dig(wanted, path) is None:
-            if path[-1] == "replicas" and (restored_size := reading_for(live).restored_size):
+            if path[-1] == "replicas" and (restored_size := spec_for(live).restored_size):
                 annotations = live.metadata.annotations.updated(manifest.metadata.annotations)
                 kept = restored_size(annotations, kept)
             for name in reversed(path):
@@ -139,7 +139,7 @@ def _dropped(live: Object, applied: Object) -> list[str]:
 
 
 def _refuse_immutable_changes(live: Object, manifest: Object) -> None:
-    for name in reading_for(live).immutable:
+    for name in spec_for(live).immutable:
         value_of = attrgetter(f"spec.{name}")
         if value_of(live) != value_of(manifest):
             raise InvalidInput(

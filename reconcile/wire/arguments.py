@@ -11,7 +11,7 @@ from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
 from reconcile.model.snapshot import Snapshot, Workload, index_of
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.kinds.table import READINGS, WORKLOAD_NAMES, is_custom, reading_for
+from reconcile.wire.kinds.table import KIND_SPECS, WORKLOAD_NAMES, is_custom, spec_for
 from reconcile.wire.loading import Loader, derived_in
 from reconcile.wire.objects import describe
 from reconcile.wire.sources.clients import fields_of
@@ -46,7 +46,7 @@ def read_arguments(
     for item in given:
         loader.add_item(item, assumed)
     wanted = _only_workload(loader.objects(), loader)
-    for source, kind in zip((sets, pods, related), reading_for(wanted).companions, strict=True):
+    for source, kind in zip((sets, pods, related), spec_for(wanted).companions, strict=True):
         for item in Items(loader.catalogue.declare).of(source):
             if _concerns(wanted, item, loader.catalogue, kind):
                 loader.add_item(item, kind)
@@ -59,9 +59,9 @@ def _assumed_workload_kind(given: list[Object | Json], catalogue: Catalogue) -> 
         return catalogue.declared[0] if len(catalogue.declared) == 1 else None
     for item in given:
         spec = (fields_of(item.get("spec")) if isinstance(item, dict) else None) or {}
-        for reading in READINGS:
-            if reading.telltale and reading.telltale in spec:
-                return reading.kind
+        for kind_spec in KIND_SPECS:
+            if kind_spec.identifying_field and kind_spec.identifying_field in spec:
+                return kind_spec.kind
     return kinds.DEPLOYMENT
 
 

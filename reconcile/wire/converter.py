@@ -12,10 +12,19 @@ import attrs
 import cattrs
 from cattrs.gen import make_dict_unstructure_fn, override
 
-from reconcile.model.errors import InvalidInput, concerning, expected, under
+from reconcile.model.errors import InvalidInput, errors_name_object, expected, with_path
 from reconcile.model.frozen import NOTHING, Document, Json, Labels
 from reconcile.model.kinds import Kind
-from reconcile.model.objects import Condition, Int64, Limit, Metadata, Object, Open, Ref, Status
+from reconcile.model.objects import (
+    Condition,
+    Int64,
+    KeepsUnknownFields,
+    Limit,
+    Metadata,
+    Object,
+    ObjectStatus,
+    Ref,
+)
 from reconcile.model.pods import PodStatus
 from reconcile.model.templates import PodSpec
 from reconcile.wire import scalars
@@ -39,7 +48,7 @@ def structure(cls: type[_T], data: object, path: str = "") -> _T:
     try:
         value: _T = _hook_for(cls)(data, None)
     except InvalidInput as error:
-        raise under(path, error) from None
+        raise with_path(path, error) from None
     return value
 
 
@@ -53,7 +62,7 @@ def wire_name(name: str) -> str:
     return first + "".join(word.title() for word in rest)
 
 
-def with_own_fields(cls: type[Open], data: Json, *also: str) -> Json:
+def with_own_fields(cls: type[KeepsUnknownFields], data: Json, *also: str) -> Json:
     """The data with its unknown fields set aside as the caller's own, and so not taken for typos."""
     known = _fields_by_key(cls).keys() - set(also)
     own = {name: value for name, value in data.items() if name not in known and value is not None}
@@ -122,7 +131,7 @@ def _tuple_reader(annotation: Any) -> Reader:
             for item in value:
                 items.append(read_item(item, None))
         except InvalidInput as error:
-            raise under(f"[{len(items)}]", error) from None
+            raise with_path(f"[{len(items)}]", error) from None
         return tuple(items)
 
     return read
@@ -133,7 +142,9 @@ def _record_reader(cls: Any) -> Reader:
     # managedFields is the server's own bookkeeping, and as large as the rest of an object.
     known = frozenset([*fields, "managedFields"] if cls is Metadata else fields)
     # People write neither statuses nor conditions, so a strange name there is no typo.
-    spelled = [] if issubclass(cls, Status | Condition) else [key for key in fields if key is not _EXTRA]
+    spelled = (
+        [] if issubclass(cls, ObjectStatus | Condition) else [key for key in fields if key is not _EXTRA]
+    )
     readers = [
         (key, field.name, _taken_as_it_is(field.type), _reader_for(field.type), field.default is _REQUIRED)
         for key, field in fields.items()
@@ -160,7 +171,7 @@ def _record_reader(cls: Any) -> Reader:
                 try:
                     arguments[name] = read_field(value, None)
                 except InvalidInput as error:
-                    raise under(key, error) from None
+                    raise with_path(key, error) from None
         return cls(**arguments)
 
     return read
@@ -180,18 +191,18 @@ def _record_writer(cls: Any) -> Writer:
     }
     write_fields = make_dict_unstructure_fn(cls, _converter, **overrides)
 
-    def write(value: Open) -> Json:
+    def write(value: KeepsUnknownFields) -> Json:
         return write_fields(value) if value.extra is NOTHING else write_fields(value) | value.extra.thaw()
 
-    return write if issubclass(cls, Open) else write_fields
+    return write if issubclass(cls, KeepsUnknownFields) else write_fields
 
 
 def _goes_unsaid(cls: type, field: "attrs.Attribute[Any]") -> bool:
     """Whether the field is left out while it has its default: only where that is some kind of nothing."""
     default = field.default
-    if field.type is int and (field.name == "replicas" or issubclass(cls, Status)):
+    if field.type is int and (field.name == "replicas" or issubclass(cls, ObjectStatus)):
         return False
-    if isinstance(default, Open | PodStatus):
+    if isinstance(default, KeepsUnknownFields | PodStatus):
         return issubclass(cls, Object) or not unstructure(default)
     return default is not _REQUIRED and not default
 
@@ -248,7 +259,7 @@ def read_annotation(cls: type[_T], holder: Object, key: str) -> _T | None:
     if (text := holder.metadata.annotations.get(key)) is None:
         return None
     path = f"metadata.annotations[{key}]"
-    with concerning(holder.ref):
+    with errors_name_object(holder.ref):
         return structure(cls, read_json_object(text, path), path)
 
 

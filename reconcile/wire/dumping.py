@@ -6,7 +6,7 @@ import attrs
 
 from reconcile import waits
 from reconcile.model.actions import ACTIONS, Action, SetStatus
-from reconcile.model.errors import InvalidInput, expected, under
+from reconcile.model.errors import InvalidInput, expected, with_path
 from reconcile.model.frozen import Document, Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object, Ref
@@ -17,7 +17,7 @@ from reconcile.waits import Wait
 from reconcile.wire.converter import structure, unstructure
 from reconcile.wire.kinds.checks import check_name
 from reconcile.wire.kinds.custom import DECLARED
-from reconcile.wire.kinds.table import is_custom, is_declared, reading_of
+from reconcile.wire.kinds.table import is_custom, is_declared, spec_of_kind
 from reconcile.wire.objects import write_object
 from reconcile.wire.sources.clients import as_dict
 from reconcile.wire.sources.items import FORMAT_VERSION, check_format, read_kind
@@ -142,7 +142,7 @@ def _read_tagged(plan: Json, field: str, classes: dict[str, Any]) -> tuple[Any, 
                 _read_action(classes[tag], data) if tag in _ACTIONS else structure(classes[tag], data)
             )
         except InvalidInput as error:
-            raise under(f"{field}[{position}]", error) from None
+            raise with_path(f"{field}[{position}]", error) from None
     return tuple(values)
 
 
@@ -150,8 +150,8 @@ def _read_action(cls: type[Action], data: Json) -> Action:
     target = _read_ref(data.pop("target", None), "target")
     action = attrs.evolve(structure(cls, data), target=target)
     if isinstance(action, SetStatus):
-        reading = DECLARED if is_custom(target.kind) else reading_of(target.kind)
-        status_field = attrs.fields_dict(reading.cls).get("status")
+        kind_spec = DECLARED if is_custom(target.kind) else spec_of_kind(target.kind)
+        status_field = attrs.fields_dict(kind_spec.cls).get("status")
         if status_field is None or status_field.type is None:
             raise expected("a kind that has a status", target.kind.name, "target.kind")
         statuses = {

@@ -5,9 +5,9 @@ from functools import partial
 
 from attrs import evolve
 
-from reconcile.model.errors import InvalidInput, naming
+from reconcile.model.errors import InvalidInput, errors_name_file
 from reconcile.model.frozen import Json
-from reconcile.model.objects import Input, Key, Object
+from reconcile.model.objects import Key, Object, ReferencedObject
 from reconcile.model.openshift_machineset import Node
 from reconcile.model.services import Service
 from reconcile.model.snapshot import Workload
@@ -18,7 +18,7 @@ from reconcile.wire.objects import write_object
 from reconcile.wire.sources.clients import as_dict
 
 
-class Sightings:
+class Duplicates:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         # The newest copy of each object that a server has stored.
@@ -50,7 +50,7 @@ class Sightings:
             namesakes.setdefault((name, resource), []).append(live)
         objects, seen = self.stored | self._edited, set(self._edited)
         for manifest, written, origin in self._manifests:
-            with naming(origin):
+            with errors_name_file(origin):
                 try:
                     applied = self._over_namesake(manifest, written, namesakes.get(manifest.key[1:], []))
                 except InvalidInput as error:
@@ -101,7 +101,7 @@ class Sightings:
             raise InvalidInput("metadata.namespace", problem, f"{manifest.kind.name} {manifest.name}")
         if not namesakes or isinstance(namesakes[0], Unreadable):
             return namesakes[0] if namesakes else manifest
-        if isinstance(manifest, Input):  # It is read whole, and has no status to keep.
+        if isinstance(manifest, ReferencedObject):  # It is read whole, and has no status to keep.
             return evolve(
                 manifest, metadata=evolve(manifest.metadata, namespace=namesakes[0].metadata.namespace)
             )

@@ -7,15 +7,15 @@ from typing import Any
 from attrs import evolve
 
 from reconcile.model.deployment import Deployment
-from reconcile.model.errors import ErrorHandler, InvalidInput, expected, naming, reraise, shown
+from reconcile.model.errors import ErrorHandler, InvalidInput, errors_name_file, expected, reraise, shown
 from reconcile.model.frozen import Json, Labels
 from reconcile.model.index import Index
 from reconcile.model.kinds import Kind, undeclared
-from reconcile.model.objects import Input, Key, Metadata, Object
+from reconcile.model.objects import Key, Metadata, Object, ReferencedObject
 from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
 from reconcile.model.unreadable import Unreadable
 from reconcile.wire.converter import structure, wire_name
-from reconcile.wire.duplicates import Sightings
+from reconcile.wire.duplicates import Duplicates
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.custom import NotObserved
 from reconcile.wire.objects import read_as, read_object, write_object
@@ -57,10 +57,10 @@ class Loader:
         self.skipped: list[Json] = []
         # The file that each object came from, by the name that errors give the object.
         self.origins: dict[str, str] = {}
-        self.sightings = Sightings(catalogue)
+        self.duplicates = Duplicates(catalogue)
 
     def add(self, source: object, assumed: Kind | None = None, origin: str = "") -> None:
-        with naming(origin):
+        with errors_name_file(origin):
             for item in self._items.of_part(source):
                 self.add_item(item, assumed, origin)
 
@@ -77,23 +77,23 @@ class Loader:
         self.read += 1
         if origin:
             self.origins[str(observed.ref)] = origin
-        self.sightings.add(observed, written, origin)
+        self.duplicates.add(observed, written, origin)
 
     def snapshot(self) -> Snapshot:
         return snapshot_of(self.objects().values())
 
     def objects(self) -> dict[Key, Object]:
         self._items.require_last_pages()
-        return self._derived(self.sightings.with_manifests(self._failed))
+        return self._derived(self.duplicates.with_manifests(self._failed))
 
     def live_objects(self) -> dict[Key, Object]:
         """The stored objects, as they are before any manifest is applied."""
-        return self._derived(self.sightings.stored)
+        return self._derived(self.duplicates.stored)
 
     def _derived(self, objects: dict[Key, Object]) -> dict[Key, Object]:
         if not self.catalogue.reads_others:
             return objects
-        inputs = Index(each for each in objects.values() if isinstance(each, Input | Unreadable))
+        inputs = Index(each for each in objects.values() if isinstance(each, ReferencedObject | Unreadable))
         derived = dict(objects)
         for key, workload in objects.items():
             if isinstance(workload, Workload):
@@ -131,16 +131,16 @@ def read_item(
     kind = None
     try:
         kind = catalogue.kind_of(item, assumed)
-        return read_object(kind, item, catalogue.reading_of(kind)) if kind else None
+        return read_object(kind, item, catalogue.spec_of_kind(kind)) if kind else None
     except InvalidInput as error:
-        if kind and (reading := catalogue.reading_of(kind)).is_optional and not reading.is_needed(item):
+        if kind and (kind_spec := catalogue.spec_of_kind(kind)).is_optional and not kind_spec.is_needed(item):
             return None
-        return _stand_in(
+        return _unreadable(
             kind or catalogue.likely_kind(item, assumed), item, error.with_traceback(None), known
         )
 
 
-def _stand_in(kind: Kind, data: Json, error: InvalidInput, known: Mapping[Key, Object]) -> Unreadable:
+def _unreadable(kind: Kind, data: Json, error: InvalidInput, known: Mapping[Key, Object]) -> Unreadable:
     """As much of the metadata as can be read, over what was last known of the object."""
     given = fields_of(data.get("metadata")) or {}
 
@@ -187,7 +187,7 @@ def derived_in(index: Index, workload: Workload, catalogue: Catalogue) -> Worklo
         read = next((each for each in kind.reads if each.name == kind_name), None)
         if read is None:
             raise expected("a kind that is in `reads`", kind_name, "kinds")
-        if (observed := index.get(Input, read, workload.metadata.namespace, name)) is None:
+        if (observed := index.get(ReferencedObject, read, workload.metadata.namespace, name)) is None:
             raise NotObserved(kind_name, name)
         return write_object(observed)
 

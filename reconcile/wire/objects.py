@@ -10,25 +10,25 @@ from reconcile.model.unreadable import Unreadable
 from reconcile.wire.converter import structure, unstructure
 from reconcile.wire.kinds.checks import check_names
 from reconcile.wire.kinds.field_moves import Moves, to_model_shape, to_wire_shape, wire_path
-from reconcile.wire.kinds.spec import Reading
-from reconcile.wire.kinds.table import reading_for, reading_of
+from reconcile.wire.kinds.spec import KindSpec
+from reconcile.wire.kinds.table import spec_for, spec_of_kind
 from reconcile.wire.merge_patch import patch_between
 from reconcile.wire.sources.clients import as_dict, fields_of
 
 _O = TypeVar("_O", bound=Object)
 
 
-def read_object(kind: Kind, data: Json, reading: Reading | None = None) -> Object:
-    reading = reading or reading_of(kind)
+def read_object(kind: Kind, data: Json, kind_spec: KindSpec | None = None) -> Object:
+    kind_spec = kind_spec or spec_of_kind(kind)
     # Errors name fields as the caller spelled them, so a path is moved back once the fields have moved.
     moved: Moves = ()
     try:
-        if reading.misplaced:
-            _refuse_other_version(reading, data)
-        shaped, moved = to_model_shape(reading.moves, data), reading.moves
-        read = structure(reading.cls, reading.fields(kind, shaped))
+        if kind_spec.misplaced:
+            _refuse_other_version(kind_spec, data)
+        shaped, moved = to_model_shape(kind_spec.moves, data), kind_spec.moves
+        read = structure(kind_spec.cls, kind_spec.fields(kind, shaped))
         check_names(read.metadata)
-        return reading.finish(read) if reading.finish else read
+        return kind_spec.finish(read) if kind_spec.finish else read
     except InvalidInput as error:
         raise InvalidInput(
             wire_path(moved, error.path), error.problem, describe(kind.name, data)
@@ -44,11 +44,11 @@ def read_as(cls: type[_O], kind: Kind, data: Json) -> _O:
 def write_object(observed: Object) -> Json:
     if isinstance(observed, Unreadable):
         observed.fail()
-    reading, wire = (
-        reading_for(observed),
+    kind_spec, wire = (
+        spec_for(observed),
         {"apiVersion": observed.kind.api_version, **unstructure(observed)},
     )
-    return to_wire_shape(reading.moves, reading.restore(wire) if reading.restore else wire)
+    return to_wire_shape(kind_spec.moves, kind_spec.restore(wire) if kind_spec.restore else wire)
 
 
 def patch_for(before: Object, after: Object) -> Json:
@@ -64,9 +64,9 @@ def describe(kind_name: str, data: Json) -> str:
     return f"{kind_name} {name}".strip()
 
 
-def _refuse_other_version(reading: Reading, data: Json) -> None:
+def _refuse_other_version(kind_spec: KindSpec, data: Json) -> None:
     """A field of the other version would be ignored, and a rollout would go by the defaults."""
     spec = as_dict(data.get("spec") or {}, "spec")
-    for name, place in reading.misplaced.items():
+    for name, place in kind_spec.misplaced.items():
         if spec.get(name) is not None:
-            raise InvalidInput(f"spec.{name}", f"is not in {reading.kind.api_version}: see {place}")
+            raise InvalidInput(f"spec.{name}", f"is not in {kind_spec.kind.api_version}: see {place}")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from reconcile.model.errors import InvalidInput, expected, shown, under
+from reconcile.model.errors import InvalidInput, expected, shown, with_path
 from reconcile.model.frozen import Json
 from reconcile.model.pods import BlockedContainer, PodStatus
 from reconcile.wire.scalars import read_string
@@ -63,7 +63,7 @@ def read_machine_conditions(value: object) -> dict[str, str]:
             if (name := condition.get("type")) in _MACHINE_CONDITIONS
         }
     except InvalidInput as error:
-        raise under("status", error) from None
+        raise with_path("status", error) from None
 
 
 def _blocked_containers(status: Json) -> Iterator[BlockedContainer]:
@@ -113,4 +113,4 @@ def _optional(parent: Json, name: str, read: Callable[[Any], _T], path: str = ""
     try:
         return None if (value := parent.get(name)) is None else read(value)
     except InvalidInput as error:
-        raise under(path, under(name, error)) from None
+        raise with_path(path, with_path(name, error)) from None

@@ -6,7 +6,7 @@ from typing import Literal
 import attrs
 
 from reconcile.model import actions as act
-from reconcile.model.errors import InvalidInput, about, expected
+from reconcile.model.errors import InvalidInput, expected, with_object
 from reconcile.model.frozen import NOTHING, Json
 from reconcile.model.kinds import DEPLOYMENT, POOL
 from reconcile.model.objects import Ref
@@ -14,7 +14,7 @@ from reconcile.model.plan import Plan
 from reconcile.wire.converter import unstructure
 from reconcile.wire.kinds.checks import check_name
 from reconcile.wire.kinds.field_moves import to_wire_shape
-from reconcile.wire.kinds.table import reading_of
+from reconcile.wire.kinds.table import spec_of_kind
 from reconcile.wire.merge_patch import merged, patch_between
 from reconcile.wire.sources.clients import plain_dict
 
@@ -92,7 +92,7 @@ def _folded(plan: Plan) -> dict[_Slot, Json]:
             check_name(action.target.namespace, "metadata.namespace")
             slot, body = _write_for(action, action.target)
         except InvalidInput as error:
-            raise about(action.target, error) from None
+            raise with_object(action.target, error) from None
         if slot[2] == "status" and "status" in writes.get(("PATCH", slot[1], None), ()):
             continue  # An update has carried it already, as OpenShift allows for a config's next version.
         writes[slot] = merged(writes.pop(slot), body, keep_nulls=True) if slot in writes else body
@@ -136,7 +136,7 @@ def _status_patch(action: act.SetStatus, target: Ref) -> Json:
     """Every field that we report, zeros too, with a null for each that is gone. Others' are left out."""
     after, before = (
         to_wire_shape(
-            reading_of(target.kind).moves, {"status": unstructure(attrs.evolve(status, extra=NOTHING))}
+            spec_of_kind(target.kind).moves, {"status": unstructure(attrs.evolve(status, extra=NOTHING))}
         )
         for status in (action.status, action.previous or action.status)
     )

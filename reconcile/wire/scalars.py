@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from reconcile.model.errors import InvalidInput, expected, shown, under
+from reconcile.model.errors import InvalidInput, expected, shown, with_path
 from reconcile.model.frozen import NO_LABELS, Labels
 from reconcile.model.objects import MAX_INT32, Limit
 from reconcile.wire.sources.clients import as_dict, checked_key
@@ -66,4 +66,4 @@ def _read_label(key: str, value: object) -> str:
     try:
         return "" if value is None else read_string(value)
     except InvalidInput as error:
-        raise under(f"[{key}]", error) from None
+        raise with_path(f"[{key}]", error) from None

@@ -46,7 +46,7 @@ def test_the_whole_pass_agrees_after_any_one_change(monkeypatch):
         simulate(deployment(), [Change(at=60, images={"app": "web:2"})], now=NOON).final
     )["items"][:3]
     old = next(each for each in settled[1:] if not each["spec"]["replicas"])
-    quick, verdicts = planner.is_at_rest, set()
+    quick, verdicts = planner.is_settled, set()
 
     def watched(*arguments):
         verdicts.add(verdict := quick(*arguments))
@@ -57,7 +57,7 @@ def test_the_whole_pass_agrees_after_any_one_change(monkeypatch):
         objects = [merged(each, change) if at == position else each for at, each in enumerate(settled)]
         snapshot, plans = reconcile.load([*objects, pod("late", old, terminating=True)]), []
         for test in (watched, lambda *_: False):
-            monkeypatch.setattr(planner, "is_at_rest", test)
+            monkeypatch.setattr(planner, "is_settled", test)
             plans.append(
                 [
                     reconcile.dump(each)

@@ -3,19 +3,19 @@
 It may say no to one that needs nothing. A test holds that the whole pass agrees when it says yes.
 """
 
-from reconcile.model.annotations import BEST
+from reconcile.model.annotations import HIGH_WATER_MARK
 from reconcile.model.deployment import REVISION
 from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.deadline import has_deadline
-from reconcile.planners.deployment.observed import COMPLETE, PROGRESSING, State
-from reconcile.rules.hold import NOT_HOLDING
+from reconcile.planners.deployment.observed import COMPLETE, PROGRESSING, ObservedDeployment
+from reconcile.rules.hold import NO_HOLD
 
 _AT_REST = {"Available": ("True", "MinimumReplicasAvailable"), PROGRESSING: ("True", COMPLETE)}
 
 
-def is_at_rest(state: State, current: PodSet) -> bool:
+def is_settled(observed: ObservedDeployment, current: PodSet) -> bool:
     """Whether sizes, status and history all need nothing."""
-    deployment, replicas = state.deployment, state.budget.replicas
+    deployment, replicas = observed.deployment, observed.budget.replicas
     meta, spec, stored = deployment.metadata, deployment.spec, deployment.status
     if not (
         replicas
@@ -28,11 +28,11 @@ def is_at_rest(state: State, current: PodSet) -> bool:
         and {each.type: (each.status, each.reason) for each in stored.conditions[::-1]} == _AT_REST
     ):
         return False
-    for owner in state.sets:
-        status, size = owner.status, replicas if owner is current else 0
+    for replica_set in observed.sets:
+        status, size = replica_set.status, replicas if replica_set is current else 0
         if not (
             size
-            == owner.spec.replicas
+            == replica_set.spec.replicas
             == status.replicas
             == status.ready_replicas
             == status.available_replicas
@@ -42,12 +42,15 @@ def is_at_rest(state: State, current: PodSet) -> bool:
             return False
     return (
         not (
-            spec.paused or meta.deletion_timestamp or state.context.policy.auto_rollback or state.was_rescaled
+            spec.paused
+            or meta.deletion_timestamp
+            or observed.context.policy.auto_rollback
+            or observed.was_rescaled
         )
-        and state.strategy.overlaps
-        and state.holding is NOT_HOLDING
-        and has_deadline(state)
-        and len(state.old) <= spec.revision_history_limit
+        and observed.strategy.overlaps
+        and observed.holding is NO_HOLD
+        and has_deadline(observed)
+        and len(observed.old) <= spec.revision_history_limit
         and meta.annotations.get(REVISION) == current.metadata.annotations.get(REVISION)
-        and BEST not in meta.annotations
+        and HIGH_WATER_MARK not in meta.annotations
     )

@@ -19,11 +19,11 @@ from reconcile.model.deployment import (
 )
 from reconcile.model.frozen import Labels
 from reconcile.model.sets import PodSet
-from reconcile.model.strategy import Staging
+from reconcile.model.strategy import ProgressiveStrategy
 from reconcile.rules.conditions import find
 from reconcile.rules.context import Context, Fault
-from reconcile.rules.hold import NOT_HOLDING, Hold, Holding
-from reconcile.rules.limits import Budget, leaving
+from reconcile.rules.hold import NO_HOLD, CanarySplit, HoldState
+from reconcile.rules.limits import RolloutLimits, terminating_count
 from reconcile.rules.metadata import annotate, recorded_count
 from reconcile.rules.revisions import Revisions
 from reconcile.rules.scaling import Targets, scaling, sizes_after
@@ -38,7 +38,7 @@ COMPLETE = "NewReplicaSetAvailable"
 TIMED_OUT = "ProgressDeadlineExceeded"
 
 
-class Step(NamedTuple):
+class SizingResult(NamedTuple):
     """What one pass does about sizes."""
 
     actions: Sequence[Action] = ()
@@ -50,7 +50,7 @@ class Step(NamedTuple):
     # The name that a new set should have had.
     collision: str | None = None
     # Whether it starts a rollout or enters a step, and so the deadline anew.
-    is_afresh: bool = False
+    resets_deadline: bool = False
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -63,31 +63,31 @@ class Step(NamedTuple):
 class Strategy(NamedTuple):
     """One row of the table of strategies."""
 
-    budget: Callable[[DeploymentSpec], Budget]
+    budget: Callable[[DeploymentSpec], RolloutLimits]
     # What must happen before the current set may be made or grow. None once nothing is in the way.
-    clear: Callable[["State"], Step | None]
+    clear: Callable[["ObservedDeployment"], SizingResult | None]
     # What a current set of this size should ask for, and why.
-    next_size: Callable[["State", int], tuple[int, str]]
-    advance: Callable[["State", PodSet], Step]
+    next_size: Callable[["ObservedDeployment", int], tuple[int, str]]
+    advance: Callable[["ObservedDeployment", PodSet], SizingResult]
     # What stops a rollout that makes no move.
-    waits_for: Callable[["State", PodSet], list[Wait]]
+    waits_for: Callable[["ObservedDeployment", PodSet], list[Wait]]
     # What to do in place of all that while paused, or once rescaled. None goes on with the rollout.
-    resize: Callable[["State"], list[Action] | None]
+    resize: Callable[["ObservedDeployment"], list[Action] | None]
     # Whether two versions may run at once, as a hold needs.
     overlaps: bool
 
 
-class State(NamedTuple):
+class ObservedDeployment(NamedTuple):
     deployment: Deployment
     context: Context
     strategy: Strategy
-    budget: Budget
+    budget: RolloutLimits
     # Both lists are oldest first. `sets` is the old ones and the current one together.
     sets: list[PodSet]
     old: list[PodSet]
     current: PodSet | None
-    holding: Holding = NOT_HOLDING
-    staging: Staging | None = None
+    holding: HoldState = NO_HOLD
+    progressive_strategy: ProgressiveStrategy | None = None
 
     @property
     def was_complete(self) -> bool:
@@ -105,15 +105,15 @@ class State(NamedTuple):
         """How many more pods may be asked for."""
         # Pods asked for, not pods running: those of the last plan may not exist yet.
         asked = sum([each.spec.replicas for each in self.sets])
-        return max(0, self.budget.cap - asked - leaving(self.sets, self.context))
+        return max(0, self.budget.cap - asked - terminating_count(self.sets, self.context))
 
     @property
-    def leading(self) -> PodSet | None:
+    def current_or_newest(self) -> PodSet | None:
         """The current set. While a pause keeps that from being made, the newest stands in."""
         return self.current or (newest(self.sets, REVISIONS) if self.deployment.spec.paused else None)
 
     @property
-    def hold(self) -> Hold | None:
+    def hold(self) -> CanarySplit | None:
         return self.holding.hold
 
     @property
@@ -181,5 +181,5 @@ class State(NamedTuple):
                 actions += annotate(replica_set, self.size_annotations, reason, code="SetRefreshed")
         return actions
 
-    def with_new(self, created: PodSet) -> "State":
+    def with_new(self, created: PodSet) -> "ObservedDeployment":
         return self._replace(sets=[*self.sets, created], current=created)

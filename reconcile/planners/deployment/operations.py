@@ -9,8 +9,8 @@ from reconcile.model.plan import Plan
 from reconcile.model.reports import Revision, RolloutState, Status
 from reconcile.model.selectors import Selector
 from reconcile.planners.deployment.observed import PROGRESSING, REVISIONS, TIMED_OUT
-from reconcile.planners.deployment.planner import require_derived, survey
-from reconcile.planners.deployment.progressive.roles import staging_of
+from reconcile.planners.deployment.planner import observe, require_derived
+from reconcile.planners.deployment.progressive.roles import strategy_of
 from reconcile.planners.deployment.progressive.status import VERDICTS, promotion_of
 from reconcile.planners.deployment.rollback import annotations_of, require_own_spec, return_to
 from reconcile.rules.conditions import find
@@ -33,8 +33,8 @@ from reconcile.wire.times import write_time
 def overview(deployment: Deployment, context: Context) -> Overview:
     if deployment.awaits:
         return Overview([], None, no_leeway(0))
-    state, _ = survey(deployment, context)
-    return Overview(state.sets, state.current, state.budget)
+    observed, _ = observe(deployment, context)
+    return Overview(observed.sets, observed.current, observed.budget)
 
 
 def status(deployment: Deployment, context: Context) -> Status:
@@ -54,7 +54,7 @@ def status(deployment: Deployment, context: Context) -> Status:
 
 
 def history(deployment: Deployment, context: Context) -> Iterator[Revision]:
-    for number, replica_set in numbered(survey(deployment, context)[0].sets, REVISIONS.of):
+    for number, replica_set in numbered(observe(deployment, context)[0].sets, REVISIONS.of):
         cause = replica_set.metadata.annotations.get(CHANGE_CAUSE)
         yield Revision(
             number, replica_set.name, replica_set.size, cause, replica_set.spec.template.spec.images
@@ -62,9 +62,9 @@ def history(deployment: Deployment, context: Context) -> Iterator[Revision]:
 
 
 def undo(deployment: Deployment, context: Context, revision: int | None) -> Plan:
-    state, _ = survey(deployment, context)
-    number, earlier = revision_to_return_to(numbered(state.sets, REVISIONS.of), revision, state.current)
-    if earlier is state.current or same_template(deployment.spec.template, earlier.spec.template):
+    observed, _ = observe(deployment, context)
+    number, earlier = revision_to_return_to(numbered(observed.sets, REVISIONS.of), revision, observed.current)
+    if earlier is observed.current or same_template(deployment.spec.template, earlier.spec.template):
         return Plan(deployment.ref)
     update = return_to(deployment, earlier, annotations_of(deployment, earlier), f"back to revision {number}")
     return Plan(deployment.ref, (update,))
@@ -88,8 +88,10 @@ def scale_of(deployment: Deployment) -> tuple[Selector, int]:
 def cannot_hold(deployment: Deployment, context: Context) -> str | None:
     if deployment.awaits or deployment.spec.paused or deployment.metadata.deletion_timestamp:
         return None
-    state, _ = survey(deployment, context)
-    is_held = not state.strategy.overlaps and would_hold(context.policy, state.budget.replicas, state.old)
+    observed, _ = observe(deployment, context)
+    is_held = not observed.strategy.overlaps and would_hold(
+        context.policy, observed.budget.replicas, observed.old
+    )
     return deployment.spec.strategy.type if is_held else None
 
 
@@ -101,4 +103,4 @@ def cannot_roll_back(deployment: Deployment, context: Context) -> str | None:
     if deployment.own_spec is None or deployment.metadata.deletion_timestamp or deployment.awaits:
         return None
     problem = "must rewrite the spec, which is the caller's own; with a strategy of steps it aborts instead"
-    return None if staging_of(deployment, context) else problem
+    return None if strategy_of(deployment, context) else problem

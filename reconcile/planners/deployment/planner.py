@@ -17,18 +17,18 @@ from reconcile.model.plan import Plan
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment import hold, recreate, rolling
-from reconcile.planners.deployment.fast_path import is_at_rest
-from reconcile.planners.deployment.observed import REVISIONS, State, Step
+from reconcile.planners.deployment.fast_path import is_settled
+from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment, SizingResult
 from reconcile.planners.deployment.progressive import planner as progressive
-from reconcile.planners.deployment.progressive.roles import budget_of, staging_of
-from reconcile.planners.deployment.progressive.status import has_leftovers
+from reconcile.planners.deployment.progressive.roles import limits_of, strategy_of
+from reconcile.planners.deployment.progressive.status import has_stale_strategy
 from reconcile.planners.deployment.relabel import relabel_sets
 from reconcile.planners.deployment.replica_sets import hashes_tried, make_set, prune, refresh
-from reconcile.planners.deployment.rollback import mark_completed, roll_back
+from reconcile.planners.deployment.rollback import record_completion, roll_back
 from reconcile.planners.deployment.status import explain, report_on, wake_at
 from reconcile.rules.context import Context, Fault
-from reconcile.rules.hold import holding_of, is_concerned
-from reconcile.rules.metadata import Progress, recorded_count
+from reconcile.rules.hold import hold_state, may_have_hold
+from reconcile.rules.metadata import RelabelResult, recorded_count
 from reconcile.rules.ownership import claim
 from reconcile.wire.templates.equality import same_template
 from reconcile.wire.templates.stored import stored_template
@@ -37,78 +37,84 @@ from reconcile.wire.templates.stored import stored_template
 def plan(deployment: Deployment, context: Context) -> Plan:
     if deployment.awaits:
         return Plan(deployment.ref, waiting=(waits.ObjectMissing(*deployment.awaits),))
-    state, claiming = survey(deployment, context)
-    if (state.staging or has_leftovers(state)) and not deployment.metadata.deletion_timestamp:
-        return progressive.plan(state, claiming)
-    relabelling = relabel_sets(state)
-    refreshing = refresh(state)
-    current, fenced = state.current, not context.reproduces(Fault.UNFENCED)
+    observed, ownership_changes = observe(deployment, context)
+    if (
+        observed.progressive_strategy or has_stale_strategy(observed)
+    ) and not deployment.metadata.deletion_timestamp:
+        return progressive.plan(observed, ownership_changes)
+    relabelling = relabel_sets(observed)
+    refreshing = refresh(observed)
+    current, fenced = observed.current, not context.reproduces(Fault.UNFENCED)
     if (
         current
-        and not (claiming or refreshing or relabelling.actions or relabelling.waiting)
-        and is_at_rest(state, current)
+        and not (ownership_changes or refreshing or relabelling.actions or relabelling.waiting)
+        and is_settled(observed, current)
     ):
         return Plan(deployment.ref, current_set=current.name, current_hash=_hash_of(current), fenced=fenced)
-    step = choose_step(state, relabelling)
-    state = state.with_new(step.created) if step.created else state
-    report = report_on(state, step, is_refreshed=not refreshing)
-    if rollback := roll_back(state, step, report.status):
+    step = choose_step(observed, relabelling)
+    observed = observed.with_new(step.created) if step.created else observed
+    report = report_on(observed, step, is_refreshed=not refreshing)
+    if rollback := roll_back(observed, step, report.status):
         return Plan(deployment.ref, (rollback,))
 
-    current = state.current
+    current = observed.current
     writes = [
-        *claiming,
-        *mark_completed(state, report.status),
+        *ownership_changes,
+        *record_completion(observed, report.status),
         *relabelling.actions,
         *refreshing,
         *step.actions,
     ]
     return Plan(
         deployment.ref,
-        (*writes, *prune(state, step, writes), *report.actions),
-        (*step.waiting, *relabelling.waiting, *explain(state, step, report.progressing)),
-        wake_at(state, step, report.progressing),
+        (*writes, *prune(observed, step, writes), *report.actions),
+        (*step.waiting, *relabelling.waiting, *explain(observed, step, report.progressing)),
+        wake_at(observed, step, report.progressing),
         current_set=current.metadata.name if current else None,
         current_hash=_hash_of(current) if current else None,
         fenced=fenced,
     )
 
 
-def _hash_of(owner: PodSet) -> str | None:
-    return owner.spec.template.metadata.labels.get(POD_TEMPLATE_HASH)
+def _hash_of(replica_set: PodSet) -> str | None:
+    return replica_set.spec.template.metadata.labels.get(POD_TEMPLATE_HASH)
 
 
 _STRATEGIES = {"RollingUpdate": rolling.STRATEGY, "Recreate": recreate.STRATEGY}
 
 
-def survey(deployment: Deployment, context: Context) -> tuple[State, list[Action]]:
+def observe(deployment: Deployment, context: Context) -> tuple[ObservedDeployment, list[Action]]:
     """The claimed sets, and the releases and adoptions that make them so."""
     spec = require_derived(deployment).spec
-    sets, claiming = claim(deployment, spec.selector, PodSet, REPLICA_SET, context.index)
+    sets, ownership_changes = claim(deployment, spec.selector, PodSet, REPLICA_SET, context.index)
     strategy, current = _STRATEGIES[spec.strategy.type], _current_of(deployment, sets)
     old = [each for each in sets if each is not current]
-    state = State(deployment, context, strategy, strategy.budget(spec), sets, old, current)
+    observed = ObservedDeployment(deployment, context, strategy, strategy.budget(spec), sets, old, current)
     if (spec.strategy.extra is not NOTHING or context.policy.strategy is not None) and (
-        staging := staging_of(deployment, context)
+        progressive_strategy := strategy_of(deployment, context)
     ):
-        return state._replace(staging=staging, budget=budget_of(staging, spec)), claiming
-    if strategy.overlaps and is_concerned(context.policy, current):
-        return _with_hold(state), claiming
-    return state, claiming
+        return observed._replace(
+            progressive_strategy=progressive_strategy, budget=limits_of(progressive_strategy, spec)
+        ), ownership_changes
+    if strategy.overlaps and may_have_hold(context.policy, current):
+        return _with_hold(observed), ownership_changes
+    return observed, ownership_changes
 
 
-def _with_hold(state: State) -> State:
-    leading = state.leading
-    holding = holding_of(
-        state.context.policy,
-        state.budget.replicas,
-        leading,
-        [each for each in state.sets if each is not leading],
+def _with_hold(observed: ObservedDeployment) -> ObservedDeployment:
+    current_or_newest = observed.current_or_newest
+    holding = hold_state(
+        observed.context.policy,
+        observed.budget.replicas,
+        current_or_newest,
+        [each for each in observed.sets if each is not current_or_newest],
         REVISIONS,
-        sized_for=recorded_count(leading, DESIRED_REPLICAS) if leading and leading.size else None,
-        completed=state.reported_complete,
+        sized_for=recorded_count(current_or_newest, DESIRED_REPLICAS)
+        if current_or_newest and current_or_newest.size
+        else None,
+        completed=observed.reported_complete,
     )
-    return state._replace(holding=holding, strategy=hold.STRATEGY if holding.hold else state.strategy)
+    return observed._replace(holding=holding, strategy=hold.STRATEGY if holding.hold else observed.strategy)
 
 
 def _current_of(deployment: Deployment, sets: Sequence[PodSet]) -> PodSet | None:
@@ -141,29 +147,32 @@ def require_derived(deployment: Deployment) -> Deployment:
     return deployment
 
 
-def choose_step(state: State, relabelling: Progress) -> Step:
-    if state.deployment.metadata.deletion_timestamp:
-        return Step(waiting=[waits.Deleting(len(state.sets))])
-    if state.deployment.spec.paused:
-        return Step(state.strategy.resize(state) or (), [waits.Paused()], prunes=True)
-    if state.was_rescaled and (resizing := state.strategy.resize(state)) is not None:
-        return Step(resizing)
-    if state.current:
-        return state.strategy.clear(state) or state.strategy.advance(state, state.current)
-    return _begin(state, relabelling)
+def choose_step(observed: ObservedDeployment, relabelling: RelabelResult) -> SizingResult:
+    if observed.deployment.metadata.deletion_timestamp:
+        return SizingResult(waiting=[waits.Deleting(len(observed.sets))])
+    if observed.deployment.spec.paused:
+        return SizingResult(observed.strategy.resize(observed) or (), [waits.Paused()], prunes=True)
+    if observed.was_rescaled and (resizing := observed.strategy.resize(observed)) is not None:
+        return SizingResult(resizing)
+    if observed.current:
+        return observed.strategy.clear(observed) or observed.strategy.advance(observed, observed.current)
+    return _begin(observed, relabelling)
 
 
-def _begin(state: State, relabelling: Progress) -> Step:
+def _begin(observed: ObservedDeployment, relabelling: RelabelResult) -> SizingResult:
     """Make a set for a template that has none, and take the rollout's first step."""
     making = make_set(
-        state, relabelling, partial(state.strategy.next_size, state, 0), partial(state.strategy.clear, state)
+        observed,
+        relabelling,
+        partial(observed.strategy.next_size, observed, 0),
+        partial(observed.strategy.clear, observed),
     )
     if making.created is None:
         return making
-    step = state.strategy.advance(state.with_new(making.created), making.created)
+    step = observed.strategy.advance(observed.with_new(making.created), making.created)
     return step._replace(
         actions=[*making.actions, *step.actions],
         created=making.created,
         # Pruning here could remove the evidence that new sets are being altered.
-        prunes=step.prunes and state.context.reproduces(Fault.ENDLESS_SETS),
+        prunes=step.prunes and observed.context.reproduces(Fault.ENDLESS_SETS),
     )

@@ -4,25 +4,25 @@ from functools import partial
 
 from reconcile.model.actions import Action
 from reconcile.model.sets import PodSet
-from reconcile.planners.deployment.observed import State, Step, Strategy
+from reconcile.planners.deployment.observed import ObservedDeployment, SizingResult, Strategy
 from reconcile.planners.deployment.scaling import resize
 from reconcile.rules.context import Fault
 from reconcile.rules.explain import binding_limits, explain_leaving
-from reconcile.rules.limits import leaving, no_leeway
+from reconcile.rules.limits import no_leeway, terminating_count
 from reconcile.waits import StatusLagging, Wait
 
 
-def _drain(state: State) -> Step | None:
+def _drain(observed: ObservedDeployment) -> SizingResult | None:
     reason = "under Recreate, all old pods stop before any new one starts"
-    scales = [state.scale(each, 0, reason) for each in state.old if each.size]
-    in_the_way = [] if scales else _pods_in_the_way(state, state.old)
-    return Step(scales, in_the_way, rolling=True) if scales or in_the_way else None
+    scales = [observed.scale(each, 0, reason) for each in observed.old if each.size]
+    in_the_way = [] if scales else _pods_in_the_way(observed, observed.old)
+    return SizingResult(scales, in_the_way, rolling=True) if scales or in_the_way else None
 
 
-def _pods_in_the_way(state: State, others: list[PodSet]) -> list[Wait]:
+def _pods_in_the_way(observed: ObservedDeployment, others: list[PodSet]) -> list[Wait]:
     """What shows that these emptied sets may still run a pod."""
-    remaining = explain_leaving(others, state.context)
-    if remaining or state.context.reproduces(Fault.RECREATE_OVERLAPS):
+    remaining = explain_leaving(others, observed.context)
+    if remaining or observed.context.reproduces(Fault.RECREATE_OVERLAPS):
         return remaining
     # A set that reports no pods for its former size may be creating them this moment.
     return [
@@ -32,35 +32,35 @@ def _pods_in_the_way(state: State, others: list[PodSet]) -> list[Wait]:
     ]
 
 
-def _next_size(state: State, size: int) -> tuple[int, str]:
-    replicas = state.budget.replicas
-    return min(replicas, size + state.room), f"no old pod is left, so all {replicas} can start"
+def _next_size(observed: ObservedDeployment, size: int) -> tuple[int, str]:
+    replicas = observed.budget.replicas
+    return min(replicas, size + observed.room), f"no old pod is left, so all {replicas} can start"
 
 
-def _advance(state: State, current: PodSet) -> Step:
-    size, why = _next_size(state, current.size)
-    scales = [state.scale(current, size, why)] if size != current.size else []
-    return Step(scales, rolling=True, prunes=state.was_complete)
+def _advance(observed: ObservedDeployment, current: PodSet) -> SizingResult:
+    size, why = _next_size(observed, current.size)
+    scales = [observed.scale(current, size, why)] if size != current.size else []
+    return SizingResult(scales, rolling=True, prunes=observed.was_complete)
 
 
-def _resize(state: State) -> list[Action] | None:
-    if not (state.deployment.spec.paused or state.context.reproduces(Fault.OLD_VERSION_GROWS)) and _drain(
-        state
-    ):
+def _resize(observed: ObservedDeployment) -> list[Action] | None:
+    if not (
+        observed.deployment.spec.paused or observed.context.reproduces(Fault.OLD_VERSION_GROWS)
+    ) and _drain(observed):
         return None
-    return resize(state, may_grow=partial(_may_grow, state))
+    return resize(observed, may_grow=partial(_may_grow, observed))
 
 
-def _may_grow(state: State, growing: list[PodSet]) -> bool:
-    if growing[0].size or state.context.reproduces(Fault.RECREATE_OVERLAPS):
+def _may_grow(observed: ObservedDeployment, growing: list[PodSet]) -> bool:
+    if growing[0].size or observed.context.reproduces(Fault.RECREATE_OVERLAPS):
         return True
-    return not _pods_in_the_way(state, [each for each in state.sets if each is not growing[0]])
+    return not _pods_in_the_way(observed, [each for each in observed.sets if each is not growing[0]])
 
 
-def _waits_for(state: State, current: PodSet) -> list[Wait]:
+def _waits_for(observed: ObservedDeployment, current: PodSet) -> list[Wait]:
     # Old pods are explained by the step that waits for them.
-    terminating = leaving(state.sets, state.context)
-    return binding_limits(current, [], state.budget, None, available=0, leaving=terminating)
+    terminating = terminating_count(observed.sets, observed.context)
+    return binding_limits(current, [], observed.budget, None, available=0, leaving=terminating)
 
 
 STRATEGY = Strategy(

@@ -5,34 +5,34 @@ from itertools import count
 from reconcile.model.actions import Action, Relabel
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.observed import State
-from reconcile.rules.metadata import Progress, label_members
+from reconcile.planners.deployment.observed import ObservedDeployment
+from reconcile.rules.metadata import RelabelResult, label_members
 from reconcile.waits import Wait
 from reconcile.wire.templates.digest import digest
 from reconcile.wire.templates.stored import stored_template
 
-_NOTHING_TO_DO = Progress()
+_NOTHING_TO_DO = RelabelResult()
 
 
-def relabel_sets(state: State) -> Progress:
-    policy = state.context.policy
-    if not policy.relabel or state.deployment.metadata.deletion_timestamp:
+def relabel_sets(observed: ObservedDeployment) -> RelabelResult:
+    policy = observed.context.policy
+    if not policy.relabel or observed.deployment.metadata.deletion_timestamp:
         return _NOTHING_TO_DO
-    unfinished = [each for each in state.sets if _lacks_hash(each, policy.mutable_selectors)]
+    unfinished = [each for each in observed.sets if _lacks_hash(each, policy.mutable_selectors)]
     if not unfinished:
         return _NOTHING_TO_DO
     actions: list[Action] = []
     waiting: list[Wait] = []
     names = {each.name for each in unfinished}
-    taken = {_present_hash(each) for each in state.sets if each.name not in names}
-    reserved = {_present_hash(each) for each in state.sets}
+    taken = {_present_hash(each) for each in observed.sets if each.name not in names}
+    reserved = {_present_hash(each) for each in observed.sets}
     for replica_set in unfinished:
         value = _choose_value(replica_set, taken, reserved)
         taken.add(value)
-        progress = _next_step(state, replica_set, {POD_TEMPLATE_HASH: value})
+        progress = _next_step(observed, replica_set, {POD_TEMPLATE_HASH: value})
         actions += progress.actions
         waiting += progress.waiting
-    return Progress(actions, waiting)
+    return RelabelResult(actions, waiting)
 
 
 def _lacks_hash(adopted: PodSet, in_selector_too: bool) -> bool:
@@ -60,13 +60,13 @@ def _choose_value(adopted: PodSet, taken: set[str | None], reserved: set[str | N
     return next(value for attempt in count() if (value := digest(stored, attempt)) not in taken | reserved)
 
 
-def _next_step(state: State, adopted: PodSet, label: dict[str, str]) -> Progress:
-    still_selected = state.deployment.spec.selector.matches(adopted.metadata.labels.updated(label))
+def _next_step(observed: ObservedDeployment, adopted: PodSet, label: dict[str, str]) -> RelabelResult:
+    still_selected = observed.deployment.spec.selector.matches(adopted.metadata.labels.updated(label))
     if not (
         still_selected and adopted.spec.selector.matches(adopted.spec.template.metadata.labels.updated(label))
     ):
         return _NOTHING_TO_DO  # A selector forbids the label.
-    status, pods = adopted.status, state.context.pods_of(adopted)
+    status, pods = adopted.status, observed.context.pods_of(adopted)
     progress = label_members(
         adopted, label, pods, reported=status.replicas, labelled=status.fully_labeled_replicas
     )
@@ -76,8 +76,11 @@ def _next_step(state: State, adopted: PodSet, label: dict[str, str]) -> Progress
     actions = []
     if not label.items() <= adopted.metadata.labels.items():
         actions.append(Relabel(adopted.name, label, reason=reason, target=adopted.ref, code="Relabelled"))
-    if state.context.policy.mutable_selectors and POD_TEMPLATE_HASH not in adopted.spec.selector.match_labels:
+    if (
+        observed.context.policy.mutable_selectors
+        and POD_TEMPLATE_HASH not in adopted.spec.selector.match_labels
+    ):
         actions.append(
             Relabel(adopted.name, label, "selector", reason=reason, target=adopted.ref, code="Relabelled")
         )
-    return Progress(actions)
+    return RelabelResult(actions)

@@ -10,10 +10,10 @@ from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET
 from reconcile.model.objects import Metadata
 from reconcile.model.sets import PodSet, PodSetSpec
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.observed import REVISIONS, State, Step
+from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment, SizingResult
 from reconcile.rules.context import Fault
 from reconcile.rules.explain import FIRST_SET, differing
-from reconcile.rules.metadata import Progress, changed
+from reconcile.rules.metadata import RelabelResult, changed
 from reconcile.rules.ownership import controller_reference
 from reconcile.rules.revisions import spare_while_unfinished
 from reconcile.waits import TemplateAltered
@@ -60,31 +60,31 @@ def hashes_tried(deployment: Deployment, stored: Json) -> list[str]:
 
 
 def make_set(
-    state: State,
-    relabelling: Progress,
+    observed: ObservedDeployment,
+    relabelling: RelabelResult,
     sized: Callable[[], tuple[int, str]],
-    clear: Callable[[], Step | None] = lambda: None,
-) -> Step:
+    clear: Callable[[], SizingResult | None] = lambda: None,
+) -> SizingResult:
     """The step that creates the template's set, or what must happen first."""
-    if state.context.policy.mutable_selectors and not relabelling.finished:
-        return Step(rolling=True)
-    stored = stored_template(state.deployment)
-    if altered := _altered_attempts(state, stored):
-        return Step(waiting=[altered], rolling=True)
+    if observed.context.policy.mutable_selectors and not relabelling.finished:
+        return SizingResult(rolling=True)
+    stored = stored_template(observed.deployment)
+    if altered := _altered_attempts(observed, stored):
+        return SizingResult(waiting=[altered], rolling=True)
     if clearing := clear():
         return clearing
     size, why = sized()
-    created = _new_set(state, stored, size)
-    if _collides(state, created):
-        return Step(collision=created.name)
-    return Step([_create(state, created, stored, why)], rolling=True, created=created)
+    created = _new_set(observed, stored, size)
+    if _collides(observed, created):
+        return SizingResult(collision=created.name)
+    return SizingResult([_create(observed, created, stored, why)], rolling=True, created=created)
 
 
-def _new_set(state: State, stored: Json, size: int) -> PodSet:
-    deployment, spec = state.deployment, state.deployment.spec
+def _new_set(observed: ObservedDeployment, stored: Json, size: int) -> PodSet:
+    deployment, spec = observed.deployment, observed.deployment.spec
     template_hash = digest(stored, deployment.status.collision_count or 0)
     template = spec.template.labelled({POD_TEMPLATE_HASH: template_hash})
-    revision = {REVISION: str(REVISIONS.after(state.old))}
+    revision = {REVISION: str(REVISIONS.after(observed.old))}
     return PodSet(
         kind=REPLICA_SET,
         metadata=Metadata(
@@ -95,8 +95,8 @@ def _new_set(state: State, stored: Json, size: int) -> PodSet:
                 {
                     **copied_annotations(deployment),
                     **revision,
-                    **state.size_annotations,
-                    **state.holding.notes,
+                    **observed.size_annotations,
+                    **observed.holding.notes,
                 }
             ),
             owner_references=(controller_reference(deployment),),
@@ -110,8 +110,8 @@ def _new_set(state: State, stored: Json, size: int) -> PodSet:
     )
 
 
-def _create(state: State, created: PodSet, stored: Json, why_this_size: str) -> Create:
-    previous = max(state.old, key=lambda each: REVISIONS.of(each) or 0, default=None)
+def _create(observed: ObservedDeployment, created: PodSet, stored: Json, why_this_size: str) -> Create:
+    previous = max(observed.old, key=lambda each: REVISIONS.of(each) or 0, default=None)
     changes = tuple(differences(stored_template(previous), stored)) if previous else ()
     cause = differing(previous.name, changes) if previous else FIRST_SET
     return Create(
@@ -125,29 +125,29 @@ def _create(state: State, created: PodSet, stored: Json, why_this_size: str) -> 
     )
 
 
-def _collides(state: State, created: PodSet) -> bool:
-    if state.context.index.get(PodSet, REPLICA_SET, created.metadata.namespace, created.name):
+def _collides(observed: ObservedDeployment, created: PodSet) -> bool:
+    if observed.context.index.get(PodSet, REPLICA_SET, created.metadata.namespace, created.name):
         return True
     # A relabelled set holds a hash without having it in its name.
-    hashes = [each.spec.template.metadata.labels.get(POD_TEMPLATE_HASH) for each in state.sets]
-    return state.context.policy.relabel and created.metadata.labels[POD_TEMPLATE_HASH] in hashes
+    hashes = [each.spec.template.metadata.labels.get(POD_TEMPLATE_HASH) for each in observed.sets]
+    return observed.context.policy.relabel and created.metadata.labels[POD_TEMPLATE_HASH] in hashes
 
 
-def _altered_attempts(state: State, stored: Json) -> TemplateAltered | None:
+def _altered_attempts(observed: ObservedDeployment, stored: Json) -> TemplateAltered | None:
     """The sets already made for this template, once there are too many of them for chance.
 
     A webhook that alters every new set makes each look like a hash collision, and upstream never stops.
     """
-    deployment, count = state.deployment, state.deployment.status.collision_count or 0
-    if count < _MOST_ATTEMPTS - 1 or state.context.reproduces(Fault.ENDLESS_SETS):
+    deployment, count = observed.deployment, observed.deployment.status.collision_count or 0
+    if count < _MOST_ATTEMPTS - 1 or observed.context.reproduces(Fault.ENDLESS_SETS):
         return None
     attempts = []
     for template_hash in reversed(hashes_tried(deployment, stored)):
         name = _name(deployment, template_hash)
-        namesake = state.context.index.get(PodSet, REPLICA_SET, deployment.metadata.namespace, name)
+        namesake = observed.context.index.get(PodSet, REPLICA_SET, deployment.metadata.namespace, name)
         # One whose labels were altered too has since been released.
         if namesake and (
-            namesake in state.sets
+            namesake in observed.sets
             or (MAX_REPLICAS in namesake.metadata.annotations and not namesake.metadata.controller)
         ):
             attempts.append(namesake)
@@ -162,15 +162,15 @@ def _name(deployment: Deployment, template_hash: str) -> str:
     return f"{deployment.name[: 252 - len(template_hash)].rstrip('.')}-{template_hash}"
 
 
-def refresh(state: State) -> list[Action]:
-    if (current := state.current) is None:
+def refresh(observed: ObservedDeployment) -> list[Action]:
+    if (current := observed.current) is None:
         return []
     actions: list[Action] = []
-    raised = REVISIONS.raising(current, state.old)
+    raised = REVISIONS.raising(current, observed.old)
     # In the same write as the revision, since a set with the one and not the other would be its own stable.
-    recorded = changed(current.metadata.annotations, state.holding.notes) if state.holding.notes else {}
+    recorded = changed(current.metadata.annotations, observed.holding.notes) if observed.holding.notes else {}
     if (
-        changes := changed(current.metadata.annotations, copied_annotations(state.deployment))
+        changes := changed(current.metadata.annotations, copied_annotations(observed.deployment))
         | raised
         | recorded
     ):
@@ -184,7 +184,7 @@ def refresh(state: State) -> list[Action]:
         actions.append(
             Annotate(current.name, changes, reason=reason, target=current.ref, code="SetRefreshed")
         )
-    if (seconds := state.deployment.spec.min_ready_seconds) != current.spec.min_ready_seconds:
+    if (seconds := observed.deployment.spec.min_ready_seconds) != current.spec.min_ready_seconds:
         patch = {"spec": {"minReadySeconds": seconds}}
         actions.append(
             Update(
@@ -199,18 +199,21 @@ def refresh(state: State) -> list[Action]:
 
 
 def prune(
-    state: State, step: Step, written: Collection[Action], in_use: Collection[str] = ()
+    observed: ObservedDeployment,
+    step: SizingResult,
+    written: Collection[Action],
+    in_use: Collection[str] = (),
 ) -> list[Action]:
     """Delete the empty sets beyond the history limit, except any that this pass has written to."""
-    limit = state.deployment.spec.revision_history_limit
-    if len(state.old) <= limit or not (step.prunes or _prunes_unfinished(state, step)):
+    limit = observed.deployment.spec.revision_history_limit
+    if len(observed.old) <= limit or not (step.prunes or _prunes_unfinished(observed, step)):
         return []
     spared = {*in_use, *(action.name for action in written)}
-    if state.context.policy.auto_rollback and (fallback := state.last_completed):
+    if observed.context.policy.auto_rollback and (fallback := observed.last_completed):
         spared.add(fallback.name)
-    if state.hold:
-        spared.add(state.hold.stable.name)
-    history = _by_revision([each for each in state.old if not each.metadata.deletion_timestamp])
+    if observed.hold:
+        spared.add(observed.hold.stable.name)
+    history = _by_revision([each for each in observed.old if not each.metadata.deletion_timestamp])
     reason = f"it is empty, and beyond the history limit of {limit}"
     return [
         Delete(each.name, reason=reason, target=each.ref, code="SetPruned")
@@ -221,10 +224,10 @@ def prune(
     ]
 
 
-def _prunes_unfinished(state: State, step: Step) -> bool:
+def _prunes_unfinished(observed: ObservedDeployment, step: SizingResult) -> bool:
     # Sets that were altered are the evidence that stops more being made.
-    is_under_way = step.rolling and state.current is not None and not step.created
-    return is_under_way and not state.context.reproduces(Fault.UNBOUNDED_HISTORY)
+    is_under_way = step.rolling and observed.current is not None and not step.created
+    return is_under_way and not observed.context.reproduces(Fault.UNBOUNDED_HISTORY)
 
 
 def _by_revision(oldest_first: list[PodSet]) -> list[PodSet]:

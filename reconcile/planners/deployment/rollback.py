@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from reconcile.model.actions import Action, Update
-from reconcile.model.annotations import PROGRESS
+from reconcile.model.annotations import ROLLOUT_RECORD
 from reconcile.model.deployment import NOT_COPIED, ROLLED_BACK, Deployment, DeploymentStatus
 from reconcile.model.errors import InvalidInput
 from reconcile.model.kinds import DEPLOYMENT
@@ -11,12 +11,18 @@ from reconcile.model.objects import Object
 from reconcile.model.policy import POLICY
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.observed import PROGRESSING, REVISIONS, TIMED_OUT, State, Step
+from reconcile.planners.deployment.observed import (
+    PROGRESSING,
+    REVISIONS,
+    TIMED_OUT,
+    ObservedDeployment,
+    SizingResult,
+)
 from reconcile.planners.deployment.replica_sets import is_tools_state
 from reconcile.rules.conditions import find
 from reconcile.rules.metadata import changed
 from reconcile.rules.operations import CHANGE_CAUSE
-from reconcile.rules.stable import mark
+from reconcile.rules.stable import mark_completed
 from reconcile.wire.objects import patch_for
 from reconcile.wire.templates.equality import same_template
 
@@ -50,40 +56,48 @@ def annotations_of(deployment: Deployment, earlier: PodSet) -> dict[str, str | N
     return {key: earlier.metadata.annotations.get(key) for key in sorted(keys)}
 
 
-def mark_completed(state: State, status: DeploymentStatus) -> list[Action]:
+def record_completion(observed: ObservedDeployment, status: DeploymentStatus) -> list[Action]:
     """Only where something will ask: for `auto_rollback`, or in place of a record."""
-    current, rolls_back = state.current, _rolls_back(state)
-    if current and (rolls_back or PROGRESS in current.metadata.annotations) and state.is_complete(status):
+    current, rolls_back = observed.current, _rolls_back(observed)
+    if (
+        current
+        and (rolls_back or ROLLOUT_RECORD in current.metadata.annotations)
+        and observed.is_complete(status)
+    ):
         # Its revision and its record must be up to date first.
         is_ready = not (
-            state.hold
-            or REVISIONS.raising(current, state.old)
-            or changed(current.metadata.annotations, state.holding.notes)
+            observed.hold
+            or REVISIONS.raising(current, observed.old)
+            or changed(current.metadata.annotations, observed.holding.notes)
         )
-        return mark(current, REVISIONS) if is_ready else []
+        return mark_completed(current, REVISIONS) if is_ready else []
     # The policy may have been turned on together with a new template.
-    if rolls_back and not state.last_completed and (earlier := state.reported_complete):
-        return [] if PROGRESS in earlier.metadata.annotations else mark(earlier, REVISIONS)
+    if rolls_back and not observed.last_completed and (earlier := observed.reported_complete):
+        return [] if ROLLOUT_RECORD in earlier.metadata.annotations else mark_completed(earlier, REVISIONS)
     return []
 
 
-def roll_back(state: State, step: Step, status: DeploymentStatus) -> Update | None:
+def roll_back(observed: ObservedDeployment, step: SizingResult, status: DeploymentStatus) -> Update | None:
     """Only a completed revision is returned to, and never left again, so two bad ones cannot alternate."""
-    if not (step.rolling and _rolls_back(state)):
+    if not (step.rolling and _rolls_back(observed)):
         return None
-    progressing, fallback = find(status.conditions, PROGRESSING), state.last_completed
-    if not (progressing and progressing.reason == TIMED_OUT) or fallback is None or fallback is state.current:
+    progressing, fallback = find(status.conditions, PROGRESSING), observed.last_completed
+    if (
+        not (progressing and progressing.reason == TIMED_OUT)
+        or fallback is None
+        or fallback is observed.current
+    ):
         return None
-    if same_template(fallback.spec.template, state.deployment.spec.template):
+    if same_template(fallback.spec.template, observed.deployment.spec.template):
         return None  # Two sets have this template, so going back would change nothing.
-    failed = f"revision {REVISIONS.of(state.current)}" if state.current else "the new template"
+    failed = f"revision {REVISIONS.of(observed.current)}" if observed.current else "the new template"
     reason = (
-        f"{failed} made no progress for {state.deployment.spec.progress_deadline_seconds}s; "
+        f"{failed} made no progress for {observed.deployment.spec.progress_deadline_seconds}s; "
         f"returning to revision {REVISIONS.of(fallback)}, the last that completed"
     )
     annotations = {ROLLED_BACK: reason, CHANGE_CAUSE: fallback.metadata.annotations.get(CHANGE_CAUSE)}
-    return return_to(state.deployment, fallback, annotations, reason)
+    return return_to(observed.deployment, fallback, annotations, reason)
 
 
-def _rolls_back(state: State) -> bool:
-    return state.context.policy.auto_rollback and not state.deployment.metadata.deletion_timestamp
+def _rolls_back(observed: ObservedDeployment) -> bool:
+    return observed.context.policy.auto_rollback and not observed.deployment.metadata.deletion_timestamp

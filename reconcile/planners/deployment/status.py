@@ -8,7 +8,7 @@ from attrs import evolve
 
 from reconcile import waits
 from reconcile.model.actions import Action, SetStatus
-from reconcile.model.annotations import BEST
+from reconcile.model.annotations import HIGH_WATER_MARK
 from reconcile.model.deployment import REVISION, DeploymentStatus
 from reconcile.model.frozen import Document
 from reconcile.model.kinds import DEPLOYMENT
@@ -23,14 +23,14 @@ from reconcile.planners.deployment.deadline import (
     note_pause,
     note_progress,
 )
-from reconcile.planners.deployment.observed import PROGRESSING, TIMED_OUT, State, Step
+from reconcile.planners.deployment.observed import PROGRESSING, TIMED_OUT, ObservedDeployment, SizingResult
 from reconcile.rules.conditions import find, just_after, with_condition, without
 from reconcile.rules.explain import counted, explain_set
 from reconcile.rules.metadata import annotate
 from reconcile.waits import Wait
 
 # Gives the conditions that speak of a rollout's progress.
-Judge: TypeAlias = Callable[[State, Conditions, Counters], Conditions]
+Judge: TypeAlias = Callable[[ObservedDeployment, Conditions, Counters], Conditions]
 
 
 class Report(NamedTuple):
@@ -39,10 +39,12 @@ class Report(NamedTuple):
     actions: list[Action]
 
 
-def report_on(state: State, step: Step, *, is_refreshed: bool, judge: Judge | None = None) -> Report:
+def report_on(
+    observed: ObservedDeployment, step: SizingResult, *, is_refreshed: bool, judge: Judge | None = None
+) -> Report:
     # The workload takes its revision from the current set, but only once that set is up to date.
-    leading = state.current if is_refreshed else None
-    deployment, status = state.deployment, _next_status(state, step, leading, judge)
+    current_or_newest = observed.current if is_refreshed else None
+    deployment, status = observed.deployment, _next_status(observed, step, current_or_newest, judge)
     actions: list[Action] = []
     if status is not deployment.status and status != deployment.status:
         if step.collision:
@@ -61,42 +63,46 @@ def report_on(state: State, step: Step, *, is_refreshed: bool, judge: Judge | No
                 code="HashCollision" if step.collision else "StatusUpdated",
             )
         )
-    revision = leading and leading.metadata.annotations.get(REVISION)
+    revision = current_or_newest and current_or_newest.metadata.annotations.get(REVISION)
     if revision and revision != deployment.metadata.annotations.get(REVISION):
         actions += annotate(
             deployment, {REVISION: revision}, "its revision follows the current set's", code="RevisionUpdated"
         )
-    if (best := best_so_far(state, status)) != deployment.metadata.annotations.get(BEST):
+    if (best := best_so_far(observed, status)) != deployment.metadata.annotations.get(HIGH_WATER_MARK):
         actions += annotate(
             deployment,
-            {BEST: best},
+            {HIGH_WATER_MARK: best},
             "after a setback, only a new best renews the deadline" if best else "its rollout is over",
             code="ProgressRecorded",
         )
     return Report(status, find(status.conditions, PROGRESSING), actions)
 
 
-def _next_status(state: State, step: Step, leading: PodSet | None, judge: Judge | None) -> DeploymentStatus:
-    conditions, stored = note_pause(state), state.deployment.status
+def _next_status(
+    observed: ObservedDeployment, step: SizingResult, current_or_newest: PodSet | None, judge: Judge | None
+) -> DeploymentStatus:
+    conditions, stored = note_pause(observed), observed.deployment.status
     if step.collision:
         return evolve(stored, conditions=conditions, collision_count=(stored.collision_count or 0) + 1)
     if judge:
-        return _status_of(state, step.sizes, conditions, judge)
-    if leading and (step.created or not find(conditions, PROGRESSING)):
-        conditions = note_new_set(state, conditions, "Created" if step.created else "Found", leading.name)
-    if not leading:
-        conditions = note_new_template(state, step, conditions)
-    return _status_of(state, step.sizes, conditions, note_progress if step.rolling else None)
+        return _status_of(observed, step.sizes, conditions, judge)
+    if current_or_newest and (step.created or not find(conditions, PROGRESSING)):
+        conditions = note_new_set(
+            observed, conditions, "Created" if step.created else "Found", current_or_newest.name
+        )
+    if not current_or_newest:
+        conditions = note_new_template(observed, step, conditions)
+    return _status_of(observed, step.sizes, conditions, note_progress if step.rolling else None)
 
 
 def _status_of(
-    state: State, sizes: Mapping[str, int], conditions: Conditions, judge: Judge | None
+    observed: ObservedDeployment, sizes: Mapping[str, int], conditions: Conditions, judge: Judge | None
 ) -> DeploymentStatus:
     """The status once the sets have `sizes`. It is the stored one itself if nothing differs."""
-    stored, generation = state.deployment.status, state.deployment.metadata.generation
+    stored, generation = observed.deployment.status, observed.deployment.metadata.generation
     asked = pods = ready = available = 0
     terminating = None
-    for replica_set in state.sets:
+    for replica_set in observed.sets:
         reported = replica_set.status
         asked += sizes.get(replica_set.metadata.name, replica_set.spec.replicas)
         pods += reported.replicas
@@ -106,21 +112,21 @@ def _status_of(
             terminating = (terminating or 0) + reported.terminating_replicas
     # A sum is known only if every set that has ever reported has a part in it.
     if terminating is not None and any(
-        each.status.observed_generation and each.status.terminating_replicas is None for each in state.sets
+        each.status.observed_generation and each.status.terminating_replicas is None for each in observed.sets
     ):
         terminating = None
-    updated = state.current.status.replicas if state.current else 0
+    updated = observed.current.status.replicas if observed.current else 0
     unavailable = asked - available if asked > available else 0
 
-    conditions = _note_availability(state, conditions, available)
+    conditions = _note_availability(observed, conditions, available)
     if judge:
         conditions = _mirror_failure(
-            state, judge(state, conditions, Counters(pods, updated, ready, available))
+            observed, judge(observed, conditions, Counters(pods, updated, ready, available))
         )
     selector, compared = stored.selector, terminating
-    if state.deployment.kind is not DEPLOYMENT and state.deployment.kind != DEPLOYMENT:
+    if observed.deployment.kind is not DEPLOYMENT and observed.deployment.kind != DEPLOYMENT:
         # A CRD may prune these two, so their absence is no reason to write. They go along when there is one.
-        selector = selector if isinstance(selector, Document) else str(state.deployment.spec.selector)
+        selector = selector if isinstance(selector, Document) else str(observed.deployment.spec.selector)
         compared = None if stored.terminating_replicas is None else terminating
     if (
         conditions is stored.conditions
@@ -146,50 +152,52 @@ def _status_of(
     )
 
 
-def _note_availability(state: State, conditions: Conditions, available: int) -> Conditions:
-    if available >= state.budget.floor:
+def _note_availability(observed: ObservedDeployment, conditions: Conditions, available: int) -> Conditions:
+    if available >= observed.budget.floor:
         verdict = "True", "MinimumReplicasAvailable", "Deployment has minimum availability."
     else:
         verdict = "False", "MinimumReplicasUnavailable", "Deployment does not have minimum availability."
-    return with_condition(conditions, "Available", *verdict, state.context.now)
+    return with_condition(conditions, "Available", *verdict, observed.context.now)
 
 
-def _mirror_failure(state: State, conditions: Conditions) -> Conditions:
-    for replica_set in (state.current, *state.old):
+def _mirror_failure(observed: ObservedDeployment, conditions: Conditions) -> Conditions:
+    for replica_set in (observed.current, *observed.old):
         if (
             replica_set
             and replica_set.status.conditions
             and (failure := find(replica_set.status.conditions, "ReplicaFailure"))
         ):
-            since = failure.last_transition_time or state.context.now
+            since = failure.last_transition_time or observed.context.now
             return with_condition(
                 conditions, failure.type, failure.status, failure.reason or None, failure.message, since
             )
     return without(conditions, "ReplicaFailure")
 
 
-def explain(state: State, step: Step, progressing: Condition | None) -> list[Wait]:
+def explain(observed: ObservedDeployment, step: SizingResult, progressing: Condition | None) -> list[Wait]:
     sizes = step.sizes
     causes: list[Wait] = []
     if progressing and progressing.reason == TIMED_OUT:
         causes.append(waits.RolloutFailed(progressing.message or TIMED_OUT))
     # After a change of size the limits are not known to bind: the next plan may well go on.
-    if step.rolling and not sizes and state.current and _is_unfinished(state, state.current):
-        causes += state.strategy.waits_for(state, state.current)
-    for replica_set in state.sets:
+    if step.rolling and not sizes and observed.current and _is_unfinished(observed, observed.current):
+        causes += observed.strategy.waits_for(observed, observed.current)
+    for replica_set in observed.sets:
         size = sizes.get(replica_set.metadata.name)
-        if size is None and (replica_set.spec.replicas or replica_set is state.current):
-            causes += explain_set(replica_set, state.context)
+        if size is None and (replica_set.spec.replicas or replica_set is observed.current):
+            causes += explain_set(replica_set, observed.context)
         elif size and replica_set.available < size:
             causes.append(waits.Unavailable(replica_set.name, replica_set.available, size))
     return causes
 
 
-def _is_unfinished(state: State, current: PodSet) -> bool:
-    in_use = [each for each in state.old if each.spec.replicas or each.status.replicas]
-    return bool(in_use) or current.spec.replicas != state.budget.replicas
+def _is_unfinished(observed: ObservedDeployment, current: PodSet) -> bool:
+    in_use = [each for each in observed.old if each.spec.replicas or each.status.replicas]
+    return bool(in_use) or current.spec.replicas != observed.budget.replicas
 
 
-def wake_at(state: State, step: Step, progressing: Condition | None) -> datetime | None:
-    deadline = deadline_of(state, progressing) if step.rolling or step.sizes else None
-    return just_after(deadline) if deadline and deadline >= state.context.now else None
+def wake_at(
+    observed: ObservedDeployment, step: SizingResult, progressing: Condition | None
+) -> datetime | None:
+    deadline = deadline_of(observed, progressing) if step.rolling or step.sizes else None
+    return just_after(deadline) if deadline and deadline >= observed.context.now else None

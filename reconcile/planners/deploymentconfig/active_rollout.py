@@ -4,13 +4,13 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from reconcile.model import deploymentconfig as keys
-from reconcile.model.annotations import Record
+from reconcile.model.annotations import RolloutRecord
 from reconcile.model.deploymentconfig import ConfigStrategy
 from reconcile.model.sets import PodSet
 from reconcile.planners.deploymentconfig.observed import (
     COMPLETE,
     RUNNING,
-    State,
+    ObservedConfig,
     encoded_config,
     encoded_wire,
     last_complete,
@@ -22,7 +22,7 @@ from reconcile.planners.deploymentconfig.status import PROGRESSING, counters_adv
 from reconcile.planners.deploymentconfig.triggers import template_changed
 from reconcile.rules.conditions import find
 from reconcile.rules.explain import explain_set
-from reconcile.rules.hold import NOT_HOLDING, Holding, inherited_hold, is_concerned, under_hold
+from reconcile.rules.hold import NO_HOLD, HoldState, inherited_hold, may_have_hold, under_hold
 from reconcile.rules.metadata import recorded_count
 from reconcile.rules.revisions import Revisions
 from reconcile.rules.stable import record_of
@@ -32,8 +32,8 @@ from reconcile.wire.converter import unstructure
 _VERSIONS = Revisions(keys.VERSION, history_key="")
 
 
-class Rollout(NamedTuple):
-    state: State
+class ActiveRollout(NamedTuple):
+    observed: ObservedConfig
     new: PodSet
     # Every other controller. The source is the one among them that last completed.
     old: list[PodSet]
@@ -44,7 +44,7 @@ class Rollout(NamedTuple):
     former_target: int | None
     # None where its clock starts with this plan: it is new, has been held, or has no start on record.
     started: datetime | None
-    holding: Holding
+    holding: HoldState
 
     @property
     def rescaled(self) -> bool:
@@ -52,7 +52,9 @@ class Rollout(NamedTuple):
 
     @property
     def deadline(self) -> datetime:
-        return (self.started or self.state.context.second) + timedelta(seconds=self.strategy.deadline_seconds)
+        return (self.started or self.observed.context.second) + timedelta(
+            seconds=self.strategy.deadline_seconds
+        )
 
     @property
     def patience(self) -> timedelta:
@@ -61,51 +63,55 @@ class Rollout(NamedTuple):
     @property
     def timeout(self) -> datetime:
         """When the rollout will have stood still for too long."""
-        progressing = find(self.state.config.status.conditions, PROGRESSING)
+        progressing = find(self.observed.config.status.conditions, PROGRESSING)
         last_move = progressing.last_update_time if progressing and _clock_runs(self.new) else None
-        if counters_advanced(self.state, self.new):
-            last_move = self.state.context.second
-        return max(filter(None, (self.started, last_move)), default=self.state.context.second) + self.patience
+        if counters_advanced(self.observed, self.new):
+            last_move = self.observed.context.second
+        return (
+            max(filter(None, (self.started, last_move)), default=self.observed.context.second) + self.patience
+        )
 
-    def behind(self, *controllers: PodSet | None) -> list[Wait]:
+    def behind(self, *rcs: PodSet | None) -> list[Wait]:
         """Why no move may be made yet: each waits until the one before has had its effect."""
         return [
             wait
-            for each in controllers
+            for each in rcs
             if each and each.status.replicas != each.size
-            for wait in explain_set(each, self.state.context)
+            for wait in explain_set(each, self.observed.context)
             or [StatusLagging(each.name, each.size, each.status.replicas)]
         ]
 
 
-def rollout_of(state: State, new: PodSet) -> Rollout:
-    annotations, spec = new.metadata.annotations, state.config.spec
+def rollout_of(observed: ObservedConfig, new: PodSet) -> ActiveRollout:
+    annotations, spec = new.metadata.annotations, observed.config.spec
     recorded = recorded_count(new, keys.TARGET_REPLICAS)
     target = spec.replicas if not spec.paused else new.size if recorded is None else recorded
-    old = [each for each in state.owned if each is not new]
+    old = [each for each in observed.owned if each is not new]
     source = last_complete(old)
-    return Rollout(
-        state,
+    return ActiveRollout(
+        observed,
         new,
         old,
         source=source,
-        holding=_holding(state, new, source, target, recorded),
-        strategy=_strategy_of(state, new),
+        holding=_holding(observed, new, source, target, recorded),
+        strategy=_strategy_of(observed, new),
         target=target,
         former_target=None if recorded == target else recorded,
         started=read_stamp(annotations.get(keys.STARTED_AT, "")) if _clock_runs(new) else None,
     )
 
 
-def _holding(state: State, new: PodSet, source: PodSet | None, target: int, sized_for: int | None) -> Holding:
+def _holding(
+    observed: ObservedConfig, new: PodSet, source: PodSet | None, target: int, sized_for: int | None
+) -> HoldState:
     """The stable set needs no choosing: a controller's phase says whether it completed."""
-    policy, old = state.context.policy, state.owned[:-1]
-    if source is None or not is_concerned(policy, new):
-        return NOT_HOLDING
+    policy, old = observed.context.policy, observed.owned[:-1]
+    if source is None or not may_have_hold(policy, new):
+        return NO_HOLD
     if (record := record_of(new, _VERSIONS)) is None:
         hold_at = inherited_hold(old, _VERSIONS)
         done = _is_return(new, old) or (hold_at is None and not any(each.size for each in old))
-        record = Record(revision=version_of(new), stable=source.name, done=done, hold_at=hold_at)
+        record = RolloutRecord(revision=version_of(new), stable=source.name, done=done, hold_at=hold_at)
     return under_hold(policy, target, new, source, record, sized_for)
 
 
@@ -121,9 +127,9 @@ def _clock_runs(new: PodSet) -> bool:
     return phase_of(new) == RUNNING and keys.HELD not in new.metadata.annotations
 
 
-def _strategy_of(state: State, new: PodSet) -> ConfigStrategy:
+def _strategy_of(observed: ObservedConfig, new: PodSet) -> ConfigStrategy:
     """The strategy of the config as it was when the version was made, or else as it is."""
-    own, wire = state.config.spec.strategy, encoded_wire(new)
+    own, wire = observed.config.spec.strategy, encoded_wire(new)
     if wire is None or wire["spec"].get("strategy") == unstructure(own):
         return own
     made_from = encoded_config(new)

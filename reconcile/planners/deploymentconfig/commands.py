@@ -14,14 +14,14 @@ from reconcile.model.deploymentconfig import (
     ImageChangeParams,
     VersionRequest,
 )
-from reconcile.model.errors import InvalidInput, about, concerning, expected
+from reconcile.model.errors import InvalidInput, errors_name_object, expected, with_object
 from reconcile.model.index import Index
 from reconcile.model.kinds import REPLICATION_CONTROLLER
 from reconcile.model.plan import Plan
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import all_containers
-from reconcile.planners.deploymentconfig.observed import FAILED, NEW, encoded_config, phase_of, survey
-from reconcile.planners.deploymentconfig.replication_controllers import controller_name
+from reconcile.planners.deploymentconfig.observed import FAILED, NEW, encoded_config, observe, phase_of
+from reconcile.planners.deploymentconfig.replication_controllers import rc_name
 from reconcile.planners.deploymentconfig.status import set_status
 from reconcile.planners.deploymentconfig.triggers import (
     CONFIG_CHANGE,
@@ -119,11 +119,11 @@ def retry(config: DeploymentConfig, index: Index) -> Plan:
     if phase_of(failed) != FAILED:
         problem = f"rollout #{version} is {phase_of(failed).lower()}; only failed deployments can be retried."
         raise _refusal(config, "status.latestVersion", problem)
-    state, _ = survey(config, lookup_context(index))
+    observed, _ = observe(config, lookup_context(index))
     reason = f"rollout #{version} is retried"
     actions: list[Action] = [
         Delete(pod.name, grace_period_seconds=0, reason=reason, target=pod.ref, code="RolloutRetried")
-        for pod in state.rollout_pods(failed)
+        for pod in observed.rollout_pods(failed)
     ]
     actions += annotate(
         failed,
@@ -141,7 +141,7 @@ def _next_version(
     config: DeploymentConfig, updated: DeploymentConfig, details: Details | None, reason: str
 ) -> Plan:
     """One write to the object itself, which the role `edit` may make, and which cannot half succeed."""
-    with concerning(config.ref):
+    with errors_name_object(config.ref):
         version = next_number(config.status.latest_version, "status.latestVersion")
     patch = {**patch_for(config, updated), "status": {"latestVersion": version}}
     update = Update(config.name, patch, reason=reason, code="VersionStarted", target=config.ref)
@@ -174,7 +174,7 @@ def _cause(config: DeploymentConfig, previous: tuple[PodSet, DeploymentConfig] |
 def _revision_to_return_to(config: DeploymentConfig, revision: int | None) -> int:
     latest = config.status.latest_version
     if revision is not None and (type(revision) is not int or revision < 0):
-        raise about(config.ref, expected("a version number", revision, "revision"))
+        raise with_object(config.ref, expected("a version number", revision, "revision"))
     if latest == 0:
         raise _refusal(config, "status.latestVersion", "cannot rollback an undeployed config")
     if latest == 1:
@@ -186,19 +186,17 @@ def _revision_to_return_to(config: DeploymentConfig, revision: int | None) -> in
 
 
 def _controller(config: DeploymentConfig, index: Index, version: int) -> PodSet:
-    name = controller_name(config, version)
+    name = rc_name(config, version)
     if named := index.get(PodSet, REPLICATION_CONTROLLER, config.metadata.namespace, name):
         return named
     raise _refusal(config, "sets", f"ReplicationController {name} is not among them")
 
 
 def _version(config: DeploymentConfig, index: Index, version: int) -> tuple[PodSet, DeploymentConfig]:
-    controller = _controller(config, index, version)
-    if made_from := encoded_config(controller):
-        return controller, made_from
-    raise InvalidInput(
-        f"metadata.annotations[{keys.ENCODED_CONFIG}]", "cannot be decoded", str(controller.ref)
-    )
+    rc = _controller(config, index, version)
+    if made_from := encoded_config(rc):
+        return rc, made_from
+    raise InvalidInput(f"metadata.annotations[{keys.ENCODED_CONFIG}]", "cannot be decoded", str(rc.ref))
 
 
 def _refusal(config: DeploymentConfig, path: str, problem: str) -> InvalidInput:

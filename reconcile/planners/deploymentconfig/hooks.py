@@ -19,7 +19,7 @@ from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POD
 from reconcile.model.objects import Ref
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import all_containers
-from reconcile.planners.deploymentconfig.active_rollout import Rollout
+from reconcile.planners.deploymentconfig.active_rollout import ActiveRollout
 from reconcile.rules.context import Fault
 from reconcile.rules.explain import troubles
 from reconcile.rules.ownership import reference_to
@@ -30,7 +30,7 @@ from reconcile.wire.templates.stored import stored_template
 _TAG = re.compile(r"[a-z0-9][a-z0-9-]{0,62}/[a-z0-9][a-z0-9._-]{0,119}:\w[\w.-]{0,127}", re.ASCII)
 
 
-class Stage(NamedTuple):
+class PhaseResult(NamedTuple):
     """What one stage of a rollout asks for, and whether the next may follow in the same plan."""
 
     actions: Sequence[Action] = ()
@@ -39,10 +39,10 @@ class Stage(NamedTuple):
     failure: str | None = None
 
 
-OVER = Stage(over=True)
+OVER = PhaseResult(over=True)
 
 
-def run_hook(rollout: Rollout, stage: str) -> Stage:
+def run_hook(rollout: ActiveRollout, stage: str) -> PhaseResult:
     hook = rollout.strategy.hook(stage)
     if hook is None:
         return OVER
@@ -50,11 +50,11 @@ def run_hook(rollout: Rollout, stage: str) -> Stage:
         return _tag_images(rollout, stage, hook)
     name = pod_name(rollout.new, f"hook-{stage}")
     running = waits.HookRunning(stage, name)
-    pod = rollout.state.pod_named(name)
+    pod = rollout.observed.pod_named(name)
     if pod is None:
         create = hook_pod(rollout, stage, run, retries=hook.failure_policy == "Retry")
         return (
-            Stage([create], [running])
+            PhaseResult([create], [running])
             if create
             else _failed(hook, stage, f"there is no container {run.container_name}")
         )
@@ -63,14 +63,14 @@ def run_hook(rollout: Rollout, stage: str) -> Stage:
     # One that is being deleted has not failed by itself. It runs again once it is gone.
     if pod.status.phase == "Failed" and not pod.metadata.deletion_timestamp:
         return _failed(hook, stage, f"pod {name} failed")
-    return Stage(waiting=[running, *troubles([pod])])
+    return PhaseResult(waiting=[running, *troubles([pod])])
 
 
-def _failed(hook: Hook, stage: str, why: str) -> Stage:
-    return OVER if hook.failure_policy == "Ignore" else Stage(failure=f"the {stage} hook failed: {why}")
+def _failed(hook: Hook, stage: str, why: str) -> PhaseResult:
+    return OVER if hook.failure_policy == "Ignore" else PhaseResult(failure=f"the {stage} hook failed: {why}")
 
 
-def _tag_images(rollout: Rollout, stage: str, hook: Hook) -> Stage:
+def _tag_images(rollout: ActiveRollout, stage: str, hook: Hook) -> PhaseResult:
     images = {
         each.get("name"): each.get("image") for each in all_containers(rollout.new.spec.template.spec.thaw())
     }
@@ -102,24 +102,24 @@ def _tag_images(rollout: Rollout, stage: str, hook: Hook) -> Stage:
     return (_failed(hook, stage, failures[0]) if failures else OVER)._replace(actions=actions)
 
 
-def _is_tagged(rollout: Rollout, target: Ref, image: str) -> bool:
+def _is_tagged(rollout: ActiveRollout, target: Ref, image: str) -> bool:
     stream_name, _, tag_name = target.name.partition(":")
-    stream = rollout.state.context.index.get(ImageStream, IMAGE_STREAM, target.namespace, stream_name)
+    stream = rollout.observed.context.index.get(ImageStream, IMAGE_STREAM, target.namespace, stream_name)
     sources = [each.from_ for each in stream.spec.tags if each.name == tag_name] if stream else []
     return any(source and (source.kind, source.name) == ("DockerImage", image) for source in sources)
 
 
-def pod_name(controller: PodSet, suffix: str) -> str:
-    name = f"{controller.name}-{suffix}"
+def pod_name(rc: PodSet, suffix: str) -> str:
+    name = f"{rc.name}-{suffix}"
     if len(name) <= 253:
         return name
     checksum = 0x811C9DC5  # FNV-1a, as OpenShift's tools expect.
-    for byte in controller.name.encode():
+    for byte in rc.name.encode():
         checksum = (checksum ^ byte) * 0x01000193 % 2**32
-    return f"{controller.name[: 243 - len(suffix)]}-{checksum:08x}-{suffix}"
+    return f"{rc.name[: 243 - len(suffix)]}-{checksum:08x}-{suffix}"
 
 
-def hook_pod(rollout: Rollout, stage: str, run: ExecNewPod, *, retries: bool) -> Create | None:
+def hook_pod(rollout: ActiveRollout, stage: str, run: ExecNewPod, *, retries: bool) -> Create | None:
     """None if the container that the hook names does not exist."""
     template = _checked_spec(rollout)
     like = next(
@@ -137,11 +137,13 @@ def hook_pod(rollout: Rollout, stage: str, run: ExecNewPod, *, retries: bool) ->
         "name": "lifecycle",
         "command": list(run.command),
         **_picked(like, "image", "imagePullPolicy", "workingDir", "resources", "securityContext"),
-        **({} if rollout.state.context.reproduces(Fault.HOOK_LACKS_ENV_FROM) else _picked(like, "envFrom")),
+        **(
+            {} if rollout.observed.context.reproduces(Fault.HOOK_LACKS_ENV_FROM) else _picked(like, "envFrom")
+        ),
         "env": _environment(rollout, [*(like.get("env") or ()), *map(unstructure, run.env)]),
         **({"volumeMounts": mounts} if mounts else {}),
     }
-    seconds_left = int((rollout.deadline - rollout.state.context.second).total_seconds())
+    seconds_left = int((rollout.deadline - rollout.observed.context.second).total_seconds())
     spec = {
         "containers": [container],
         **({"volumes": volumes} if volumes else {}),
@@ -153,7 +155,7 @@ def hook_pod(rollout: Rollout, stage: str, run: ExecNewPod, *, retries: bool) ->
     return _create(rollout, f"hook-{stage}", labels, {}, spec, f"the {stage} hook is due")
 
 
-def deployer_pod(rollout: Rollout, image: str) -> Create:
+def deployer_pod(rollout: ActiveRollout, image: str) -> Create:
     strategy, custom = rollout.strategy, rollout.strategy.custom_params or CustomParams()
     container = {
         "name": "deployment",
@@ -180,33 +182,33 @@ def deployer_pod(rollout: Rollout, image: str) -> Create:
         "shareProcessNamespace": False,
         "activeDeadlineSeconds": strategy.deadline_seconds,
     }
-    annotations = {keys.CONFIG_NAME: rollout.state.config.name}
+    annotations = {keys.CONFIG_NAME: rollout.observed.config.name}
     return _create(rollout, "deploy", {}, annotations, spec, "the strategy runs a program of its own")
 
 
 def _create(
-    rollout: Rollout, suffix: str, labels: Json, annotations: Json, spec: Json, reason: str
+    rollout: ActiveRollout, suffix: str, labels: Json, annotations: Json, spec: Json, reason: str
 ) -> Create:
-    owner, strategy = rollout.new, rollout.strategy
-    target = Ref(POD, owner.metadata.namespace, pod_name(owner, suffix))
+    rc, strategy = rollout.new, rollout.strategy
+    target = Ref(POD, rc.metadata.namespace, pod_name(rc, suffix))
     metadata = {
         "name": target.name,
         "namespace": target.namespace,
-        "labels": {**strategy.labels, keys.ROLLOUT_POD_FOR: owner.name, **labels},
-        "annotations": {**strategy.annotations, keys.DEPLOYMENT_NAME: owner.name, **annotations},
-        "ownerReferences": [unstructure(reference_to(owner))],
+        "labels": {**strategy.labels, keys.ROLLOUT_POD_FOR: rc.name, **labels},
+        "annotations": {**strategy.annotations, keys.DEPLOYMENT_NAME: rc.name, **annotations},
+        "ownerReferences": [unstructure(reference_to(rc))],
     }
     spec = {**spec, "terminationGracePeriodSeconds": 10}
     manifest = Document({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
     return Create(target.name, manifest=manifest, reason=reason, target=target, code="PodCreated")
 
 
-def _checked_spec(rollout: Rollout) -> Json:
+def _checked_spec(rollout: ActiveRollout) -> Json:
     stored_template(rollout.new)  # Only a template of the right shape can be picked apart.
     return rollout.new.spec.template.spec.thaw()
 
 
-def _environment(rollout: Rollout, variables: Iterable[Json]) -> list[Json]:
+def _environment(rollout: ActiveRollout, variables: Iterable[Json]) -> list[Json]:
     """A later variable takes the place of an earlier one of the same name."""
     whose = [
         {"name": "OPENSHIFT_DEPLOYMENT_NAME", "value": rollout.new.name},

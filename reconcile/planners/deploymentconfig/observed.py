@@ -15,7 +15,7 @@ from reconcile.model.pods import Pod
 from reconcile.model.selectors import Selector
 from reconcile.model.sets import PodSet
 from reconcile.rules.context import Context
-from reconcile.rules.limits import Budget, budget_for, no_leeway
+from reconcile.rules.limits import RolloutLimits, no_leeway, rollout_limits
 from reconcile.rules.metadata import whole_number
 from reconcile.rules.ownership import claim
 from reconcile.rules.scaling import scaling
@@ -26,7 +26,7 @@ from reconcile.wire.times import read_time
 NEW, PENDING, RUNNING, COMPLETE, FAILED = "New", "Pending", "Running", "Complete", "Failed"
 
 
-class State(NamedTuple):
+class ObservedConfig(NamedTuple):
     config: DeploymentConfig
     context: Context
     # In order of version.
@@ -39,15 +39,15 @@ class State(NamedTuple):
         return self.context.policy.deployer == "planner"
 
     @property
-    def budget(self) -> Budget:
+    def budget(self) -> RolloutLimits:
         """By the config as it is now. A rollout under way goes by the strategy that it began with."""
         replicas, rolling = self.config.spec.replicas, self.config.spec.strategy.rolling
-        return budget_for(replicas, *rolling.limits) if rolling else no_leeway(replicas)
+        return rollout_limits(replicas, *rolling.limits) if rolling else no_leeway(replicas)
 
-    def rollout_pods(self, controller: PodSet) -> list[Pod]:
+    def rollout_pods(self, rc: PodSet) -> list[Pod]:
         """The pods of its deployer and of its hooks."""
-        selector = Selector(match_labels=Labels({keys.ROLLOUT_POD_FOR: controller.name}))
-        pods = self.context.index.selected(Pod, POD, controller.metadata.namespace, selector)
+        selector = Selector(match_labels=Labels({keys.ROLLOUT_POD_FOR: rc.name}))
+        pods = self.context.index.selected(Pod, POD, rc.metadata.namespace, selector)
         return sorted(pods, key=lambda pod: pod.name)
 
     def pod_named(self, name: str) -> Pod | None:
@@ -64,53 +64,53 @@ class Work(NamedTuple):
     moved: bool = False
 
 
-def survey(config: DeploymentConfig, context: Context) -> tuple[State, list[Action]]:
+def observe(config: DeploymentConfig, context: Context) -> tuple[ObservedConfig, list[Action]]:
     """The controllers that the config owns, and the releases and adoptions that make them so."""
     selector = Selector(match_labels=Labels({keys.CONFIG_NAME: config.metadata.name}))
     owned, actions = claim(config, selector, PodSet, REPLICATION_CONTROLLER, context.index)
     owned.sort(key=version_of)
     wanted = config.status.latest_version
     latest = owned[-1] if owned and wanted > 0 and version_of(owned[-1]) == wanted else None
-    return State(config, context, owned, latest, last_complete(owned)), actions
+    return ObservedConfig(config, context, owned, latest, last_complete(owned)), actions
 
 
-def last_complete(controllers: list[PodSet]) -> PodSet | None:
-    for controller in reversed(controllers):
-        if phase_of(controller) == COMPLETE and version_of(controller) > 0:
-            return controller
+def last_complete(rcs: list[PodSet]) -> PodSet | None:
+    for rc in reversed(rcs):
+        if phase_of(rc) == COMPLETE and version_of(rc) > 0:
+            return rc
     return None
 
 
-def version_of(controller: PodSet) -> int:
-    version = whole_number(controller.metadata.annotations.get(keys.VERSION))
+def version_of(rc: PodSet) -> int:
+    version = whole_number(rc.metadata.annotations.get(keys.VERSION))
     return -1 if version is None else version
 
 
-def phase_of(controller: PodSet) -> str:
-    return controller.metadata.annotations.get(keys.PHASE, "")
+def phase_of(rc: PodSet) -> str:
+    return rc.metadata.annotations.get(keys.PHASE, "")
 
 
-def is_finished(controller: PodSet) -> bool:
-    return phase_of(controller) in (COMPLETE, FAILED)
+def is_finished(rc: PodSet) -> bool:
+    return phase_of(rc) in (COMPLETE, FAILED)
 
 
-def is_cancelled(controller: PodSet) -> bool:
-    return controller.metadata.annotations.get(keys.CANCELLED, "").lower() == "true"
+def is_cancelled(rc: PodSet) -> bool:
+    return rc.metadata.annotations.get(keys.CANCELLED, "").lower() == "true"
 
 
-def encoded_wire(controller: PodSet) -> Json | None:
+def encoded_wire(rc: PodSet) -> Json | None:
     """The config that the controller was made from, if that has a spec that can be parsed."""
     try:
-        wire = json.loads(controller.metadata.annotations.get(keys.ENCODED_CONFIG, ""))
+        wire = json.loads(rc.metadata.annotations.get(keys.ENCODED_CONFIG, ""))
     except (ValueError, RecursionError):
         return None
     return wire if isinstance(wire, dict) and isinstance(wire.get("spec"), dict) else None
 
 
-def encoded_config(controller: PodSet) -> DeploymentConfig | None:
-    if (wire := encoded_wire(controller)) is None:
+def encoded_config(rc: PodSet) -> DeploymentConfig | None:
+    if (wire := encoded_wire(rc)) is None:
         return None
-    meta = controller.metadata
+    meta = rc.metadata
     try:
         metadata = {"name": meta.name, "namespace": meta.namespace, "uid": "encoded"}
         return read_as(DeploymentConfig, DEPLOYMENT_CONFIG, {"metadata": metadata, "spec": wire["spec"]})
@@ -129,5 +129,5 @@ def read_stamp(text: str) -> datetime | None:
         return None
 
 
-def scale(controller: PodSet, size: int, reason: str) -> list[Action]:
-    return [] if size == controller.spec.replicas else [scaling(controller, size, reason)]
+def scale(rc: PodSet, size: int, reason: str) -> list[Action]:
+    return [] if size == rc.spec.replicas else [scaling(rc, size, reason)]

@@ -10,7 +10,7 @@ from reconcile.model.reports import Revision, RolloutState, Status
 from reconcile.model.selectors import Selector
 from reconcile.planners.deploymentconfig import commands
 from reconcile.planners.deploymentconfig.deployer import unholdable_strategy
-from reconcile.planners.deploymentconfig.observed import is_finished, phase_of, survey, version_of
+from reconcile.planners.deploymentconfig.observed import is_finished, observe, phase_of, version_of
 from reconcile.planners.deploymentconfig.status import PROGRESSING
 from reconcile.planners.deploymentconfig.triggers import template_changed
 from reconcile.rules.conditions import find
@@ -21,9 +21,9 @@ from reconcile.wire.converter import read_annotation
 
 
 def overview(config: DeploymentConfig, context: Context) -> Overview:
-    state, _ = survey(config, context)
-    wanted = None if state.latest and template_changed(config, state.latest) else state.latest
-    return Overview(state.owned, wanted, state.budget)
+    observed, _ = observe(config, context)
+    wanted = None if observed.latest and template_changed(config, observed.latest) else observed.latest
+    return Overview(observed.owned, wanted, observed.budget)
 
 
 def status(config: DeploymentConfig, context: Context) -> Status:
@@ -31,20 +31,20 @@ def status(config: DeploymentConfig, context: Context) -> Status:
 
 
 def history(config: DeploymentConfig, context: Context) -> Iterator[Revision]:
-    for number, controller in numbered(survey(config, context)[0].owned, version_of):
-        notes, images = controller.metadata.annotations, controller.spec.template.spec.images
+    for number, rc in numbered(observe(config, context)[0].owned, version_of):
+        changes, images = rc.metadata.annotations, rc.spec.template.spec.images
         yield Revision(
             number,
-            controller.name,
-            controller.size,
-            notes.get(keys.STATUS_REASON),
+            rc.name,
+            rc.size,
+            changes.get(keys.STATUS_REASON),
             images,
-            notes.get(keys.PHASE),
+            changes.get(keys.PHASE),
         )
 
 
 def undo(config: DeploymentConfig, context: Context, revision: int | None) -> Plan:
-    latest = survey(config, context)[0].latest
+    latest = observe(config, context)[0].latest
     if not revision and latest and template_changed(config, latest):
         # The present template has no version yet, so the latest is the previous one.
         return commands.return_to(config, context.index, version_of(latest), commands.Parts(), {})
@@ -52,7 +52,7 @@ def undo(config: DeploymentConfig, context: Context, revision: int | None) -> Pl
 
 
 def restart(config: DeploymentConfig, context: Context) -> Plan:
-    latest = survey(config, context)[0].latest
+    latest = observe(config, context)[0].latest
     if latest and not is_finished(latest):
         raise InvalidInput(
             "status.latestVersion",
@@ -68,9 +68,9 @@ def scale_of(config: DeploymentConfig) -> tuple[Selector, int]:
 
 
 def cannot_hold(config: DeploymentConfig, context: Context) -> str | None:
-    state, _ = survey(config, context)
-    is_held = would_hold(context.policy, config.spec.replicas, state.owned[:-1])
-    return unholdable_strategy(state) if is_held and not config.metadata.deletion_timestamp else None
+    observed, _ = observe(config, context)
+    is_held = would_hold(context.policy, config.spec.replicas, observed.owned[:-1])
+    return unholdable_strategy(observed) if is_held and not config.metadata.deletion_timestamp else None
 
 
 def _verdict(config: DeploymentConfig) -> tuple[RolloutState, str]:

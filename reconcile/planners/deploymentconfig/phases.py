@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from reconcile import waits
 from reconcile.model import deploymentconfig as keys
 from reconcile.model.actions import Action, Scale
-from reconcile.model.annotations import BEST, PROGRESS
-from reconcile.planners.deploymentconfig.active_rollout import Rollout
-from reconcile.planners.deploymentconfig.hooks import OVER, Stage, run_hook
+from reconcile.model.annotations import HIGH_WATER_MARK, ROLLOUT_RECORD
+from reconcile.planners.deploymentconfig.active_rollout import ActiveRollout
+from reconcile.planners.deploymentconfig.hooks import OVER, PhaseResult, run_hook
 from reconcile.planners.deploymentconfig.observed import (
     COMPLETE,
     FAILED,
@@ -26,9 +26,9 @@ from reconcile.planners.deploymentconfig.observed import (
     write_stamp,
 )
 from reconcile.planners.deploymentconfig.recreate import recreate
-from reconcile.planners.deploymentconfig.rolling import roll, spare_leftovers
-from reconcile.rules.conditions import Best, best_of, improved, just_after
-from reconcile.rules.limits import leaving
+from reconcile.planners.deploymentconfig.rolling import kept_by_superseded, roll
+from reconcile.rules.conditions import HighWaterMark, high_water_mark, just_after, raised
+from reconcile.rules.limits import terminating_count
 from reconcile.rules.metadata import annotate, changed
 from reconcile.rules.scaling import sizes_after
 from reconcile.wire.converter import write_annotation
@@ -36,28 +36,28 @@ from reconcile.wire.converter import write_annotation
 Notes = dict[str, str | None]
 
 
-def carry_out(rollout: Rollout) -> Work:
-    if rollout.state.context.now > rollout.deadline:
+def carry_out(rollout: ActiveRollout) -> Work:
+    if rollout.observed.context.now > rollout.deadline:
         return fail(rollout, f"the rollout took longer than {rollout.strategy.deadline_seconds}s")
     actions: list[Action] = []
-    notes: Notes = {**rollout.holding.notes}
+    changes: Notes = {**rollout.holding.notes}
     stage = OVER
     for stage, on_entering in _stages(rollout):
         actions += stage.actions
-        notes |= on_entering
+        changes |= on_entering
         if not stage.over:
             break
     if stage.failure:
         return Work([*actions, *fail(rollout, stage.failure).actions])
-    return _conclude(rollout, stage, actions, notes)
+    return _conclude(rollout, stage, actions, changes)
 
 
-def fail(rollout: Rollout, why: str) -> Work:
-    notes = {keys.PHASE: FAILED, keys.STATUS_REASON: why, keys.HELD: None}
-    return Work(annotate(rollout.new, notes, why, code="RolloutFailed"))
+def fail(rollout: ActiveRollout, why: str) -> Work:
+    changes = {keys.PHASE: FAILED, keys.STATUS_REASON: why, keys.HELD: None}
+    return Work(annotate(rollout.new, changes, why, code="RolloutFailed"))
 
 
-def _stages(rollout: Rollout) -> Iterator[tuple[Stage, Notes]]:
+def _stages(rollout: ActiveRollout) -> Iterator[tuple[PhaseResult, Notes]]:
     """Each stage from the present one on, with the annotations that say that it has been entered."""
     annotations, source = rollout.new.metadata.annotations, rollout.source
     target: Notes = {keys.TARGET_REPLICAS: str(rollout.target)}
@@ -74,13 +74,13 @@ def _stages(rollout: Rollout) -> Iterator[tuple[Stage, Notes]]:
         yield roll(rollout, params) if params else recreate(rollout), target | source_id
 
     yield _post(rollout), {keys.TARGET_REPLICAS: None, keys.SOURCE_ID: None}
-    complete: Notes = {keys.PHASE: COMPLETE, keys.COMPLETED_AT: write_stamp(rollout.state.context.now)}
-    yield OVER, complete | {keys.FINAL_REPLICAS: str(rollout.target), PROGRESS: None}
+    complete: Notes = {keys.PHASE: COMPLETE, keys.COMPLETED_AT: write_stamp(rollout.observed.context.now)}
+    yield OVER, complete | {keys.FINAL_REPLICAS: str(rollout.target), ROLLOUT_RECORD: None}
 
 
-def _retire_leftovers(rollout: Rollout) -> Stage:
+def _retire_leftovers(rollout: ActiveRollout) -> PhaseResult:
     params = rollout.strategy.rolling
-    kept = spare_leftovers(rollout, params) if params else {}
+    kept = kept_by_superseded(rollout, params) if params else {}
     actions = [
         action
         for each in rollout.old
@@ -90,10 +90,10 @@ def _retire_leftovers(rollout: Rollout) -> Stage:
         )
     ]
     # The stages that follow read sizes as they were observed, so they wait for the next plan.
-    return Stage(actions, over=not actions)
+    return PhaseResult(actions, over=not actions)
 
 
-def _pre(rollout: Rollout) -> Stage:
+def _pre(rollout: ActiveRollout) -> PhaseResult:
     hook, source = run_hook(rollout, "pre"), rollout.source
     more: list[Action] = []
     if source and hook.over and keys.ORIGINAL_REPLICAS not in source.metadata.annotations:
@@ -104,36 +104,36 @@ def _pre(rollout: Rollout) -> Stage:
             code="ProgressRecorded",
         )
     elif source and not hook.over and rollout.rescaled:
-        others = sum(each.size for each in rollout.state.owned if each is not source) + leaving(
-            rollout.state.owned, rollout.state.context
+        others = sum(each.size for each in rollout.observed.owned if each is not source) + terminating_count(
+            rollout.observed.owned, rollout.observed.context
         )
         size = min(rollout.target, max(source.size, rollout.target - others))
         more = scale(source, size, f"it still serves, and the target is now {rollout.target}")
     return hook._replace(actions=[*hook.actions, *more])
 
 
-def _post(rollout: Rollout) -> Stage:
+def _post(rollout: ActiveRollout) -> PhaseResult:
     hook = run_hook(rollout, "post")
     return hook._replace(
         actions=[*scale(rollout.new, rollout.target, f"the target is now {rollout.target}"), *hook.actions]
     )
 
 
-def _conclude(rollout: Rollout, stage: Stage, actions: list[Action], notes: Notes) -> Work:
-    new, context = rollout.new, rollout.state.context
+def _conclude(rollout: ActiveRollout, stage: PhaseResult, actions: list[Action], changes: Notes) -> Work:
+    new, context = rollout.new, rollout.observed.context
     causes = {type(wait) for wait in stage.waiting}
     # While only the hold is in the way no clock runs, and afterwards they start again.
     held = waits.Held in causes and new.available == new.size
-    notes[keys.HELD] = "true" if held else None
-    moved, best = _progress(rollout, actions, notes)
-    notes[BEST] = write_annotation(best) if best and not (stage.over or held) else None
+    changes[keys.HELD] = "true" if held else None
+    moved, best = _progress(rollout, actions, changes)
+    changes[HIGH_WATER_MARK] = write_annotation(best) if best and not (stage.over or held) else None
     if not (rollout.started or held):
-        notes[keys.STARTED_AT] = write_stamp(context.now)
+        changes[keys.STARTED_AT] = write_stamp(context.now)
 
     where = "complete" if stage.over else "held" if held else "running"
     actions += annotate(
         new,
-        notes,
+        changes,
         f"the rollout to {rollout.target} is {where}",
         code="RolloutCompleted" if stage.over else "ProgressRecorded",
     )
@@ -147,15 +147,19 @@ def _conclude(rollout: Rollout, stage: Stage, actions: list[Action], notes: Note
     return Work(actions, stage.waiting, just_after(min(timeout, rollout.deadline)), moved)
 
 
-def _progress(rollout: Rollout, actions: list[Action], notes: Notes) -> tuple[bool, Best | None]:
+def _progress(
+    rollout: ActiveRollout, actions: list[Action], changes: Notes
+) -> tuple[bool, HighWaterMark | None]:
     """Whether this plan moves the rollout on, and its best so far once it has been rescaled."""
     new = rollout.new
-    has_new_stage = bool(changed(new.metadata.annotations, notes).keys() - {keys.TARGET_REPLICAS, PROGRESS})
-    before = best_of(new, version_of(new)) if rollout.started else None
+    has_new_stage = bool(
+        changed(new.metadata.annotations, changes).keys() - {keys.TARGET_REPLICAS, ROLLOUT_RECORD}
+    )
+    before = high_water_mark(new, version_of(new)) if rollout.started else None
     # An early change of scale delays the timeout by little, and most rollouts are over before a late one.
-    is_late = rollout.started and rollout.state.context.now >= rollout.started + rollout.patience / 2
+    is_late = rollout.started and rollout.observed.context.now >= rollout.started + rollout.patience / 2
     if before is None and not (rollout.rescaled and is_late):
         return has_new_stage or any(isinstance(each, Scale) for each in actions), None
-    best = improved(before or Best(revision=version_of(new)), new.available, rollout.target)
+    best = raised(before or HighWaterMark(revision=version_of(new)), new.available, rollout.target)
     starts_pods = not new.size and new.name in sizes_after(actions)
     return has_new_stage or starts_pods or (before is not None and best != before), best

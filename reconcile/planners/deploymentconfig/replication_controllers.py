@@ -17,7 +17,7 @@ from reconcile.model.templates import PodSpec, PodTemplate, TemplateMetadata
 from reconcile.planners.deploymentconfig.observed import (
     FAILED,
     NEW,
-    State,
+    ObservedConfig,
     Work,
     is_finished,
     phase_of,
@@ -28,7 +28,7 @@ from reconcile.planners.deploymentconfig.status import PROGRESSING
 from reconcile.rules.conditions import find, just_after
 from reconcile.rules.context import Fault
 from reconcile.rules.explain import explain_leaving, explain_set
-from reconcile.rules.limits import leaving
+from reconcile.rules.limits import terminating_count
 from reconcile.rules.ownership import controller_reference
 from reconcile.rules.scaling import kept_for_floor
 from reconcile.waits import Wait
@@ -38,13 +38,13 @@ from reconcile.wire.sources.clients import plain
 _MOST_ANNOTATION_BYTES = 256 * 1024
 
 
-def controller_name(config: DeploymentConfig, version: int) -> str:
+def rc_name(config: DeploymentConfig, version: int) -> str:
     return f"{config.name}-{version}"
 
 
-def create_controller(config: DeploymentConfig) -> Create:
+def create_rc(config: DeploymentConfig) -> Create:
     meta, spec, version = config.metadata, config.spec, config.status.latest_version
-    name = controller_name(config, version)
+    name = rc_name(config, version)
     if len(name) > 63:
         raise InvalidInput(
             "metadata.name", f"is too long: with -{version} it must fit in a label of 63 characters"
@@ -72,7 +72,7 @@ def create_controller(config: DeploymentConfig) -> Create:
         labels=spec.template.metadata.labels.updated(own_pods),
         annotations=spec.template.metadata.annotations.updated({**origin, keys.DEPLOYMENT_NAME: name}),
     )
-    controller = PodSet(
+    rc = PodSet(
         kind=REPLICATION_CONTROLLER,
         metadata=Metadata(
             name=name,
@@ -92,9 +92,9 @@ def create_controller(config: DeploymentConfig) -> Create:
     return Create(
         name,
         0,
-        manifest=Document(write_object(controller)),
+        manifest=Document(write_object(rc)),
         reason=reason,
-        target=controller.ref,
+        target=rc.ref,
         code="SetCreated",
     )
 
@@ -107,21 +107,23 @@ def _encode(config: DeploymentConfig) -> str:
     return json.dumps(plain(wire), sort_keys=True, separators=(",", ":"))
 
 
-def prune(state: State, written: Collection[Action]) -> list[Action]:
+def prune(observed: ObservedConfig, written: Collection[Action]) -> list[Action]:
     """Delete the empty controllers beyond the history limit. One that is written to waits a pass."""
-    limit = state.config.spec.revision_history_limit
-    if limit is None or len(state.owned) <= limit:
+    limit = observed.config.spec.revision_history_limit
+    if limit is None or len(observed.owned) <= limit:
         return []
-    if state.active:
-        history = [each for each in state.owned if version_of(each) < version_of(state.active)]
+    if observed.active:
+        history = [each for each in observed.owned if version_of(each) < version_of(observed.active)]
     else:
-        history = [each for each in state.owned if version_of(each) != state.config.status.latest_version]
+        history = [
+            each for each in observed.owned if version_of(each) != observed.config.status.latest_version
+        ]
     spent = history[: max(0, len(history) - limit)]
-    if state.active and not state.context.reproduces(Fault.UNBOUNDED_HISTORY):
+    if observed.active and not observed.context.reproduces(Fault.UNBOUNDED_HISTORY):
         failed = [
             each
-            for each in state.owned[:-1]
-            if version_of(each) > version_of(state.active) and is_finished(each)
+            for each in observed.owned[:-1]
+            if version_of(each) > version_of(observed.active) and is_finished(each)
         ]
         spent += failed[: max(0, len(failed) - limit)]
     spared = {action.name for action in written}
@@ -137,17 +139,17 @@ def prune(state: State, written: Collection[Action]) -> list[Action]:
     ]
 
 
-def settle(state: State, latest: PodSet) -> Work:
-    spec = state.config.spec
-    serving = None if spec.test else state.active
-    others = [each for each in state.owned if each.spec.replicas and each is not serving]
-    kept = _kept(state, serving, others) if others and serving else {}
+def settle(observed: ObservedConfig, latest: PodSet) -> Work:
+    spec = observed.config.spec
+    serving = None if spec.test else observed.active
+    others = [each for each in observed.owned if each.spec.replicas and each is not serving]
+    kept = _kept(observed, serving, others) if others and serving else {}
     actions: list[Action] = []
-    for controller in others:
+    for rc in others:
         why = "a test keeps no pods" if spec.test else "it is not the active version"
-        size = kept.get(controller.name, 0)
+        size = kept.get(rc.name, 0)
         actions += scale(
-            controller, size, f"{why}, but the floor of {state.budget.floor} needs {size}" if size else why
+            rc, size, f"{why}, but the floor of {observed.budget.floor} needs {size}" if size else why
         )
     waiting: list[Wait] = []
     if phase_of(latest) == FAILED:
@@ -156,46 +158,46 @@ def settle(state: State, latest: PodSet) -> Work:
     if serving is None:
         return Work(actions, waiting)
     if serving.spec.replicas == spec.replicas:
-        return Work(actions, [*waiting, *explain_set(serving, state.context)])
-    if draining := _failed_version_draining(state, serving):
+        return Work(actions, [*waiting, *explain_set(serving, observed.context)])
+    if draining := _failed_version_draining(observed, serving):
         return draining._replace(actions=actions, waiting=[*waiting, *draining.waiting])
-    size = _size_within_cap(state, serving, others, sum(kept.values()))
+    size = _size_within_cap(observed, serving, others, sum(kept.values()))
     actions += scale(serving, size, f"it is the active version, and {spec.replicas} are asked for")
     if size < spec.replicas:
         waiting += [
-            *explain_leaving([each for each in state.owned if not each.size], state.context),
-            *explain_set(serving, state.context),
+            *explain_leaving([each for each in observed.owned if not each.size], observed.context),
+            *explain_set(serving, observed.context),
         ]
     return Work(actions, waiting)
 
 
-def _kept(state: State, serving: PodSet, others: list[PodSet]) -> dict[str, int]:
+def _kept(observed: ObservedConfig, serving: PodSet, others: list[PodSet]) -> dict[str, int]:
     """Under Rolling, a failed version's available pods serve until the active version's are back."""
-    if not state.config.spec.strategy.rolling or state.context.reproduces(Fault.ABRUPT_FALLBACK):
+    if not observed.config.spec.strategy.rolling or observed.context.reproduces(Fault.ABRUPT_FALLBACK):
         return {}
-    return kept_for_floor(others, state.budget.floor - serving.available)
+    return kept_for_floor(others, observed.budget.floor - serving.available)
 
 
-def _size_within_cap(state: State, serving: PodSet, others: list[PodSet], kept: int) -> int:
+def _size_within_cap(observed: ObservedConfig, serving: PodSet, others: list[PodSet], kept: int) -> int:
     taken = kept
-    if state.context.policy.count_terminating:
+    if observed.context.policy.count_terminating:
         # What this plan takes from the others will be terminating too.
-        taken = sum(each.size for each in others) + leaving(state.owned, state.context)
+        taken = sum(each.size for each in others) + terminating_count(observed.owned, observed.context)
     if kept and serving.status.available_replicas > serving.size:  # It would seem to have its lost pods back.
-        taken = state.budget.cap
-    return min(state.budget.replicas, max(serving.size, state.budget.cap - taken))
+        taken = observed.budget.cap
+    return min(observed.budget.replicas, max(serving.size, observed.budget.cap - taken))
 
 
-def _failed_version_draining(state: State, serving: PodSet) -> Work | None:
+def _failed_version_draining(observed: ObservedConfig, serving: PodSet) -> Work | None:
     """Recreate keeps two versions apart on the way back too, for as long as it would on the way there."""
-    strategy, now = state.config.spec.strategy, state.context.now
-    if serving.size or strategy.type != "Recreate" or not state.drives_rollouts:
+    strategy, now = observed.config.spec.strategy, observed.context.now
+    if serving.size or strategy.type != "Recreate" or not observed.drives_rollouts:
         return None
-    others = [each for each in state.owned if each is not serving]
-    draining = explain_leaving(others, state.context)
-    failure = find(state.config.status.conditions, PROGRESSING)
+    others = [each for each in observed.owned if each is not serving]
+    draining = explain_leaving(others, observed.context)
+    failure = find(observed.config.status.conditions, PROGRESSING)
     failed_at = failure.last_update_time if failure and failure.status == "False" else None
-    timeout = (failed_at or state.context.second) + timedelta(seconds=strategy.timeout_seconds)
+    timeout = (failed_at or observed.context.second) + timedelta(seconds=strategy.timeout_seconds)
     if now > timeout or not (draining or any(each.size for each in others)):
         return None
     return Work(waiting=draining, wake_at=just_after(timeout))

@@ -1,7 +1,7 @@
 """A DeploymentConfig's counters and conditions."""
 
 from reconcile.model.actions import SetStatus
-from reconcile.model.annotations import BEST
+from reconcile.model.annotations import HIGH_WATER_MARK
 from reconcile.model.deploymentconfig import ConfigStatus, DeploymentConfig
 from reconcile.model.objects import Conditions
 from reconcile.model.sets import PodSet
@@ -10,7 +10,7 @@ from reconcile.planners.deploymentconfig.observed import (
     FAILED,
     PENDING,
     RUNNING,
-    State,
+    ObservedConfig,
     Work,
     is_cancelled,
     phase_of,
@@ -22,22 +22,24 @@ from reconcile.rules.scaling import sizes_after
 PROGRESSING = "Progressing"
 
 
-def status_of(state: State, work: Work, *, observed: bool = True) -> ConfigStatus:
-    stored, sizes = state.config.status, sizes_after(work.actions)
+def status_of(observed: ObservedConfig, work: Work, *, is_generation_seen: bool = True) -> ConfigStatus:
+    stored, sizes = observed.config.status, sizes_after(work.actions)
     asked = pods = ready = available = 0
-    for controller in state.owned:
-        asked += sizes.get(controller.metadata.name, controller.spec.replicas)
-        pods += controller.status.replicas
-        ready += controller.status.ready_replicas
-        available += controller.status.available_replicas
-    conditions = _note_availability(state, available)
-    if state.latest:
-        conditions = _note_progress(state, state.latest, conditions, work.moved)
+    for rc in observed.owned:
+        asked += sizes.get(rc.metadata.name, rc.spec.replicas)
+        pods += rc.status.replicas
+        ready += rc.status.ready_replicas
+        available += rc.status.available_replicas
+    conditions = _note_availability(observed, available)
+    if observed.latest:
+        conditions = _note_progress(observed, observed.latest, conditions, work.moved)
     return ConfigStatus(
-        observed_generation=state.config.metadata.generation if observed else stored.observed_generation,
+        observed_generation=observed.config.metadata.generation
+        if is_generation_seen
+        else stored.observed_generation,
         latest_version=stored.latest_version,
         replicas=pods,
-        updated_replicas=state.latest.status.replicas if state.latest else 0,
+        updated_replicas=observed.latest.status.replicas if observed.latest else 0,
         ready_replicas=ready,
         available_replicas=available,
         unavailable_replicas=max(0, asked - available),
@@ -47,27 +49,29 @@ def status_of(state: State, work: Work, *, observed: bool = True) -> ConfigStatu
     )
 
 
-def counters_advanced(state: State, latest: PodSet) -> bool:
-    if BEST in latest.metadata.annotations:  # It has been rescaled, which moves the counters too.
+def counters_advanced(observed: ObservedConfig, latest: PodSet) -> bool:
+    if HIGH_WATER_MARK in latest.metadata.annotations:  # It has been rescaled, which moves the counters too.
         return False
-    stored, updated = state.config.status, latest.status.replicas
-    old = sum(each.status.replicas for each in state.owned) - updated
+    stored, updated = observed.config.status, latest.status.replicas
+    old = sum(each.status.replicas for each in observed.owned) - updated
     return updated > stored.updated_replicas or old < stored.replicas - stored.updated_replicas
 
 
-def _note_availability(state: State, available: int) -> Conditions:
-    if available >= max(state.budget.floor, 1):
+def _note_availability(observed: ObservedConfig, available: int) -> Conditions:
+    if available >= max(observed.budget.floor, 1):
         status, message = "True", "Deployment config has minimum availability."
     else:
         status, message = "False", "Deployment config does not have minimum availability."
     return with_condition(
-        state.config.status.conditions, "Available", status, None, message, state.context.now
+        observed.config.status.conditions, "Available", status, None, message, observed.context.now
     )
 
 
-def _note_progress(state: State, latest: PodSet, conditions: Conditions, moved: bool) -> Conditions:
-    phase, who, now = phase_of(latest), f'replication controller "{latest.name}"', state.context.now
-    if moved or (phase == RUNNING and counters_advanced(state, latest)):
+def _note_progress(
+    observed: ObservedConfig, latest: PodSet, conditions: Conditions, moved: bool
+) -> Conditions:
+    phase, who, now = phase_of(latest), f'replication controller "{latest.name}"', observed.context.now
+    if moved or (phase == RUNNING and counters_advanced(observed, latest)):
         others, message = without(conditions, PROGRESSING), f"{who} is progressing"
         return renewed(others, PROGRESSING, "True", "ReplicationControllerUpdated", message, now)
     reason: str | None

@@ -23,7 +23,7 @@ from reconcile.model.index import Index
 from reconcile.model.kinds import IMAGE_STREAM
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import PodTemplate
-from reconcile.planners.deploymentconfig.observed import State, encoded_wire
+from reconcile.planners.deploymentconfig.observed import ObservedConfig, encoded_wire
 from reconcile.rules.context import Fault
 from reconcile.waits import Wait
 from reconcile.wire.converter import structure, unstructure
@@ -34,25 +34,31 @@ from reconcile.wire.templates.stored import stored_value
 CONFIG_CHANGE = Details(message="config change", causes=(Cause(type="ConfigChange"),))
 
 
-class Verdict(NamedTuple):
+class TriggerResult(NamedTuple):
     fired: Details | None = None
     # Why a trigger could not be judged.
     obstacle: Wait | None = None
 
 
-def judge_triggers(state: State) -> Verdict:
-    config, latest = state.config, state.latest
+def judge_triggers(observed: ObservedConfig) -> TriggerResult:
+    config, latest = observed.config, observed.latest
     if config.status.latest_version == 0:
         unresolved = unresolved_triggers(config)
-        return Verdict(obstacle=waits.ImageUnresolved(unresolved)) if unresolved else Verdict(CONFIG_CHANGE)
+        return (
+            TriggerResult(obstacle=waits.ImageUnresolved(unresolved))
+            if unresolved
+            else TriggerResult(CONFIG_CHANGE)
+        )
     if latest is None:
-        return Verdict()
-    if config.spec.image_triggers and (images := _new_images(state, latest)):
-        return Verdict(image_change([ImageReference(kind="DockerImage", name=image) for image in images]))
+        return TriggerResult()
+    if config.spec.image_triggers and (images := _new_images(observed, latest)):
+        return TriggerResult(
+            image_change([ImageReference(kind="DockerImage", name=image) for image in images])
+        )
     changed = config.spec.has_config_trigger and template_changed(config, latest)
     if changed is None:
-        return Verdict(obstacle=waits.ConfigUnreadable(latest.name))
-    return Verdict(CONFIG_CHANGE if changed else None)
+        return TriggerResult(obstacle=waits.ConfigUnreadable(latest.name))
+    return TriggerResult(CONFIG_CHANGE if changed else None)
 
 
 def image_change(sources: list[ImageReference]) -> Details:
@@ -64,9 +70,9 @@ def unresolved_triggers(config: DeploymentConfig) -> tuple[str, ...]:
     return tuple(each.from_.name for each in config.spec.image_triggers if not each.last_triggered_image)
 
 
-def template_changed(config: DeploymentConfig, controller: PodSet) -> bool | None:
+def template_changed(config: DeploymentConfig, rc: PodSet) -> bool | None:
     """Whether the template differs from the one encoded in the controller. None if that cannot be read."""
-    wanted, wire = config.spec.template, encoded_wire(controller)
+    wanted, wire = config.spec.template, encoded_wire(rc)
     if wire and wire["spec"].get("template") == unstructure(wanted):
         return False
     if (made_from := _template_in(wire)) is None:
@@ -77,9 +83,11 @@ def template_changed(config: DeploymentConfig, controller: PodSet) -> bool | Non
         return None
 
 
-def images_of(state: State, template: PodTemplate) -> Sequence[str]:
+def images_of(observed: ObservedConfig, template: PodTemplate) -> Sequence[str]:
     """Those of its containers, and of the init containers that a trigger names."""
-    if not (triggers := state.config.spec.image_triggers) or state.context.reproduces(Fault.INIT_TRIGGER):
+    if not (triggers := observed.config.spec.image_triggers) or observed.context.reproduces(
+        Fault.INIT_TRIGGER
+    ):
         return template.spec.images
     named = {name for trigger in triggers for name in trigger.container_names}
     inits = stored_value(
@@ -95,15 +103,15 @@ def _template_in(wire: Json | None) -> PodTemplate | None:
         return None
 
 
-def _new_images(state: State, latest: PodSet) -> list[str]:
-    running = images_of(state, latest.spec.template)
-    images = [image for image in images_of(state, state.config.spec.template) if image not in running]
-    if not images or state.context.reproduces(Fault.ENDLESS_TRIGGER):
+def _new_images(observed: ObservedConfig, latest: PodSet) -> list[str]:
+    running = images_of(observed, latest.spec.template)
+    images = [image for image in images_of(observed, observed.config.spec.template) if image not in running]
+    if not images or observed.context.reproduces(Fault.ENDLESS_TRIGGER):
         return images
     # A controller's images can differ from those it was made for: they are trimmed, and webhooks rewrite
     # them. Another controller would fare no better, and the version would rise without end.
     made_from = _template_in(encoded_wire(latest))
-    known = {image.strip() for image in (*running, *(images_of(state, made_from) if made_from else ()))}
+    known = {image.strip() for image in (*running, *(images_of(observed, made_from) if made_from else ()))}
     return [image for image in images if image.strip() not in known]
 
 

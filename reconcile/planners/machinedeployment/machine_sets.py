@@ -10,7 +10,7 @@ from reconcile.model import machinedeployment as keys
 from reconcile.model.actions import Action, Create, Delete, Update
 from reconcile.model.annotations import OWN_ANNOTATIONS
 from reconcile.model.deployment import LAST_APPLIED
-from reconcile.model.errors import about, expected
+from reconcile.model.errors import expected, with_object
 from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Json
 from reconcile.model.kinds import MACHINE_SET, in_version
 from reconcile.model.machinedeployment import (
@@ -23,23 +23,28 @@ from reconcile.model.machinedeployment import (
 )
 from reconcile.model.objects import Metadata
 from reconcile.model.templates import Difference
-from reconcile.planners.machinedeployment.observed import REVISIONS, State, forced_at, hash_parts
+from reconcile.planners.machinedeployment.observed import (
+    REVISIONS,
+    ObservedMachineDeployment,
+    forced_at,
+    hash_parts,
+)
 from reconcile.rules.context import Fault
 from reconcile.rules.explain import FIRST_SET, differing
 from reconcile.rules.metadata import annotate, changed
 from reconcile.rules.ownership import controller_reference
 from reconcile.rules.revisions import spare_while_unfinished
 from reconcile.rules.scaling import Targets, scaling, sizes_after
-from reconcile.rules.stable import mark
+from reconcile.rules.stable import mark_completed
 from reconcile.wire.converter import unstructure
 from reconcile.wire.kinds.machinedeployment_versions import in_place_fields, without_empties
 from reconcile.wire.objects import patch_for, write_object
 from reconcile.wire.templates.equality import differences
 
 
-def new_set(state: State) -> MachineSet:
-    deployment, spec = state.deployment, state.deployment.spec
-    name, template_hash = fresh_identity(state, spec.template.spec.identity, set())
+def new_set(observed: ObservedMachineDeployment) -> MachineSet:
+    deployment, spec = observed.deployment, observed.deployment.spec
+    name, template_hash = fresh_identity(observed, spec.template.spec.identity, set())
     template = spec.template.labelled({MACHINE_TEMPLATE_HASH: template_hash})
     return MachineSet(
         kind=in_version(MACHINE_SET, deployment.kind.api_version),
@@ -60,11 +65,11 @@ def new_set(state: State) -> MachineSet:
     )
 
 
-def create(state: State, created: MachineSet, targets: Targets) -> Create:
-    size, why = targets.get(created.name, (0, f"the surge limit of {state.budget.cap} has no room yet"))
-    metadata = evolve(created.metadata, annotations=NO_LABELS.updated(wanted_annotations(state, created)))
+def create(observed: ObservedMachineDeployment, created: MachineSet, targets: Targets) -> Create:
+    size, why = targets.get(created.name, (0, f"the surge limit of {observed.budget.cap} has no room yet"))
+    metadata = evolve(created.metadata, annotations=NO_LABELS.updated(wanted_annotations(observed, created)))
     manifest = write_object(evolve(created, metadata=metadata, spec=evolve(created.spec, replicas=size)))
-    previous = max(state.old, key=lambda each: REVISIONS.of(each) or 0, default=None)
+    previous = max(observed.old, key=lambda each: REVISIONS.of(each) or 0, default=None)
     changes: tuple[Difference, ...] = ()
     cause = FIRST_SET
     if previous:
@@ -83,9 +88,9 @@ def create(state: State, created: MachineSet, targets: Targets) -> Create:
     )
 
 
-def refresh(state: State, machine_set: MachineSet, targets: Targets) -> list[Action]:
+def refresh(observed: ObservedMachineDeployment, machine_set: MachineSet, targets: Targets) -> list[Action]:
     actions: list[Action] = []
-    spec = wanted_spec(state.deployment, machine_set)
+    spec = wanted_spec(observed.deployment, machine_set)
     if spec is not machine_set.spec and spec != machine_set.spec:
         patch = patch_for(machine_set, evolve(machine_set, spec=spec))
         actions.append(
@@ -99,7 +104,7 @@ def refresh(state: State, machine_set: MachineSet, targets: Targets) -> list[Act
         )
     annotating = annotate(
         machine_set,
-        wanted_annotations(state, machine_set),
+        wanted_annotations(observed, machine_set),
         "its annotations follow the deployment",
         code="SetRefreshed",
     )
@@ -108,18 +113,29 @@ def refresh(state: State, machine_set: MachineSet, targets: Targets) -> list[Act
     return [*actions, *annotating, *scales]
 
 
-def clean_up(state: State, written: list[Action], *, is_complete: bool) -> list[Action]:
+def clean_up(
+    observed: ObservedMachineDeployment, written: list[Action], *, is_complete: bool
+) -> list[Action]:
     """Mark a complete rollout and delete its old sets, in place of any other write to them."""
-    if is_complete and not state.hold:
-        spare: Sequence[MachineSet] = state.old
-        if state.current and state.holding.notes and not written and not any(each.size for each in state.old):
-            written = mark(state.current, REVISIONS)
-    elif state.current and len(state.old) > 1 and not state.context.reproduces(Fault.UNBOUNDED_HISTORY):
-        history = sorted(state.old, key=lambda each: REVISIONS.of(each) or 0)
+    if is_complete and not observed.hold:
+        spare: Sequence[MachineSet] = observed.old
+        if (
+            observed.current
+            and observed.holding.notes
+            and not written
+            and not any(each.size for each in observed.old)
+        ):
+            written = mark_completed(observed.current, REVISIONS)
+    elif (
+        observed.current
+        and len(observed.old) > 1
+        and not observed.context.reproduces(Fault.UNBOUNDED_HISTORY)
+    ):
+        history = sorted(observed.old, key=lambda each: REVISIONS.of(each) or 0)
         spare = [
             each
             for each in spare_while_unfinished(history, 0)
-            if not (state.hold and each is state.hold.stable)
+            if not (observed.hold and each is observed.hold.stable)
         ]
     else:
         return written
@@ -166,30 +182,30 @@ _IN_PLACE = (
 )
 
 
-def fresh_identity(state: State, identity: object, taken: set[str]) -> tuple[str, str]:
+def fresh_identity(observed: ObservedMachineDeployment, identity: object, taken: set[str]) -> tuple[str, str]:
     """A set name and a hash label in Cluster API's formats: unused, and the same for the same input."""
-    deployment = state.deployment
-    forced = forced_at(deployment, state.context.now)
-    labels = taken | {each.metadata.labels.get(MACHINE_TEMPLATE_HASH) for each in state.sets}
+    deployment = observed.deployment
+    forced = forced_at(deployment, observed.context.now)
+    labels = taken | {each.metadata.labels.get(MACHINE_TEMPLATE_HASH) for each in observed.sets}
     for attempt in count():
         number, suffix = hash_parts(identity, forced, attempt)
         name, label = f"{deployment.name}-"[:58] + suffix, f"{number}-{suffix}"
-        if label not in labels and not state.context.index.get(
+        if label not in labels and not observed.context.index.get(
             MachineSet, MACHINE_SET, deployment.metadata.namespace, name
         ):
             break
     return name, label
 
 
-def wanted_annotations(state: State, machine_set: MachineSet) -> dict[str, str | None]:
+def wanted_annotations(observed: ObservedMachineDeployment, machine_set: MachineSet) -> dict[str, str | None]:
     """The set's annotations as they should be, with None for each that has left the deployment."""
-    deployment, is_current = state.deployment, machine_set is state.current
+    deployment, is_current = observed.deployment, machine_set is observed.current
     copied = {key: value for key, value in deployment.metadata.annotations.items() if key not in _NOT_COPIED}
     wanted: dict[str, str | None] = {**departed(machine_set, "annotations", copied), **copied}
     wanted[keys.COPIED_KEYS] = _record(deployment, copied)
-    wanted[keys.DESIRED_REPLICAS] = str(state.budget.replicas)
-    wanted[keys.MAX_REPLICAS] = str(state.budget.cap)
-    wanted[keys.DISABLE_CREATE] = "true" if state.on_delete and not is_current else "false"
+    wanted[keys.DESIRED_REPLICAS] = str(observed.budget.replicas)
+    wanted[keys.MAX_REPLICAS] = str(observed.budget.cap)
+    wanted[keys.DISABLE_CREATE] = "true" if observed.on_delete and not is_current else "false"
     if is_current:
         if REVISIONS.of(machine_set) is None:
             error = expected(
@@ -197,8 +213,8 @@ def wanted_annotations(state: State, machine_set: MachineSet) -> dict[str, str |
                 machine_set.metadata.annotations[keys.REVISION],
                 f"metadata.annotations[{keys.REVISION}]",
             )
-            raise about(machine_set.ref, error)
-        wanted.update(REVISIONS.raising(machine_set, state.old), **state.holding.notes)
+            raise with_object(machine_set.ref, error)
+        wanted.update(REVISIONS.raising(machine_set, observed.old), **observed.holding.notes)
     return wanted
 
 

@@ -17,8 +17,8 @@ from reconcile.model.machinedeployment import (
     MachineSet,
 )
 from reconcile.rules.context import Context, Fault
-from reconcile.rules.hold import NOT_HOLDING, Hold, Holding, holding_of, is_concerned
-from reconcile.rules.limits import Budget, budget_for, no_leeway
+from reconcile.rules.hold import NO_HOLD, CanarySplit, HoldState, hold_state, may_have_hold
+from reconcile.rules.limits import RolloutLimits, no_leeway, rollout_limits
 from reconcile.rules.metadata import recorded_count
 from reconcile.rules.ownership import adopt, by_age
 from reconcile.rules.revisions import Revisions
@@ -28,15 +28,15 @@ from reconcile.wire.templates.digest import digest
 REVISIONS = Revisions(REVISION, REVISION_HISTORY)
 
 
-class State(NamedTuple):
+class ObservedMachineDeployment(NamedTuple):
     deployment: MachineDeployment
     context: Context
-    budget: Budget
+    budget: RolloutLimits
     # Both lists are oldest first. `sets` is the old ones and the current one together.
     sets: list[MachineSet]
     old: list[MachineSet]
     current: MachineSet | None
-    holding: Holding = NOT_HOLDING
+    holding: HoldState = NO_HOLD
 
     @property
     def on_delete(self) -> bool:
@@ -54,11 +54,11 @@ class State(NamedTuple):
         return len(self.context.index.controlled_by(Machine, MACHINE, machine_set))
 
     @property
-    def hold(self) -> Hold | None:
+    def hold(self) -> CanarySplit | None:
         return self.holding.hold
 
     @property
-    def leading(self) -> MachineSet | None:
+    def current_or_newest(self) -> MachineSet | None:
         """The current set. While a pause keeps that from being made, the newest stands in."""
         return self.current or (newest(self.sets, REVISIONS) if self.deployment.spec.paused else None)
 
@@ -83,11 +83,13 @@ class State(NamedTuple):
             *(each for each in controlled if machine_set.spec.selector.matches(each.metadata.labels)),
         ]
 
-    def with_new(self, created: MachineSet) -> "State":
+    def with_new(self, created: MachineSet) -> "ObservedMachineDeployment":
         return self._replace(sets=[*self.sets, created], current=created)
 
 
-def survey(deployment: MachineDeployment, context: Context) -> tuple[State, list[Action]]:
+def observe(
+    deployment: MachineDeployment, context: Context
+) -> tuple[ObservedMachineDeployment, list[Action]]:
     """The claimed sets, and the adoptions that make them so. A set is never released."""
     spec, index = deployment.spec, context.index
     orphans = sorted(
@@ -113,7 +115,7 @@ def survey(deployment: MachineDeployment, context: Context) -> tuple[State, list
 
     limits = spec.rollout.strategy.rolling
     budget = (
-        budget_for(spec.replicas, limits.max_surge, limits.max_unavailable)
+        rollout_limits(spec.replicas, limits.max_surge, limits.max_unavailable)
         if limits
         else no_leeway(spec.replicas)
     )
@@ -124,18 +126,29 @@ def survey(deployment: MachineDeployment, context: Context) -> tuple[State, list
         if each.spec.template.spec.identity == identity and not (forced and _predates(each, forced))
     ]
     current = max(up_to_date, key=lambda each: each.spec.replicas, default=None)
-    state = State(deployment, context, budget, sets, [each for each in sets if each is not current], current)
-    if limits and is_concerned(context.policy, current):
-        state = state._replace(holding=_holding(state))
-    return state, [adopt(deployment, each, spec.selector) for each in orphans]
+    observed = ObservedMachineDeployment(
+        deployment, context, budget, sets, [each for each in sets if each is not current], current
+    )
+    if limits and may_have_hold(context.policy, current):
+        observed = observed._replace(holding=_holding(observed))
+    return observed, [adopt(deployment, each, spec.selector) for each in orphans]
 
 
-def _holding(state: State) -> Holding:
-    leading = state.leading
-    old = [each for each in state.sets if each is not leading]
-    sized_for = recorded_count(leading, DESIRED_REPLICAS) if leading and leading.size else None
-    return holding_of(
-        state.context.policy, state.budget.replicas, leading, old, REVISIONS, sized_for=sized_for
+def _holding(observed: ObservedMachineDeployment) -> HoldState:
+    current_or_newest = observed.current_or_newest
+    old = [each for each in observed.sets if each is not current_or_newest]
+    sized_for = (
+        recorded_count(current_or_newest, DESIRED_REPLICAS)
+        if current_or_newest and current_or_newest.size
+        else None
+    )
+    return hold_state(
+        observed.context.policy,
+        observed.budget.replicas,
+        current_or_newest,
+        old,
+        REVISIONS,
+        sized_for=sized_for,
     )
 
 

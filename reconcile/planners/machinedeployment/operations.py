@@ -8,7 +8,7 @@ from reconcile.model.machinedeployment import MACHINE_TEMPLATE_HASH, PAUSED, Mac
 from reconcile.model.plan import Plan
 from reconcile.model.reports import Revision, Status
 from reconcile.model.selectors import Selector
-from reconcile.planners.machinedeployment.observed import REVISIONS, survey
+from reconcile.planners.machinedeployment.observed import REVISIONS, observe
 from reconcile.rules.context import Context
 from reconcile.rules.hold import would_hold
 from reconcile.rules.operations import (
@@ -22,8 +22,8 @@ from reconcile.rules.operations import (
 
 
 def overview(deployment: MachineDeployment, context: Context) -> Overview:
-    state, _ = survey(deployment, context)
-    return Overview(state.sets, state.current, state.budget)
+    observed, _ = observe(deployment, context)
+    return Overview(observed.sets, observed.current, observed.budget)
 
 
 def status(deployment: MachineDeployment, context: Context) -> Status:
@@ -31,15 +31,15 @@ def status(deployment: MachineDeployment, context: Context) -> Status:
 
 
 def history(deployment: MachineDeployment, context: Context) -> Iterator[Revision]:
-    for number, machine_set in numbered(survey(deployment, context)[0].sets, REVISIONS.of):
+    for number, machine_set in numbered(observe(deployment, context)[0].sets, REVISIONS.of):
         yield Revision(
             number, machine_set.name, machine_set.size, machine_set.metadata.annotations.get(CHANGE_CAUSE)
         )
 
 
 def undo(deployment: MachineDeployment, context: Context, revision: int | None) -> Plan:
-    state, _ = survey(deployment, context)
-    number, earlier = revision_to_return_to(numbered(state.sets, REVISIONS.of), revision, state.current)
+    observed, _ = observe(deployment, context)
+    number, earlier = revision_to_return_to(numbered(observed.sets, REVISIONS.of), revision, observed.current)
     spec = evolve(deployment.spec, template=earlier.spec.template.labelled({MACHINE_TEMPLATE_HASH: None}))
     return plan_change(
         deployment, evolve(deployment, spec=spec), f"back to revision {number}", code="RolledBack"
@@ -62,8 +62,8 @@ def cannot_hold(deployment: MachineDeployment, context: Context) -> str | None:
         or deployment.metadata.deletion_timestamp
     ):
         return None
-    state, _ = survey(deployment, context)
-    return "OnDelete" if would_hold(context.policy, state.budget.replicas, state.old) else None
+    observed, _ = observe(deployment, context)
+    return "OnDelete" if would_hold(context.policy, observed.budget.replicas, observed.old) else None
 
 
 def _is_paused(deployment: MachineDeployment) -> bool:

@@ -12,26 +12,26 @@ from reconcile.model.frozen import Labels
 from reconcile.model.machinedeployment import DEPLOYMENT_NAME, MACHINE_TEMPLATE_HASH, MachineSet
 from reconcile.model.selectors import Selector
 from reconcile.planners.machinedeployment.machine_sets import departed, fresh_identity
-from reconcile.planners.machinedeployment.observed import State
+from reconcile.planners.machinedeployment.observed import ObservedMachineDeployment
 from reconcile.rules.context import Fault
-from reconcile.rules.metadata import Progress, changed, label_members
+from reconcile.rules.metadata import RelabelResult, changed, label_members
 from reconcile.wire.converter import unstructure
 from reconcile.wire.merge_patch import patch_between
 
 
-def hash_labels(state: State) -> dict[str, str]:
+def hash_labels(observed: ObservedMachineDeployment) -> dict[str, str]:
     """Each set's hash: the one that it has, or else a new one."""
     hashes: dict[str, str] = {}
-    for machine_set in state.sets:
+    for machine_set in observed.sets:
         present = machine_set.metadata.labels.get(
             MACHINE_TEMPLATE_HASH
         ) or machine_set.spec.template.metadata.labels.get(MACHINE_TEMPLATE_HASH)
         if present:
             hashes[machine_set.name] = present
-    for machine_set in state.sets:
+    for machine_set in observed.sets:
         if machine_set.name not in hashes:
             hashes[machine_set.name] = fresh_identity(
-                state, machine_set.spec.template.spec.identity, set(hashes.values())
+                observed, machine_set.spec.template.spec.identity, set(hashes.values())
             )[1]
     return hashes
 
@@ -46,20 +46,22 @@ def _is_narrowed(machine_set: MachineSet) -> bool:
     return MACHINE_TEMPLATE_HASH in machine_set.spec.selector.match_labels
 
 
-def relabel(state: State, machine_set: MachineSet, template_hash: str) -> Progress:
-    spec, selector = state.deployment.spec, machine_set.spec.selector
+def relabel(
+    observed: ObservedMachineDeployment, machine_set: MachineSet, template_hash: str
+) -> RelabelResult:
+    spec, selector = observed.deployment.spec, machine_set.spec.selector
     own_hash = {MACHINE_TEMPLATE_HASH: template_hash}
     labels = {**spec.template.metadata.labels, **own_hash}
     selected = {**spec.selector.match_labels, **own_hash}
     if selector.match_labels == selected and selector.match_expressions == spec.selector.match_expressions:
-        return Progress(_finish(state, machine_set, labels, selector))
+        return RelabelResult(_finish(observed, machine_set, labels, selector))
     wanted = spec.selector.narrowed(own_hash)
     if machine_set.metadata.deletion_timestamp:
-        return Progress()
+        return RelabelResult()
     if _is_narrowed(machine_set) and (
-        state.context.reproduces(Fault.ABRUPT_SELECTOR) or _only_widens(selector, wanted)
+        observed.context.reproduces(Fault.ABRUPT_SELECTOR) or _only_widens(selector, wanted)
     ):
-        return Progress(_finish(state, machine_set, labels, wanted))
+        return RelabelResult(_finish(observed, machine_set, labels, wanted))
 
     # A label that the present selector forbids can go on the machines only once the selector has let go
     # of it, and that is safe only once the hash keeps the set to its own machines.
@@ -69,21 +71,23 @@ def relabel(state: State, machine_set: MachineSet, template_hash: str) -> Progre
         if not selector.matches(machine_set.spec.template.metadata.labels.updated({key: labels[key]}))
     }
     if forbidden and _is_narrowed(machine_set):
-        return Progress(
+        return RelabelResult(
             _select(machine_set, _without(selector, forbidden), "the labels that it selects by are changing")
         )
-    progress = _label_machines(state, machine_set, {key: labels[key] for key in labels.keys() - forbidden})
+    progress = _label_machines(observed, machine_set, {key: labels[key] for key in labels.keys() - forbidden})
     if not progress.finished:
         return progress
     if forbidden:
-        return Progress(
+        return RelabelResult(
             _select(machine_set, selector.narrowed(own_hash), "all of its machines have the hash")
         )
-    return Progress(_finish(state, machine_set, labels, wanted))
+    return RelabelResult(_finish(observed, machine_set, labels, wanted))
 
 
-def _label_machines(state: State, machine_set: MachineSet, labels: dict[str, str]) -> Progress:
-    members = state.machines_of(machine_set)
+def _label_machines(
+    observed: ObservedMachineDeployment, machine_set: MachineSet, labels: dict[str, str]
+) -> RelabelResult:
+    members = observed.machines_of(machine_set)
     labelled = sum(labels.items() <= each.metadata.labels.items() for each in members)
     if not members:  # The caller passed no Machines, so only the set's own count can tell.
         labelled = machine_set.status.deprecated.v1beta1.fully_labeled_replicas or 0
@@ -91,7 +95,10 @@ def _label_machines(state: State, machine_set: MachineSet, labels: dict[str, str
 
 
 def _finish(
-    state: State, machine_set: MachineSet, labels: Mapping[str, str], selector: Selector
+    observed: ObservedMachineDeployment,
+    machine_set: MachineSet,
+    labels: Mapping[str, str],
+    selector: Selector,
 ) -> list[Action]:
     gone = departed(machine_set, "labels", labels)
     if _is_narrowed(machine_set):
@@ -110,7 +117,7 @@ def _finish(
             )
         )
     if changes := changed(
-        machine_set.metadata.labels, {**gone, **labels, DEPLOYMENT_NAME: state.deployment.name}
+        machine_set.metadata.labels, {**gone, **labels, DEPLOYMENT_NAME: observed.deployment.name}
     ):
         actions.append(
             Relabel(machine_set.name, changes, reason=reason, target=machine_set.ref, code="Relabelled")

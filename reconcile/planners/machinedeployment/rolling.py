@@ -12,54 +12,54 @@ The budget is 0, so nothing shrinks. Once the draining machine is gone, it and t
 """
 
 from reconcile.model.machinedeployment import MachineSet
-from reconcile.planners.machinedeployment.observed import State
+from reconcile.planners.machinedeployment.observed import ObservedMachineDeployment
 from reconcile.rules.context import Fault
 from reconcile.rules.scaling import Targets, secured
 
 
-def roll(state: State, current: MachineSet) -> Targets:
-    if state.hold:
-        return state.hold.targets(current, state.sets, state.budget, state.room)
-    targets = size_current(state, current)
-    if not any(each.spec.replicas for each in state.old):
+def roll(observed: ObservedMachineDeployment, current: MachineSet) -> Targets:
+    if observed.hold:
+        return observed.hold.targets(current, observed.sets, observed.budget, observed.room)
+    targets = size_current(observed, current)
+    if not any(each.spec.replicas for each in observed.old):
         return targets
-    targets |= _shrink_old(state, current, targets[current.name][0] if targets else current.size)
-    return targets or _break_deadlock(state, current)
+    targets |= _shrink_old(observed, current, targets[current.name][0] if targets else current.size)
+    return targets or _break_deadlock(observed, current)
 
 
-def size_current(state: State, current: MachineSet) -> Targets:
-    size, wanted = current.spec.replicas, state.budget.replicas
+def size_current(observed: ObservedMachineDeployment, current: MachineSet) -> Targets:
+    size, wanted = current.spec.replicas, observed.budget.replicas
     if size >= wanted:
         return (
             {current.name: (wanted, f"it has more than the {wanted} that it should")} if size > wanted else {}
         )
-    if state.reports_lost_machines(current):
+    if observed.reports_lost_machines(current):
         return {}
-    more = min(wanted - size, state.room)
-    reason = f"{more} more fit under the surge limit of {state.budget.cap}"
+    more = min(wanted - size, observed.room)
+    reason = f"{more} more fit under the surge limit of {observed.budget.cap}"
     return {current.name: (size + more, reason)} if more > 0 else {}
 
 
-def _shrink_old(state: State, current: MachineSet, current_target: int) -> Targets:
-    floor = state.budget.floor
-    sizes = {each.name: each.size for each in state.old}
+def _shrink_old(observed: ObservedMachineDeployment, current: MachineSet, current_target: int) -> Targets:
+    floor = observed.budget.floor
+    sizes = {each.name: each.size for each in observed.old}
     draining = sum(
-        max(0, each.machines - sizes.get(each.name, min(each.size, current_target))) for each in state.sets
+        max(0, each.machines - sizes.get(each.name, min(each.size, current_target))) for each in observed.sets
     )
     unproven = max(0, current.size - current.available)
-    budget = min(sum(sizes.values()), sum(each.size for each in state.sets) - draining - floor - unproven)
-    available = sum(each.available for each in state.sets)
+    budget = min(sum(sizes.values()), sum(each.size for each in observed.sets) - draining - floor - unproven)
+    available = sum(each.available for each in observed.sets)
     headroom = available - floor
     # Upstream spends machines that are already on their way out.
     may_go = (
         available
-        if state.context.reproduces(Fault.LAGGING_STATUS)
-        else max(0, sum(map(secured, state.sets)) - floor)
+        if observed.context.reproduces(Fault.LAGGING_STATUS)
+        else max(0, sum(map(secured, observed.sets)) - floor)
     )
 
     # The set chooses which machine goes, so it is taken to be an available one wherever there is one.
     for unavailable_only in (True, False):
-        for machine_set in state.old:
+        for machine_set in observed.old:
             size = sizes[machine_set.name]
             asked = min(budget, size - machine_set.available if unavailable_only else size)
             if asked <= 0:
@@ -75,16 +75,16 @@ def _shrink_old(state: State, current: MachineSet, current_target: int) -> Targe
             sizes[machine_set.name] = target
     return {
         each.name: (size, f"{available} are available and the floor is {floor}, so {each.size - size} can go")
-        for each in state.old
+        for each in observed.old
         if (size := sizes[each.name]) != each.size
     }
 
 
-def _break_deadlock(state: State, current: MachineSet) -> Targets:
+def _break_deadlock(observed: ObservedMachineDeployment, current: MachineSet) -> Targets:
     """With everything else at rest, one broken old machine would stall the rollout for ever."""
-    if current.available != current.machines or any(each.size != each.machines for each in state.sets):
+    if current.available != current.machines or any(each.size != each.machines for each in observed.sets):
         return {}
-    broken = next((each for each in state.old if each.available < each.machines), None)
+    broken = next((each for each in observed.old if each.available < each.machines), None)
     return (
         {broken.name: (broken.size - 1, "an unavailable machine of it blocks the rollout")} if broken else {}
     )

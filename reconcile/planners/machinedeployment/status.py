@@ -11,32 +11,34 @@ from reconcile import waits
 from reconcile.model.kinds import MACHINE
 from reconcile.model.machinedeployment import Deprecated, LegacyStatus, Machine, MachineSet, MachineStatus
 from reconcile.model.objects import Condition, Conditions
-from reconcile.planners.machinedeployment.observed import State
+from reconcile.planners.machinedeployment.observed import ObservedMachineDeployment
 from reconcile.rules.conditions import find, just_after
 from reconcile.rules.explain import binding_limits
 from reconcile.waits import Wait
 
 # Type, status, reason and message.
-Verdict: TypeAlias = tuple[str, str, str | None, str | None]
+ConditionValues: TypeAlias = tuple[str, str, str | None, str | None]
 
 # How long a new machine may lack its UpToDate condition without that meaning anything.
 _GRACE = timedelta(seconds=10)
 
 
-def status_of(state: State, sizes: dict[str, int], machines: list[Machine]) -> MachineStatus:
-    deployment, stored = state.deployment, state.deployment.status
-    reported = [each.status for each in state.sets]
+def status_of(
+    observed: ObservedMachineDeployment, sizes: dict[str, int], machines: list[Machine]
+) -> MachineStatus:
+    deployment, stored = observed.deployment, observed.deployment.status
+    reported = [each.status for each in observed.sets]
     replicas = _total(each.replicas for each in reported)
-    available = _total(_available(state))
+    available = _total(_available(observed))
     up_to_date = _total(each.up_to_date_replicas for each in reported)
-    if up_to_date is None and state.current:
-        up_to_date = state.current.status.replicas
-    surplus = (replicas or 0) - (0 if deployment.metadata.deletion_timestamp else state.budget.replicas)
+    if up_to_date is None and observed.current:
+        up_to_date = observed.current.status.replicas
+    surplus = (replicas or 0) - (0 if deployment.metadata.deletion_timestamp else observed.budget.replicas)
     going = bool(deployment.metadata.deletion_timestamp)
-    verdicts = [*_of_counters(state, available, surplus), _flag("Deleting", going), _flag("Paused", False)]
+    verdicts = [*_of_counters(observed, available, surplus), _flag("Deleting", going), _flag("Paused", False)]
     # Where there should be machines and none was passed, nothing is known of them.
-    if machines or not (replicas or state.budget.replicas):
-        verdicts += _of_machines(machines, state.context.now)
+    if machines or not (replicas or observed.budget.replicas):
+        verdicts += _of_machines(machines, observed.context.now)
     return MachineStatus(
         observed_generation=deployment.metadata.generation,
         replicas=replicas,
@@ -45,8 +47,8 @@ def status_of(state: State, sizes: dict[str, int], machines: list[Machine]) -> M
         up_to_date_replicas=up_to_date,
         selector=str(deployment.spec.selector),
         phase="ScalingDown" if surplus > 0 or going else "ScalingUp" if surplus < 0 else "Running",
-        conditions=_noted(stored.conditions, verdicts, state.context.now, deployment.metadata.generation),
-        deprecated=_legacy(state, sizes),
+        conditions=_noted(stored.conditions, verdicts, observed.context.now, deployment.metadata.generation),
+        deprecated=_legacy(observed, sizes),
         extra=stored.extra,
     )
 
@@ -64,16 +66,17 @@ def _with_zeros(status: MachineStatus) -> list[object]:
     return [0 if value is None else value for value in (*own, *legacy, status.deprecated.extra)]
 
 
-def paused_status(state: State) -> MachineStatus:
-    stored, generation = state.deployment.status, state.deployment.metadata.generation
+def paused_status(observed: ObservedMachineDeployment) -> MachineStatus:
+    stored, generation = observed.deployment.status, observed.deployment.metadata.generation
     return evolve(
-        stored, conditions=_noted(stored.conditions, [_flag("Paused", True)], state.context.now, generation)
+        stored,
+        conditions=_noted(stored.conditions, [_flag("Paused", True)], observed.context.now, generation),
     )
 
 
-def machines_of(state: State) -> list[Machine]:
-    deployment = state.deployment
-    return state.context.index.selected(
+def machines_of(observed: ObservedMachineDeployment) -> list[Machine]:
+    deployment = observed.deployment
+    return observed.context.index.selected(
         Machine, MACHINE, deployment.metadata.namespace, deployment.spec.selector
     )
 
@@ -90,18 +93,20 @@ def _total(counters: Iterable[int | None]) -> int | None:
     return sum(reported) if reported else None
 
 
-def _available(state: State) -> Iterator[int | None]:
-    for machine_set in state.sets:
+def _available(observed: ObservedMachineDeployment) -> Iterator[int | None]:
+    for machine_set in observed.sets:
         reported = machine_set.status.available_replicas
         yield machine_set.status.deprecated.v1beta1.available_replicas if reported is None else reported
 
 
-def _flag(name: str, holds: object) -> Verdict:
+def _flag(name: str, holds: object) -> ConditionValues:
     return (name, "True", name, "") if holds else (name, "False", f"Not{name}", "")
 
 
-def _of_counters(state: State, available: int | None, surplus: int) -> Iterator[Verdict]:
-    floor = state.budget.floor
+def _of_counters(
+    observed: ObservedMachineDeployment, available: int | None, surplus: int
+) -> Iterator[ConditionValues]:
+    floor = observed.budget.floor
     if available is None:
         yield "Available", "Unknown", "WaitingForAvailableReplicasSet", ""
     elif available < floor:
@@ -117,7 +122,7 @@ def _of_counters(state: State, available: int | None, surplus: int) -> Iterator[
     yield _flag("ScalingDown", surplus > 0)
 
 
-def _of_machines(machines: list[Machine], now: datetime) -> Iterator[Verdict]:
+def _of_machines(machines: list[Machine], now: datetime) -> Iterator[ConditionValues]:
     states = [machine.conditions for machine in machines]
     judged = [
         each.conditions for each in machines if "UpToDate" in each.conditions or not end_of_grace(each, now)
@@ -132,7 +137,7 @@ def _of_machines(machines: list[Machine], now: datetime) -> Iterator[Verdict]:
     )
 
 
-def _summary(name: str, statuses: set[str | None]) -> Verdict:
+def _summary(name: str, statuses: set[str | None]) -> ConditionValues:
     if "False" in statuses:
         return f"Machines{name}", "False", f"Not{name}", ""
     if statuses <= {"True"}:
@@ -140,11 +145,11 @@ def _summary(name: str, statuses: set[str | None]) -> Verdict:
     return f"Machines{name}", "Unknown", f"{name}Unknown", ""
 
 
-def _legacy(state: State, sizes: dict[str, int]) -> Deprecated:
-    stored, current, floor = state.deployment.status.deprecated, state.current, state.budget.floor
-    reported = [each.status.deprecated.v1beta1 for each in state.sets]
+def _legacy(observed: ObservedMachineDeployment, sizes: dict[str, int]) -> Deprecated:
+    stored, current, floor = observed.deployment.status.deprecated, observed.current, observed.budget.floor
+    reported = [each.status.deprecated.v1beta1 for each in observed.sets]
     available = sum([each.available_replicas or 0 for each in reported])
-    asked = sum([sizes.get(each.metadata.name, each.spec.replicas) for each in state.sets])
+    asked = sum([sizes.get(each.metadata.name, each.spec.replicas) for each in observed.sets])
     enough: tuple[str, str | None, str | None] = ("True", None, None)
     if available < floor:
         enough = (
@@ -156,20 +161,26 @@ def _legacy(state: State, sizes: dict[str, int]) -> Deprecated:
     set_ready = (
         (ready.status, ready.reason, ready.message) if ready else ("False", "WaitingForMachineSet", None)
     )
-    verdicts: list[Verdict] = [("Ready", *enough), ("Available", *enough), ("MachineSetReady", *set_ready)]
+    verdicts: list[ConditionValues] = [
+        ("Ready", *enough),
+        ("Available", *enough),
+        ("MachineSetReady", *set_ready),
+    ]
     legacy = LegacyStatus(
         updated_replicas=current.machines if current else 0,
         ready_replicas=sum([each.ready_replicas or 0 for each in reported]),
         available_replicas=available,
         unavailable_replicas=max(0, asked - available),
-        conditions=_noted(stored.v1beta1.conditions, verdicts if state.sets else [], state.context.now, None),
+        conditions=_noted(
+            stored.v1beta1.conditions, verdicts if observed.sets else [], observed.context.now, None
+        ),
         extra=stored.v1beta1.extra,
     )
     return stored if legacy == stored.v1beta1 else Deprecated(v1beta1=legacy, extra=stored.extra)
 
 
 def _noted(
-    conditions: Conditions, verdicts: list[Verdict], now: datetime, generation: int | None
+    conditions: Conditions, verdicts: list[ConditionValues], now: datetime, generation: int | None
 ) -> Conditions:
     """The conditions with these set, each in its place. Legacy ones have a severity, and no generation."""
     by_type = {each.type: each for each in conditions}
@@ -199,15 +210,17 @@ def _noted(
     return tuple(by_type.values())
 
 
-def explain(state: State, sizes: dict[str, int], machines: list[Machine]) -> list[Wait]:
+def explain(
+    observed: ObservedMachineDeployment, sizes: dict[str, int], machines: list[Machine]
+) -> list[Wait]:
     causes: list[Wait] = []
-    if state.deployment.spec.paused:
+    if observed.deployment.spec.paused:
         causes.append(waits.Paused())
-    elif state.current and not sizes:
-        causes += _limits(state, state.current)
-    if (after := state.deployment.spec.rollout.after) and after > state.context.now:
+    elif observed.current and not sizes:
+        causes += _limits(observed, observed.current)
+    if (after := observed.deployment.spec.rollout.after) and after > observed.context.now:
         causes.append(waits.RolloutScheduled(after))
-    for machine_set in state.sets:
+    for machine_set in observed.sets:
         size = sizes.get(machine_set.metadata.name, machine_set.spec.replicas)
         if machine_set.available == machine_set.machines == size:
             continue
@@ -228,11 +241,16 @@ def explain(state: State, sizes: dict[str, int], machines: list[Machine]) -> lis
     return causes
 
 
-def _limits(state: State, current: MachineSet) -> list[Wait]:
-    old_size = sum([each.spec.replicas for each in state.old])
-    if not old_size and current.spec.replicas == state.budget.replicas:
+def _limits(observed: ObservedMachineDeployment, current: MachineSet) -> list[Wait]:
+    old_size = sum([each.spec.replicas for each in observed.old])
+    if not old_size and current.spec.replicas == observed.budget.replicas:
         return []
-    if state.on_delete and old_size:
+    if observed.on_delete and old_size:
         return [waits.ManualDeletion(old_size)]
-    available, draining = sum(each.available for each in state.sets), state.occupied - old_size - current.size
-    return binding_limits(current, state.old, state.budget, state.hold, available=available, leaving=draining)
+    available, draining = (
+        sum(each.available for each in observed.sets),
+        observed.occupied - old_size - current.size,
+    )
+    return binding_limits(
+        current, observed.old, observed.budget, observed.hold, available=available, leaving=draining
+    )

@@ -6,11 +6,11 @@ from attrs import evolve
 
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
-from reconcile.model.openshift_machineset import PAUSE, REPLACE_BEFORE, STRATEGY, RollingWorkerSet
+from reconcile.model.openshift_machineset import PAUSE, REPLACE_BEFORE, STRATEGY, OptedInMachineSet
 from reconcile.model.plan import Plan
 from reconcile.model.reports import RolloutState, Status
 from reconcile.planners.openshift_machineset.annotations import path_of, settings_of
-from reconcile.planners.openshift_machineset.observed import Zone, survey_zone
+from reconcile.planners.openshift_machineset.observed import ObservedMachineSet, observe
 from reconcile.planners.openshift_machineset.status import obstacles
 from reconcile.rules.context import Context
 from reconcile.rules.metadata import annotate
@@ -19,72 +19,85 @@ from reconcile.waits import MachineAltered, MachineFailed
 from reconcile.wire.times import write_time
 
 
-def overview(owner: RollingWorkerSet, context: Context) -> Overview:
-    return Overview([owner], owner, settings_of(owner).budget)
+def overview(machine_set: OptedInMachineSet, context: Context) -> Overview:
+    return Overview([machine_set], machine_set, settings_of(machine_set).budget)
 
 
-def status(owner: RollingWorkerSet, context: Context) -> Status:
+def status(machine_set: OptedInMachineSet, context: Context) -> Status:
     # There is no clock here, so a replacement that was asked for counts as due.
-    zone = survey_zone(owner, evolve(context, now=settings_of(owner).replace_before or context.now))
-    everyone = len(zone.members) + len(zone.aside) + len(zone.leaving)
-    if zone.is_recorded and zone.record.outdated and owner.status.replicas and not everyone:
+    observed = observe(
+        machine_set, evolve(context, now=settings_of(machine_set).replace_before or context.now)
+    )
+    everyone = len(observed.members) + len(observed.set_aside) + len(observed.deleting)
+    if observed.is_recorded and observed.record.outdated and machine_set.status.replicas and not everyone:
         raise InvalidInput("pods", "needs the set's Machines, which alone tell how far a rollout has come")
-    state, message = _verdict(zone)
-    if state == "progressing" and PAUSE in owner.metadata.annotations:
+    state, message = _verdict(observed)
+    if state == "progressing" and PAUSE in machine_set.metadata.annotations:
         state = "paused"
-    unseen = owner.status.replicas if zone.is_recorded and not everyone else 0
-    updated = sum(not each.outdated_in for each in zone.members) + unseen
-    return Status(state, message, owner.size, updated, owner.available, everyone or owner.status.replicas)
+    unseen = machine_set.status.replicas if observed.is_recorded and not everyone else 0
+    updated = sum(not each.outdated_in for each in observed.members) + unseen
+    return Status(
+        state,
+        message,
+        machine_set.size,
+        updated,
+        machine_set.available,
+        everyone or machine_set.status.replicas,
+    )
 
 
-def _verdict(zone: Zone) -> tuple[RolloutState, str]:
-    owner, who = zone.owner, f'machineset "{zone.owner.name}"'
-    if why := zone.refusal():
+def _verdict(observed: ObservedMachineSet) -> tuple[RolloutState, str]:
+    machine_set, who = observed.machine_set, f'machineset "{observed.machine_set.name}"'
+    if why := observed.refusal():
         return "failed", f"{who} is not rolled, since {why}"
-    for wait in obstacles(zone):
+    for wait in obstacles(observed):
         if isinstance(wait, MachineAltered | MachineFailed):
             return "failed", wait.message
-    if owner.lagging or not zone.is_recorded:
+    if machine_set.lagging or not observed.is_recorded:
         return "progressing", "Waiting for machineset spec update to be observed..."
-    if old := len(zone.listed) + len(zone.aside) + len(zone.leaving):
+    if old := len(observed.to_replace) + len(observed.set_aside) + len(observed.deleting):
         return "progressing", f"Waiting for {who} rollout to finish: {old} old machines are left..."
-    if not owner.available == owner.status.replicas == owner.size:
-        left = f"{owner.available} of {owner.size} machines are available"
+    if not machine_set.available == machine_set.status.replicas == machine_set.size:
+        left = f"{machine_set.available} of {machine_set.size} machines are available"
         return "progressing", f"Waiting for {who} rollout to finish: {left}..."
     return "done", f"{who} successfully rolled out"
 
 
-def pause(owner: RollingWorkerSet, paused: bool) -> Json:
-    if paused == (PAUSE in owner.metadata.annotations):
+def pause(machine_set: OptedInMachineSet, paused: bool) -> Json:
+    if paused == (PAUSE in machine_set.metadata.annotations):
         return {}
     return {"metadata": {"annotations": {PAUSE: "true" if paused else None}}}
 
 
-def paused_by(owner: RollingWorkerSet) -> str | None:
-    return "metadata.annotations" if PAUSE in owner.metadata.annotations else None
+def paused_by(machine_set: OptedInMachineSet) -> str | None:
+    return "metadata.annotations" if PAUSE in machine_set.metadata.annotations else None
 
 
-def restart(owner: RollingWorkerSet, context: Context) -> Plan:
-    if STRATEGY not in owner.metadata.annotations:
+def restart(machine_set: OptedInMachineSet, context: Context) -> Plan:
+    if STRATEGY not in machine_set.metadata.annotations:
         raise InvalidInput(path_of(STRATEGY), "is missing, so no machine would be replaced")
     forced = {REPLACE_BEFORE: write_time(context.second)}
-    return Plan(owner.ref, tuple(annotate(owner, forced, "a restart was asked for", code="Restarted")))
-
-
-def history(owner: RollingWorkerSet, context: Context) -> NoReturn:
-    raise InvalidInput(
-        "kind", "keeps no revisions: to go back, put the earlier template back", str(owner.ref)
+    return Plan(
+        machine_set.ref, tuple(annotate(machine_set, forced, "a restart was asked for", code="Restarted"))
     )
 
 
-def undo(owner: RollingWorkerSet, context: Context, revision: int | None) -> NoReturn:
-    history(owner, context)
+def history(machine_set: OptedInMachineSet, context: Context) -> NoReturn:
+    raise InvalidInput(
+        "kind", "keeps no revisions: to go back, put the earlier template back", str(machine_set.ref)
+    )
 
 
-def scale_of(owner: RollingWorkerSet) -> NoReturn:
-    raise InvalidInput("spec.replicas", "is left to you and the autoscaler: use `oc scale`", str(owner.ref))
+def undo(machine_set: OptedInMachineSet, context: Context, revision: int | None) -> NoReturn:
+    history(machine_set, context)
 
 
-def cannot_hold(owner: RollingWorkerSet, context: Context) -> str | None:
-    is_rolling = PAUSE not in owner.metadata.annotations and survey_zone(owner, context).listed
+def scale_of(machine_set: OptedInMachineSet) -> NoReturn:
+    raise InvalidInput(
+        "spec.replicas", "is left to you and the autoscaler: use `oc scale`", str(machine_set.ref)
+    )
+
+
+def cannot_hold(machine_set: OptedInMachineSet, context: Context) -> str | None:
+    is_rolling = PAUSE not in machine_set.metadata.annotations and observe(machine_set, context).to_replace
     return "a MachineSet's, which can only be paused" if is_rolling else None

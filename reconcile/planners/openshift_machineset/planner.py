@@ -5,79 +5,86 @@ from collections.abc import Iterator, Sequence
 from reconcile import waits
 from reconcile.model.actions import Action
 from reconcile.model.objects import Ref
-from reconcile.model.openshift_machineset import PAUSE, RECORD, RollingWorkerSet
+from reconcile.model.openshift_machineset import PAUSE, RECORD, OptedInMachineSet
 from reconcile.model.plan import Plan
-from reconcile.planners.openshift_machineset.annotations import Record, write_record
-from reconcile.planners.openshift_machineset.observed import Zone, survey_zone
-from reconcile.planners.openshift_machineset.rolling import Step
-from reconcile.planners.openshift_machineset.status import obstacles, other_zones, pool_waits, under_way
+from reconcile.planners.openshift_machineset.annotations import OutdatedMachines, write_record
+from reconcile.planners.openshift_machineset.observed import ObservedMachineSet, observe
+from reconcile.planners.openshift_machineset.rolling import Replacer
+from reconcile.planners.openshift_machineset.status import obstacles, pool_waits, rest_of_pool, under_way
 from reconcile.rules.context import Context
 from reconcile.rules.metadata import annotate
 
 
-def plan(owner: RollingWorkerSet, context: Context) -> Plan:
-    zone = survey_zone(owner, context)
-    if why := zone.refusal():
-        return Plan(owner.ref, waiting=(waits.Refused(why),))
-    if PAUSE in owner.metadata.annotations:
-        return Plan(owner.ref, waiting=(waits.Paused(PAUSE),))
-    if not zone.is_in_step:
-        return _plan_of([zone], context, (), list(obstacles(zone)))
-    if not zone.settings.is_opted_in:
-        return _wind_down(zone, context)
-    if not zone.is_recorded:
-        return Plan(owner.ref, tuple(_record(zone)), wake_at=min(zone.alarms(context.now), default=None))
-    return _roll(zone, context)
+def plan(machine_set: OptedInMachineSet, context: Context) -> Plan:
+    observed = observe(machine_set, context)
+    if why := observed.refusal():
+        return Plan(machine_set.ref, waiting=(waits.Refused(why),))
+    if PAUSE in machine_set.metadata.annotations:
+        return Plan(machine_set.ref, waiting=(waits.Paused(PAUSE),))
+    if not observed.is_in_step:
+        return _plan_of([observed], context, (), list(obstacles(observed)))
+    if not observed.settings.is_opted_in:
+        return _wind_down(observed, context)
+    if not observed.is_recorded:
+        return Plan(
+            machine_set.ref, tuple(_record(observed)), wake_at=min(observed.alarms(context.now), default=None)
+        )
+    return _roll(observed, context)
 
 
-def _record(zone: Zone) -> list[Action]:
+def _record(observed: ObservedMachineSet) -> list[Action]:
     """Only what is outdated now will be replaced, so no difference can make a rollout endless."""
-    names = frozenset(each.name for each in zone.members if each.outdated_in)
-    paths = sorted({path for each in zone.members for path in each.outdated_in})
-    reason = f"{len(names)} of {len(zone.members)} machines are outdated"
+    names = frozenset(each.name for each in observed.members if each.outdated_in)
+    paths = sorted({path for each in observed.members for path in each.outdated_in})
+    reason = f"{len(names)} of {len(observed.members)} machines are outdated"
     reason += f", in {waits.listed(paths)}" if paths else ""
     return annotate(
-        zone.owner, {RECORD: write_record(Record(zone.digest, names))}, reason, code="ProgressRecorded"
+        observed.machine_set,
+        {RECORD: write_record(OutdatedMachines(observed.digest, names))},
+        reason,
+        code="ProgressRecorded",
     )
 
 
-def _roll(zone: Zone, context: Context) -> Plan:
+def _roll(observed: ObservedMachineSet, context: Context) -> Plan:
     # A set at rest does not look at its pool, so that the pool's events do not wake it.
-    others = other_zones(zone.owner, context) if zone.listed or zone.aside else []
-    blocked = [*obstacles(zone), *(pool_waits(zone, others) if zone.listed else ())]
-    step = Step(zone)
+    others = rest_of_pool(observed.machine_set, context) if observed.to_replace or observed.set_aside else []
+    blocked = [*obstacles(observed), *(pool_waits(observed, others) if observed.to_replace else ())]
+    step = Replacer(observed)
     step.retire()
     step.clear()
     if not blocked:
         step.start()
-    return _plan_of([zone, *others], context, step.actions, blocked)
+    return _plan_of([observed, *others], context, step.actions, blocked)
 
 
-def _wind_down(zone: Zone, context: Context) -> Plan:
-    step = Step(zone)
+def _wind_down(observed: ObservedMachineSet, context: Context) -> Plan:
+    step = Replacer(observed)
     step.retire()
-    forget = annotate(zone.owner, {RECORD: None}, "the set has opted out", code="ProgressRecorded")
-    return _plan_of([zone], context, step.actions if zone.aside else forget, ())
+    forget = annotate(observed.machine_set, {RECORD: None}, "the set has opted out", code="ProgressRecorded")
+    return _plan_of([observed], context, step.actions if observed.set_aside else forget, ())
 
 
 def _plan_of(
-    zones: list[Zone], context: Context, actions: Sequence[Action], blocked: Sequence[waits.Wait]
+    pool: list[ObservedMachineSet], context: Context, actions: Sequence[Action], blocked: Sequence[waits.Wait]
 ) -> Plan:
-    zone, forced_at = zones[0], zones[0].settings.replace_before
-    waiting = [*blocked, *under_way(zone)]
-    if forced_at and forced_at > context.now and zone.settings.is_opted_in:
+    observed, forced_at = pool[0], pool[0].settings.replace_before
+    waiting = [*blocked, *under_way(observed)]
+    if forced_at and forced_at > context.now and observed.settings.is_opted_in:
         waiting.append(waits.RolloutScheduled(forced_at))
     return Plan(
-        zone.owner.ref,
+        observed.machine_set.ref,
         tuple(actions),
         tuple(waiting),
-        min((time for each in zones for time in each.alarms(context.now)), default=None),
-        guards=tuple(_fence(zones)) if actions else (),
+        min((time for each in pool for time in each.alarms(context.now)), default=None),
+        guards=tuple(_fence(pool)) if actions else (),
     )
 
 
-def _fence(zones: list[Zone]) -> Iterator[Ref]:
+def _fence(pool: list[ObservedMachineSet]) -> Iterator[Ref]:
     """All that an earlier step could have written, so that a view that misses one fails before it writes."""
-    for zone in zones:
-        yield zone.owner.ref
-        yield from (each.machine.ref for each in (*zone.aside, *zone.listed) if not each.is_broken)
+    for observed in pool:
+        yield observed.machine_set.ref
+        yield from (
+            each.machine.ref for each in (*observed.set_aside, *observed.to_replace) if not each.is_broken
+        )

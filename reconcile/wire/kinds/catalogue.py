@@ -6,20 +6,20 @@ from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import UNKNOWN, Kind
 from reconcile.model.snapshot import Workload
-from reconcile.wire.kinds.custom import DECLARED, INPUT
-from reconcile.wire.kinds.spec import Reading
-from reconcile.wire.kinds.table import READINGS, is_custom, reading_of
+from reconcile.wire.kinds.custom import DECLARED, REFERENCED
+from reconcile.wire.kinds.spec import KindSpec
+from reconcile.wire.kinds.table import KIND_SPECS, is_custom, spec_of_kind
 from reconcile.wire.objects import describe
 from reconcile.wire.spelling import probably_meant
 
 _BY_NAME = {
     (version, each.kind.name): each.kind
-    for each in READINGS
+    for each in KIND_SPECS
     if not each.is_optional
     for version in (each.kind.api_version, *each.aliases)
 }
 # These are kept apart, since no slip in their names is an error.
-_OPTIONAL = {(each.kind.api_version, each.kind.name): each.kind for each in READINGS if each.is_optional}
+_OPTIONAL = {(each.kind.api_version, each.kind.name): each.kind for each in KIND_SPECS if each.is_optional}
 _RETIRED = ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
 
 
@@ -30,7 +30,7 @@ class Catalogue:
         self.declared = tuple(declared)
         self._known = dict(_BY_NAME)
         # The rows that declarations give, by resource.
-        self._rows: dict[str, Reading] = {}
+        self._rows: dict[str, KindSpec] = {}
         self.reads_others = False
         for kind in self.declared:
             self.declare(kind)
@@ -44,14 +44,14 @@ class Catalogue:
             if not (kind.derive and is_custom(read)):
                 raise expected("kinds that are not built in, and a derive to read them", read, "reads")
             self._known.setdefault((read.api_version, read.name), read)
-            self._rows.setdefault(read.resource, INPUT)
+            self._rows.setdefault(read.resource, REFERENCED)
             self.reads_others = True
 
-    def reading_of(self, kind: Kind) -> Reading:
-        return self._rows.get(kind.resource) or reading_of(kind)
+    def spec_of_kind(self, kind: Kind) -> KindSpec:
+        return self._rows.get(kind.resource) or spec_of_kind(kind)
 
     def is_workload(self, kind: Kind) -> bool:
-        return issubclass(self.reading_of(kind).cls, Workload) and kind != UNKNOWN
+        return issubclass(self.spec_of_kind(kind).cls, Workload) and kind != UNKNOWN
 
     def named(self, kind: Kind | str) -> Kind:
         """A kind that the caller gave by itself, or by its name."""

@@ -7,8 +7,8 @@ import attrs
 
 from reconcile.model.deployment import Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
-from reconcile.model.errors import InvalidInput, expected, shown, under
-from reconcile.model.objects import Limit, Metadata, Open
+from reconcile.model.errors import InvalidInput, expected, shown, with_path
+from reconcile.model.objects import KeepsUnknownFields, Limit, Metadata
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import PodTemplate, all_containers
 from reconcile.wire.converter import wire_name
@@ -86,7 +86,7 @@ def check_written_template(template: PodTemplate) -> None:
         try:
             check_spelling([name], TYPES[type_name])
         except InvalidInput as error:
-            raise under(path, error) from None
+            raise with_path(path, error) from None
     spec = stored["spec"]
     require(spec.get("containers"), "spec.template.spec.containers", "needs at least one container")
     require(
@@ -96,14 +96,16 @@ def check_written_template(template: PodTemplate) -> None:
     )
 
 
-def strange_fields(workload: Deployment | DeploymentConfig) -> Iterator[str]:
+def unknown_paths(workload: Deployment | DeploymentConfig) -> Iterator[str]:
     for name, _, path, _ in unknown_fields(stored_form(workload.spec.template)):
         yield f"{path}.{name}"
     yield from _extras(workload, "")
 
 
-def _extras(part: Open, path: str) -> Iterator[str]:
+def _extras(part: KeepsUnknownFields, path: str) -> Iterator[str]:
     yield from (f"{path}{name}" for name in part.extra)
     for field in attrs.fields(type(part)):
-        if field.name not in ("template", "status") and isinstance(value := getattr(part, field.name), Open):
+        if field.name not in ("template", "status") and isinstance(
+            value := getattr(part, field.name), KeepsUnknownFields
+        ):
             yield from _extras(value, f"{path}{wire_name(field.name)}.")

@@ -10,10 +10,10 @@ from reconcile.model.deployment import Deployment, DeploymentSpec
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import SECRET, UNKNOWN, Kind, undeclared
-from reconcile.model.objects import Input
+from reconcile.model.objects import ReferencedObject
 from reconcile.wire.converter import with_own_fields
 from reconcile.wire.kinds.deployment import DEPLOYMENTS, finish_deployment
-from reconcile.wire.kinds.spec import Reading, all_fields
+from reconcile.wire.kinds.spec import KindSpec, all_fields
 from reconcile.wire.sources.clients import as_dict, fields_of, plain_dict
 from reconcile.wire.templates.digest import digest
 
@@ -71,8 +71,10 @@ def _restore(wire: Json) -> Json:
     return wire
 
 
-def _input_fields(kind: Kind, data: Json) -> Json:
-    return with_own_fields(Input, all_fields(kind, _without_secrets(data) if kind == SECRET else data))
+def _referenced_fields(kind: Kind, data: Json) -> Json:
+    return with_own_fields(
+        ReferencedObject, all_fields(kind, _without_secrets(data) if kind == SECRET else data)
+    )
 
 
 def _without_secrets(secret: Json) -> Json:
@@ -97,6 +99,6 @@ DECLARED = evolve(
     fields=_fields,
     finish=lambda resource: resource if resource.awaits else finish_deployment(resource),
     restore=_restore,
-    strange_fields=lambda _: (),
+    unknown_paths=lambda _: (),
 )
-INPUT = Reading(kind=UNKNOWN, cls=Input, fields=_input_fields)
+REFERENCED = KindSpec(kind=UNKNOWN, cls=ReferencedObject, fields=_referenced_fields)

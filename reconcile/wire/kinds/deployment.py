@@ -16,9 +16,9 @@ from reconcile.wire.kinds.checks import (
     check_selector,
     check_written_template,
     require,
-    strange_fields,
+    unknown_paths,
 )
-from reconcile.wire.kinds.spec import Reading, slim_metadata
+from reconcile.wire.kinds.spec import KindSpec, slim_metadata
 from reconcile.wire.sources.clients import as_dict
 
 
@@ -54,21 +54,21 @@ def _service_fields(kind: Kind, data: Json) -> Json:
     }
 
 
-DEPLOYMENTS = Reading(
+DEPLOYMENTS = KindSpec(
     kind=kinds.DEPLOYMENT,
     cls=Deployment,
     finish=finish_deployment,
     companions=(kinds.REPLICA_SET, kinds.POD, None),
     immutable=("selector",),
-    strange_fields=strange_fields,
+    unknown_paths=unknown_paths,
 )
 
 
-READINGS = (
+KIND_SPECS = (
     DEPLOYMENTS,
-    Reading(kind=kinds.REPLICA_SET, cls=PodSet),
-    Reading(kind=kinds.POD, cls=Pod, fields=_pod_fields),
-    Reading(kind=kinds.SERVICE, cls=Service, fields=_service_fields, is_optional=True),
-    Reading(kind=kinds.RESOURCE_QUOTA, cls=ResourceQuota, is_optional=True),
-    Reading(kind=kinds.DISRUPTION_BUDGET, cls=DisruptionBudget, is_optional=True),
+    KindSpec(kind=kinds.REPLICA_SET, cls=PodSet),
+    KindSpec(kind=kinds.POD, cls=Pod, fields=_pod_fields),
+    KindSpec(kind=kinds.SERVICE, cls=Service, fields=_service_fields, is_optional=True),
+    KindSpec(kind=kinds.RESOURCE_QUOTA, cls=ResourceQuota, is_optional=True),
+    KindSpec(kind=kinds.DISRUPTION_BUDGET, cls=DisruptionBudget, is_optional=True),
 )

@@ -30,11 +30,11 @@ from reconcile.wire.kinds.checks import (
     check_selector,
     check_written_template,
     require,
-    strange_fields,
+    unknown_paths,
 )
 from reconcile.wire.kinds.deploymentconfig_server import check_written_config, created, updated
 from reconcile.wire.kinds.field_moves import FLAT_SELECTOR
-from reconcile.wire.kinds.spec import Reading, all_fields
+from reconcile.wire.kinds.spec import KindSpec, all_fields
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.templates.stored import stored_value
 
@@ -200,8 +200,8 @@ def _check_env(variables: tuple[EnvVar, ...], path: str) -> None:
 
 
 # OpenShift's kinds were once in the core group, "v1".
-READINGS = (
-    Reading(
+KIND_SPECS = (
+    KindSpec(
         kind=kinds.DEPLOYMENT_CONFIG,
         cls=DeploymentConfig,
         aliases=("v1",),
@@ -211,9 +211,9 @@ READINGS = (
         companions=(kinds.REPLICATION_CONTROLLER, kinds.POD, kinds.IMAGE_STREAM),
         on_create=created,
         on_update=updated,
-        telltale="triggers",
-        strange_fields=strange_fields,
+        identifying_field="triggers",
+        unknown_paths=unknown_paths,
     ),
-    Reading(kind=kinds.REPLICATION_CONTROLLER, cls=PodSet, moves=FLAT_SELECTOR),
-    Reading(kind=kinds.IMAGE_STREAM, cls=ImageStream, aliases=("v1",), is_shared=True),
+    KindSpec(kind=kinds.REPLICATION_CONTROLLER, cls=PodSet, moves=FLAT_SELECTOR),
+    KindSpec(kind=kinds.IMAGE_STREAM, cls=ImageStream, aliases=("v1",), is_shared=True),
 )

@@ -39,7 +39,7 @@ from reconcile.wire.kinds.machinedeployment_versions import (
     misplaced_in,
     without_empties,
 )
-from reconcile.wire.kinds.spec import Reading, all_fields
+from reconcile.wire.kinds.spec import KindSpec, all_fields
 from reconcile.wire.pod_status import read_machine_conditions
 from reconcile.wire.sources.clients import as_dict
 
@@ -146,10 +146,10 @@ def _restore_machine(wire: Json) -> Json:
     return {**wire, "status": {"conditions": conditions}}
 
 
-def _readings(version: str) -> Iterator[Reading]:
+def _kind_specs(version: str) -> Iterator[KindSpec]:
     is_old = version == V1BETA1
     machine_set, machine, cluster = (in_version(kind, version) for kind in (MACHINE_SET, MACHINE, CLUSTER))
-    yield Reading(
+    yield KindSpec(
         kind=in_version(MACHINE_DEPLOYMENT, version),
         cls=MachineDeployment,
         misplaced=misplaced_in(version, OLD_DEPLOYMENT),
@@ -157,11 +157,11 @@ def _readings(version: str) -> Iterator[Reading]:
         fields=_deployment_fields,
         finish=finish_machine_deployment,
         companions=(machine_set, machine, cluster),
-        telltale="clusterName",
+        identifying_field="clusterName",
         immutable=("cluster_name",),
         restored_size=default_replicas,
     )
-    yield Reading(
+    yield KindSpec(
         kind=machine_set,
         cls=MachineSet,
         misplaced=misplaced_in(version, OLD_SET),
@@ -170,14 +170,14 @@ def _readings(version: str) -> Iterator[Reading]:
         on_create=_stored_set,
         on_update=lambda _, after, *__: (_stored_set(after), False),
     )
-    yield Reading(
+    yield KindSpec(
         kind=machine,
         cls=Machine,
         moves=OLD_MACHINE if is_old else (),
         fields=_machine_fields,
         restore=_restore_machine,
     )
-    yield Reading(kind=cluster, cls=Cluster)
+    yield KindSpec(kind=cluster, cls=Cluster)
 
 
-READINGS = (*_readings(V1BETA2), *_readings(V1BETA1))
+KIND_SPECS = (*_kind_specs(V1BETA2), *_kind_specs(V1BETA1))

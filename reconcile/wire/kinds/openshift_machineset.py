@@ -3,19 +3,19 @@
 from attrs import evolve, fields
 
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import NODE, WORKER, WORKER_SET, Kind
+from reconcile.model.kinds import NODE, OPENSHIFT_MACHINE, OPENSHIFT_MACHINE_SET, Kind
 from reconcile.model.objects import Condition
 from reconcile.model.openshift_machineset import (
     CONTROL_PLANE_NODE_LABELS,
     RECORD,
     STRATEGY,
     Node,
-    RollingWorkerSet,
-    Worker,
-    WorkerSet,
+    OpenShiftMachine,
+    OpenShiftMachineSet,
+    OptedInMachineSet,
 )
 from reconcile.wire.converter import structure
-from reconcile.wire.kinds.spec import Reading, slim_metadata
+from reconcile.wire.kinds.spec import KindSpec, slim_metadata
 from reconcile.wire.sources.clients import as_dict, fields_of
 
 
@@ -32,10 +32,12 @@ def _is_owned(data: Json) -> bool:
     return bool(_metadata(data).get("ownerReferences"))
 
 
-def _finish_set(read: WorkerSet) -> WorkerSet:
+def _finish_set(read: OpenShiftMachineSet) -> OpenShiftMachineSet:
     if read.metadata.annotations.keys().isdisjoint((STRATEGY, RECORD)):
         return read
-    return RollingWorkerSet(**{field.name: getattr(read, field.name) for field in fields(WorkerSet)})
+    return OptedInMachineSet(
+        **{field.name: getattr(read, field.name) for field in fields(OpenShiftMachineSet)}
+    )
 
 
 def _node_fields(kind: Kind, data: Json) -> Json:
@@ -62,18 +64,18 @@ def _restore_node(wire: Json) -> Json:
     return {**wire, "status": {"conditions": [ready]}}
 
 
-READINGS = (
-    Reading(
-        kind=WORKER_SET,
-        cls=WorkerSet,
+KIND_SPECS = (
+    KindSpec(
+        kind=OPENSHIFT_MACHINE_SET,
+        cls=OpenShiftMachineSet,
         finish=_finish_set,
         is_optional=True,
         is_needed=_has_opted_in,
-        companions=(WORKER_SET, WORKER, NODE),
+        companions=(OPENSHIFT_MACHINE_SET, OPENSHIFT_MACHINE, NODE),
         immutable=("selector",),
     ),
-    Reading(kind=WORKER, cls=Worker, is_optional=True, is_needed=_is_owned),
-    Reading(
+    KindSpec(kind=OPENSHIFT_MACHINE, cls=OpenShiftMachine, is_optional=True, is_needed=_is_owned),
+    KindSpec(
         kind=NODE,
         cls=Node,
         fields=_node_fields,

@@ -29,7 +29,7 @@ def slim_metadata(data: Json, *, labels: Collection[str] = (), annotations: Coll
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Reading:
+class KindSpec:
     """How one kind, in one API version, is read and written. Reading goes in the order of the fields."""
 
     kind: Kind
@@ -59,10 +59,10 @@ class Reading:
     on_create: Callable[[Any], Any] = lambda created: created
     on_update: Callable[[Any, Any, Json, str | None], tuple[Any, bool]] = lambda _, after, *__: (after, False)
     # A field of `spec` that tells the kind of an object that names none.
-    telltale: str | None = None
+    identifying_field: str | None = None
     # Fields of `spec` that no update can change.
     immutable: tuple[str, ...] = ()
     # The size that a webhook gives one that has lost its own, from its annotations and the size before.
     restored_size: Callable[[Mapping[str, str], int], int] | None = None
     # The paths of a manifest's fields that no plan reads, where those are as likely misplaced as new.
-    strange_fields: Callable[[Any], Iterable[str]] = lambda _: ()
+    unknown_paths: Callable[[Any], Iterable[str]] = lambda _: ()

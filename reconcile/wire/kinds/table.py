@@ -2,25 +2,25 @@
 
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
-from reconcile.model.objects import Input, Object
+from reconcile.model.objects import Object, ReferencedObject
 from reconcile.wire.kinds import deployment, deploymentconfig, machinedeployment, openshift_machineset
-from reconcile.wire.kinds.custom import DECLARED, INPUT
-from reconcile.wire.kinds.spec import Reading
+from reconcile.wire.kinds.custom import DECLARED, REFERENCED
+from reconcile.wire.kinds.spec import KindSpec
 
 # Of two API versions the newer comes first, and of two kinds with one name, the one that the name means.
-READINGS = (
-    *deployment.READINGS,
-    *deploymentconfig.READINGS,
-    *machinedeployment.READINGS,
-    *openshift_machineset.READINGS,
+KIND_SPECS = (
+    *deployment.KIND_SPECS,
+    *deploymentconfig.KIND_SPECS,
+    *machinedeployment.KIND_SPECS,
+    *openshift_machineset.KIND_SPECS,
 )
 
-WORKLOAD_NAMES = tuple({each.kind.name: None for each in READINGS if any(each.companions)})
-_BY_KIND = {(each.kind.api_version, each.kind.name): each for each in READINGS}
-_BUILT_IN = frozenset(each.kind.resource for each in READINGS if not each.is_optional)
+WORKLOAD_NAMES = tuple({each.kind.name: None for each in KIND_SPECS if any(each.companions)})
+_BY_KIND = {(each.kind.api_version, each.kind.name): each for each in KIND_SPECS}
+_BUILT_IN = frozenset(each.kind.resource for each in KIND_SPECS if not each.is_optional)
 
 
-def reading_of(kind: Kind) -> Reading:
+def spec_of_kind(kind: Kind) -> KindSpec:
     """The kind's row. Any kind without one of its own has been declared by the caller."""
     return DECLARED if kind.derive else _BY_KIND.get((kind.api_version, kind.name), DECLARED)
 
@@ -37,13 +37,17 @@ def names_built_in(item: Json) -> bool:
     return row is not None and not row.is_optional
 
 
-def reading_for(observed: Object) -> Reading:
+def spec_for(observed: Object) -> KindSpec:
     """The row by which an object was read. A caller's declaration can have overridden its kind's."""
-    reading = reading_of(observed.kind)
+    kind_spec = spec_of_kind(observed.kind)
     return (
-        reading if isinstance(observed, reading.cls) else INPUT if isinstance(observed, Input) else DECLARED
+        kind_spec
+        if isinstance(observed, kind_spec.cls)
+        else REFERENCED
+        if isinstance(observed, ReferencedObject)
+        else DECLARED
     )
 
 
 def is_declared(observed: Object) -> bool:
-    return reading_for(observed) is DECLARED
+    return spec_for(observed) is DECLARED

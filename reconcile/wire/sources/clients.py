@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from datetime import date
 
-from reconcile.model.errors import InvalidInput, expected, shown, under
+from reconcile.model.errors import InvalidInput, expected, shown, with_path
 from reconcile.model.frozen import Document, Json
 from reconcile.wire.sources.limits import MAX_DEPTH, too_deep
 from reconcile.wire.times import write_time
@@ -84,4 +84,4 @@ def _plain_under(path: str, value: object, depth: int) -> object:
     try:
         return plain(value, depth + 1)
     except InvalidInput as error:
-        raise under(path if depth < 12 else "", error) from None
+        raise with_path(path if depth < 12 else "", error) from None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from reconcile.model.deployment import Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
-from reconcile.model.errors import InvalidInput, about, expected, under
+from reconcile.model.errors import InvalidInput, expected, with_object, with_path
 from reconcile.model.frozen import Json
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH, PodTemplate
@@ -31,7 +31,7 @@ def stored_template(holder: PodSet | Deployment | DeploymentConfig) -> Json:
     try:
         return stored_form(holder.spec.template)
     except InvalidInput as error:
-        raise about(holder.ref, error) from None
+        raise with_object(holder.ref, error) from None
 
 
 class UnknownField(NamedTuple):
@@ -65,7 +65,7 @@ def stored_value(value: object, type_name: str, path: str) -> Any:
             return _stored_list(value, type_name[1:-1])
         return stored_leaf(value, type_name)
     except InvalidInput as error:
-        raise under(path, error) from None
+        raise with_path(path, error) from None
 
 
 def _stored_list(value: object, item_type: str) -> list[object]:

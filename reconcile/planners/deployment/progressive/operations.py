@@ -12,93 +12,99 @@ from reconcile.model.annotations import TRAFFIC
 from reconcile.model.errors import InvalidInput
 from reconcile.model.plan import Plan
 from reconcile.model.strategy import Gate
-from reconcile.planners.deployment.observed import State
+from reconcile.planners.deployment.observed import ObservedDeployment
 from reconcile.planners.deployment.progressive.planner import Position, position_of
-from reconcile.planners.deployment.progressive.roles import Rollout, hash_of
+from reconcile.planners.deployment.progressive.roles import Canary, hash_of
 from reconcile.planners.deployment.progressive.status import is_starting
 from reconcile.planners.deployment.progressive.steps import Gates, restarted, store
 from reconcile.rules.metadata import annotate
 from reconcile.wire.converter import write_annotation
 
 
-def answer(state: State, gate_id: str, *, passed: bool, detail: str) -> Plan:
-    position = position_of(state)
+def answer(observed: ObservedDeployment, gate_id: str, *, passed: bool, detail: str) -> Plan:
+    position = position_of(observed)
     gates = position.gates if position else Gates()
     gate = next((gate for gate in gates if gate and gate.id == gate_id), None)
     if position is None or gate is None:
-        return _fenced(state, [])
+        return _fenced(observed, [])
     rollout = position.rollout
     if not passed:
         # A router can refuse a weight that only takes traffic back, and then there is nothing to abort.
-        is_ours = not (rollout.is_own_stable or is_starting(state)) and gate.canary == hash_of(rollout.canary)
-        return _fenced(state, _abort(rollout, detail or f"its {gate.kind} gate failed") if is_ours else [])
-    if gate is gates.route and rollout.holder:
-        owner, routing = rollout.holder
+        is_ours = not (rollout.is_own_stable or is_starting(observed)) and gate.canary == hash_of(
+            rollout.canary
+        )
+        return _fenced(observed, _abort(rollout, detail or f"its {gate.kind} gate failed") if is_ours else [])
+    if gate is gates.route and rollout.weighted_set:
+        replica_set, routing = rollout.weighted_set
         confirmed = {TRAFFIC: write_annotation(evolve(routing, confirmed=True))}
         return _fenced(
-            state,
-            annotate(owner, confirmed, f"the router has a weight of {routing.weight}", code="GatePassed"),
+            observed,
+            annotate(
+                replica_set, confirmed, f"the router has a weight of {routing.weight}", code="GatePassed"
+            ),
         )
-    return _fenced(state, _pass(rollout, gate) if gate is gates.step else [])
+    return _fenced(observed, _pass(rollout, gate) if gate is gates.step else [])
 
 
-def promote(state: State, *, full: bool) -> Plan:
-    rollout, _, _, gates, _ = _under_way(state)
+def promote(observed: ObservedDeployment, *, full: bool) -> Plan:
+    rollout, _, _, gates, _ = _under_way(observed)
     if rollout.is_aborted:
         raise InvalidInput("", "is aborted, and so cannot be promoted: retry it first")
     if full and rollout.record and not rollout.is_done:
         done = evolve(rollout.record, done=True, since=None, passed=False)
-        return _fenced(state, store(rollout.canary, done, "its remaining steps are skipped", "Promoted"))
-    return _fenced(state, _pass(rollout, gates.step) if gates.step and gates.step.kind == "pause" else [])
+        return _fenced(observed, store(rollout.canary, done, "its remaining steps are skipped", "Promoted"))
+    return _fenced(observed, _pass(rollout, gates.step) if gates.step and gates.step.kind == "pause" else [])
 
 
-def abort(state: State, reason: str) -> Plan:
-    rollout = _under_way(state).rollout
+def abort(observed: ObservedDeployment, reason: str) -> Plan:
+    rollout = _under_way(observed).rollout
     if rollout.is_own_stable:
         raise InvalidInput("", "has no other stable set to go back to: use undo for an earlier revision")
-    return _fenced(state, _abort(rollout, reason or "an abort was asked for"))
+    return _fenced(observed, _abort(rollout, reason or "an abort was asked for"))
 
 
-def retry(state: State) -> Plan:
-    _require_strategy(state)
-    position = None if is_starting(state) and not state.deployment.spec.paused else position_of(state)
+def retry(observed: ObservedDeployment) -> Plan:
+    _require_strategy(observed)
+    position = (
+        None if is_starting(observed) and not observed.deployment.spec.paused else position_of(observed)
+    )
     if not (position and position.rollout.record and position.rollout.is_aborted):
-        return _fenced(state, [])
-    again = restarted(position.rollout.record, position.rollout.staging)
+        return _fenced(observed, [])
+    again = restarted(position.rollout.record, position.rollout.progressive_strategy)
     return _fenced(
-        state, store(position.rollout.canary, again, f"attempt {again.attempt} starts", "RolloutRetried")
+        observed, store(position.rollout.canary, again, f"attempt {again.attempt} starts", "RolloutRetried")
     )
 
 
-def _under_way(state: State) -> Position:
-    _require_strategy(state)
-    position = position_of(state)
-    if position is None or (is_starting(state) and not state.deployment.spec.paused):
+def _under_way(observed: ObservedDeployment) -> Position:
+    _require_strategy(observed)
+    position = position_of(observed)
+    if position is None or (is_starting(observed) and not observed.deployment.spec.paused):
         raise InvalidInput("spec.template", "has no rollout yet: wait for the next plan, or undo it")
     return position
 
 
-def _require_strategy(state: State) -> None:
-    if state.staging is None:
+def _require_strategy(observed: ObservedDeployment) -> None:
+    if observed.progressive_strategy is None:
         raise InvalidInput(
             "spec.strategy", "has neither canary nor blueGreen: if the policy has one, pass the policy"
         )
 
 
-def _pass(rollout: Rollout, gate: Gate) -> list[Action]:
+def _pass(rollout: Canary, gate: Gate) -> list[Action]:
     assert rollout.record
     return store(
         rollout.canary, evolve(rollout.record, passed=True), f"its {gate.kind} gate has passed", "GatePassed"
     )
 
 
-def _abort(rollout: Rollout, reason: str) -> list[Action]:
+def _abort(rollout: Canary, reason: str) -> list[Action]:
     if rollout.record is None or rollout.is_aborted:
         return []
     # An annotation's size is limited, and a check's output is not.
     return store(rollout.canary, evolve(rollout.record, aborted=reason[:1000]), reason, "RolloutAborted")
 
 
-def _fenced(state: State, actions: Sequence[Action]) -> Plan:
-    workload = state.deployment.ref
+def _fenced(observed: ObservedDeployment, actions: Sequence[Action]) -> Plan:
+    workload = observed.deployment.ref
     return Plan(workload, tuple(actions), fenced=bool(actions), guards=(workload,) if actions else ())

@@ -8,13 +8,13 @@ from reconcile import waits
 from reconcile.model.actions import Action
 from reconcile.model.annotations import IDLE_SINCE, Routing
 from reconcile.model.deployment import DESIRED_REPLICAS
-from reconcile.model.errors import concerning
+from reconcile.model.errors import errors_name_object
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Mode
-from reconcile.planners.deployment.progressive.roles import Rollout, Sizing
-from reconcile.rules.limits import leaving
+from reconcile.planners.deployment.progressive.roles import Canary, Sizing
+from reconcile.rules.limits import terminating_count
 from reconcile.rules.metadata import annotate, recorded_count
-from reconcile.rules.scaling import Goal, Targets, towards
+from reconcile.rules.scaling import Goal, Targets, scale_toward
 from reconcile.waits import Wait
 from reconcile.wire.times import read_time, write_time
 
@@ -38,17 +38,17 @@ def split(replicas: int, weight: Fraction, *, may_surge: bool) -> tuple[int, int
     return canary, total - canary
 
 
-def goals(rollout: Rollout) -> tuple[int, int]:
+def goals(rollout: Canary) -> tuple[int, int]:
     if rollout.is_own_stable:
         return rollout.replicas, 0
     canary, stable = split(
-        rollout.replicas, rollout.weight, may_surge=rollout.state.budget.cap > rollout.replicas
+        rollout.replicas, rollout.weight, may_surge=rollout.observed.budget.cap > rollout.replicas
     )
     canary = unless_paused(rollout, canary)
     return canary, max(stable, rollout.replicas - canary)
 
 
-def unless_paused(rollout: Rollout, goal: int) -> int:
+def unless_paused(rollout: Canary, goal: int) -> int:
     """A paused canary keeps its share when the workload is scaled, and gets no more."""
     if not rollout.is_paused:
         return goal
@@ -56,30 +56,30 @@ def unless_paused(rollout: Rollout, goal: int) -> int:
     return min(goal, -(-rollout.canary.size * rollout.replicas // sized_for))
 
 
-def size_basic_canary(rollout: Rollout) -> Sizing:
-    state, (goal, rest) = rollout.state, goals(rollout)
+def size_basic_canary(rollout: Canary) -> Sizing:
+    observed, (goal, rest) = rollout.observed, goals(rollout)
     stable = None if rollout.is_own_stable else Goal(rollout.stable, rest)
-    superseded = [each for each in state.sets if each is not rollout.canary and each is not rollout.stable]
-    targets = towards(stable, Goal(rollout.canary, goal), superseded, state.budget, state.room)
+    superseded = [each for each in observed.sets if each is not rollout.canary and each is not rollout.stable]
+    targets = scale_toward(stable, Goal(rollout.canary, goal), superseded, observed.budget, observed.room)
     is_reached = not any(each.size for each in superseded) and not (stable and rollout.stable.size > rest)
     notes = [
         action
-        for each in state.sets
+        for each in observed.sets
         for action in annotate(each, {IDLE_SINCE: None}, "no set idles in place", code="SetInUse")
     ]
     waiting: list[Wait] = []
     if not targets and rollout.canary.size < goal:
-        terminating = leaving(state.sets, state.context)
+        terminating = terminating_count(observed.sets, observed.context)
         waiting.append(
             waits.SurgeLimit(
-                sum(each.size for each in state.sets) + terminating, state.budget.cap, terminating
+                sum(each.size for each in observed.sets) + terminating, observed.budget.cap, terminating
             )
         )
     if not (targets or is_reached):
-        budget = state.budget
+        budget = observed.budget
         waiting.append(
             waits.AvailabilityFloor(
-                sum(each.available for each in state.sets),
+                sum(each.available for each in observed.sets),
                 budget.floor,
                 budget.replicas,
                 budget.max_unavailable,
@@ -88,74 +88,84 @@ def size_basic_canary(rollout: Rollout) -> Sizing:
     return Sizing(goal, targets, is_reached, notes, waiting)
 
 
-def size_traffic_routed(rollout: Rollout) -> Sizing:
-    goal, now = _goal(rollout), rollout.state.context.now
+def size_traffic_routed(rollout: Canary) -> Sizing:
+    goal, now = _goal(rollout), rollout.observed.context.now
     targets: Targets = {}
     notes: list[Action] = []
     waiting: list[Wait] = []
-    for owner in rollout.state.sets:
-        size, why = _size(rollout, owner, goal)
-        if is_in_use(rollout, owner) or not owner.size:
+    for replica_set in rollout.observed.sets:
+        size, why = _size(rollout, replica_set, goal)
+        if is_in_use(rollout, replica_set) or not replica_set.size:
             notes += annotate(
-                owner, {IDLE_SINCE: None}, "it is in use" if owner.size else "it is empty", code="SetInUse"
+                replica_set,
+                {IDLE_SINCE: None},
+                "it is in use" if replica_set.size else "it is empty",
+                code="SetInUse",
             )
-        elif (since := _idle_since(owner)) is None:
-            notes += annotate(owner, {IDLE_SINCE: write_time(now)}, "it is out of use", code="SetIdle")
-        elif until := _end_of_delay(rollout, owner, since):
+        elif (since := _idle_since(replica_set)) is None:
+            notes += annotate(replica_set, {IDLE_SINCE: write_time(now)}, "it is out of use", code="SetIdle")
+        elif until := _end_of_delay(rollout, replica_set, since):
             if until > now:
-                waiting.append(waits.ScaleDownDelayed(owner.name, until))
+                waiting.append(waits.ScaleDownDelayed(replica_set.name, until))
             elif rollout.may_take_over(
-                owner
+                replica_set
             ):  # A router may still be sending it what the stable set cannot take.
                 size, why = 0, f"it has been out of use since {write_time(since)}"
-        if size != owner.size and (owner is rollout.stable or not rollout.obstacles):
-            targets[owner.name] = size, why
+        if size != replica_set.size and (replica_set is rollout.stable or not rollout.obstacles):
+            targets[replica_set.name] = size, why
     return Sizing(goal, targets, notes=notes, waiting=waiting)
 
 
-def is_in_use(rollout: Rollout, owner: PodSet) -> bool:
+def is_in_use(rollout: Canary, replica_set: PodSet) -> bool:
     users = [rollout.stable, *map(rollout.selected_by, rollout.services)]
-    users += [rollout.holder[0] if rollout.holder else None, None if rollout.is_aborted else rollout.canary]
-    return any(owner is user for user in users)
+    users += [
+        rollout.weighted_set[0] if rollout.weighted_set else None,
+        None if rollout.is_aborted else rollout.canary,
+    ]
+    return any(replica_set is user for user in users)
 
 
-def _goal(rollout: Rollout) -> int:
+def _goal(rollout: Canary) -> int:
     if rollout.is_own_stable:
         return rollout.replicas
     scale = 0
     for stage in rollout.entered:
         if stage.key == "setCanaryScale":
             scale = stage.body.get("replicas") or rollout.needs(stage.body.get("weight") or 0)
-    if rollout.staging.mode is Mode.BLUE_GREEN:
+    if rollout.progressive_strategy.mode is Mode.BLUE_GREEN:
         scale = min(scale, rollout.replicas)
     return unless_paused(rollout, max(rollout.needs(rollout.weight), scale)) if rollout.replicas else 0
 
 
-def _size(rollout: Rollout, owner: PodSet, goal: int) -> tuple[int, str]:
-    main = rollout.staging.main_service
-    if owner is rollout.stable:
+def _size(rollout: Canary, replica_set: PodSet, goal: int) -> tuple[int, str]:
+    main = rollout.progressive_strategy.stable_service
+    if replica_set is rollout.stable:
         size, why = rollout.replicas, f"it is the stable set, and {rollout.replicas} are asked for"
-    elif owner is rollout.canary and not rollout.is_aborted:
+    elif replica_set is rollout.canary and not rollout.is_aborted:
         # A main Service that is not pinned yet would send traffic to the new pods too.
         is_exposed = main is not None and rollout.selected_by(main) is None
-        size, why = min(goal, owner.size) if is_exposed else goal, f"its goal is {goal}"
+        size, why = min(goal, replica_set.size) if is_exposed else goal, f"its goal is {goal}"
     else:
-        size, why = min(owner.size, rollout.replicas), f"no more than {rollout.replicas} are asked for"
-    routing = rollout.holder[1] if rollout.holder and rollout.holder[0] is owner else Routing(confirmed=True)
-    weight = 100 if rollout.selected_by(main) is owner else routing.weight
-    least = max(rollout.needs(weight), 0 if routing.confirmed else owner.size)
+        size, why = min(replica_set.size, rollout.replicas), f"no more than {rollout.replicas} are asked for"
+    routing = (
+        rollout.weighted_set[1]
+        if rollout.weighted_set and rollout.weighted_set[0] is replica_set
+        else Routing(confirmed=True)
+    )
+    weight = 100 if rollout.selected_by(main) is replica_set else routing.weight
+    least = max(rollout.needs(weight), 0 if routing.confirmed else replica_set.size)
     return (size, why) if size >= least else (least, f"its weight of {weight} needs {least}")
 
 
-def _idle_since(owner: PodSet) -> datetime | None:
-    with concerning(owner.ref):
-        text = owner.metadata.annotations.get(IDLE_SINCE)
+def _idle_since(replica_set: PodSet) -> datetime | None:
+    with errors_name_object(replica_set.ref):
+        text = replica_set.metadata.annotations.get(IDLE_SINCE)
         return None if text is None else read_time(text, path=f"metadata.annotations[{IDLE_SINCE}]")
 
 
-def _end_of_delay(rollout: Rollout, owner: PodSet, since: datetime) -> datetime | None:
+def _end_of_delay(rollout: Canary, replica_set: PodSet, since: datetime) -> datetime | None:
     """None for an aborted canary that is to be kept."""
-    if owner is not rollout.canary:
-        return since + timedelta(seconds=rollout.staging.scale_down_delay)
-    seconds = rollout.staging.abort_scale_down_delay
+    if replica_set is not rollout.canary:
+        return since + timedelta(seconds=rollout.progressive_strategy.scale_down_delay)
+    seconds = rollout.progressive_strategy.abort_scale_down_delay
     return since + timedelta(seconds=seconds) if seconds else None

@@ -7,40 +7,40 @@ from typing import NamedTuple
 
 from reconcile import waits
 from reconcile.model.actions import Action
-from reconcile.model.annotations import IDLE_SINCE, SELECTED_BY, TRAFFIC, Record, Routing
-from reconcile.model.argo_syntax import read_staging
+from reconcile.model.annotations import IDLE_SINCE, SELECTED_BY, TRAFFIC, RolloutRecord, Routing
+from reconcile.model.argo_syntax import read_strategy
 from reconcile.model.deployment import Deployment, DeploymentSpec, RollingUpdate
 from reconcile.model.errors import InvalidInput
 from reconcile.model.kinds import DEPLOYMENT, SERVICE
 from reconcile.model.policy import POLICY
 from reconcile.model.services import Service
 from reconcile.model.sets import PodSet
-from reconcile.model.strategy import Mode, Stage, Staging
+from reconcile.model.strategy import CanaryStep, Mode, ProgressiveStrategy
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.observed import REVISIONS, State
+from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
 from reconcile.rules.context import Context
-from reconcile.rules.limits import Budget, budget_for
+from reconcile.rules.limits import RolloutLimits, rollout_limits
 from reconcile.rules.scaling import Targets
-from reconcile.rules.stable import is_marked, named, record_of
+from reconcile.rules.stable import is_marked_completed, named, record_of
 from reconcile.waits import Wait
 from reconcile.wire.converter import read_annotation, structure
 from reconcile.wire.kinds.checks import check_limits
 
 # While a workload that has lost its strategy gives its traffic back, it is as one without steps or Services.
-_NO_STRATEGY = Staging(Mode.BLUE_GREEN)
+_NO_STRATEGY = ProgressiveStrategy(Mode.BLUE_GREEN)
 
 
-class Rollout(NamedTuple):
-    state: State
-    staging: Staging
+class Canary(NamedTuple):
+    observed: ObservedDeployment
+    progressive_strategy: ProgressiveStrategy
     # The set that is rolled out: the current one, or the newest while that is paused or has yet to be made.
     canary: PodSet
     # It may be the canary itself.
     stable: PodSet
     # None once the canary is marked.
-    record: Record | None
+    record: RolloutRecord | None
     # The set that holds traffic, and what is stored about that.
-    holder: tuple[PodSet, Routing] | None
+    weighted_set: tuple[PodSet, Routing] | None
     # Those of the named Services that are there and ours to change.
     services: Mapping[str, Service]
     # What stops the steps.
@@ -48,11 +48,11 @@ class Rollout(NamedTuple):
 
     @property
     def replicas(self) -> int:
-        return self.state.budget.replicas
+        return self.observed.budget.replicas
 
     @property
     def is_paused(self) -> bool:
-        return self.state.deployment.spec.paused
+        return self.observed.deployment.spec.paused
 
     @property
     def is_own_stable(self) -> bool:
@@ -67,10 +67,12 @@ class Rollout(NamedTuple):
         return self.record is None or self.is_own_stable or (self.record.done and not self.is_aborted)
 
     @property
-    def entered(self) -> Sequence[Stage]:
+    def entered(self) -> Sequence[CanaryStep]:
         """The steps so far, while they are being taken."""
         is_stepping = self.record and not (self.is_done or self.is_aborted)
-        return self.staging.stages[: len(self.record.steps)] if self.record and is_stepping else ()
+        return (
+            self.progressive_strategy.steps[: len(self.record.steps)] if self.record and is_stepping else ()
+        )
 
     @property
     def weight(self) -> Fraction:
@@ -78,7 +80,7 @@ class Rollout(NamedTuple):
         for stage in self.entered:
             if stage.key == "setWeight":
                 weight = Fraction(stage.body)
-            elif stage.key == "setCanaryScale" and self.staging.mode is Mode.IN_PLACE:
+            elif stage.key == "setCanaryScale" and self.progressive_strategy.mode is Mode.BASIC_CANARY:
                 # In place, pods are all that there is to a weight.
                 if (count := stage.body.get("replicas")) is not None:
                     weight = min(Fraction(100 * count, max(self.replicas, 1)), Fraction(99))
@@ -92,7 +94,7 @@ class Rollout(NamedTuple):
 
     def selected_by(self, name: str | None) -> PodSet | None:
         service = self.services.get(name or "")
-        return set_selected_by(service, self.state.sets) if service else None
+        return set_selected_by(service, self.observed.sets) if service else None
 
     def selects(self, name: str | None, wanted: PodSet) -> bool:
         """True of a Service that is not named."""
@@ -100,7 +102,7 @@ class Rollout(NamedTuple):
 
     def may_take_over(self, relieved: PodSet) -> bool:
         """Whether traffic may move back to the stable set."""
-        enough = min(self.state.budget.floor, relieved.available)
+        enough = min(self.observed.budget.floor, relieved.available)
         return self.stable.available >= enough and IDLE_SINCE not in self.stable.metadata.annotations
 
     def may_take(self, weight: Fraction | int) -> bool:
@@ -121,29 +123,44 @@ class Sizing(NamedTuple):
     waiting: Sequence[Wait] = ()
 
 
-def rollout_of(state: State, canary: PodSet) -> Rollout:
-    staging = state.staging or _NO_STRATEGY
+def canary_of(observed: ObservedDeployment, canary: PodSet) -> Canary:
+    progressive_strategy = observed.progressive_strategy or _NO_STRATEGY
     record = (
         None
-        if is_marked(canary, REVISIONS)
-        else record_of(canary, REVISIONS) or Record(revision=REVISIONS.of(canary) or 0, done=True)
+        if is_marked_completed(canary, REVISIONS)
+        else record_of(canary, REVISIONS) or RolloutRecord(revision=REVISIONS.of(canary) or 0, done=True)
     )
-    stable = (named(state.sets, record.stable) if record else None) or canary
-    services, obstacles = _services(state, staging)
-    needs_hash = state.context.policy.relabel or staging.mode is not Mode.IN_PLACE or staging.side_service
-    if state.staging and needs_hash and hash_of(stable) is None:
+    stable = (named(observed.sets, record.stable) if record else None) or canary
+    services, obstacles = _services(observed, progressive_strategy)
+    needs_hash = (
+        observed.context.policy.relabel
+        or progressive_strategy.mode is not Mode.BASIC_CANARY
+        or progressive_strategy.canary_service
+    )
+    if observed.progressive_strategy and needs_hash and hash_of(stable) is None:
         obstacles.append(waits.Relabelling(stable.name, 0, stable.status.replicas))
-    return Rollout(state, staging, canary, stable, record, holder_of(state.sets), services, obstacles)
+    return Canary(
+        observed,
+        progressive_strategy,
+        canary,
+        stable,
+        record,
+        weighted_set_of(observed.sets),
+        services,
+        obstacles,
+    )
 
 
-def hash_of(owner: PodSet) -> str | None:
+def hash_of(replica_set: PodSet) -> str | None:
     """A set has the label itself only once all its pods do."""
-    return owner.metadata.labels.get(POD_TEMPLATE_HASH)
+    return replica_set.metadata.labels.get(POD_TEMPLATE_HASH)
 
 
-def holder_of(sets: Sequence[PodSet]) -> tuple[PodSet, Routing] | None:
+def weighted_set_of(sets: Sequence[PodSet]) -> tuple[PodSet, Routing] | None:
     stored = ((each, read_annotation(Routing, each, TRAFFIC)) for each in sets)
-    return next(((owner, routing) for owner, routing in stored if routing and routing.holds_traffic), None)
+    return next(
+        ((replica_set, routing) for replica_set, routing in stored if routing and routing.holds_traffic), None
+    )
 
 
 def set_selected_by(service: Service, sets: Sequence[PodSet]) -> PodSet | None:
@@ -151,16 +168,18 @@ def set_selected_by(service: Service, sets: Sequence[PodSet]) -> PodSet | None:
     return next((each for each in sets if selected and hash_of(each) == selected), None)
 
 
-def _services(state: State, staging: Staging) -> tuple[dict[str, Service], list[Wait]]:
-    meta, services = state.deployment.metadata, {}
+def _services(
+    observed: ObservedDeployment, progressive_strategy: ProgressiveStrategy
+) -> tuple[dict[str, Service], list[Wait]]:
+    meta, services = observed.deployment.metadata, {}
     obstacles: list[Wait] = []
-    for name in filter(None, (staging.main_service, staging.side_service)):
-        service = state.context.index.get(Service, SERVICE, meta.namespace, name)
+    for name in filter(None, (progressive_strategy.stable_service, progressive_strategy.canary_service)):
+        service = observed.context.index.get(Service, SERVICE, meta.namespace, name)
         if service is None:
             obstacles.append(waits.ServiceMissing(name))
         # A workload that was replaced has another uid, but the same sets.
         elif service.metadata.annotations.get(SELECTED_BY, meta.uid) == meta.uid or set_selected_by(
-            service, state.sets
+            service, observed.sets
         ):
             services[name] = service
         else:
@@ -171,12 +190,12 @@ def _services(state: State, staging: Staging) -> tuple[dict[str, Service], list[
 _KEYS = ("canary", "blueGreen")
 
 
-def staging_of(deployment: Deployment, context: Context) -> Staging | None:
+def strategy_of(deployment: Deployment, context: Context) -> ProgressiveStrategy | None:
     """The first of: the one in a custom kind's spec, and the policy's, which passes over Recreate."""
     strategy = deployment.spec.strategy
     if not any(key in strategy.extra for key in _KEYS):
         chosen = context.policy.strategy if strategy.rolling_update else None
-        return None if chosen is None else read_staging(chosen.thaw(), "policy.strategy")
+        return None if chosen is None else read_strategy(chosen.thaw(), "policy.strategy")
     for is_wrong, problem in (
         (deployment.kind == DEPLOYMENT, f"would be dropped by the server: put it in the annotation {POLICY}"),
         (strategy.rolling_update is None, "does not go with Recreate"),
@@ -189,17 +208,21 @@ def staging_of(deployment: Deployment, context: Context) -> Staging | None:
             raise InvalidInput(
                 f"spec.strategy.{next(key for key in _KEYS if key in strategy.extra)}", problem
             )
-    return read_staging(strategy.extra.thaw(), "spec.strategy")
+    return read_strategy(strategy.extra.thaw(), "spec.strategy")
 
 
-def budget_of(staging: Staging, spec: DeploymentSpec) -> Budget:
+def limits_of(progressive_strategy: ProgressiveStrategy, spec: DeploymentSpec) -> RolloutLimits:
     usual = spec.strategy.rolling_update or RollingUpdate()
-    surge = usual.max_surge if staging.max_surge is None else staging.max_surge
-    unavailable = usual.max_unavailable if staging.max_unavailable is None else staging.max_unavailable
-    if staging.mode is not Mode.IN_PLACE:
+    surge = usual.max_surge if progressive_strategy.max_surge is None else progressive_strategy.max_surge
+    unavailable = (
+        usual.max_unavailable
+        if progressive_strategy.max_unavailable is None
+        else progressive_strategy.max_unavailable
+    )
+    if progressive_strategy.mode is not Mode.BASIC_CANARY:
         surge = "100%"
     check_limits(surge, unavailable, "spec.strategy.canary")
-    return budget_for(spec.replicas, surge, unavailable)
+    return rollout_limits(spec.replicas, surge, unavailable)
 
 
 def aborts_at_deadline(deployment: Deployment, context: Context) -> bool:

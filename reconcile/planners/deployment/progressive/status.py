@@ -4,7 +4,7 @@ Both speak of what is stored, never of what a pass writes.
 """
 
 from reconcile.model.actions import Action
-from reconcile.model.annotations import IDLE_SINCE, PROGRESS, TRAFFIC, Record
+from reconcile.model.annotations import IDLE_SINCE, ROLLOUT_RECORD, TRAFFIC, RolloutRecord
 from reconcile.model.kinds import SERVICE
 from reconcile.model.objects import Condition, Conditions
 from reconcile.model.reports import RolloutState
@@ -19,8 +19,8 @@ from reconcile.planners.deployment.deadline import (
     run_clock,
     subject_of,
 )
-from reconcile.planners.deployment.observed import COMPLETE, PROGRESSING, REVISIONS, State
-from reconcile.planners.deployment.progressive.roles import Rollout
+from reconcile.planners.deployment.observed import COMPLETE, PROGRESSING, REVISIONS, ObservedDeployment
+from reconcile.planners.deployment.progressive.roles import Canary
 from reconcile.rules.conditions import find, renewed, with_condition, without
 from reconcile.rules.metadata import annotate
 from reconcile.wire.converter import read_annotation, write_annotation
@@ -41,102 +41,113 @@ def promotion_of(conditions: Conditions) -> Condition | None:
     return promoted if promoted and promoted.reason in VERDICTS else None
 
 
-def is_complete(rollout: Rollout) -> bool:
-    is_current = rollout.canary is rollout.state.current and not is_starting(rollout.state)
+def is_complete(rollout: Canary) -> bool:
+    is_current = rollout.canary is rollout.observed.current and not is_starting(rollout.observed)
     return is_current and (rollout.record is None or (rollout.is_done and not rollout.replicas))
 
 
-def is_starting(state: State) -> bool:
+def is_starting(observed: ObservedDeployment) -> bool:
     """Whether the template has yet to get its set, or that its revision."""
-    return state.current is None or bool(REVISIONS.raising(state.current, state.old))
+    return observed.current is None or bool(REVISIONS.raising(observed.current, observed.old))
 
 
 def judge(
-    state: State,
+    observed: ObservedDeployment,
     conditions: Conditions,
     counters: Counters,
     *,
-    rollout: Rollout | None,
+    rollout: Canary | None,
     step: Gate | None,
     is_resting: bool,
-    is_afresh: bool,
+    resets_deadline: bool,
 ) -> Conditions:
     """`rollout` is None in the pass that starts one.
 
     `step` is its open gate, and `is_afresh` that it enters a step.
     """
     reason, message = _promotion(rollout, step)
-    existing, now = find(conditions, PROMOTED), state.context.now
+    existing, now = find(conditions, PROMOTED), observed.context.now
     if not existing or (existing.reason, existing.message) != (reason, message):
         conditions = renewed(conditions, PROMOTED, str(reason == "Stable"), reason, message, now)
-    if not has_deadline(state) and reason != "Aborted":
+    if not has_deadline(observed) and reason != "Aborted":
         return without(conditions, PROGRESSING)
-    who = subject_of(state)
+    who = subject_of(observed)
     if reason == "Aborted":
         return with_condition(conditions, PROGRESSING, "False", ABORTED, message, now)
-    if state.deployment.spec.paused:
+    if observed.deployment.spec.paused:
         return conditions
     if reason == "Stable":
         return with_condition(
             conditions, PROGRESSING, "True", COMPLETE, f"{who} has successfully progressed.", now
         )
-    if not is_afresh and (is_resting or not state.budget.replicas):
+    if not resets_deadline and (is_resting or not observed.budget.replicas):
         return with_condition(conditions, PROGRESSING, "Unknown", HELD, f"{who} is held at a step.", now)
     before = find(conditions, PROGRESSING)
     return run_clock(
-        state, conditions, counters, is_afresh=is_afresh or not before or before.reason in (COMPLETE, ABORTED)
+        observed,
+        conditions,
+        counters,
+        resets_deadline=resets_deadline or not before or before.reason in (COMPLETE, ABORTED),
     )
 
 
-def _promotion(rollout: Rollout | None, step: Gate | None) -> tuple[str, str]:
+def _promotion(rollout: Canary | None, step: Gate | None) -> tuple[str, str]:
     if rollout is None or (rollout.is_paused and rollout.record is None and not is_complete(rollout)):
         return "Advancing", "a new template has yet to start"
     if is_complete(rollout):
         return "Stable", f"{rollout.canary.name} is stable"
     if rollout.record and rollout.is_aborted:
         return "Aborted", f"aborted: {rollout.record.aborted}"
-    total = len(rollout.staging.stages)
+    total = len(rollout.progressive_strategy.steps)
     place = "all steps are done" if rollout.is_done else f"step {len(rollout.entered)} of {total}"
     return "AtGate" if step else "Advancing", f"{place}, weight {int(rollout.weight)}"
 
 
 _STAGED_ONLY = frozenset({TRAFFIC, IDLE_SINCE})
-_POSSIBLY_STAGED = _STAGED_ONLY | {PROGRESS}
+_POSSIBLY_STAGED = _STAGED_ONLY | {ROLLOUT_RECORD}
 
 
-def has_leftovers(state: State) -> bool:
-    if state.context.policy.upstream_faults:
+def has_stale_strategy(observed: ObservedDeployment) -> bool:
+    if observed.context.policy.upstream_faults:
         return False
-    for owner in state.sets:
-        if not _POSSIBLY_STAGED.isdisjoint(owner.metadata.annotations) and _to_forget(state, owner):
+    for replica_set in observed.sets:
+        if not _POSSIBLY_STAGED.isdisjoint(replica_set.metadata.annotations) and _to_forget(
+            observed, replica_set
+        ):
             return True
-    deployment = state.deployment
+    deployment = observed.deployment
     return bool(
         promotion_of(deployment.status.conditions)
-        or state.context.index.controlled_by(Service, SERVICE, deployment)
+        or observed.context.index.controlled_by(Service, SERVICE, deployment)
     )
 
 
-def forget_strategy(state: State) -> list[Action]:
+def forget_strategy(observed: ObservedDeployment) -> list[Action]:
     reason = "the workload has no strategy any more"
     return [
         action
-        for owner in state.sets
-        for action in annotate(owner, _to_forget(state, owner), reason, code="ProgressRecorded")
+        for replica_set in observed.sets
+        for action in annotate(
+            replica_set, _to_forget(observed, replica_set), reason, code="ProgressRecorded"
+        )
     ]
 
 
-def forget_promotion(state: State, conditions: Conditions, counters: Counters) -> Conditions:
+def forget_promotion(observed: ObservedDeployment, conditions: Conditions, counters: Counters) -> Conditions:
     progressing = find(conditions, PROGRESSING)
     if progressing and progressing.reason == ABORTED:
-        conditions = run_clock(state, conditions, counters, is_afresh=True)
+        conditions = run_clock(observed, conditions, counters, resets_deadline=True)
     return without(conditions, PROMOTED) if promotion_of(conditions) else conditions
 
 
-def _to_forget(state: State, owner: PodSet) -> dict[str, str | None]:
-    changes: dict[str, str | None] = dict.fromkeys(sorted(_STAGED_ONLY & owner.metadata.annotations.keys()))
-    if (record := read_annotation(Record, owner, PROGRESS)) and record.attempt:
+def _to_forget(observed: ObservedDeployment, replica_set: PodSet) -> dict[str, str | None]:
+    changes: dict[str, str | None] = dict.fromkeys(
+        sorted(_STAGED_ONLY & replica_set.metadata.annotations.keys())
+    )
+    if (record := read_annotation(RolloutRecord, replica_set, ROLLOUT_RECORD)) and record.attempt:
         # A hold goes on against the same stable set.
-        kept = Record(revision=record.revision, stable=record.stable, done=record.done and not record.aborted)
-        changes[PROGRESS] = None if state.context.policy.hold_at is None else write_annotation(kept)
+        kept = RolloutRecord(
+            revision=record.revision, stable=record.stable, done=record.done and not record.aborted
+        )
+        changes[ROLLOUT_RECORD] = None if observed.context.policy.hold_at is None else write_annotation(kept)
     return changes

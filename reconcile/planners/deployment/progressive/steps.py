@@ -7,74 +7,82 @@ from typing import Any, NamedTuple
 from attrs import evolve
 
 from reconcile.model.actions import Action
-from reconcile.model.annotations import PROGRESS, Record
+from reconcile.model.annotations import ROLLOUT_RECORD, RolloutRecord
 from reconcile.model.frozen import Document, Json
 from reconcile.model.sets import PodSet
-from reconcile.model.strategy import Gate, Stage, Staging
-from reconcile.planners.deployment.observed import REVISIONS, State
-from reconcile.planners.deployment.progressive.roles import Rollout, hash_of
+from reconcile.model.strategy import CanaryStep, Gate, ProgressiveStrategy
+from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
+from reconcile.planners.deployment.progressive.roles import Canary, hash_of
 from reconcile.rules.metadata import annotate
 from reconcile.rules.stable import choose_stable, completed_as
 from reconcile.wire.converter import write_annotation
 from reconcile.wire.templates.digest import digest
 
 
-def first_record(state: State, staging: Staging) -> Record:
+def first_record(observed: ObservedDeployment, progressive_strategy: ProgressiveStrategy) -> RolloutRecord:
     """For a set that is about to be made, or to have its revision raised."""
-    current = state.current
-    stable = choose_stable(state.sets, state.sets, REVISIONS, state.reported_complete)
-    record = Record(revision=REVISIONS.after(state.old), stable=stable.name if stable else None, attempt=1)
+    current = observed.current
+    stable = choose_stable(observed.sets, observed.sets, REVISIONS, observed.reported_complete)
+    record = RolloutRecord(
+        revision=REVISIONS.after(observed.old), stable=stable.name if stable else None, attempt=1
+    )
     is_rollback = current and stable and completed_as(current) and REVISIONS.is_older(current, stable)
     return (
         evolve(record, done=True)
         if stable in (None, current) or is_rollback
-        else entering(record, staging, 0)
+        else entering(record, progressive_strategy, 0)
     )
 
 
-def entering(record: Record, staging: Staging, index: int) -> Record:
+def entering(record: RolloutRecord, progressive_strategy: ProgressiveStrategy, index: int) -> RolloutRecord:
     """The record at this step, or done if there is none."""
-    steps = tuple(_digests(staging, index + 1))
-    return evolve(record, steps=steps, since=None, passed=False, done=index >= len(staging.stages))
-
-
-def restarted(record: Record, staging: Staging, index: int = 0) -> Record:
-    return entering(
-        evolve(record, attempt=record.attempt + 1, aborted=None, hold_at=None, kept=()), staging, index
+    steps = tuple(_digests(progressive_strategy, index + 1))
+    return evolve(
+        record, steps=steps, since=None, passed=False, done=index >= len(progressive_strategy.steps)
     )
 
 
-def corrected(rollout: Rollout) -> Record | None:
+def restarted(
+    record: RolloutRecord, progressive_strategy: ProgressiveStrategy, index: int = 0
+) -> RolloutRecord:
+    return entering(
+        evolve(record, attempt=record.attempt + 1, aborted=None, hold_at=None, kept=()),
+        progressive_strategy,
+        index,
+    )
+
+
+def corrected(rollout: Canary) -> RolloutRecord | None:
     """The record for the steps as they now are, if one that was entered has been edited."""
-    record, staging = rollout.record, rollout.staging
+    record, progressive_strategy = rollout.record, rollout.progressive_strategy
     if record is None or rollout.is_done or rollout.is_aborted:
         return None
     if not record.steps:  # It was begun under a hold.
-        return restarted(record, staging)
-    declared = _digests(staging, len(record.steps))
+        return restarted(record, progressive_strategy)
+    declared = _digests(progressive_strategy, len(record.steps))
     same = sum(
         1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(record.steps, declared, strict=False))
     )
-    return None if same == len(record.steps) else restarted(record, staging, same)
+    return None if same == len(record.steps) else restarted(record, progressive_strategy, same)
 
 
-def advanced(rollout: Rollout, record: Record) -> tuple[Record, str] | None:
+def advanced(rollout: Canary, record: RolloutRecord) -> tuple[RolloutRecord, str] | None:
     """What becomes of the present step at rest, and why.
 
     It opens in one pass, and is passed in a later one.
     """
-    stage, number, now = rollout.entered[-1], len(record.steps), rollout.state.context.now
+    stage, number, now = rollout.entered[-1], len(record.steps), rollout.observed.context.now
     if stage.is_gate and record.since is None:
         return evolve(record, since=now), f"step {number} ({stage.key}) opens"
     until = end_of(stage, record)
     if stage.is_gate and not (record.passed or (until and until <= now)):
         return None
     return entering(
-        record, rollout.staging, number
-    ), f"step {number} of {len(rollout.staging.stages)} ({stage.key}) has passed"
+        record, rollout.progressive_strategy, number
+    ), f"step {number} of {len(rollout.progressive_strategy.steps)} ({stage.key}) has passed"
 
 
-def end_of(stage: Stage, record: Record) -> datetime | None:
+def end_of(stage: CanaryStep, record: RolloutRecord) -> datetime | None:
     return (
         record.since + timedelta(seconds=stage.seconds)
         if record.since and stage.seconds is not None
@@ -82,12 +90,17 @@ def end_of(stage: Stage, record: Record) -> datetime | None:
     )
 
 
-def store(owner: PodSet, record: Record, reason: str, code: str = "ProgressRecorded") -> list[Action]:
-    return annotate(owner, {PROGRESS: write_annotation(record)}, reason, code=code)
+def store(
+    replica_set: PodSet, record: RolloutRecord, reason: str, code: str = "ProgressRecorded"
+) -> list[Action]:
+    return annotate(replica_set, {ROLLOUT_RECORD: write_annotation(record)}, reason, code=code)
 
 
-def _digests(staging: Staging, count: int) -> list[str]:
-    return [digest(staging.mode.value, stage.key, stage.body, length=6) for stage in staging.stages[:count]]
+def _digests(progressive_strategy: ProgressiveStrategy, count: int) -> list[str]:
+    return [
+        digest(progressive_strategy.mode.value, stage.key, stage.body, length=6)
+        for stage in progressive_strategy.steps[:count]
+    ]
 
 
 class Gates(NamedTuple):
@@ -96,31 +109,33 @@ class Gates(NamedTuple):
     background: Gate | None = None
 
 
-def gates_of(rollout: Rollout, goal: int) -> Gates:
-    def gate(owner: PodSet, place: str, kind: str, body: Json, **more: Any) -> Gate:
-        name = f"{owner.metadata.uid}/{REVISIONS.of(owner)}/{place}"
+def gates_of(rollout: Canary, goal: int) -> Gates:
+    def gate(replica_set: PodSet, place: str, kind: str, body: Json, **more: Any) -> Gate:
+        name = f"{replica_set.metadata.uid}/{REVISIONS.of(replica_set)}/{place}"
         return Gate(
             name,
             kind,
             Document(body),
-            canary=hash_of(owner),
+            canary=hash_of(replica_set),
             stable=hash_of(rollout.stable),
             replicas=goal,
             **more,
         )
 
     gates, record, canary = Gates(), rollout.record, rollout.canary
-    if rollout.holder and not (routing := rollout.holder[1]).confirmed:
+    if rollout.weighted_set and not (routing := rollout.weighted_set[1]).confirmed:
         gates = gates._replace(
-            route=gate(rollout.holder[0], f"route-{routing.serial}", "route", {"weight": routing.weight})
+            route=gate(
+                rollout.weighted_set[0], f"route-{routing.serial}", "route", {"weight": routing.weight}
+            )
         )
     if (
         not (record and rollout.entered)
         or corrected(rollout)
-        or (canary is not rollout.state.current and not rollout.is_paused)
+        or (canary is not rollout.observed.current and not rollout.is_paused)
     ):
         return gates
-    stage, background = rollout.entered[-1], rollout.staging.background
+    stage, background = rollout.entered[-1], rollout.progressive_strategy.background
     if record.since and not record.passed:
         times = {"since": record.since, "until": end_of(stage, record), "step": stage.position}
         gates = gates._replace(

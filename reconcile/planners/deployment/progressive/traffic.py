@@ -16,8 +16,8 @@ from reconcile.model.services import Service
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Mode, Traffic
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.observed import State
-from reconcile.planners.deployment.progressive.roles import Rollout, hash_of
+from reconcile.planners.deployment.observed import ObservedDeployment
+from reconcile.planners.deployment.progressive.roles import Canary, hash_of
 from reconcile.rules.metadata import annotate
 from reconcile.wire.converter import read_annotation, write_annotation
 
@@ -28,17 +28,17 @@ class Steering(NamedTuple):
     is_settled: bool
 
 
-def steer(rollout: Rollout, goal: int) -> Steering:
-    main, side = rollout.staging.main_service, rollout.staging.side_service
+def steer(rollout: Canary, goal: int) -> Steering:
+    main, side = rollout.progressive_strategy.stable_service, rollout.progressive_strategy.canary_service
     wanted_main, wanted_side = _main_wanted(rollout), side_wanted(rollout, goal)
     actions = [
         *_select(rollout, main, _main_now(rollout, wanted_main)),
         *_select(rollout, side, wanted_side),
         *_weigh(rollout),
     ]
-    stored = rollout.holder[1] if rollout.holder else Routing(confirmed=True)
+    stored = rollout.weighted_set[1] if rollout.weighted_set else Routing(confirmed=True)
     is_routed = stored.confirmed and stored.weight == _weight_wanted(
-        rollout, rollout.holder[0] if rollout.holder else rollout.canary
+        rollout, rollout.weighted_set[0] if rollout.weighted_set else rollout.canary
     )
     return Steering(
         actions,
@@ -49,29 +49,33 @@ def steer(rollout: Rollout, goal: int) -> Steering:
     )
 
 
-def side_wanted(rollout: Rollout, goal: int) -> PodSet:
-    if rollout.holder:
-        return rollout.holder[0]
-    canary, side = rollout.canary, rollout.staging.side_service
+def side_wanted(rollout: Canary, goal: int) -> PodSet:
+    if rollout.weighted_set:
+        return rollout.weighted_set[0]
+    canary, side = rollout.canary, rollout.progressive_strategy.canary_service
     is_shown = rollout.selected_by(side) is canary or (canary.available >= goal and not rollout.is_paused)
     return canary if goal and is_shown else rollout.stable
 
 
-def traffic_of(rollout: Rollout, goal: int) -> Traffic | None:
-    if rollout.staging.mode is not Mode.ROUTED and not rollout.holder:
+def traffic_of(rollout: Canary, goal: int) -> Traffic | None:
+    if rollout.progressive_strategy.mode is not Mode.ROUTED and not rollout.weighted_set:
         return None
     return Traffic(
-        rollout.holder[1].weight if rollout.holder else 0,
+        rollout.weighted_set[1].weight if rollout.weighted_set else 0,
         hash_of(side_wanted(rollout, goal)),
         hash_of(rollout.stable),
     )
 
 
-def release_services(state: State) -> list[Action]:
+def release_services(observed: ObservedDeployment) -> list[Action]:
     """Take our selector key and annotation off the Services that are no longer named."""
-    named = (state.staging.main_service, state.staging.side_service) if state.staging else ()
+    named = (
+        (observed.progressive_strategy.stable_service, observed.progressive_strategy.canary_service)
+        if observed.progressive_strategy
+        else ()
+    )
     ours = sorted(
-        state.context.index.controlled_by(Service, SERVICE, state.deployment), key=attrgetter("name")
+        observed.context.index.controlled_by(Service, SERVICE, observed.deployment), key=attrgetter("name")
     )
     return [
         _pin(service, None, None, "the strategy no longer names it")
@@ -80,39 +84,46 @@ def release_services(state: State) -> list[Action]:
     ]
 
 
-def _main_wanted(rollout: Rollout) -> PodSet:
-    is_promoted = rollout.staging.mode is Mode.BLUE_GREEN and rollout.weight == 100 and not rollout.holder
+def _main_wanted(rollout: Canary) -> PodSet:
+    is_promoted = (
+        rollout.progressive_strategy.mode is Mode.BLUE_GREEN
+        and rollout.weight == 100
+        and not rollout.weighted_set
+    )
     return rollout.canary if is_promoted else rollout.stable
 
 
-def _main_now(rollout: Rollout, wanted: PodSet) -> PodSet | None:
+def _main_now(rollout: Canary, wanted: PodSet) -> PodSet | None:
     """What the main Service may select at this moment."""
-    present = rollout.selected_by(rollout.staging.main_service)
+    present = rollout.selected_by(rollout.progressive_strategy.stable_service)
     if present is wanted or (wanted is not rollout.stable and rollout.may_take(100)):
         return wanted
     if (
         present is None
     ):  # It selects every pod, so the sooner it is pinned the better, once there is a set to pin it to.
-        is_up = rollout.stable.available >= rollout.state.budget.floor and (
+        is_up = rollout.stable.available >= rollout.observed.budget.floor and (
             rollout.stable.available or not rollout.replicas
         )
         return rollout.stable if is_up or not rollout.is_own_stable else None
     return rollout.stable if rollout.may_take_over(present) else present
 
 
-def _select(rollout: Rollout, name: str | None, owner: PodSet | None) -> list[Action]:
-    service, uid = rollout.services.get(name or ""), rollout.state.deployment.metadata.uid
-    if not (service and owner and hash_of(owner)) or IDLE_SINCE in owner.metadata.annotations:
+def _select(rollout: Canary, name: str | None, replica_set: PodSet | None) -> list[Action]:
+    service, uid = rollout.services.get(name or ""), rollout.observed.deployment.metadata.uid
+    if (
+        not (service and replica_set and hash_of(replica_set))
+        or IDLE_SINCE in replica_set.metadata.annotations
+    ):
         return []
-    if rollout.selects(name, owner) and service.metadata.annotations.get(SELECTED_BY) == uid:
+    if rollout.selects(name, replica_set) and service.metadata.annotations.get(SELECTED_BY) == uid:
         return []
-    role = "the stable set" if owner is rollout.stable else "the new set"
+    role = "the stable set" if replica_set is rollout.stable else "the new set"
     return [
         _pin(
             service,
-            hash_of(owner),
+            hash_of(replica_set),
             uid,
-            f"it selects {owner.name}, {role}, which has {owner.available} available",
+            f"it selects {replica_set.name}, {role}, which has {replica_set.available} available",
         )
     ]
 
@@ -125,28 +136,37 @@ def _pin(service: Service, template_hash: str | None, uid: str | None, reason: s
     return Update(service.name, patch, reason=reason, code="ServiceSwitched", target=service.ref)
 
 
-def _weight_wanted(rollout: Rollout, owner: PodSet) -> int:
-    is_routed = rollout.staging.mode is Mode.ROUTED and owner is rollout.canary and not rollout.is_own_stable
+def _weight_wanted(rollout: Canary, replica_set: PodSet) -> int:
+    is_routed = (
+        rollout.progressive_strategy.mode is Mode.ROUTED
+        and replica_set is rollout.canary
+        and not rollout.is_own_stable
+    )
     return int(rollout.weight) if is_routed else 0
 
 
-def _weigh(rollout: Rollout) -> list[Action]:
+def _weigh(rollout: Canary) -> list[Action]:
     """Another set's traffic must be back, and confirmed to be, before the canary gets any."""
-    owner = rollout.holder[0] if rollout.holder else rollout.canary
-    stored, wanted = read_annotation(Routing, owner, TRAFFIC) or Routing(), _weight_wanted(rollout, owner)
+    replica_set = rollout.weighted_set[0] if rollout.weighted_set else rollout.canary
+    stored, wanted = (
+        read_annotation(Routing, replica_set, TRAFFIC) or Routing(),
+        _weight_wanted(rollout, replica_set),
+    )
     if wanted > stored.weight:
-        may_move = rollout.selects(rollout.staging.side_service, owner) and rollout.may_take(wanted)
+        may_move = rollout.selects(
+            rollout.progressive_strategy.canary_service, replica_set
+        ) and rollout.may_take(wanted)
     else:
         may_move = (
             wanted < stored.weight
-            and rollout.selects(rollout.staging.main_service, rollout.stable)
-            and rollout.may_take_over(owner)
+            and rollout.selects(rollout.progressive_strategy.stable_service, rollout.stable)
+            and rollout.may_take_over(replica_set)
         )
     if not may_move:
         return []
     routing = evolve(stored, weight=wanted, serial=stored.serial + 1, confirmed=False)
     return annotate(
-        owner,
+        replica_set,
         {TRAFFIC: write_annotation(routing)},
         f"its weight goes from {stored.weight} to {wanted}",
         code="WeightSet",
