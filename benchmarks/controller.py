@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.fleets import objects_of
-from reconcile.wire.merge_patch import merged
+from tests.helpers import merged
 from tests.live.control_plane import control_plane, eventually, find_programs, free_port
 
 PATHS = {

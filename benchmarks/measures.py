@@ -24,7 +24,7 @@ from reconcile.fleet import Fleet, plan_shards, shard
 from reconcile.model.policy import POLICY
 from reconcile.simulation import Change, Environment, simulate
 from reconcile.testing import NOON
-from reconcile.wire.merge_patch import merged
+from tests.helpers import merged
 
 
 def best_seconds(work, passes=5):

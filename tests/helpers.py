@@ -62,3 +62,22 @@ def machine_template(instance, version="v1beta2"):
     if version.endswith("v1beta1"):
         spec["infrastructureRef"]["apiVersion"] = f"{spec['infrastructureRef'].pop('apiGroup')}/v1beta2"
     return {"spec": spec}
+
+
+def without_zeros(value):
+    if isinstance(value, dict):
+        return {key: kept for key, item in value.items() if (kept := without_zeros(item))}
+    return [without_zeros(item) for item in value] if isinstance(value, list) else value
+
+
+def merged(target, patch):
+    """RFC 7386, as a server applies it."""
+    if not isinstance(patch, dict):
+        return patch
+    result = dict(target) if isinstance(target, dict) else {}
+    for name, value in patch.items():
+        if value is None:
+            result.pop(name, None)
+        else:
+            result[name] = merged(result.get(name), value)
+    return result

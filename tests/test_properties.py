@@ -22,6 +22,8 @@ from reconcile.testing import NOON
 from tests.helpers import DEFAULT, ROOT, replanned
 from tests.worlds import KINDS, load, mutate, policies, refusals_of, world, worlds
 
+pytestmark = pytest.mark.slow
+
 
 def plans_of(source, policy=DEFAULT, now=NOON):
     return list(reconcile.plan_all(load(source), now=now, policy=policy))

@@ -12,6 +12,8 @@ from reconcile.testing import NOON, deployment, deployment_config, machine_deplo
 from tests.helpers import DOCS, plan
 from tests.worlds import load, policies, world, worlds
 
+pytestmark = pytest.mark.slow
+
 
 def documented_codes():
     return set(

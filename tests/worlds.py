@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 import reconcile
 from reconcile import UPSTREAM, InvalidInput, Kind, Policy, openshift, rollout, testing
 from reconcile.simulation import Change, Environment, simulate
-from reconcile.wire.merge_patch import merged
-from tests.helpers import annotated
-from tests.staged.builders import ANALYSIS, blue_green, canary, declaring, routed, service
+from tests.helpers import annotated, merged
+from tests.progressive.builders import ANALYSIS, blue_green, canary, declaring, routed, service
 
 HOOK = {
     "failurePolicy": "Abort",

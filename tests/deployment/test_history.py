@@ -1,10 +1,9 @@
 import pytest
 
 import reconcile
-from reconcile import UPSTREAM, Annotate, Create, Delete, Update, waits
+from reconcile import UPSTREAM, Annotate, Create, Delete, Policy, Update, waits
 from reconcile.testing import NOON, assert_waiting, deployment, replica_set
-from reconcile.wire.merge_patch import merged
-from tests.helpers import actions_of, annotated, applied, by_name, plan, replanned, status_of
+from tests.helpers import actions_of, annotated, applied, by_name, merged, plan, replanned, status_of
 
 REVISION = "deployment.kubernetes.io/revision"
 HISTORY = "deployment.kubernetes.io/revision-history"
@@ -183,3 +182,35 @@ def test_sets_that_a_webhook_alters_are_made_at_most_three_times(strategy, alter
     assert (made, result.actions) == (3, ())
     assert_waiting(result, waits.TemplateAltered, fields=(field,))
     assert run(UPSTREAM)[1] > 3
+
+
+@pytest.mark.parametrize("revision", ["x5", "+", "5.0"])
+def test_a_revision_that_is_no_number_counts_as_none(revision):
+    old = replica_set("old", image="old", patch=annotated({"deployment.kubernetes.io/revision": revision}))
+
+    assert (
+        plan(deployment(), [old])
+        .actions[0]
+        .manifest["metadata"]["annotations"]["deployment.kubernetes.io/revision"]
+        == "1"
+    )
+
+
+def test_pruning_spares_the_stable_set_of_a_hold_even_when_it_is_empty():
+    record = annotated({"reconcile-rollouts/progress": '{"revision":2,"stable":"a","holdAt":1}'})
+    sets = [
+        replica_set("a", image="old", replicas=0, revision=1),
+        replica_set("b", replicas=0, revision=2, patch=record),
+    ]
+    workload = deployment(replicas=0, patch={"spec": {"paused": True, "revisionHistoryLimit": 0}})
+
+    assert actions_of(plan(workload, sets, policy=Policy(hold_at=1)), Delete) == []
+
+
+@pytest.mark.parametrize(("replicas", "is_marked"), [(0, False), (1, True)])
+def test_a_rollout_with_no_pods_proves_nothing_to_roll_back_to(replicas, is_marked):
+    sets = [replica_set("a", replicas=replicas, revision=1)]
+
+    result = plan(deployment(replicas=replicas), sets, policy=Policy(auto_rollback=True))
+
+    assert ("RolloutCompleted" in [action.code for action in result.actions]) == is_marked

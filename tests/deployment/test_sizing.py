@@ -2,29 +2,10 @@ import pytest
 
 from reconcile import UPSTREAM, Create, Policy, Scale, waits
 from reconcile.testing import assert_scales, assert_waiting, deployment, pod, pods_of, replica_set
-from tests.helpers import DEFAULT, actions_of, annotated, plan, replanned, sizes
+from tests.deployment.builders import DESIRED, MAX, replica_sets
+from tests.helpers import DEFAULT, actions_of, plan, replanned, sizes
 
-DESIRED = "deployment.kubernetes.io/desired-replicas"
-MAX = "deployment.kubernetes.io/max-replicas"
 RECREATE = {"strategy": "Recreate"}
-
-
-def fleet(shape, sized_for=None, cap=None):
-    """Sets a, b and c from "size/available" words, oldest first. The last has the image web:2."""
-    words = shape.split()
-    notes = annotated({DESIRED: sized_for and str(sized_for), MAX: cap and str(cap)})
-    return [
-        replica_set(
-            name,
-            image="web:2" if number == len(words) else f"old:{number}",
-            replicas=int(word.split("/")[0]),
-            available=int(word.split("/")[1]),
-            revision=number,
-            age=10 - number,
-            patch=notes,
-        )
-        for number, (name, word) in enumerate(zip("abc", words, strict=False), 1)
-    ]
 
 
 @pytest.mark.parametrize(
@@ -49,11 +30,11 @@ def fleet(shape, sized_for=None, cap=None):
 def test_rolling_update(replicas, surge, unavailable, shape, expected, policy):
     workload = deployment(image="web:2", replicas=replicas, surge=surge, unavailable=unavailable)
 
-    assert_scales(plan(workload, fleet(shape), policy=policy), expected)
+    assert_scales(plan(workload, replica_sets(shape), policy=policy), expected)
 
 
 def test_a_new_set_starts_at_the_room_under_the_cap_and_old_ones_shrink_in_the_same_plan():
-    result = plan(deployment(image="web:3", replicas=10), fleet("10/10"))
+    result = plan(deployment(image="web:3", replicas=10), replica_sets("10/10"))
 
     assert_scales(result, {"a": 8}, creates=3)
     assert "3 more fit under the surge limit of 13" in actions_of(result, Create)[0].reason
@@ -82,7 +63,7 @@ def test_recreate_waits_for_old_pods(phase, terminating, reported, creates):
 
 
 def test_recreate_empties_old_sets_before_anything_else():
-    assert_scales(plan(deployment(image="web:3", **RECREATE), fleet("2/2 1/1")), {"a": 0, "b": 0})
+    assert_scales(plan(deployment(image="web:3", **RECREATE), replica_sets("2/2 1/1")), {"a": 0, "b": 0})
 
 
 def test_recreate_does_not_trust_an_emptied_set_that_has_not_reported():
@@ -94,7 +75,10 @@ def test_recreate_does_not_trust_an_emptied_set_that_has_not_reported():
 
 
 def test_a_paused_recreate_starts_no_pod_beside_terminating_ones():
-    workload, sets = deployment(image="web:2", patch={"spec": {"paused": True}}, **RECREATE), fleet("0/0 0/0")
+    workload, sets = (
+        deployment(image="web:2", patch={"spec": {"paused": True}}, **RECREATE),
+        replica_sets("0/0 0/0"),
+    )
     leaving = [pod("p", sets[0], terminating=True)]
 
     assert_scales(plan(workload, sets, leaving), {})
@@ -114,11 +98,11 @@ def test_a_paused_recreate_starts_no_pod_beside_terminating_ones():
 def test_a_change_of_scale(replicas, shape, expected):
     workload = deployment(image="web:2", replicas=replicas, surge=3, unavailable=2)
 
-    assert_scales(plan(workload, fleet(shape, sized_for=10, cap=13)), expected)
+    assert_scales(plan(workload, replica_sets(shape, sized_for=10, cap=13)), expected)
 
 
 def test_a_saturated_current_set_empties_the_others():
-    sets = [fleet("2/2 4/4", sized_for=5)[0], fleet("2/2 4/4", sized_for=4)[1]]
+    sets = [replica_sets("2/2 4/4", sized_for=5)[0], replica_sets("2/2 4/4", sized_for=4)[1]]
 
     assert_scales(plan(deployment(image="web:2", replicas=4), sets), {"a": 0})
 
@@ -133,7 +117,7 @@ def test_a_saturated_current_set_empties_the_others():
     ],
 )
 def test_a_pause(image, shape, expected):
-    result = plan(deployment(image=image, patch={"spec": {"paused": True}}), fleet(shape))
+    result = plan(deployment(image=image, patch={"spec": {"paused": True}}), replica_sets(shape))
 
     assert_scales(result, expected)
     assert_waiting(result, waits.Paused)
@@ -146,56 +130,56 @@ def test_a_pause(image, shape, expected):
             deployment(
                 image="web:3", replicas=4, patch={"spec": {"paused": True, "revisionHistoryLimit": 0}}
             ),
-            fleet("0/0"),
+            replica_sets("0/0"),
             [4],
             [4],
             id="pruning spares the set that was just scaled up",
         ),
         pytest.param(
             deployment(image="web:3", replicas=10, surge=2**31 - 1, unavailable=0),
-            fleet("10/10"),
+            replica_sets("10/10"),
             [10, 10],
             [10, 10],
             id="no overflow",
         ),
         pytest.param(
             deployment(image="web:2", replicas=11, surge=2**31 - 1, unavailable=0),
-            fleet("10/10 10/0", 10, 2**31 - 1),
+            replica_sets("10/10 10/0", 10, 2**31 - 1),
             [10, 11],
             [10, 11],
             id="nor when such a rollout is scaled",
         ),
         pytest.param(
             deployment(image="web:3", replicas=2),
-            fleet("2/2", sized_for=3),
+            replica_sets("2/2", sized_for=3),
             [2],
             [2, 1],
             id="a stale desired-replicas",
         ),
         pytest.param(
             deployment(image="web:2", **RECREATE),
-            fleet("2/2 1/1", sized_for=9),
+            replica_sets("2/2 1/1", sized_for=9),
             [2, 1],
             [0, 1],
             id="the same under Recreate",
         ),
         pytest.param(
             deployment(image="web:2", replicas=3),
-            fleet("8/8 5/0", 10, 13),
+            replica_sets("8/8 5/0", 10, 13),
             [2, 2],
             [3, 1],
             id="shrinking heeds health",
         ),
         pytest.param(
             deployment(image="web:2", replicas=4, surge=1, unavailable=0),
-            fleet("2/1 2/3 1/1"),
+            replica_sets("2/1 2/3 1/1"),
             [0, 2, 3],
             [1, 2, 2],
             id="a lagging status is not spent twice",
         ),
         pytest.param(
             deployment(image="web:2", replicas=1, surge=1, unavailable=0),
-            fleet("1/1 0/1"),
+            replica_sets("1/1 0/1"),
             [0, 1],
             [1, 0],
             id="nor revived by going back",
@@ -226,7 +210,7 @@ def test_terminating_pods_can_count_against_the_surge_limit(told_by):
 
 
 def test_terminating_pods_limit_a_change_of_scale_too():
-    (only,) = fleet("2/2", sized_for=2)
+    (only,) = replica_sets("2/2", sized_for=2)
     leaving = [pod(f"t{n}", only, terminating=True) for n in range(3)]
     workload, policy = deployment(image="web:2", replicas=4, surge=2), Policy(count_terminating=True)
 
@@ -237,6 +221,35 @@ def test_terminating_pods_limit_a_change_of_scale_too():
 
 @pytest.mark.parametrize("recorded", ["abc", "-1", "2147483648"])
 def test_a_desired_replicas_that_is_no_count_is_no_change_of_scale(recorded):
-    result = plan(deployment(image="web:3"), fleet("3/3", sized_for=recorded), policy=UPSTREAM)
+    result = plan(deployment(image="web:3"), replica_sets("3/3", sized_for=recorded), policy=UPSTREAM)
 
     assert_scales(result, {}, creates=1)
+
+
+def test_resizing_shrinks_before_it_grows():
+    # The sets were sized for different caps, so the older one's share grows while the other's falls.
+    sets = [*replica_sets("2/2 0/0", 2, 2)[:1], *replica_sets("0/0 6/0", 20, 24)[1:]]
+
+    result = plan(deployment(image="web:2", replicas=8, surge=2, unavailable=4), sets, policy=UPSTREAM)
+
+    assert actions_of(result, Scale) == [Scale("b", 3), Scale("a", 7)]
+
+
+@pytest.mark.parametrize(
+    ("shape", "sized_for", "policy"),
+    [
+        pytest.param("3/3 1/2", 4, Policy(), id="in a rolling step"),
+        pytest.param("1/1 1/2", 2, Policy(), id="in a change of scale"),
+        pytest.param("1/2 1/1", 4, Policy(hold_at=1), id="in the refill of a held rollout"),
+    ],
+)
+def test_a_set_that_reports_lost_pods_does_not_grow(shape, sized_for, policy):
+    workload = deployment(image="web:2", replicas=4, surge=1, unavailable=0)
+
+    assert_scales(plan(workload, replica_sets(shape, sized_for, sized_for + 1), policy=policy), {})
+
+
+def test_a_hold_that_rounds_up_to_every_replica_leaves_one_on_the_stable_set():
+    workload = deployment(image="web:2", replicas=2, surge=1, unavailable=0)
+
+    assert_scales(plan(workload, replica_sets("1/1 1/1"), policy=Policy(hold_at="90%")), {})

@@ -36,3 +36,40 @@ def rolling(replicas, surge="25%", unavailable="25%", patch=None):
 
 def recreate(patch=None):
     return config(strategy="Recreate", version=2, patch=patch)
+
+
+ENCODED = "openshift.io/encoded-deployment-config"
+
+
+def triggered(last=None, automatic=True, name="web:stable"):
+    params = {
+        "automatic": automatic,
+        "containerNames": ["app"],
+        "from": {"name": name},
+        "lastTriggeredImage": last,
+    }
+    return {"spec": {"triggers": [{"type": "ImageChange", "imageChangeParams": params}]}}
+
+
+def stream(reference="registry/web@sha256:new", policy="Source", tag="stable"):
+    return {
+        "kind": "ImageStream",
+        "metadata": {"name": "web", "uid": "stream", "resourceVersion": "1"},
+        "spec": {"tags": [{"name": tag, "referencePolicy": {"type": policy}}]},
+        "status": {
+            "dockerImageRepository": "local:5000/shop/web",
+            "tags": [
+                {
+                    "tag": tag,
+                    "items": [
+                        {"dockerImageReference": reference, "image": "sha256:new"},
+                        {"dockerImageReference": "older"},
+                    ],
+                }
+            ],
+        },
+    }
+
+
+def image_of(workload):
+    return workload["spec"]["template"]["spec"]["containers"][0]["image"]

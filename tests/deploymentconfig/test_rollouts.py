@@ -15,12 +15,13 @@ from reconcile.testing import (
     assert_stuck,
     assert_waiting,
     assert_within,
+    deployment_config,
+    replication_controller,
 )
 from reconcile.testing import deployment_config as config
 from reconcile.testing import replication_controller as controller
-from reconcile.wire.merge_patch import merged
 from tests.deploymentconfig.builders import NEW_IMAGE, PHASE, SCALING, TARGET, ended, hooks, recreate, rolling
-from tests.helpers import actions_of, annotated, applied, plan, sizes
+from tests.helpers import actions_of, annotated, applied, merged, plan, sizes
 
 
 @pytest.mark.parametrize("phase", ["New", "Running"])
@@ -338,3 +339,34 @@ def test_a_running_rollout_with_no_start_on_record_gets_one_and_is_not_failed_fo
     after = applied([rolling(3), old], plan(rolling(3), [old]))["web-2"]["metadata"]["annotations"]
 
     assert (after[PHASE], after["openshift.io/deployer-pod.started-at"]) == ("Running", write_stamp(NOON))
+
+
+def test_a_rollout_goes_on_by_the_configs_strategy_when_its_own_cannot_be_read():
+    config = deployment_config(version=2, surge=1, unavailable=0)
+    unreadable = annotated({"openshift.io/encoded-deployment-config": "{"})
+    sets = [
+        replication_controller(config, 1),
+        replication_controller(config, 2, phase="New", replicas=0, patch=unreadable),
+    ]
+
+    assert_scales(plan(config, sets), {"web-2": 1})
+
+
+def test_only_a_cancellation_that_says_true_cancels():
+    config = deployment_config(version=1)
+    first = replication_controller(
+        config, 1, phase="New", replicas=0, patch=annotated({"openshift.io/deployment.cancelled": "yes"})
+    )
+
+    assert_scales(plan(config, [first]), {"web-1": 3})
+
+
+def test_a_new_controller_that_reports_lost_pods_does_not_grow():
+    config = deployment_config(replicas=4, version=2, surge=1, unavailable=0)
+    rescaled = annotated({"kubectl.kubernetes.io/desired-replicas": "1"})
+    sets = [
+        replication_controller(config, 1, replicas=1),
+        replication_controller(config, 2, phase="Running", replicas=1, available=3, patch=rescaled),
+    ]
+
+    assert_scales(plan(config, sets), {})

@@ -7,9 +7,8 @@ from reconcile import Create, Scale
 from reconcile.testing import NOON
 from reconcile.testing import deployment_config as config
 from reconcile.testing import replication_controller as controller
-from reconcile.wire.merge_patch import merged
 from tests.deploymentconfig.builders import PHASE, hooks, recreate, rolling
-from tests.helpers import actions_of, applied
+from tests.helpers import actions_of, applied, merged
 
 
 def sequence(workload, source, pace, failing=None, scale_to=None):

@@ -7,7 +7,7 @@ from reconcile import waits
 from reconcile.model import kinds
 from tests.exhaustive.world import BROKEN, READY, STARTING, TERMINATING, count, version_of
 from tests.limits import amount, limits_of, strategy_of
-from tests.staged.rules import broken_rule, is_in_place, record_of, strategy_in
+from tests.progressive.rules import broken_rule, is_in_place, record_of, strategy_in
 
 ALL = frozenset({"cap", "floor", "hold", "one version", "one set", "no orphan", "settles"})
 

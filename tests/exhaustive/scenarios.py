@@ -5,9 +5,9 @@ from typing import NamedTuple
 import reconcile
 from reconcile import Policy, rollout, testing
 from reconcile.simulation import simulate
-from reconcile.wire.merge_patch import merged
 from tests.exhaustive.world import BROKEN
-from tests.staged.builders import blue_green, canary, declaring, routed
+from tests.helpers import merged
+from tests.progressive.builders import blue_green, canary, declaring, routed
 
 DEFAULT = Policy()
 HOOK = {"failurePolicy": "Abort", "execNewPod": {"command": ["true"]}}

@@ -8,6 +8,8 @@ from reconcile.planners import plan_workload
 from tests.exhaustive.scenarios import scenario, scenarios
 from tests.exhaustive.search import explore
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def small():

@@ -5,10 +5,10 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from tests.histories.history import History, shrunk
-from tests.histories.staged import StagedHistory
-from tests.histories.workers import WorkerHistory
+from tests.histories.openshift_machinesets import OpenShiftMachineSetHistory
+from tests.histories.progressive import ProgressiveHistory
 
-FAMILIES = {"plain": History, "staged": StagedHistory, "workers": WorkerHistory}
+FAMILIES = {"plain": History, "staged": ProgressiveHistory, "workers": OpenShiftMachineSetHistory}
 
 
 def attempt(family, seed):

@@ -8,6 +8,8 @@ from attrs import evolve
 from tests.histories.__main__ import FAMILIES
 from tests.histories.history import History, shrunk
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("first", range(0, 120, 20))

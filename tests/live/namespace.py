@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import reconcile
 from docs.examples.webapp import WEBAPP
-from reconcile.wire.merge_patch import merged
+from tests.helpers import merged
 from tests.live.control_plane import RefusedError, eventually
 
 # A custom kind with a Deployment's spec.

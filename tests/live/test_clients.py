@@ -10,7 +10,7 @@ import reconcile
 from reconcile import testing
 from reconcile.fleet import Fleet
 from tests.helpers import DOCS
-from tests.live.test_defaults import CONTAINER
+from tests.live.templates import CONTAINER
 
 NOW = datetime.now(UTC)
 

@@ -7,6 +7,7 @@ from reconcile import testing
 from reconcile.wire import apply_merge
 from reconcile.wire.templates.schema import TYPES
 from reconcile.wire.templates.stored import stored_form
+from tests.live.templates import CONTAINER
 
 SECRET = {"name": "secret"}
 FIELDS = [
@@ -58,27 +59,6 @@ VOLUMES = {
     "secret": {"secretName": "s"},
     "storageos": {"volumeName": "v"},
     "vsphereVolume": {"volumePath": "p"},
-}
-CONTAINER = {
-    "name": "app",
-    "image": "registry:5000/web",
-    "ports": [{"containerPort": 80, "hostPort": 0}],
-    "env": [
-        {"name": "EMPTY", "value": ""},
-        {"name": "NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
-        {"name": "CPU", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}},
-        {"name": "FILE", "valueFrom": {"fileKeyRef": {"volumeName": "emptydir", "path": "env", "key": "K"}}},
-        {"name": "MAP", "valueFrom": {"configMapKeyRef": {"name": "c", "key": "k"}}},
-    ],
-    "envFrom": [{"secretRef": SECRET}, {"configMapRef": {"name": "c"}}],
-    "resources": {"limits": {"cpu": 0.5, "memory": "1e9"}, "requests": {"cpu": "0.0001"}},
-    "livenessProbe": {"httpGet": {"port": 80}, "initialDelaySeconds": 0},
-    "readinessProbe": {"grpc": {"port": 81}, "timeoutSeconds": 0},
-    "startupProbe": {"tcpSocket": {"port": "http"}},
-    "lifecycle": {"preStop": {"httpGet": {"port": 80}}, "postStart": {"sleep": {"seconds": 0}}},
-    "securityContext": {"runAsUser": 0, "privileged": False, "capabilities": {}},
-    "volumeMounts": [{"name": "secret", "mountPath": "/s", "readOnly": False}],
-    "stdin": False,
 }
 POD = {
     "serviceAccount": "runner",

@@ -2,9 +2,7 @@
 
 import asyncio
 import re
-import signal
 import sys
-from contextlib import contextmanager
 
 import pytest
 
@@ -14,25 +12,11 @@ from reconcile.testing import NOON
 from tests.helpers import EXAMPLES
 from tests.live.control_plane import eventually, running
 from tests.live.namespace import Namespace, image_of, repeating
+from tests.live.programs import controller, stopping_cleanly
 
 pytest.importorskip("kopf")
 
 example = pytest.importorskip("docs.examples.controller")
-
-
-@contextmanager
-def stopping_cleanly(command, folder, **options):
-    with running(command, folder / "log", **options) as process:
-        yield process
-        process.send_signal(signal.SIGTERM)
-        assert process.wait(30) == 0
-    assert not re.search("ERROR|Traceback", log := (folder / "log").read_text()), log
-
-
-def controller(here, folder, *flags):
-    return stopping_cleanly(
-        [sys.executable, EXAMPLES / "controller.py", "--kubeconfig", here.plane.kubeconfig, *flags], folder
-    )
 
 
 def operator(here, folder, run=stopping_cleanly):

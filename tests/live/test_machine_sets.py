@@ -11,8 +11,8 @@ from reconcile import waits
 from reconcile.testing import openshift_machine_set
 from tests.helpers import annotated
 from tests.live.namespace import install, stand_in_crd
-from tests.live.test_examples import controller
-from tests.workers.openshift import ASIDE, OpenShift, is_leaving, name_of, value_of
+from tests.live.programs import controller
+from tests.openshift_machineset.openshift import ASIDE, OpenShift, is_leaving, name_of, value_of
 
 
 @pytest.fixture(scope="module", autouse=True)

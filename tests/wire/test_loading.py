@@ -12,12 +12,12 @@ from reconcile.testing import (
     deployment,
     deployment_config,
     machine_deployment,
+    machine_set,
     pod,
     pods_of,
     replica_set,
 )
-from reconcile.wire.merge_patch import merged
-from tests.helpers import actions_of, annotated, by_name, plan, replanned
+from tests.helpers import actions_of, annotated, by_name, merged, plan, replanned
 
 HOOK = {"failurePolicy": "Abort", "execNewPod": {"command": ["x"]}}
 WEBAPP = Kind("example.com/v1", "WebApp", "webapps")
@@ -383,3 +383,14 @@ def test_a_pod_is_not_read_as_its_neighbour_was():
     assert (second.metadata.labels["app"], second.metadata.controller.uid) == ("x", "x")
     assert "x" not in (first.metadata.labels["app"], first.metadata.controller.uid)
     assert [each.path for each in errors] == ["metadata.ownerReferences[0].controller"]
+
+
+def test_a_null_in_a_field_that_v1beta1_keeps_elsewhere_is_an_absence():
+    def loaded(status):
+        return reconcile.load(
+            machine_set("a", patch={"apiVersion": "cluster.x-k8s.io/v1beta1"}) | {"status": status}
+        )
+
+    assert loaded({"v1beta2": {"upToDateReplicas": None, "readyReplicas": 1}}) == loaded(
+        {"v1beta2": {"readyReplicas": 1}}
+    )

@@ -3,7 +3,7 @@ from fractions import Fraction
 import pytest
 
 from reconcile import Create, InvalidInput
-from reconcile.testing import deployment, replica_set
+from reconcile.testing import assert_scales, deployment, replica_set
 from reconcile.wire.templates.quantities import read_quantity, write_quantity
 from tests.helpers import actions_of, annotated, plan
 
@@ -133,3 +133,12 @@ def test_an_absurd_revision_is_unparsable():
     (create,) = actions_of(plan(deployment(image="web:2"), [old]), Create)
 
     assert create.manifest["metadata"]["annotations"]["deployment.kubernetes.io/revision"] == "1"
+
+
+@pytest.mark.parametrize(("name", "stored"), [("web", "IfNotPresent"), ("web:latest", "Always")])
+def test_the_pull_policy_of_a_digest_is_the_servers(name, stored):
+    image = f"{name}@sha256:{'3f' * 32}"
+    containers = [{"name": "app", "image": image, "imagePullPolicy": stored}]
+    made = replica_set("a", patch={"spec": {"template": {"spec": {"containers": containers}}}})
+
+    assert_scales(plan(deployment(image=image), [made]), {})
