@@ -11,7 +11,8 @@ from reconcile.model.index import Index
 from reconcile.planners import plan_workload, planner_of
 from reconcile.planners.policies import context_for
 from reconcile.simulation import Change, Environment, simulate
-from reconcile.simulation.cluster import MEMBERS, SimulatedCluster
+from reconcile.simulation.cluster import SimulatedCluster
+from reconcile.simulation.setup import MEMBERS
 from reconcile.wire.requests import addressed_requests
 from reconcile.wire.templates.stored import stored_form
 

@@ -12,7 +12,7 @@ from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POOL, Kind
 from reconcile.model.objects import Metadata, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot, snapshot_of
-from reconcile.rules.metadata import whole_number
+from reconcile.wire.annotations import whole_number
 from reconcile.wire.kinds.table import spec_for
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_object, write_object

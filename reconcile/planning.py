@@ -1,14 +1,14 @@
-"""`plan` and `plan_all`."""
+"""`plan` and `plan_all`: read the arguments, and hand each workload to the planner of its kind."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from reconcile.model.errors import ErrorHandler, InvalidInput, reraise
-from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
 from reconcile.model.plan import Plan
 from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.model.snapshot import Snapshot, Workload, index_of
+from reconcile.model.unreadable import NeedsUnreadable
 from reconcile.planners import plan_workload
 from reconcile.planners.policies import checked_choice, context_for
 from reconcile.wire.arguments import read_arguments
@@ -45,20 +45,17 @@ def plan_all(
     """
     snapshot = snapshot if isinstance(snapshot, Snapshot) else load(snapshot, on_error=on_error)
     index, now, choice = index_of(snapshot), read_now(now), checked_choice(policy)
+    handle = on_error or reraise
 
     def attempt(workload: Workload) -> Plan | None:
         try:
             return plan_workload(workload, context_for(workload, index, now, choice))
+        except NeedsUnreadable as error:
+            # `load` has reported that object already. What is new is the workload that this stops.
+            handle(InvalidInput("", f"is not planned, since it needs {error}", str(workload.ref)))
         except InvalidInput as error:
-            (on_error or reraise)(_for_workload(workload, error, index))
-            return None
+            handle(error)
+        return None
 
     # Not a generator, which would end at the first error.
     return filter(None, map(attempt, snapshot.workloads))
-
-
-def _for_workload(workload: Workload, error: InvalidInput, index: Index) -> InvalidInput:
-    """`load` has reported an unreadable object already. What is new is the workload that this stops."""
-    if any(each.error.args == error.args for nearby in index.unreadable.values() for each in nearby.values()):
-        return InvalidInput("", f"is not planned, since it needs {error}", str(workload.ref))
-    return error

@@ -21,8 +21,7 @@ from reconcile.planners import plan_workload
 from reconcile.planners.policies import context_for, overridden
 from reconcile.simulation import Change, Environment, Timeline
 from reconcile.simulation.checking import changing, judge
-from reconcile.simulation.cluster import MEMBERS
-from reconcile.simulation.setup import Simulator
+from reconcile.simulation.setup import MEMBERS, Simulator
 from reconcile.waits import listed
 from reconcile.wire.dumping import dump, write_ref
 from reconcile.wire.kinds.catalogue import Catalogue

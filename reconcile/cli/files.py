@@ -16,7 +16,7 @@ from reconcile.model.snapshot import Snapshot, index_of
 from reconcile.planners import planner_of
 from reconcile.rules.context import lookup_context
 from reconcile.simulation.argo import is_manifest, is_rollout, read_rollout
-from reconcile.simulation.cluster import MEMBERS
+from reconcile.simulation.setup import MEMBERS
 from reconcile.waits import listed
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import WORKLOAD_NAMES, spec_for
@@ -155,7 +155,7 @@ def notes_on(snapshot: Snapshot, loader: Loader) -> Iterator[object]:
                 yield InvalidInput(path, "unknown field, kept but not read", str(workload.ref), source)
         elif count := workload.status.replicas:
             if isinstance(workload, OpenShiftMachineSet):
-                lacking = None if MEMBERS[type(workload)].members_of(workload, context.index) else "Machine"
+                lacking = None if MEMBERS[type(workload)].of(workload, context.index) else "Machine"
             else:
                 lacking = None if planner_of(workload).overview(workload, context).sets else "set"
             if lacking:

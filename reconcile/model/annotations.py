@@ -55,3 +55,12 @@ class Routing(KeepsUnknownFields):
     @property
     def holds_traffic(self) -> bool:
         return self.weight > 0 or not self.confirmed
+
+
+@attrs.frozen(kw_only=True)
+class HighWaterMark(KeepsUnknownFields):
+    """The most pods of this revision that were ever available: a count, and thousandths of the replicas."""
+
+    revision: Int64
+    available: int = 0
+    share: int = 0

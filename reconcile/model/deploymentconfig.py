@@ -1,6 +1,6 @@
 """OpenShift DeploymentConfigs."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
 import attrs
 
@@ -160,6 +160,11 @@ class ImageChangeParams(KeepsUnknownFields):
 class Trigger(KeepsUnknownFields):
     type: str = ""
     image_change_params: ImageChangeParams | None = None
+
+    def with_params(self, **changes: Any) -> Self:
+        """The trigger with these changes to its image's parameters, if it has any."""
+        params = self.image_change_params
+        return attrs.evolve(self, image_change_params=params and attrs.evolve(params, **changes))
 
 
 @attrs.frozen(kw_only=True)

@@ -1,4 +1,8 @@
-"""The one error that the library raises on purpose."""
+"""The one error that the library raises on purpose, and how it learns where the fault lies.
+
+A reader knows only its own field. On the way up, each caller adds what it knows: the path, the object, the
+file.
+"""
 
 import reprlib
 from collections.abc import Callable, Iterator
@@ -40,7 +44,7 @@ def with_path(parent: str, error: InvalidInput) -> InvalidInput:
 
 def with_object(subject: object, error: InvalidInput) -> InvalidInput:
     """The same error, naming its object unless it names one already."""
-    return InvalidInput(error.path, error.problem, error.subject or str(subject), error.source)
+    return error if error.subject else InvalidInput(error.path, error.problem, str(subject), error.source)
 
 
 @contextmanager

@@ -6,9 +6,9 @@ from typing import Literal
 import attrs
 
 from reconcile.model.frozen import NO_LABELS, Labels
-from reconcile.model.objects import Conditions, KeepsUnknownFields, Limit, Member, Object, ObjectStatus
+from reconcile.model.objects import Conditions, KeepsUnknownFields, Limit, Member, Object
 from reconcile.model.selectors import Selector
-from reconcile.model.sets import Set, SetSpec
+from reconcile.model.sets import ReplicaStatus, Set, SetSpec
 from reconcile.model.templates import Template
 
 CLUSTER_NAME = "cluster.x-k8s.io/cluster-name"
@@ -92,7 +92,7 @@ class Deprecated(KeepsUnknownFields):
 
 
 @attrs.frozen(kw_only=True)
-class MachineStatus(ObjectStatus):
+class MachineStatus(ReplicaStatus):
     """The status of a MachineDeployment or a MachineSet."""
 
     replicas: int | None = None
@@ -135,10 +135,6 @@ class MachineSet(Set):
     def machines(self) -> int:
         """The machines that exist, draining ones included."""
         return self.status.replicas or 0
-
-    @property
-    def available(self) -> int:
-        return self.status.available
 
 
 @attrs.frozen(kw_only=True)

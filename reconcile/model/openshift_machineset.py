@@ -5,8 +5,8 @@ from datetime import datetime
 import attrs
 
 from reconcile.model.frozen import NOTHING, Document
-from reconcile.model.objects import Conditions, KeepsUnknownFields, Member, Object, ObjectStatus
-from reconcile.model.sets import Set, SetSpec
+from reconcile.model.objects import Conditions, KeepsUnknownFields, Member, Object
+from reconcile.model.sets import ReplicaStatus, Set, SetSpec
 from reconcile.model.templates import Template
 
 SET_LABEL = "machine.openshift.io/cluster-api-machineset"
@@ -45,7 +45,7 @@ class OpenShiftMachineSetSpec(SetSpec):
 
 
 @attrs.frozen(kw_only=True)
-class OpenShiftMachineSetStatus(ObjectStatus):
+class OpenShiftMachineSetStatus(ReplicaStatus):
     replicas: int = 0
     available_replicas: int = 0
 
@@ -60,10 +60,6 @@ class OpenShiftMachineSet(Set):
 
     spec: OpenShiftMachineSetSpec
     status: OpenShiftMachineSetStatus = OpenShiftMachineSetStatus()
-
-    @property
-    def available(self) -> int:
-        return self.status.available_replicas
 
 
 @attrs.frozen(kw_only=True, repr=False)

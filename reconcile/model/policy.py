@@ -1,4 +1,4 @@
-"""The choices that a caller has about how rollouts go."""
+"""The choices that a caller has about how rollouts go. A `Policy` is checked when it is made."""
 
 import json
 import re
@@ -13,14 +13,40 @@ from reconcile.model.frozen import Document
 from reconcile.model.objects import Limit
 
 
-def _frozen_strategy(strategy: Mapping[str, Any] | None) -> Document | None:
-    if strategy is None:
-        return None
+class _CheckedStrategy(Document):
+    """So that a policy can be copied without its strategy being read again."""
+
+    __slots__ = ()
+
+
+def _frozen_strategy(strategy: Mapping[str, Any] | None, path: str = "policy.strategy") -> Document | None:
+    if strategy is None or isinstance(strategy, _CheckedStrategy):
+        return strategy
     try:
         plain = json.loads(json.dumps(strategy, default=dict, allow_nan=False))
     except (TypeError, ValueError, RecursionError):
-        raise expected("a mapping of JSON values", strategy, "policy.strategy") from None
-    return Document(plain) if read_strategy(plain, "policy.strategy") else None
+        raise expected("a mapping of JSON values", strategy, path) from None
+    return _CheckedStrategy(plain) if read_strategy(plain, path) else None
+
+
+def checked_field(name: str, value: Any, path: str) -> Any:
+    """The value as a policy holds it in the field `name`. An error calls that field `path`."""
+    match name:
+        case "strategy":
+            return _frozen_strategy(value, path)
+        case "deployer":
+            fits, what = value in ("planner", "external"), "'planner' or 'external'"
+        case "deployer_image":
+            fits, what = isinstance(value, str | None), "an image name"
+        case "hold_at":
+            is_percentage = isinstance(value, str) and bool(re.fullmatch(r"(100|[0-9]{1,2})%", value))
+            fits = value is None or is_percentage or (type(value) is int and value >= 0)
+            what = "a count, or a percentage from '0%' to '100%'"
+        case _:
+            fits, what = isinstance(value, bool), "True or False"
+    if not fits:
+        raise expected(what, value, path)
+    return value
 
 
 @attrs.frozen(kw_only=True, repr=False)
@@ -43,22 +69,12 @@ class Policy:
     auto_rollback: bool = False
     # Let terminating pods keep their place under the surge limit.
     count_terminating: bool = False
-    # Canary steps or blue-green, for the Deployments and custom kinds that roll and declare none of their
-    # own.
+    # Canary steps or blue-green, for Deployments and custom kinds that roll and declare none of their own.
     strategy: Document | None = attrs.field(default=None, converter=_frozen_strategy)
 
     def __attrs_post_init__(self) -> None:
         for field in attrs.fields(Policy):
-            if field.type is bool and not isinstance(value := getattr(self, field.name), bool):
-                raise expected("True or False", value, f"policy.{field.name}")
-        if self.deployer not in ("planner", "external"):
-            raise expected("'planner' or 'external'", self.deployer, "policy.deployer")
-        if not isinstance(self.deployer_image, str | None):
-            raise expected("an image name", self.deployer_image, "policy.deployer_image")
-        hold = self.hold_at
-        is_percentage = isinstance(hold, str) and re.fullmatch(r"(100|[0-9]{1,2})%", hold)
-        if not (hold is None or is_percentage or (type(hold) is int and hold >= 0)):
-            raise expected("a count, or a percentage from '0%' to '100%'", hold, "policy.hold_at")
+            checked_field(field.name, getattr(self, field.name), f"policy.{field.name}")
 
     def __repr__(self) -> str:
         chosen = [f for f in attrs.fields(Policy) if getattr(self, f.name) != f.default]

@@ -1,4 +1,10 @@
-"""Sets: the objects that each keep a number of copies of one template running."""
+"""Sets: the objects that each keep a number of copies of one template running.
+
+A set's spec changes with our write, and its status only once its controller has acted. Scaled from 3 to 1, it
+has a `size` of 1 and for a while still reports 3 available. `available` says 1, as the other two are going.
+"""
+
+from abc import abstractmethod
 
 import attrs
 
@@ -14,15 +20,37 @@ class SetSpec(KeepsUnknownFields):
     template: Template
 
 
+@attrs.frozen(kw_only=True)
+class ReplicaStatus(ObjectStatus):
+    @property
+    @abstractmethod
+    def available(self) -> int:
+        """The available members, as last reported."""
+
+
 @attrs.frozen(kw_only=True, repr=False)
 class Set(Object):
     spec: SetSpec
-    status: ObjectStatus
+    status: ReplicaStatus
 
     @property
     def size(self) -> int:
         """How many members the set asks for."""
         return self.spec.replicas
+
+    @property
+    def available(self) -> int:
+        """The available members that it will keep."""
+        return min(self.status.available, self.spec.replicas)
+
+    @property
+    def status_counts_removed_replicas(self) -> bool:
+        """Whether it has shrunk and not yet reported that.
+
+        It must not grow meanwhile: it would seem to have its removed members back, and other sets would give
+        up real ones for them.
+        """
+        return self.status.available > self.spec.replicas
 
     @property
     def lagging(self) -> bool:
@@ -40,7 +68,7 @@ class PodSetSpec(SetSpec):
 
 
 @attrs.frozen(kw_only=True)
-class PodSetStatus(ObjectStatus):
+class PodSetStatus(ReplicaStatus):
     replicas: int = 0
     fully_labeled_replicas: int = 0
     ready_replicas: int = 0
@@ -58,8 +86,3 @@ class PodSet(Set):
 
     spec: PodSetSpec
     status: PodSetStatus = PodSetStatus()
-
-    @property
-    def available(self) -> int:
-        """The available pods that it will keep. After a scale-down, its status still counts more."""
-        return min(self.status.available_replicas, self.spec.replicas)

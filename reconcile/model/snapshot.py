@@ -17,7 +17,9 @@ from reconcile.model.sets import PodSet
 from reconcile.model.unreadable import Unreadable
 
 AnySet: TypeAlias = PodSet | MachineSet | OpenShiftMachineSet
-Workload: TypeAlias = Deployment | DeploymentConfig | MachineDeployment | OptedInMachineSet
+# Plans write the status of these. An OpenShift MachineSet's is its own controller's.
+WorkloadWithStatus: TypeAlias = Deployment | DeploymentConfig | MachineDeployment
+Workload: TypeAlias = WorkloadWithStatus | OptedInMachineSet
 
 
 @attrs.frozen(repr=False)

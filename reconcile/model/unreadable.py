@@ -10,6 +10,10 @@ from reconcile.model.selectors import Selector
 from reconcile.model.sets import Set
 
 
+class NeedsUnreadable(InvalidInput):
+    """An unreadable object's own error, raised again for whatever needs that object."""
+
+
 @attrs.frozen(kw_only=True, repr=False)
 class Unreadable(Object):
     """The error, and as much of the metadata as could be read. What could not is taken at its worst."""
@@ -20,7 +24,7 @@ class Unreadable(Object):
     owners_known: bool = True
 
     def fail(self) -> NoReturn:
-        raise InvalidInput(*self.error.args) from self.error.__cause__
+        raise NeedsUnreadable(*self.error.args) from self.error.__cause__
 
     def may_belong_to(self, owner: Object) -> bool:
         if controller := self.metadata.controller:

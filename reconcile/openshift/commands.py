@@ -3,16 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from reconcile.model.plan import Plan
-from reconcile.planners.deploymentconfig import commands, deployer
-from reconcile.planners.deploymentconfig.observed import (
-    NEW,
-    PENDING,
-    RUNNING,
-    is_cancelled,
-    observe,
-    phase_of,
-)
-from reconcile.rules.context import lookup_context
+from reconcile.planners.deploymentconfig import commands
 from reconcile.wire.arguments import read_config
 
 
@@ -30,9 +21,8 @@ def instantiate(
     With `latest`, image triggers are first resolved through the ImageStreams in `related`.
     """
     target, index = read_config(config, sets, related=related)
-    return commands.instantiate(
-        target, index, latest=latest and "ImageChange" not in exclude_triggers, force=force
-    )
+    resolves = latest and "ImageChange" not in exclude_triggers
+    return commands.instantiate(target, index, latest=resolves, force=force)
 
 
 def rollback(
@@ -51,23 +41,17 @@ def rollback(
     Image triggers stop being automatic, or they would undo the rollback at once.
     """
     target, index = read_config(config, sets)
-    parts = commands.Parts(include_template, include_replication_meta, include_triggers, include_strategy)
-    return commands.rollback(target, index, revision, parts, annotations or {})
+    parts = commands.RollbackParts(
+        include_template, include_replication_meta, include_triggers, include_strategy
+    )
+    version = commands.version_to_return_to(target, revision)
+    return commands.roll_back(target, index, version, parts, annotations or {})
 
 
 def cancel(config: object, sets: object) -> Plan:
     """Cancel every rollout that has not finished. Later plans then restore the active version."""
     target, index = read_config(config, sets)
-    observed, _ = observe(target, lookup_context(index))
-    running = [
-        each
-        for each in observed.owned
-        if phase_of(each) in (NEW, PENDING, RUNNING) and not is_cancelled(each)
-    ]
-    return Plan(
-        target.ref,
-        tuple(action for each in running for action in deployer.cancel(each, "cancelled by the user")),
-    )
+    return commands.cancel(target, index)
 
 
 def retry(config: object, sets: object, pods: object = ()) -> Plan:

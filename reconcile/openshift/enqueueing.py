@@ -2,14 +2,10 @@
 
 import attrs
 
-from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import expected
-from reconcile.model.index import Index
-from reconcile.model.kinds import IMAGE_STREAM, REPLICATION_CONTROLLER
+from reconcile.model.kinds import IMAGE_STREAM
 from reconcile.model.objects import Object
-from reconcile.model.sets import PodSet
-from reconcile.planners.deploymentconfig.replication_controllers import rc_name
-from reconcile.planners.deploymentconfig.triggers import template_changed
+from reconcile.planners.deploymentconfig.commands import may_need_instantiating
 from reconcile.wire.arguments import read_config
 from reconcile.wire.loading import load
 
@@ -43,33 +39,19 @@ def should_enqueue(old: object, new: object, latest: object = None) -> Decision:
         return Decision(False, "nothing changed: this is a relist")
     if not config.status.latest_version:
         return Decision(True, "it has never been rolled out")
-    return _against_latest(config, cache)
+    return Decision(*may_need_instantiating(config, cache))
 
 
 def should_enqueue_for_stream(old: object, new: object, config: object) -> Decision:
     """Judge an event for an ImageStream, on behalf of one config. `old` is None for one newly seen."""
     stream, triggers = _read_stream(new), read_config(config)[0].spec.image_triggers
-    if stream.key[:2] not in [(each.from_.namespace, each.from_.name.partition(":")[0]) for each in triggers]:
+    followed = [(each.from_.namespace, each.from_.name.partition(":")[0]) for each in triggers]
+    if (stream.metadata.namespace, stream.name) not in followed:
         return Decision(False, "no trigger refers to the stream")
-    if (
-        old is not None
-        and _read_stream(old).metadata.resource_version == stream.metadata.resource_version != ""
-    ):
+    former_version = "" if old is None else _read_stream(old).metadata.resource_version
+    if former_version and former_version == stream.metadata.resource_version:
         return Decision(False, "nothing changed: this is a relist")
     return Decision(True, f"a trigger refers to {stream.name}")
-
-
-def _against_latest(config: DeploymentConfig, cache: Index) -> Decision:
-    name = rc_name(config, config.status.latest_version)
-    latest = cache.get(PodSet, REPLICATION_CONTROLLER, config.metadata.namespace, name)
-    owner = latest.metadata.controller if latest else None
-    # A namesake from a deleted config is one more way for the cache to lag.
-    if latest is None or (owner and owner.uid != config.metadata.uid):
-        return Decision(True, f"the cache does not have {name} yet, and instantiate checks again")
-    changed = template_changed(config, latest)
-    if changed is None:
-        return Decision(False, f"the config encoded in {name} cannot be decoded, and a retry would not help")
-    return Decision(changed, f"its template {'differs from' if changed else 'is'} that of {name}")
 
 
 def _read_stream(source: object) -> Object:

@@ -1,4 +1,8 @@
-"""A planner for each kind, and the one table that chooses among them."""
+"""A planner for each kind, and the one table that chooses among them.
+
+The planners know nothing of each other. Each has the same four files: `observed` sorts what was seen by role,
+`planner` decides, `status` reports, and `operations` answers everybody else. What they share is in `rules`.
+"""
 
 from reconcile.model.deployment import Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
@@ -41,6 +45,6 @@ def plan_workload(workload: Workload, context: Context) -> Plan:
 
 def _look_at_members(planner: Planner, workload: Workload, context: Context) -> None:
     """An unreadable member stops its workload always, and not only in the plans that happen to read it."""
-    if kind := spec_for(workload).companions[1]:
-        for owner in planner.overview(workload, context).sets:
-            context.index.controlled_by(Member, kind, owner)
+    if kind := spec_for(workload).member_kind:
+        for any_set in planner.overview(workload, context).sets:
+            context.index.controlled_by(Member, kind, any_set)

@@ -1,4 +1,7 @@
-"""Which policy a workload has, and whether it fits."""
+"""Which policy a workload has, and whether it fits.
+
+The caller gives a policy, or a function that chooses one. The workload's own annotation then overrides it.
+"""
 
 from datetime import datetime
 
@@ -7,11 +10,11 @@ from attrs import evolve
 from reconcile.model.errors import InvalidInput, expected, with_object
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
-from reconcile.model.policy import DEFAULT, POLICY, Policy, PolicyChoice
+from reconcile.model.policy import DEFAULT, POLICY, Policy, PolicyChoice, checked_field
 from reconcile.model.snapshot import Workload
 from reconcile.planners.interface import Planner
 from reconcile.rules.context import Context
-from reconcile.wire.converter import read_json_object
+from reconcile.wire.annotations import read_json_object
 
 _OVERRIDES = {
     "strategy": "strategy",
@@ -46,17 +49,12 @@ def check_fit(planner: Planner, workload: Workload, context: Context) -> None:
     if policy.auto_rollback and (problem := planner.cannot_roll_back(workload, context)):
         raise InvalidInput("policy.auto_rollback", problem)
     # A strategy for a whole fleet passes over what it does not fit. One for this very workload is a mistake.
-    if (
-        policy.strategy is not None
-        and (problem := planner.cannot_take_steps(workload))
-        and _declares_strategy(workload, policy)
-    ):
+    problem = None if policy.strategy is None else planner.cannot_take_steps(workload)
+    if problem and _declares_strategy(workload, policy):
         raise InvalidInput(f"{_PATH}.strategy", problem)
     if policy.hold_at is not None and (strategy := planner.cannot_hold(workload, context)):
-        raise InvalidInput(
-            "policy.hold_at",
-            f"needs a rolling strategy that these plans carry out, and this one is {strategy}",
-        )
+        problem = f"needs a rolling strategy that these plans carry out, and this one is {strategy}"
+        raise InvalidInput("policy.hold_at", problem)
 
 
 def _declares_strategy(workload: Workload, policy: Policy) -> bool:
@@ -69,11 +67,7 @@ def overridden(policy: Policy, overrides: Json, path: str) -> Policy:
         if key not in _OVERRIDES:
             raise expected(f"a key among {', '.join(_OVERRIDES)}", key, path)
         field = _OVERRIDES[key]
-        try:
-            # Null turns a choice off.
-            policy = evolve(policy, **{field: getattr(DEFAULT, field) if value is None else value})
-        except InvalidInput as error:
-            raise InvalidInput(
-                f"{path}.{key}{error.path.removeprefix(f'policy.{field}')}", error.problem
-            ) from None
+        # Null turns a choice off.
+        value = getattr(DEFAULT, field) if value is None else checked_field(field, value, f"{path}.{key}")
+        policy = evolve(policy, **{field: value})
     return policy

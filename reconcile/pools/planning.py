@@ -18,8 +18,7 @@ from reconcile.model.machinedeployment import (
 from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
 from reconcile.pools.pool import MANAGED_LABEL, POOL_LABEL, Pool, manifest_for, name_for, read_manifest
-from reconcile.rules.metadata import changed
-from reconcile.rules.scaling import scaling
+from reconcile.rules import writes
 from reconcile.waits import Wait
 from reconcile.wire.kinds.checks import require
 from reconcile.wire.kinds.machinedeployment import default_replicas
@@ -111,7 +110,7 @@ def _hand_over(orphans: Sequence[MachineSet], zone: str, heir: MachineDeployment
         )
         for each in orphans
         if each.spec.template.spec.failure_domain == zone
-        and (labels := changed(each.metadata.labels, heir.spec.selector.match_labels))
+        and (labels := writes.changed(each.metadata.labels, heir.spec.selector.match_labels))
     ]
 
 
@@ -157,7 +156,7 @@ def _converge(pool: Pool, live: MachineDeployment, wanted: MachineDeployment) ->
     )
     if (size := _size_for(live, wanted)) != live.spec.replicas:
         reason = f"its share of {pool.replicas} over {len(pool.zones)} zones"
-        actions.append(scaling(live, size, reason))
+        actions.append(writes.scale(live, size, reason))
     return actions
 
 

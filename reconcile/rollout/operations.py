@@ -1,10 +1,12 @@
-"""Undo, restart, pause and resume."""
+"""Status, history, undo, restart and pause, and the controls of a canary or blue-green rollout.
+
+Each reads its arguments, looks the kind's planner up, and calls it.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from reconcile.model.actions import Update
 from reconcile.model.deployment import Deployment
 from reconcile.model.errors import InvalidInput, errors_name_object
 from reconcile.model.kinds import Kind
@@ -13,11 +15,10 @@ from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.model.reports import Revision, Status
 from reconcile.model.snapshot import Workload
 from reconcile.planners import planner_of
-from reconcile.planners.deployment.observed import ObservedDeployment
-from reconcile.planners.deployment.planner import observe
 from reconcile.planners.deployment.progressive import operations as progressive
 from reconcile.planners.policies import checked_choice, context_for
 from reconcile.rules.context import Context, lookup_context
+from reconcile.rules.operations import plan_patch
 from reconcile.wire.arguments import read_arguments
 from reconcile.wire.converter import structure
 from reconcile.wire.times import read_now
@@ -50,19 +51,6 @@ def resume(workload: object, *, kinds: Iterable[Kind] = ()) -> Plan:
     return _set_paused(read_arguments(workload, declared=kinds)[0], False)
 
 
-def _set_paused(workload: Workload, paused: bool) -> Plan:
-    planner_of(workload).require_own_spec(workload)
-    patch = planner_of(workload).pause(workload, paused)
-    reason, code = ("a pause was asked for", "Paused") if paused else ("the pause is over", "Resumed")
-    update = Update(workload.name, patch, reason=reason, target=workload.ref, code=code)
-    return Plan(workload.ref, (update,) if patch else ())
-
-
-def _refuse_paused(workload: Workload, verb: str) -> None:
-    if path := planner_of(workload).paused_by(workload):
-        raise InvalidInput(path, f"cannot {verb} while paused: resume it first", str(workload.ref))
-
-
 def status(workload: object, pods: object = (), *, kinds: Iterable[Kind] = ()) -> Status:
     """Judge a rollout by the workload's stored status. One that is paused with nothing left to do is done.
 
@@ -90,13 +78,10 @@ def answer(
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Pass the gate with this id, or abort for it. The plan is empty unless that gate is open."""
-    with _state_of(workload, sets, policy, kinds) as observed:
-        return progressive.answer(
-            observed,
-            structure(str, id, "id"),
-            passed=structure(bool, passed, "passed"),
-            detail=structure(str, detail, "detail"),
-        )
+    with _read_with_steps(workload, sets, policy, kinds) as (deployment, context):
+        id, passed = structure(str, id, "id"), structure(bool, passed, "passed")
+        detail = structure(str, detail, "detail")
+        return progressive.answer(deployment, context, id, passed=passed, detail=detail)
 
 
 def promote(
@@ -108,8 +93,8 @@ def promote(
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Pass an open pause. With `full`, skip all the remaining steps."""
-    with _state_of(workload, sets, policy, kinds) as observed:
-        return progressive.promote(observed, full=structure(bool, full, "full"))
+    with _read_with_steps(workload, sets, policy, kinds) as (deployment, context):
+        return progressive.promote(deployment, context, full=structure(bool, full, "full"))
 
 
 def abort(
@@ -121,26 +106,36 @@ def abort(
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Go back to the stable set, until a retry or another template. The spec stays as it is."""
-    with _state_of(workload, sets, policy, kinds) as observed:
-        return progressive.abort(observed, structure(str, reason, "reason"))
+    with _read_with_steps(workload, sets, policy, kinds) as (deployment, context):
+        return progressive.abort(deployment, context, structure(str, reason, "reason"))
 
 
 def retry(
     workload: object, sets: object, *, policy: PolicyChoice = DEFAULT, kinds: Iterable[Kind] = ()
 ) -> Plan:
     """Start an aborted rollout again from its first step. Otherwise the plan is empty."""
-    with _state_of(workload, sets, policy, kinds) as observed:
-        return progressive.retry(observed)
+    with _read_with_steps(workload, sets, policy, kinds) as (deployment, context):
+        return progressive.retry(deployment, context)
+
+
+def _set_paused(workload: Workload, paused: bool) -> Plan:
+    planner = planner_of(workload)
+    planner.require_own_spec(workload)
+    reason, code = ("a pause was asked for", "Paused") if paused else ("the pause is over", "Resumed")
+    return plan_patch(workload, planner.pause(workload, paused), reason, code)
+
+
+def _refuse_paused(workload: Workload, verb: str) -> None:
+    if path := planner_of(workload).paused_by(workload):
+        raise InvalidInput(path, f"cannot {verb} while paused: resume it first", str(workload.ref))
 
 
 @contextmanager
-def _state_of(
+def _read_with_steps(
     workload: object, sets: object, policy: PolicyChoice, kinds: Iterable[Kind]
-) -> Iterator[ObservedDeployment]:
+) -> Iterator[tuple[Deployment, Context]]:
     target, index = read_arguments(workload, sets, declared=kinds)
     with errors_name_object(target.ref):
         if not isinstance(target, Deployment):
             raise InvalidInput("kind", "has no steps: only Deployments and custom kinds do")
-        yield observe(target, context_for(target, index, lookup_context(index).now, checked_choice(policy)))[
-            0
-        ]
+        yield target, context_for(target, index, lookup_context(index).now, checked_choice(policy))

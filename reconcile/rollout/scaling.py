@@ -1,4 +1,4 @@
-"""The scale subresource."""
+"""The scale subresource: reading a replica count, changing it, and telling when it has been reached."""
 
 from collections.abc import Iterable
 
@@ -10,8 +10,8 @@ from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Workload
 from reconcile.planners import planner_of
+from reconcile.rules import writes
 from reconcile.rules.context import lookup_context
-from reconcile.rules.scaling import scaling
 from reconcile.wire.arguments import read_arguments
 from reconcile.wire.converter import structure
 
@@ -40,10 +40,9 @@ def scale(
     planner_of(target).scale_of(target)  # A kind that is not ours to scale refuses.
     replicas, desired = _count(target, replicas, "replicas"), target.spec.replicas
     if expected is not None and _count(target, expected, "expected") != desired:
-        raise InvalidInput(
-            "spec.replicas", f"was expected to be {expected}, and is {desired}", str(target.ref)
-        )
-    change = scaling(target, replicas, f"it was {desired}")
+        problem = f"was expected to be {expected}, and is {desired}"
+        raise InvalidInput("spec.replicas", problem, str(target.ref))
+    change = writes.scale(target, replicas, f"it was {desired}")
     return Plan(target.ref, () if replicas == desired else (change,))
 
 

@@ -1,13 +1,22 @@
-"""Status conditions. Each function returns the very tuple that it was given if nothing changes."""
+"""Status conditions, and what counts as progress for the one that is a rollout's clock.
+
+Each function returns the very tuple that it was given if nothing changes, which is quick to check.
+
+A crash loop or an autoscaler moves the counters without end, and must not renew a deadline for ever. So once
+a rollout has lost a ready pod or been rescaled, it keeps a high-water mark, and only beating that is
+progress. If its available pods go 3, 2, 3, 4, then the second 3 is no progress, and the 4 is.
+"""
 
 from datetime import datetime, timedelta
 
-import attrs
 from attrs import evolve
 
-from reconcile.model.annotations import HIGH_WATER_MARK
-from reconcile.model.objects import Condition, Conditions, Int64, KeepsUnknownFields, Object
-from reconcile.wire.converter import read_annotation
+from reconcile.model.annotations import HIGH_WATER_MARK, HighWaterMark
+from reconcile.model.objects import Condition, Conditions, Object
+from reconcile.wire.annotations import read_annotation
+
+PROGRESSING = "Progressing"
+TIMED_OUT = "ProgressDeadlineExceeded"
 
 
 def find(conditions: Conditions, name: str) -> Condition | None:
@@ -53,21 +62,12 @@ def just_after(deadline: datetime) -> datetime:
     return deadline + timedelta(seconds=1)
 
 
-@attrs.frozen(kw_only=True)
-class HighWaterMark(KeepsUnknownFields):
-    """The most pods of this revision that were ever available: a count, and thousandths of the replicas."""
-
-    revision: Int64
-    available: int = 0
-    share: int = 0
+def high_water_mark(annotated: Object, revision: int) -> HighWaterMark | None:
+    mark = read_annotation(HighWaterMark, annotated, HIGH_WATER_MARK)
+    return mark if mark and mark.revision == revision else None
 
 
-def high_water_mark(holder: Object, revision: int) -> HighWaterMark | None:
-    best = read_annotation(HighWaterMark, holder, HIGH_WATER_MARK)
-    return best if best and best.revision == revision else None
-
-
-def raised(best: HighWaterMark, available: int, replicas: int) -> HighWaterMark:
+def raised(mark: HighWaterMark, available: int, replicas: int) -> HighWaterMark:
     """The share counts too, since after a scale-down the count may never be reached again."""
     share = 1000 * min(available, replicas) // replicas if replicas else 0
-    return evolve(best, available=max(best.available, available), share=max(best.share, share))
+    return evolve(mark, available=max(mark.available, available), share=max(mark.share, share))

@@ -1,4 +1,8 @@
-"""The faults of upstream's controllers that `Policy(upstream_faults=True)` reproduces."""
+"""All that a planner knows besides its workload: the other objects, the time and the policy.
+
+Where upstream's controller has a known fault, a planner asks `context.reproduces(fault)` at the very line
+that differs. So the two behaviours stand side by side, and each difference has a name.
+"""
 
 from datetime import UTC, datetime
 from enum import Enum
@@ -51,12 +55,12 @@ class Context:
     def reproduces(self, fault: Fault) -> bool:
         return self.policy.upstream_faults
 
-    def pods_of(self, owner: PodSet) -> list[Pod]:
-        return self.index.controlled_by(Pod, POD, owner)
+    def pods_of(self, pod_set: PodSet) -> list[Pod]:
+        return self.index.controlled_by(Pod, POD, pod_set)
 
-    def running_pods_of(self, owner: PodSet) -> list[Pod]:
+    def running_pods_of(self, pod_set: PodSet) -> list[Pod]:
         """Those that may still run a container: terminating ones, and those on a lost node, too."""
-        return [pod for pod in self.pods_of(owner) if not pod.status.ended]
+        return [pod for pod in self.pods_of(pod_set) if not pod.status.ended]
 
 
 def lookup_context(index: Index) -> Context:

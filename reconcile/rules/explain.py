@@ -1,10 +1,15 @@
-"""Why a rollout stands still: the limits that bind, pods that are not available, pods that have not gone."""
+"""Why a rollout stands still, and the wording that the kinds share.
+
+Three things can stop one: a limit that binds, pods that are not available, and pods that have not gone.
+Nothing here decides a write.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 
 from reconcile import waits
+from reconcile.model.actions import AnyStatus
 from reconcile.model.pods import Pod
 from reconcile.model.sets import PodSet, Set
 from reconcile.model.templates import Difference
@@ -14,6 +19,7 @@ from reconcile.rules.hold import CanarySplit
 from reconcile.rules.limits import RolloutLimits
 from reconcile.waits import Wait, listed
 
+FIRST_SET = "the workload has no set yet"
 _Trouble = Callable[[tuple[str, ...], str], Wait]
 
 _TROUBLES: dict[str, _Trouble] = {
@@ -29,51 +35,51 @@ _TROUBLES: dict[str, _Trouble] = {
 def binding_limits(
     new: Set,
     old: Sequence[Set],
-    budget: RolloutLimits,
-    hold: CanarySplit | None,
-    *,
+    limits: RolloutLimits,
+    split: CanarySplit | None,
     available: int,
-    leaving: int,
+    terminating: int,
 ) -> list[Wait]:
-    """Which limits stop a rolling update that makes no move. `leaving` replicas still take a surge slot."""
-    old_size = sum([each.spec.replicas for each in old])
-    counted = new.size + old_size + leaving
+    """Which limits stop a rolling update that makes no move. `terminating` members take a surge slot."""
+    old_size = sum([each.size for each in old])
+    counted = new.size + old_size + terminating
     causes: list[Wait] = []
-    if hold and new.size >= hold.goal:
-        causes.append(waits.Held(new.name, new.size, budget.replicas))
-    elif new.size < budget.replicas and counted >= budget.cap:
-        causes.append(waits.SurgeLimit(counted, budget.cap, leaving))
-    if old_size > (hold.rest if hold else 0):
-        causes.append(
-            waits.AvailabilityFloor(available, budget.floor, budget.replicas, budget.max_unavailable)
-        )
+    if split and new.size >= split.canary_replicas:
+        causes.append(waits.Held(new.name, new.size, limits.replicas))
+    elif new.size < limits.replicas and counted >= limits.cap:
+        causes.append(waits.SurgeLimit(counted, limits.cap, terminating))
+    if old_size > (split.stable_replicas if split else 0):
+        causes.append(at_floor(limits, available))
     return causes
 
 
-def explain_set(owner: PodSet, context: Context) -> list[Wait]:
+def at_floor(limits: RolloutLimits, available: int) -> Wait:
+    return waits.AvailabilityFloor(available, limits.floor, limits.replicas, limits.max_unavailable)
+
+
+def explain_set(pod_set: PodSet, context: Context) -> list[Wait]:
     """What keeps a set from having just the available pods that it asks for."""
-    status, size = owner.status, owner.spec.replicas
+    name, size, status = pod_set.name, pod_set.size, pod_set.status
     if status.available_replicas == status.replicas == size:
         return []
     causes: list[Wait] = []
-    if owner.lagging or status.replicas > size:
-        causes.append(waits.StatusLagging(owner.name, size, status.replicas))
+    if pod_set.lagging or status.replicas > size:
+        causes.append(waits.StatusLagging(name, size, status.replicas))
     if status.available_replicas >= size:
         return causes
     failure = find(status.conditions, "ReplicaFailure")
     if failure and failure.status == "True" and status.replicas < size:
-        causes.append(waits.CreationRefused(owner.name, size - status.replicas, failure.message or ""))
-    pods = [pod for pod in context.running_pods_of(owner) if not pod.metadata.deletion_timestamp]
-    unready = {pod.metadata.name: pod for pod in pods if not pod.status.ready}
+        causes.append(waits.CreationRefused(name, size - status.replicas, failure.message or ""))
+    pods = [pod for pod in context.running_pods_of(pod_set) if not pod.metadata.deletion_timestamp]
+    unready = {pod.name: pod for pod in pods if not pod.status.ready}
     causes += troubles(unready.values())
-    if (warming := status.ready_replicas - status.available_replicas) > 0 and owner.spec.min_ready_seconds:
-        causes.append(
-            waits.MinReady(owner.name, warming, owner.spec.min_ready_seconds, _last_ready(pods, warming))
-        )
-    return [*causes, waits.Unavailable(owner.name, status.available_replicas, size, tuple(sorted(unready)))]
+    warming, seconds = status.ready_replicas - status.available_replicas, pod_set.spec.min_ready_seconds
+    if warming > 0 and seconds:
+        causes.append(waits.MinReady(name, warming, seconds, _last_ready(pods, warming)))
+    return [*causes, waits.Unavailable(name, status.available_replicas, size, tuple(sorted(unready)))]
 
 
-def explain_leaving(sets: Sequence[PodSet], context: Context) -> list[Wait]:
+def explain_terminating(sets: Sequence[PodSet], context: Context) -> list[Wait]:
     """The pods that emptied sets still have, going by the pods themselves and by the sets' status."""
     names = sorted(pod.name for each in sets for pod in context.running_pods_of(each))
     reported = sum(each.status.replicas for each in sets)
@@ -101,11 +107,9 @@ def _last_ready(pods: list[Pod], count: int) -> tuple[str, ...]:
     return tuple(sorted(name for _, name in ready[-count:]))
 
 
-FIRST_SET = "the workload has no set yet"
-
-
-def counted(updated: int | None, wanted: int, available: int | None, total: int | None) -> str:
-    return f"{updated or 0} of {wanted} updated, {available or 0} available, {total or 0} in all"
+def counted(status: AnyStatus, updated: int | None, wanted: int) -> str:
+    available, total = status.available_replicas or 0, status.replicas or 0
+    return f"{updated or 0} of {wanted} updated, {available} available, {total} in all"
 
 
 def differing(previous: str, changes: Sequence[Difference]) -> str:

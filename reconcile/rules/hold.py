@@ -1,12 +1,15 @@
-"""Holding a rollout at a canary size: the current set's goal is the hold, and the stable set's the rest."""
+"""`hold_at`: stopping a rolling update at a canary size, until the user raises or removes the hold.
 
-from collections.abc import Mapping, Sequence
+The current set's goal is the hold, and the stable set's is the rest: of 10 replicas under a hold of "20%", 2
+and 8. The current set's record keeps the hold that it is under, which is how a changed one is noticed.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from attrs import evolve
 
 from reconcile.model.annotations import ROLLOUT_RECORD, RolloutRecord
-from reconcile.model.frozen import NO_LABELS
 from reconcile.model.objects import Limit
 from reconcile.model.policy import Policy
 from reconcile.model.snapshot import AnySet
@@ -14,39 +17,37 @@ from reconcile.rules.limits import RolloutLimits, rounded_up
 from reconcile.rules.revisions import Revisions
 from reconcile.rules.scaling import Goal, Targets, scale_toward
 from reconcile.rules.stable import choose_stable, completed_as, is_marked_completed, named, newest, record_of
-from reconcile.wire.converter import read_annotation, write_annotation
+from reconcile.wire.annotations import read_annotation
 
 
 class CanarySplit(NamedTuple):
-    stable: AnySet
-    goal: int
-    rest: int
+    """How a hold shares the replicas out."""
 
-    def targets(self, current: AnySet, sets: Sequence[AnySet], budget: RolloutLimits, room: int) -> Targets:
+    stable: AnySet
+    canary_replicas: int
+    stable_replicas: int
+
+    def targets(self, current: AnySet, sets: Sequence[AnySet], limits: RolloutLimits, room: int) -> Targets:
         superseded = [each for each in sets if each is not current and each is not self.stable]
-        return scale_toward(Goal(self.stable, self.rest), Goal(current, self.goal), superseded, budget, room)
+        goals = Goal(self.stable, self.stable_replicas), Goal(current, self.canary_replicas)
+        return scale_toward(*goals, superseded, limits, room)
 
     def while_paused(
-        self, current: AnySet, sets: Sequence[AnySet], budget: RolloutLimits, room: int
+        self, current: AnySet, sets: Sequence[AnySet], limits: RolloutLimits, room: int
     ) -> Targets:
-        """Follow the scale, and give the current set nothing more."""
-        if (
-            budget.replicas <= sum(each.size for each in sets) <= budget.cap
-            and current.size <= self.goal
-            and self.stable.size <= budget.replicas
-        ):
+        """Follow the replica count, and give the current set nothing more."""
+        total_fits = limits.replicas <= sum(each.size for each in sets) <= limits.cap
+        if total_fits and current.size <= self.canary_replicas and self.stable.size <= limits.replicas:
             return {}
-        goal = min(self.goal, current.size)
-        return CanarySplit(self.stable, goal, budget.replicas - goal).targets(current, sets, budget, room)
+        goal = min(self.canary_replicas, current.size)
+        return CanarySplit(self.stable, goal, limits.replicas - goal).targets(current, sets, limits, room)
 
 
 class HoldState(NamedTuple):
-    hold: CanarySplit | None = None
-    # The annotations that the current set should have for it.
-    notes: Mapping[str, str] = NO_LABELS
-
-
-NO_HOLD = HoldState()
+    # None where no hold binds.
+    split: CanarySplit | None = None
+    # What the current set should have on record.
+    record: RolloutRecord | None = None
 
 
 def would_hold(policy: Policy, replicas: int, old: Sequence[AnySet]) -> bool:
@@ -55,9 +56,8 @@ def would_hold(policy: Policy, replicas: int, old: Sequence[AnySet]) -> bool:
 
 def may_have_hold(policy: Policy, current: AnySet | None) -> bool:
     """The quick test that spares every other workload the rest of this module."""
-    return policy.hold_at is not None or (
-        current is not None and ROLLOUT_RECORD in current.metadata.annotations
-    )
+    has_record = current is not None and ROLLOUT_RECORD in current.metadata.annotations
+    return has_record or policy.hold_at is not None
 
 
 def hold_state(
@@ -70,18 +70,15 @@ def hold_state(
     sized_for: int | None,
     completed: AnySet | None = None,
 ) -> HoldState:
-    """`current` is None if it has yet to be made.
-
-    `sized_for` is the replica count that it was last sized for.
-    """
-    is_new = current is None or bool(revisions.of(current) and revisions.raising(current, old))
-    record = None if current is None or is_new else record_of(current, revisions)
+    """`current` is None if it has yet to be made. `sized_for` is the replica count when it was last sized."""
+    if current is None or (revisions.of(current) and revisions.raising(current, old)):
+        record, is_under_way = None, True  # The template has only just changed.
+    else:
+        record = record_of(current, revisions)
+        is_under_way = any(each.size for each in old) and not is_marked_completed(current, revisions)
     if record is None:
-        is_under_way = is_new or (
-            any(each.size for each in old) and not (current and is_marked_completed(current, revisions))
-        )
         if policy.hold_at is None or not is_under_way:
-            return NO_HOLD
+            return HoldState()
         record = _first_record(current, old, revisions, completed)
     return under_hold(policy, replicas, current, named(old, record.stable), record, sized_for)
 
@@ -94,24 +91,37 @@ def under_hold(
     record: RolloutRecord,
     sized_for: int | None,
 ) -> HoldState:
-    hold_at, size = policy.hold_at, current.size if current else 0
-    if hold_at != record.hold_at:
-        whole = max(replicas, size, sized_for or 0)
-        comes_too_late = size > 0 and (size == whole or not (stable and stable.size))
-        if hold_at is not None and _binds(hold_at, whole) and not comes_too_late:
-            # One that is past a new hold keeps its share.
-            record = evolve(
-                record, hold_at=hold_at, kept=(size, whole) if size > rounded_up(hold_at, whole) else ()
-            )
-        else:
-            record = evolve(record, hold_at=None, kept=())
-    notes = {ROLLOUT_RECORD: write_annotation(record)}
+    size = current.size if current else 0
+    if policy.hold_at != record.hold_at:
+        record = _with_new_hold(record, policy.hold_at, size, max(replicas, size, sized_for or 0), stable)
     if record.hold_at is None or record.done or stable is None:
-        return HoldState(None, notes)
-    kept, whole = record.kept if len(record.kept) == 2 else (0, 1)
-    goal = max(rounded_up(record.hold_at, replicas), min(size, kept * replicas // max(whole, 1)))
-    goal = max(0, min(goal, replicas - 1))  # Neither rounding nor a dip in scale promotes a canary.
-    return HoldState(CanarySplit(stable, goal, replicas - goal), notes)
+        return HoldState(None, record)
+    goal = _canary_replicas(record.hold_at, record.kept, size, replicas)
+    return HoldState(CanarySplit(stable, goal, replicas - goal), record)
+
+
+def _with_new_hold(
+    record: RolloutRecord, hold_at: Limit | None, size: int, total: int, stable: AnySet | None
+) -> RolloutRecord:
+    """The user has set, changed or removed `hold_at`. The canary has `size` of `total` replicas."""
+    stable_is_empty = stable is None or stable.size == 0
+    is_too_late = size > 0 and (size == total or stable_is_empty)
+    if hold_at is None or not _binds(hold_at, total) or is_too_late:
+        return evolve(record, hold_at=None, kept=())
+    if size > rounded_up(hold_at, total):
+        # A hold of 20% that finds the canary at 6 of 10 stops it there, and takes no pod back.
+        return evolve(record, hold_at=hold_at, kept=(size, total))
+    return evolve(record, hold_at=hold_at, kept=())
+
+
+def _canary_replicas(hold_at: Limit, kept: tuple[int, ...], size: int, replicas: int) -> int:
+    goal = rounded_up(hold_at, replicas)
+    if len(kept) == 2:
+        # Stopped at 6 of 10, it keeps 3 if the workload is scaled to 5, and stays at 6 if it is scaled to 20.
+        had, out_of = kept
+        goal = max(goal, min(size, had * replicas // max(out_of, 1)))
+    # Leave one stable replica, or rounding up would finish a rollout that nobody approved.
+    return max(0, min(goal, replicas - 1))
 
 
 def inherited_hold(old: Sequence[AnySet], revisions: Revisions) -> Limit | None:
@@ -124,20 +134,15 @@ def inherited_hold(old: Sequence[AnySet], revisions: Revisions) -> Limit | None:
 def _first_record(
     current: AnySet | None, old: Sequence[AnySet], revisions: Revisions, completed: AnySet | None
 ) -> RolloutRecord:
-    revision = max(revisions.after(old), (revisions.of(current) or 0) if current else 0)
-    hold_at = inherited_hold(old, revisions)
-    has_anything_to_keep = hold_at is not None or any(each.size for each in old)
-    stable = (
-        choose_stable([*old, current] if current else old, old, revisions, completed)
-        if has_anything_to_keep
-        else None
-    )
-    if (
-        stable is None
-        or stable is current
-        or (current and _has_completed(current) and revisions.is_older(current, stable))
-    ):
-        return RolloutRecord(revision=revision, stable=stable.name if stable else None, done=True)
+    revision = revisions.once_raised(current, old) if current else revisions.after(old)
+    hold_at, stable = inherited_hold(old, revisions), None
+    if hold_at is not None or any(each.size for each in old):
+        stable = choose_stable([*old, current] if current else old, old, revisions, completed)
+    if stable is None:  # There is nothing to hold on to.
+        return RolloutRecord(revision=revision, done=True)
+    is_rollback = current and _has_completed(current) and revisions.is_older(current, stable)
+    if is_rollback or stable is current:
+        return RolloutRecord(revision=revision, stable=stable.name, done=True)
     return RolloutRecord(revision=revision, stable=stable.name, hold_at=hold_at)
 
 

@@ -1,4 +1,8 @@
-"""How far above and below its size a rollout may take a workload."""
+"""How far above and below its replica count a rollout may take a workload.
+
+The *cap* is the most members that all its sets may ask for together, and the *floor* the fewest that must
+stay available. Percentages round towards safety: with 10 replicas and 25% each way, they are 13 and 8.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,7 +14,6 @@ from reconcile.rules.context import Context
 
 class RolloutLimits(NamedTuple):
     replicas: int
-    # The most that may be asked for, and the fewest that must stay available.
     cap: int
     floor: int
     # As the caller wrote it, for explanations.
@@ -18,19 +21,15 @@ class RolloutLimits(NamedTuple):
 
 
 def rollout_limits(replicas: int, max_surge: Limit, max_unavailable: Limit) -> RolloutLimits:
-    surge = rounded_up(max_surge, replicas)
-    unavailable = (
-        int(max_unavailable[:-1]) * replicas // 100 if isinstance(max_unavailable, str) else max_unavailable
-    )
+    surge, unavailable = rounded_up(max_surge, replicas), _rounded_down(max_unavailable, replicas)
     if surge == unavailable == 0:  # Nothing could ever move.
         unavailable = 1
-    cap, floor = replicas + surge, replicas - unavailable
-    return RolloutLimits(
-        replicas, cap if cap < MAX_INT32 else MAX_INT32, floor if floor > 0 else 0, max_unavailable
-    )
+    cap = min(replicas + surge, MAX_INT32)
+    return RolloutLimits(replicas, cap, max(replicas - unavailable, 0), max_unavailable)
 
 
 def no_leeway(replicas: int) -> RolloutLimits:
+    """For the strategies that have neither `maxSurge` nor `maxUnavailable`."""
     return RolloutLimits(replicas, replicas, replicas)
 
 
@@ -38,15 +37,19 @@ def rounded_up(limit: Limit, replicas: int) -> int:
     return -(-int(limit[:-1]) * replicas // 100) if isinstance(limit, str) else limit
 
 
+def _rounded_down(limit: Limit, replicas: int) -> int:
+    return int(limit[:-1]) * replicas // 100 if isinstance(limit, str) else limit
+
+
 def terminating_count(sets: Iterable[PodSet], context: Context) -> int:
     """The pods that no set asks for any more but that still count against the cap, if the policy says so."""
     return sum(_surplus(each, context) for each in sets) if context.policy.count_terminating else 0
 
 
-def _surplus(owner: PodSet, context: Context) -> int:
+def _surplus(pod_set: PodSet, context: Context) -> int:
     # The pods and the set's status tell the same story, and either may be behind: believe the larger number.
-    pods = context.running_pods_of(owner)
+    pods = context.running_pods_of(pod_set)
     terminating = sum(1 for pod in pods if pod.metadata.deletion_timestamp)
-    seen = terminating + max(0, len(pods) - terminating - owner.size)
-    reported = (owner.status.terminating_replicas or 0) + max(0, owner.status.replicas - owner.size)
+    seen = terminating + max(0, len(pods) - terminating - pod_set.size)
+    reported = (pod_set.status.terminating_replicas or 0) + max(0, pod_set.status.replicas - pod_set.size)
     return max(seen, reported)

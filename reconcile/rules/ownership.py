@@ -1,4 +1,8 @@
-"""Which sets are a workload's own."""
+"""Which sets are a workload's own, by Kubernetes' rules for controller references.
+
+A workload keeps the sets that it controls and selects, releases those that it controls and no longer selects,
+and adopts orphans that it selects. One that is being deleted does neither.
+"""
 
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -18,6 +22,10 @@ def by_age(observed: Object) -> tuple[datetime, str]:
     """The sort key for oldest first."""
     meta = observed.metadata
     return meta.creation_timestamp or _NOT_YET_CREATED, meta.name
+
+
+def created_at(observed: Object) -> datetime:
+    return observed.metadata.creation_timestamp or _NOT_YET_CREATED
 
 
 def claim(
@@ -49,10 +57,8 @@ def adopt(owner: Object, orphan: Object, selector: Selector) -> Adopt:
 
 
 def _release(owner: Object, stray: Object, selector: Selector) -> Release:
-    reason = f"its labels no longer match {selector}"
-    return Release(
-        stray.name, owners=_other_owners(owner, stray), reason=reason, target=stray.ref, code="Released"
-    )
+    owners, reason = _other_owners(owner, stray), f"its labels no longer match {selector}"
+    return Release(stray.name, owners=owners, reason=reason, target=stray.ref, code="Released")
 
 
 def _other_owners(owner: Object, observed: Object) -> tuple[OwnerReference, ...]:

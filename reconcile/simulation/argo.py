@@ -1,9 +1,5 @@
 """Argo Rollouts' own manifests, which are simulated by this library's rules, and never controlled."""
 
-import re
-from functools import reduce
-from typing import Any, cast
-
 import attrs
 
 from reconcile.model.argo_syntax import UNSUPPORTED, read_strategy
@@ -17,6 +13,7 @@ from reconcile.wire.sources.clients import as_dict, fields_of, plain_dict
 
 ROLLOUT = Kind("argoproj.io/v1alpha1", "Rollout", "rollouts")
 NOTE = "by reconcile's rules, which differ from Argo's in some cases"
+_SUPPORTED = {*map(wire_name, attrs.fields_dict(DeploymentSpec)), "progressDeadlineAbort"}
 
 
 def is_rollout(item: Json) -> bool:
@@ -29,35 +26,21 @@ def is_manifest(item: Json) -> bool:
 
 def read_rollout(item: Json, on_unsupported: ErrorHandler = reraise) -> Deployment:
     """A field that `on_unsupported` lets pass is left out."""
-    with errors_name_object(describe(ROLLOUT.name, item)):
+    subject = describe(ROLLOUT.name, item)
+
+    def leave_out(parent: Json, name: str, error: InvalidInput) -> None:
+        on_unsupported(with_object(subject, error))
+        del parent[name]
+
+    with errors_name_object(subject):
         if not is_manifest(item):
-            raise InvalidInput(
-                "metadata.uid",
-                "is set, but only a manifest can be simulated: Argo keeps progress its own way",
-            )
+            problem = "is set, but only a manifest can be simulated: Argo keeps progress its own way"
+            raise InvalidInput("metadata.uid", problem)
         manifest = plain_dict(item) | {"status": None}
         spec = as_dict(manifest.get("spec") or {}, "spec")
         if spec.get("workloadRef"):
             raise InvalidInput("spec.workloadRef", f"{UNSUPPORTED}: give the Rollout its own template")
-        while path := _unsupported(spec):
-            on_unsupported(with_object(describe(ROLLOUT.name, item), InvalidInput(path, UNSUPPORTED)))
-            *parents, name = re.findall(r"[^.\[\]]+", path)
-            del reduce(
-                lambda part, step: part[int(step) if isinstance(part, list) else step],
-                parents,
-                cast(Any, manifest),
-            )[name]
+        for name in [name for name, value in spec.items() if value and name not in _SUPPORTED]:
+            leave_out(spec, name, InvalidInput(f"spec.{name}", UNSUPPORTED))
+        read_strategy(spec.get("strategy") or {}, "spec.strategy", leave_out)
         return read_as(Deployment, ROLLOUT, manifest)
-
-
-def _unsupported(spec: Json) -> str | None:
-    known = {*map(wire_name, attrs.fields_dict(DeploymentSpec)), "progressDeadlineAbort"}
-    if strange := [name for name, value in spec.items() if name not in known and value]:
-        return f"spec.{strange[0]}"
-    try:
-        read_strategy(spec.get("strategy") or {}, "spec.strategy")
-    except InvalidInput as error:
-        if error.problem != UNSUPPORTED or not re.fullmatch(r"(\.?\w+(\[[0-9]+\])?)+", error.path):
-            raise
-        return error.path
-    return None

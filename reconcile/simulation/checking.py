@@ -31,6 +31,8 @@ from reconcile.wire.loading import Loader
 from reconcile.wire.templates.equality import differences
 from reconcile.wire.templates.stored import stored_template
 
+# A workload before the change, when an OpenShift MachineSet may not have opted in yet.
+_Live: TypeAlias = Workload | OpenShiftMachineSet
 FindingKind: TypeAlias = Literal["stuck", "budget", "outage"]
 
 # The annotations whose change can start a rollout, or move one on.
@@ -75,22 +77,18 @@ def check(
     return tuple(judge(*pair, snapshot, simulator) for pair in changing(loader, snapshot.workloads))
 
 
-def changing(
-    loader: Loader, workloads: Iterable[Workload]
-) -> Iterator[tuple[Workload | OpenShiftMachineSet | None, Workload]]:
+def changing(loader: Loader, workloads: Iterable[Workload]) -> Iterator[tuple[_Live | None, Workload]]:
     """Each workload that would change, as it is and as it would be."""
     live = loader.live_objects()
     for after in workloads:
         before = live.get(after.key)
-        if not isinstance(before, Workload | OpenShiftMachineSet):
+        if not isinstance(before, _Live):
             yield None, after
         elif before is not after and _settings(before) != _settings(after):
             yield before, after
 
 
-def judge(
-    before: Workload | OpenShiftMachineSet | None, after: Workload, snapshot: Snapshot, simulator: Simulator
-) -> Verdict:
+def judge(before: _Live | None, after: Workload, snapshot: Snapshot, simulator: Simulator) -> Verdict:
     timeline = simulator.run(after)
     changes = differences(_settings(before), _settings(after), "") if before else ()
     return Verdict(
@@ -103,7 +101,7 @@ def judge(
     )
 
 
-def _settings(workload: Workload | OpenShiftMachineSet) -> Json:
+def _settings(workload: _Live) -> Json:
     spec, annotations = unstructure(workload.spec), workload.metadata.annotations
     if isinstance(workload, Deployment | DeploymentConfig):
         spec["template"] = stored_template(workload)
@@ -113,9 +111,7 @@ def _settings(workload: Workload | OpenShiftMachineSet) -> Json:
     }
 
 
-def _findings(
-    before: Workload | OpenShiftMachineSet, after: Workload, timeline: Timeline, snapshot: Snapshot
-) -> Iterator[Finding]:
+def _findings(before: _Live, after: Workload, timeline: Timeline, snapshot: Snapshot) -> Iterator[Finding]:
     first, lowest = timeline.frames[0].available, timeline.lowest_available
     # A pause holds nothing back where there is nothing to roll out.
     only_rests = {type(each) for each in timeline.waiting} == {waits.Paused} and not timeline.frames[-1].old
@@ -127,22 +123,18 @@ def _findings(
         return
     for budget in _budgets_of(before, after, index_of(snapshot)):
         if lowest < (needed := _needed_from(after, budget, snapshot)):
-            yield Finding(
-                "budget",
-                f"{lowest} would be available, and the PodDisruptionBudget {budget.name} needs {needed}",
-            )
+            message = f"{lowest} would be available, and the PodDisruptionBudget {budget.name} needs {needed}"
+            yield Finding("budget", message)
     if not lowest:
         yield Finding("outage", f"availability would fall from {first} to 0")
 
 
-def _budgets_of(
-    before: Workload | OpenShiftMachineSet, after: Workload, index: Index
-) -> list[DisruptionBudget]:
+def _budgets_of(before: _Live, after: Workload, index: Index) -> list[DisruptionBudget]:
     nearby = index.selected(DisruptionBudget, DISRUPTION_BUDGET, after.metadata.namespace, Selector())
     return [each for each in nearby if _selects(each, before) or _selects(each, after)]
 
 
-def _selects(budget: DisruptionBudget, workload: Workload | OpenShiftMachineSet) -> bool:
+def _selects(budget: DisruptionBudget, workload: _Live) -> bool:
     return (
         isinstance(workload, Deployment | DeploymentConfig)
         and workload.metadata.namespace == budget.metadata.namespace

@@ -52,9 +52,9 @@ class Environment:
     # How long a hook or a deployer pod runs, and which of "pre", "mid" and "post" fail.
     hook_seconds: int = 5
     failing_hooks: frozenset[str] = attrs.field(default=frozenset(), converter=_names)
-    # How long a gate or an endless pause waits for its answer (None for ever), and the steps, from 0, whose
-    # gates fail.
+    # How long a gate or an endless pause waits for its answer. None is for ever.
     gate_seconds: int | None = 10
+    # The steps, from 0, whose gates fail.
     failing_gates: frozenset[int] = attrs.field(default=frozenset(), converter=_positions)
 
     def __attrs_post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""The rest of the world of a staged rollout: its Services, and whoever answers its gates."""
+"""The rest of the world of a canary or blue-green rollout: its Services, and whoever answers its gates."""
 
 from datetime import datetime, timedelta
 
@@ -10,9 +10,7 @@ from reconcile.model.objects import Metadata
 from reconcile.model.plan import Plan
 from reconcile.model.services import Service
 from reconcile.model.snapshot import Workload
-from reconcile.planners.deployment.planner import observe
-from reconcile.planners.deployment.progressive import operations as progressive
-from reconcile.planners.deployment.progressive.status import promotion_of
+from reconcile.planners.deployment.progressive.operations import answer, step_in_words
 from reconcile.rules.context import Context
 from reconcile.simulation.cluster import SimulatedCluster
 
@@ -29,25 +27,25 @@ class GateAnswerer:
                 metadata = Metadata(name=wait.name, namespace=workload.metadata.namespace)
                 self._cluster.put(as_stored(Service(kind=SERVICE, metadata=metadata), context.now))
         environment = self._cluster.environment
-        for gate in plan.gates if environment.gate_seconds is not None else ():
+        if environment.gate_seconds is None:
+            return None
+        for gate in plan.gates:
+            due = self._first_seen.setdefault(gate.id, context.now) + timedelta(
+                seconds=environment.gate_seconds
+            )
             fails = gate.step in environment.failing_gates and gate.kind != "pause"
             is_awaited = waits.AtGate(gate.id, gate.kind) in plan.waiting and gate.until is None
-            due = self._first_seen.setdefault(gate.id, context.now) + timedelta(
-                seconds=environment.gate_seconds or 0
-            )
-            if (fails or is_awaited) and due > context.now:
-                self._cluster.agenda.add(due)
-            elif fails or is_awaited:
+            if not (fails or is_awaited):
+                continue
+            if due <= context.now:
                 detail = f"the simulation was told that its {gate.kind} fails"
-                return progressive.answer(
-                    observe(workload, context)[0], gate.id, passed=not fails, detail=detail
-                )
+                return answer(workload, context, gate.id, passed=not fails, detail=detail)
+            self._cluster.agenda.add(due)
         return None
 
 
-def stage_of(workload: Workload, plan: Plan | None) -> str:
-    promoted = promotion_of(workload.status.conditions)
-    if promoted is None or promoted.reason == "Stable":
-        return ""
-    gates = [wait.kind for wait in plan.waiting if isinstance(wait, waits.AtGate)] if plan else []
-    return ": ".join([(promoted.message or "").partition(":")[0], *gates])
+def step_of(workload: Workload, plan: Plan | None) -> str:
+    """Where the rollout stands, and the gates that it waits at, such as "step 2 of 4, weight 20: pause"."""
+    step = step_in_words(workload)
+    gates = [wait.kind for wait in plan.waiting if isinstance(wait, waits.AtGate)] if plan and step else []
+    return ": ".join([step, *gates])

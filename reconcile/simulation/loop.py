@@ -1,8 +1,11 @@
-"""The simulation's loop: plan, let the cluster answer, and move the clock on once both are quiet."""
+"""The simulation's loop: plan, let the cluster answer, and move the clock on once both are quiet.
+
+The clock jumps to the next thing that is due, so an hour's wait costs no more than a second's.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import cast
+from typing import Literal
 
 from attrs import evolve
 
@@ -11,23 +14,22 @@ from reconcile.applying import execute, patch
 from reconcile.model.deployment import ROLLED_BACK, Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput
-from reconcile.model.frozen import Json
+from reconcile.model.frozen import Json, Labels
 from reconcile.model.machinedeployment import MachineSet
 from reconcile.model.objects import Key
 from reconcile.model.plan import Plan
 from reconcile.model.policy import PolicyChoice
 from reconcile.model.snapshot import Workload, snapshot_of
 from reconcile.planners import plan_workload, planner_of
-from reconcile.planners.deployment.observed import PROGRESSING, TIMED_OUT
-from reconcile.planners.deployment.progressive.status import promotion_of
-from reconcile.planners.deploymentconfig.triggers import stream_of
+from reconcile.planners.deployment.progressive.operations import why_aborted
+from reconcile.planners.deploymentconfig.operations import streams_behind
 from reconcile.planners.policies import context_for
-from reconcile.rules.conditions import find
+from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find
 from reconcile.rules.context import Context
 from reconcile.rules.operations import Overview
-from reconcile.simulation.cluster import MEMBERS, SimulatedCluster
+from reconcile.simulation.cluster import SimulatedCluster
 from reconcile.simulation.environment import Change
-from reconcile.simulation.gates import GateAnswerer, stage_of
+from reconcile.simulation.gates import GateAnswerer, step_of
 from reconcile.simulation.timeline import Frame, Timeline
 from reconcile.waits import Wait
 from reconcile.wire.kinds.catalogue import Catalogue
@@ -46,28 +48,29 @@ class Run:
     def __init__(
         self, cluster: SimulatedCluster, key: Key, policy: PolicyChoice, catalogue: Catalogue
     ) -> None:
-        self._catalogue = catalogue
-        self.cluster, self.key, self.policy = cluster, key, policy
+        self.cluster, self.key, self.policy, self._catalogue = cluster, key, policy, catalogue
+        self._gate_answerer = GateAnswerer(cluster)
         self._frames: list[Frame] = []
         self._start = self._last_write = cluster.now
+        self._last_plan: Plan | None = None
         # What the rollout last waited for while it ran. A failed one's pods do not stay to tell.
         self._last_waits: tuple[Wait, ...] = ()
-        self._demands: dict[str, tuple[int, int]] = {}
+        # What one member of each set requests, by the set's uid.
+        self._requests: dict[str, tuple[int, int]] = {}
+        # The work so far, and the work and the new members when old ones first served beside them.
         self._visits = 0
         self._pace_from = 0, 0
-        self._gate_answerer, self._last_plan = GateAnswerer(cluster), cast(Plan | None, None)
         sets, has_failed = self._overview().sets, self._has_failed()
-        for owner in sets:
-            cluster.populate(owner, has_failed=has_failed)
+        for any_set in sets:
+            cluster.populate(any_set, has_failed=has_failed)
         cluster.impose_quotas(key[0], sets)
 
     def _has_failed(self) -> bool:
         """Whether the rollout that was observed is past its deadline."""
-        workload = self._workload()
-        progressing = find(workload.status.conditions, PROGRESSING)
-        return bool(progressing and progressing.reason == TIMED_OUT) or any(
-            isinstance(wait, waits.RolloutFailed) for wait in plan_workload(workload, self._context()).waiting
-        )
+        progressing = find(self._workload().status.conditions, PROGRESSING)
+        if progressing and progressing.reason == TIMED_OUT:
+            return True
+        return _tells_of_failure(plan_workload(self._workload(), self._context()).waiting)
 
     def until_quiet(self, script: Sequence[Change]) -> Timeline:
         cluster = self.cluster
@@ -89,23 +92,18 @@ class Run:
 
     def _settle(self) -> Plan:
         """Plan and sync by turns until neither writes. A plan that still has actions never will settle."""
-        cluster, idle, most_new = self.cluster, 0, 0
+        cluster, idle_plans, most_new = self.cluster, 0, 0
         while True:
-            writes = cluster.writes
-            overview = self._overview()
+            writes_before, overview = cluster.writes, self._overview()
             cluster.sync(overview.sets, overview.current)
             self._record()
-            plan = plan_workload(self._workload(), self._context())
-            self._last_plan = plan
-            if plan.waiting and not plan.actions and isinstance(workload := self._workload(), Deployment):
-                self._record()
-                answer = self._gate_answerer.respond(workload, plan, self._context())
-                plan = answer if answer and answer.actions else plan
-            if plan.waiting and not any(isinstance(wait, waits.RolloutFailed) for wait in plan.waiting):
+            plan = self._next_plan()
+            if plan.waiting and not _tells_of_failure(plan.waiting):
                 self._last_waits = plan.waiting
-            idle = idle + 1 if self._frames[-1].new <= most_new else 0
+            idle_plans = idle_plans + 1 if self._frames[-1].new <= most_new else 0
             most_new = max(most_new, self._frames[-1].new)
-            if (not plan.actions and cluster.writes == writes) or idle > _MOST_IDLE_PLANS:
+            is_quiet = not plan.actions and cluster.writes == writes_before
+            if is_quiet or idle_plans > _MOST_IDLE_PLANS:
                 return plan
             for target, request in addressed_requests(plan):
                 execute(cluster.index, target, request, cluster.now)
@@ -113,67 +111,83 @@ class Run:
                     self._record()
             self._last_write = cluster.now
 
+    def _next_plan(self) -> Plan:
+        """The planner's, or if that only waits, the answer to a gate."""
+        workload, context = self._workload(), self._context()
+        plan = self._last_plan = plan_workload(workload, context)
+        if plan.actions or not plan.waiting or not isinstance(workload, Deployment):
+            return plan
+        self._record()
+        answer = self._gate_answerer.respond(workload, plan, context)
+        return answer if answer and answer.actions else plan
+
     def _make(self, change: Change) -> None:
-        self.policy = change.policy or self.policy
-        self._last_write = self.cluster.now
-        workload = self._workload()
-        body = merged(_image_patch(workload, change), change.patch.thaw(), keep_nulls=True)
+        self.policy, self._last_write = change.policy or self.policy, self.cluster.now
+        workload, index = self._workload(), self.cluster.index
+        body = merged(self._image_patch(change.images), change.patch.thaw(), keep_nulls=True)
         if change.replicas is not None:
             body = merged(body, {"spec": {"replicas": change.replicas}}, keep_nulls=True)
-        index, kind = self.cluster.index, self._catalogue.deriving(workload.kind)
+        kind = self._catalogue.deriving(workload.kind)
         # A patch is in the resource's own terms. The other changes are in a Deployment's.
         if change.images or change.replicas is not None or ("spec" in body and not kind.derive):
             planner_of(workload).require_own_spec(workload)
-        if change.images and isinstance(workload, DeploymentConfig):
-            self._forget_streams(workload, change)
+        if isinstance(workload, DeploymentConfig):
+            for stream in streams_behind(workload, change.images, index):
+                index.remove(stream.key)  # It still has the former image, and would bring that back.
         patch(index, workload, body, kind=kind)
         index.put(derived_in(index, self._workload(), self._catalogue))
         self.cluster.delete_oldest(self._overview().sets, change.delete)
 
-    def _forget_streams(self, config: DeploymentConfig, change: Change) -> None:
-        """A stream that still had the former image would bring it back."""
-        for trigger in config.spec.image_triggers:
-            if change.images.keys() & trigger.container_names and (
-                stream := stream_of(trigger, self.cluster.index)
-            ):
-                self.cluster.index.remove(stream.key)
+    def _image_patch(self, images: Labels) -> Json:
+        if not images:
+            return {}
+        workload = self._workload()
+        names = self.cluster.members.container_names(workload)
+        if unknown := sorted(images.keys() - names):
+            problem = f"there is no container {unknown[0]!r}, only {', '.join(names)}"
+            raise InvalidInput("images", problem, str(workload.ref))
+        return self.cluster.members.image_patch(workload, images)
 
     def _record(self) -> None:
-        sets, current, budget = self._overview()
-        old = new = unready = terminating = cpu = memory = 0
-        for owner in sets:
-            counts = self.cluster.counts(owner, self.cluster.members_of(owner))
-            outdated = (
-                self.cluster.counts(owner, self.cluster.outdated_in(owner)) if owner is current else counts
-            )
-            if owner.metadata.uid not in self._demands:
-                self._demands[owner.metadata.uid] = self.cluster.members.demand_of(owner)
-            each_cpu, each_memory = self._demands[owner.metadata.uid]
-            new += counts.available - outdated.available
-            old += outdated.available
-            unready += counts.live - counts.available
-            terminating += counts.terminating
-            cpu += each_cpu * (counts.live + counts.terminating)
-            memory += each_memory * (counts.live + counts.terminating)
-        frame = Frame(
-            at=self._elapsed(self.cluster.now),
-            old=old,
-            new=new,
-            unready=unready,
-            terminating=terminating,
-            cap=budget.cap,
-            floor=budget.floor,
-            cpu=cpu,
-            memory=memory,
-            sizes=tuple((owner.name, owner.size) for owner in sets),
-            step=stage_of(self._workload(), self._last_plan),
-        )
+        frame = self._frame()
         if not self._frames or evolve(self._frames[-1], at=frame.at) != frame:
             self._frames.append(frame)
         self._visits += frame.pods + 10
         if self._visits + self._visits_ahead(frame) > _MOST_VISITS:
             problem = "is too large to simulate in steps this small: try fewer replicas, or a larger surge"
             raise InvalidInput("spec.replicas", problem, str(self._workload().ref))
+
+    def _frame(self) -> Frame:
+        cluster, (sets, current, limits) = self.cluster, self._overview()
+        old = new = unready = terminating = cpu = memory = 0
+        for any_set in sets:
+            counts = outdated = cluster.counts(any_set, cluster.members_of(any_set))
+            if any_set is current:
+                outdated = cluster.counts(
+                    any_set, cluster.members.outdated_in(any_set, cluster.index, cluster.now)
+                )
+            if any_set.metadata.uid not in self._requests:
+                self._requests[any_set.metadata.uid] = cluster.members.requests_of(any_set)
+            each_cpu, each_memory = self._requests[any_set.metadata.uid]
+            new += counts.available - outdated.available
+            old += outdated.available
+            unready += counts.live - counts.available
+            terminating += counts.terminating
+            cpu += each_cpu * (counts.live + counts.terminating)
+            memory += each_memory * (counts.live + counts.terminating)
+        return Frame(
+            at=self._elapsed(cluster.now),
+            old=old,
+            new=new,
+            unready=unready,
+            terminating=terminating,
+            cap=limits.cap,
+            floor=limits.floor,
+            cpu=cpu,
+            memory=memory,
+            sizes=tuple((each.name, each.size) for each in sets),
+            step=step_of(self._workload(), self._last_plan),
+        )
 
     def _visits_ahead(self, frame: Frame) -> int:
         """What the rest of a steady rollout will cost, going by its first steps."""
@@ -187,38 +201,47 @@ class Run:
         return (self._visits - visits) * frame.old // replaced
 
     def _timeline(self, plan: Plan, rolled_back_before: str | None) -> Timeline:
-        waiting = plan.waiting
-        if len(waiting) == 1 and isinstance(waiting[0], waits.RolloutFailed):
-            waiting += tuple(each for each in self._last_waits if not isinstance(each, waits.StatusLagging))
-        quota, last = self.cluster.environment.quota, self._frames[-1]
-        for owner in self._overview().sets:  # A MachineSet has no condition for this.
-            if isinstance(owner, MachineSet) and last.pods == quota and owner.machines < owner.size:
-                waiting += (
-                    waits.CreationRefused(owner.name, owner.size - owner.machines, f"the quota is {quota}"),
-                )
-        reason = "the plans never settle" if plan.actions else "; ".join(map(str, waiting))
+        waiting, aborted = self._causes(plan), why_aborted(self._workload())
         rolled_back = self._workload().metadata.annotations.get(ROLLED_BACK)
-        went_back = rolled_back != rolled_back_before
-        promoted = promotion_of(self._workload().status.conditions)
-        if promoted and promoted.reason == "Aborted" and len(plan.waiting) == 1 and not plan.actions:
-            went_back, rolled_back, reason, waiting = True, promoted.message, "", plan.waiting
-        if not (reason or went_back) and last.old:
-            reason = "the plans have come to rest, but the old version still runs"
+        outcome: Literal["complete", "rolled back", "stuck"]
+        if plan.actions:
+            outcome, reason = "stuck", "the plans never settle"
+        elif aborted is not None and len(plan.waiting) == 1:
+            outcome, reason, waiting = "rolled back", aborted, plan.waiting
+        elif waiting:
+            outcome, reason = "stuck", "; ".join(map(str, waiting))
+        elif rolled_back != rolled_back_before:
+            outcome, reason = "rolled back", rolled_back or ""
+        elif self._frames[-1].old:
+            outcome, reason = "stuck", "the plans have come to rest, but the old version still runs"
+        else:
+            outcome, reason = "complete", ""
         return Timeline(
-            outcome="stuck" if reason else "rolled back" if went_back else "complete",
-            reason=reason or (went_back and rolled_back) or "",
+            outcome=outcome,
+            reason=reason,
             waiting=waiting,
-            duration=max(self._elapsed(self._last_write), last.at),
+            duration=max(self._elapsed(self._last_write), self._frames[-1].at),
             frames=tuple(self._frames),
             final=snapshot_of(self.cluster.index.objects.values()),
         )
 
+    def _causes(self, plan: Plan) -> tuple[Wait, ...]:
+        """What the last plan waits for, and what the simulation knows beyond that."""
+        causes, quota = list(plan.waiting), self.cluster.environment.quota
+        if len(causes) == 1 and _tells_of_failure(causes):
+            causes += [each for each in self._last_waits if not isinstance(each, waits.StatusLagging)]
+        for each in self._overview().sets:  # A MachineSet has no condition for this.
+            if isinstance(each, MachineSet) and self._frames[-1].pods == quota and each.machines < each.size:
+                causes.append(
+                    waits.CreationRefused(each.name, each.size - each.machines, f"the quota is {quota}")
+                )
+        return tuple(causes)
+
     def _workload(self) -> Workload:
         workload = self.cluster.index.objects.get(self.key)
         if not isinstance(workload, Workload):
-            raise InvalidInput(
-                "metadata.deletionTimestamp", "is set, so there is no rollout to simulate", self.key[1]
-            )
+            problem = "is set, so there is no rollout to simulate"
+            raise InvalidInput("metadata.deletionTimestamp", problem, self.key[1])
         return workload
 
     def _overview(self) -> Overview:
@@ -231,13 +254,5 @@ class Run:
         return int((time - self._start).total_seconds())
 
 
-def _image_patch(workload: Workload, change: Change) -> Json:
-    if not change.images:
-        return {}
-    members = MEMBERS[type(workload)]
-    names = members.container_names(workload)
-    if unknown := sorted(change.images.keys() - names):
-        raise InvalidInput(
-            "images", f"there is no container {unknown[0]!r}, only {', '.join(names)}", str(workload.ref)
-        )
-    return members.image_patch(workload, change.images)
+def _tells_of_failure(waiting: Sequence[Wait]) -> bool:
+    return any(isinstance(wait, waits.RolloutFailed) for wait in waiting)

@@ -1,88 +1,83 @@
-"""OpenShift's MachineSets and Machines, in the model cluster."""
+"""OpenShift's MachineSets, Machines and Nodes, in the model cluster. An "image" is an instance type."""
 
-from collections.abc import Mapping
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 
 from attrs import evolve
 
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
-from reconcile.model.kinds import OPENSHIFT_MACHINE
-from reconcile.model.objects import Metadata
-from reconcile.model.openshift_machineset import (
-    NodeReference,
-    OpenShiftMachine,
-    OpenShiftMachineSet,
-    OpenShiftMachineSetStatus,
-)
-from reconcile.planners.openshift_machineset.provider_spec import provider_of
-from reconcile.simulation.members import ReplicaCounts
-
-LEAVING_COUNTS = False
+from reconcile.model.kinds import NODE, OPENSHIFT_MACHINE
+from reconcile.model.objects import Member, Metadata
+from reconcile.model.openshift_machineset import Node, NodeReference, OpenShiftMachine, OpenShiftMachineSet
+from reconcile.model.sets import ReplicaStatus
+from reconcile.planners.openshift_machineset.operations import instance_type_field, outdated
+from reconcile.simulation.members import Members, ReplicaCounts
 
 
-def members_of(owner: OpenShiftMachineSet, index: Index) -> list[OpenShiftMachine]:
-    return index.controlled_by(OpenShiftMachine, OPENSHIFT_MACHINE, owner)
+class OpenShiftMachines(Members):
+    def of(self, machine_set: OpenShiftMachineSet, index: Index) -> list[OpenShiftMachine]:
+        return index.controlled_by(OpenShiftMachine, OPENSHIFT_MACHINE, machine_set)
 
+    def counted_by(self, machine_set: OpenShiftMachineSet, index: Index) -> list[OpenShiftMachine]:
+        selector = machine_set.spec.selector
+        return [each for each in self.of(machine_set, index) if selector.matches(each.metadata.labels)]
 
-def new_member(owner: OpenShiftMachineSet, metadata: Metadata) -> OpenShiftMachine:
-    held = evolve(metadata, finalizers=("machine.machine.openshift.io",))
-    return OpenShiftMachine(kind=OPENSHIFT_MACHINE, metadata=held, spec=owner.spec.template.spec)
+    def outdated_in(self, machine_set: OpenShiftMachineSet, index: Index, now: datetime) -> Sequence[Member]:
+        return outdated(machine_set, self.of(machine_set, index), now)
 
+    def new(self, machine_set: OpenShiftMachineSet, metadata: Metadata) -> OpenShiftMachine:
+        metadata = evolve(metadata, finalizers=("machine.machine.openshift.io",))
+        return OpenShiftMachine(
+            kind=OPENSHIFT_MACHINE, metadata=metadata, spec=machine_set.spec.template.spec
+        )
 
-def ready_since(machine: OpenShiftMachine, long_ago: datetime) -> datetime | None:
-    return long_ago if machine.status.phase == "Running" else None
+    def ready_since(self, machine: OpenShiftMachine, long_ago: datetime) -> datetime | None:
+        return long_ago if machine.status.phase == "Running" else None
 
+    def is_stuck(self, machine: OpenShiftMachine) -> bool:
+        return machine.status.phase == "Failed"
 
-def is_stuck(machine: OpenShiftMachine) -> bool:
-    return machine.status.phase == "Failed"
+    def has_sick_node(self, machine: OpenShiftMachine, index: Index) -> bool:
+        node = index.get(Node, NODE, "", machine.status.node_ref.name)
+        return node is not None and not node.ready
 
+    def joining_node(self, machine: OpenShiftMachine, index: Index, ready_at: datetime) -> Node | None:
+        name = machine.status.node_ref.name
+        if not name or index.get(Node, NODE, "", name):
+            return None
+        # The planner wants it ready for longer than the minimum, where the model counts it on the second.
+        since = ready_at - timedelta(seconds=1)
+        return Node(kind=NODE, metadata=Metadata(name=name, namespace="", uid=name), ready=True, since=since)
 
-def running(
-    machine: OpenShiftMachine, ready_at: datetime | None, *, ready: bool, is_current: bool
-) -> OpenShiftMachine:
-    status = machine.status
-    if status.phase in ("Running", "Failed") or machine.metadata.deletion_timestamp:
-        return machine
-    if ready:
-        status = evolve(status, phase="Running", node_ref=NodeReference(name=machine.name))
-    elif ready_at is None:
-        status = evolve(status, phase="Failed", error_message="the simulation was told that it is broken")
-    return machine if status is machine.status else evolve(machine, status=status)
+    def running(
+        self, machine: OpenShiftMachine, ready_at: datetime | None, *, ready: bool, is_current: bool
+    ) -> Member:
+        status = machine.status
+        if status.phase in ("Running", "Failed") or machine.metadata.deletion_timestamp:
+            return machine
+        if ready:
+            status = evolve(status, phase="Running", node_ref=NodeReference(name=machine.name))
+        elif ready_at is None:
+            status = evolve(status, phase="Failed", error_message="the simulation was told that it is broken")
+        return machine if status is machine.status else evolve(machine, status=status)
 
+    def status_of(
+        self, machine_set: OpenShiftMachineSet, counts: ReplicaCounts, *_: object, is_current: bool
+    ) -> ReplicaStatus:
+        status = evolve(machine_set.status, observed_generation=machine_set.metadata.generation)
+        return evolve(status, replicas=counts.live, available_replicas=counts.available)
 
-def status_of(
-    owner: OpenShiftMachineSet, counts: ReplicaCounts, labelled: int, refusal: str | None, *, is_current: bool
-) -> OpenShiftMachineSetStatus:
-    generation = owner.metadata.generation
-    return evolve(
-        owner.status,
-        observed_generation=generation,
-        replicas=counts.live,
-        available_replicas=counts.available,
-    )
+    def min_ready_seconds(self, machine_set: OpenShiftMachineSet) -> int:
+        return machine_set.spec.min_ready_seconds
 
+    def images(self, machine_set: OpenShiftMachineSet) -> list[str]:
+        value = machine_set.spec.template.spec.provider_spec.value.thaw()
+        return [each for each in value.values() if isinstance(each, str)]
 
-def min_ready(owner: OpenShiftMachineSet) -> int:
-    return owner.spec.min_ready_seconds
-
-
-def images(owner: OpenShiftMachineSet) -> list[str]:
-    value = owner.spec.template.spec.provider_spec.value.thaw()
-    return [each for each in value.values() if isinstance(each, str)]
-
-
-def demand_of(owner: OpenShiftMachineSet) -> tuple[int, int]:
-    return 0, 0
-
-
-def container_names(workload: OpenShiftMachineSet) -> list[str]:
-    return ["machine"]
-
-
-def image_patch(workload: OpenShiftMachineSet, images: Mapping[str, str]) -> Json:
-    if not (field := provider_of(workload.spec.template.spec.provider_spec.value.thaw()).instance):
-        problem = "this provider has no one field for the instance type: change the manifest instead"
-        raise InvalidInput("images", problem, str(workload.ref))
-    return {"spec": {"template": {"spec": {"providerSpec": {"value": {field: images["machine"]}}}}}}
+    def image_patch(self, workload: OpenShiftMachineSet, images: Mapping[str, str]) -> Json:
+        if not (field := instance_type_field(workload)):
+            problem = "this provider has no one field for the instance type: change the manifest instead"
+            raise InvalidInput("images", problem, str(workload.ref))
+        return {"spec": {"template": {"spec": {"providerSpec": {"value": {field: images["machine"]}}}}}}

@@ -1,4 +1,7 @@
-"""How many more pods a namespace's ResourceQuotas admit."""
+"""How many more pods a namespace's ResourceQuotas admit.
+
+Whatever a quota counts as used beyond the workload's own pods belongs to others, and is taken to stay.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -32,27 +35,21 @@ class Quotas:
         for quota in quotas:
             with errors_name_object(quota.ref):
                 for resource in sorted(quota.spec.hard.keys() & {*_COUNTS, *_AMOUNTS}):
-                    others = read_quantity(quota.status.used.get(resource, 0)) - self._used(
-                        quota, resource, usage
-                    )
-                    self._allowances.append(
-                        _Allowance(quota, resource, read_quantity(quota.spec.hard[resource]) - max(others, 0))
-                    )
+                    used = read_quantity(quota.status.used.get(resource, 0))
+                    by_others = max(0, used - self._used(quota, resource, usage))
+                    amount = read_quantity(quota.spec.hard[resource]) - by_others
+                    self._allowances.append(_Allowance(quota, resource, amount))
 
-    def admit(self, owner: PodSet, wanted: int, usage: Usage) -> tuple[int, str | None]:
+    def admit(self, pod_set: PodSet, wanted: int, usage: Usage) -> tuple[int, str | None]:
         """How many of the wanted pods may be created, and if not all, the server's refusal."""
         refusal = None
         for quota, resource, amount in self._allowances:
-            each = self._used(quota, resource, [(owner, 1)])
-            if each and (fit := max(amount - self._used(quota, resource, usage), 0) // each) < wanted:
-                requested, limited = (
-                    f"{resource}={write_quantity(each)}",
-                    f"{resource}={quota.spec.hard[resource]}",
-                )
-                wanted, refusal = (
-                    fit,
-                    f"exceeded quota: {quota.name}, requested: {requested}, limited: {limited}",
-                )
+            per_pod = self._used(quota, resource, [(pod_set, 1)])
+            left = max(0, amount - self._used(quota, resource, usage))
+            if per_pod and left // per_pod < wanted:
+                wanted = left // per_pod
+                refusal = f"exceeded quota: {quota.name}, requested: {resource}={write_quantity(per_pod)}"
+                refusal += f", limited: {resource}={quota.spec.hard[resource]}"
         return wanted, refusal
 
     def _used(self, quota: ResourceQuota, resource: str, usage: Usage) -> int:
@@ -63,14 +60,14 @@ class Quotas:
         side, _, name = resource.rpartition(".")
         return sum(
             count * (ONE if resource in _COUNTS else demand_for(pod, name, side or "requests"))
-            for owner, count in usage
-            if (pod := self._pod_of(owner)) and all(_is_in_scope(pod, scope) for scope in scopes)
+            for pod_set, count in usage
+            if (pod := self._pod_of(pod_set)) and all(_is_in_scope(pod, scope) for scope in scopes)
         )
 
-    def _pod_of(self, owner: PodSet) -> Json:
-        if owner.metadata.uid not in self._pods:
-            self._pods[owner.metadata.uid] = stored_template(owner)["spec"]
-        return self._pods[owner.metadata.uid]
+    def _pod_of(self, pod_set: PodSet) -> Json:
+        if pod_set.metadata.uid not in self._pods:
+            self._pods[pod_set.metadata.uid] = stored_template(pod_set)["spec"]
+        return self._pods[pod_set.metadata.uid]
 
 
 def _is_in_scope(pod: Json, scope: ScopeRequirement) -> bool:
@@ -85,6 +82,7 @@ def _is_in_scope(pod: Json, scope: ScopeRequirement) -> bool:
 
 
 def demand_for(pod: Json, resource: str, side: str = "requests") -> int:
+    """What one pod asks of a node. `side` is "requests" or "limits"."""
     # Init containers run one at a time, beside the sidecars that started before them.
     sidecars = starting = 0
     for container in pod.get("initContainers", ()):
@@ -92,9 +90,7 @@ def demand_for(pod: Json, resource: str, side: str = "requests") -> int:
             sidecars += _requested(container, resource, side)
         else:
             starting = max(starting, sidecars + _requested(container, resource, side))
-    running = sum(
-        (_requested(container, resource, side) for container in pod.get("containers", ())), sidecars
-    )
+    running = sidecars + sum(_requested(each, resource, side) for each in pod.get("containers", ()))
     for_whole_pod = read_quantity(pod.get("resources", {}).get(side, {}).get(resource, 0))
     return (for_whole_pod or max(starting, running)) + read_quantity(pod.get("overhead", {}).get(resource, 0))
 

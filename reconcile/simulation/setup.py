@@ -7,9 +7,12 @@ from typing import TypeVar
 from typing_extensions import override
 
 from reconcile.applying import as_stored
+from reconcile.model.deployment import Deployment
+from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
+from reconcile.model.machinedeployment import MachineDeployment
 from reconcile.model.objects import Object
 from reconcile.model.openshift_machineset import Node, OptedInMachineSet
 from reconcile.model.policy import DEFAULT, PolicyChoice
@@ -17,17 +20,26 @@ from reconcile.model.selectors import Selector
 from reconcile.model.snapshot import Snapshot, Workload, index_of, snapshot_of
 from reconcile.planners.policies import checked_choice
 from reconcile.simulation.argo import is_manifest, is_rollout, read_rollout
-from reconcile.simulation.cluster import MEMBERS, SimulatedCluster
+from reconcile.simulation.cluster import SimulatedCluster
+from reconcile.simulation.cluster_api_machines import ClusterApiMachines
 from reconcile.simulation.environment import Change, Environment
 from reconcile.simulation.loop import Run
-from reconcile.simulation.openshift_cluster import OpenShiftCluster
+from reconcile.simulation.members import Members
+from reconcile.simulation.openshift_machines import OpenShiftMachines
+from reconcile.simulation.pods import Pods
 from reconcile.simulation.timeline import Timeline
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.loading import Loader
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.times import read_now
 
-_CLUSTERS: dict[type, type[SimulatedCluster]] = {OptedInMachineSet: OpenShiftCluster}
+MEMBERS: dict[type, Members] = {
+    Deployment: Pods(),
+    DeploymentConfig: Pods(),
+    MachineDeployment: ClusterApiMachines(),
+    OptedInMachineSet: OpenShiftMachines(),
+}
+_T = TypeVar("_T", bound=Object)
 _EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 
 
@@ -69,22 +81,18 @@ class Simulator:
         now: datetime | None,
         catalogue: Catalogue,
     ) -> None:
-        self._snapshot, self._environment, self._policy, self._catalogue = (
-            snapshot,
-            environment,
-            policy,
-            catalogue,
-        )
+        self._snapshot, self._environment = snapshot, environment
+        self._policy, self._catalogue = policy, catalogue
         self._start = (_latest_time(snapshot) if now is None else read_now(now)).replace(microsecond=0)
 
     def run(self, workload: Workload, script: Sequence[Change] = (), *, keeps_all: bool = False) -> Timeline:
         """Unless it `keeps_all`, the final snapshot has only what the workload's plans looked at."""
-        cls, start = type(workload), self._start
+        start = self._start
         if keeps_all:
             index = Index(each if each.metadata.uid else as_stored(each, start) for each in self._snapshot)
         else:
             index = LazyIndex(index_of(self._snapshot), workload, start)
-        cluster = _CLUSTERS.get(cls, SimulatedCluster)(index, MEMBERS[cls], self._environment, start)
+        cluster = SimulatedCluster(index, MEMBERS[type(workload)], self._environment, start)
         run = Run(cluster, workload.key, self._policy, self._catalogue)
         if script and not workload.metadata.uid:
             run.until_quiet([])
@@ -96,14 +104,10 @@ def _load(source: object, catalogue: Catalogue) -> Snapshot:
     loader = Loader(catalogue)
     loader.add(source)
     snapshot, rollouts = loader.snapshot(), list(filter(is_rollout, loader.skipped))
-    if (
-        snapshot.workloads
-    ):  # A Rollout beside it is just another object, unless it stands for that very workload.
-        rollouts = [
-            each
-            for each in rollouts
-            if is_manifest(each) and (fields_of(each.get("spec")) or {}).get("workloadRef")
-        ]
+    # Beside a workload, an Argo Rollout is just another object, unless it stands for that very workload.
+    if snapshot.workloads:
+        manifests = filter(is_manifest, rollouts)
+        rollouts = [each for each in manifests if (fields_of(each.get("spec")) or {}).get("workloadRef")]
     return snapshot_of([*snapshot, *map(read_rollout, rollouts)]) if rollouts else snapshot
 
 
@@ -116,11 +120,11 @@ def _latest_time(snapshot: Snapshot) -> datetime:
     return max(filter(None, times), default=_EPOCH) + timedelta(seconds=1)
 
 
-_T = TypeVar("_T", bound=Object)
-
-
 class LazyIndex(Index):
-    """Other workloads are left out, since nothing would move them on."""
+    """An index for one workload, which copies from a large snapshot only what is asked for.
+
+    Other workloads are left out, since nothing would move them on.
+    """
 
     __slots__ = ("_asked", "_now", "_whole")
 

@@ -28,7 +28,7 @@ class Frame:
     memory: int = attrs.field(repr=False)
     # Each set's name and size, oldest first.
     sizes: tuple[tuple[str, int], ...] = attrs.field(repr=False)
-    # Where a staged rollout stands, in words.
+    # Where a canary or blue-green rollout stands, in words.
     step: str = attrs.field(default="", repr=False)
 
     @property
@@ -74,13 +74,11 @@ class Timeline:
 
 
 def causes_of(timeline: Timeline) -> list[str]:
-    """Why it ended as it did, the root first.
-
-    Wider limits help where room is short, but start no broken pod.
-    """
+    """Why it ended as it did, the root cause first."""
     broken = [each for each in timeline.waiting if isinstance(each, _BROKEN)]
     crowded = [each for each in timeline.waiting if isinstance(each, _CROWDED)]
     rest = [each for each in timeline.waiting if each not in (*broken, *crowded)]
+    # Wider limits help where room is short, but start no broken pod.
     if not crowded and (broken or any(isinstance(each, waits.Unavailable) for each in rest)):
         rest = [each for each in rest if not isinstance(each, waits.SurgeLimit | waits.AvailabilityFloor)]
     return [str(each) for each in (*broken, *crowded, *rest)] or list(filter(None, [timeline.reason]))

@@ -15,7 +15,7 @@ from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET, Kind
 from reconcile.model.objects import Limit
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.planner import require_derived
+from reconcile.planners.deployment.observed import require_derived
 from reconcile.wire.arguments import read_arguments
 from reconcile.wire.converter import structure, unstructure
 from reconcile.wire.kinds.checks import check_name

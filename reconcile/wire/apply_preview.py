@@ -13,8 +13,9 @@ from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.waits import listed
+from reconcile.wire.annotations import read_json_object
 from reconcile.wire.apply_merge import client_side, server_side
-from reconcile.wire.converter import read_json_object, wire_name
+from reconcile.wire.converter import wire_name
 from reconcile.wire.kinds.table import is_declared, spec_for
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_object, write_object

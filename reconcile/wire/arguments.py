@@ -46,7 +46,8 @@ def read_arguments(
     for item in given:
         loader.add_item(item, assumed)
     wanted = _only_workload(loader.objects(), loader)
-    for source, kind in zip((sets, pods, related), spec_for(wanted).companions, strict=True):
+    spec = spec_for(wanted)
+    for source, kind in ((sets, spec.set_kind), (pods, spec.member_kind), (related, spec.related_kind)):
         for item in Items(loader.catalogue.declare).of(source):
             if _concerns(wanted, item, loader.catalogue, kind):
                 loader.add_item(item, kind)

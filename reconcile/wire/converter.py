@@ -1,9 +1,7 @@
 """Conversion between wire dicts and the model's classes, through cattrs with strict hooks."""
 
-import json
 import types
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import datetime
 from functools import cache, reduce
 from typing import Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
@@ -12,7 +10,7 @@ import attrs
 import cattrs
 from cattrs.gen import make_dict_unstructure_fn, override
 
-from reconcile.model.errors import InvalidInput, errors_name_object, expected, with_path
+from reconcile.model.errors import InvalidInput, expected, with_path
 from reconcile.model.frozen import NOTHING, Document, Json, Labels
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import (
@@ -245,23 +243,3 @@ def _build_converter() -> cattrs.Converter:
 
 _converter = _build_converter()
 _hook_for: Callable[[Any], Reader] = cache(_converter.get_structure_hook)
-
-
-def read_json_object(text: str, path: str) -> Json:
-    """The JSON object in an annotation."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(text), dict):
-            return value
-    raise expected("a JSON object", text, path)
-
-
-def read_annotation(cls: type[_T], holder: Object, key: str) -> _T | None:
-    if (text := holder.metadata.annotations.get(key)) is None:
-        return None
-    path = f"metadata.annotations[{key}]"
-    with errors_name_object(holder.ref):
-        return structure(cls, read_json_object(text, path), path)
-
-
-def write_annotation(value: object) -> str:
-    return json.dumps(unstructure(value), sort_keys=True, separators=(",", ":"))

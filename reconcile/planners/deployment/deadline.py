@@ -1,40 +1,42 @@
-"""The `Progressing` condition, which is also the clock of the progress deadline."""
+"""The `Progressing` condition, which is also the clock of the progress deadline.
+
+Its update time is when the rollout last advanced, and its reason says whether the clock runs. With a deadline
+of 600 s, a rollout whose last pod became ready at 12:00 has failed at 12:10:01. A pause or a hold stops the
+clock, and afterwards it starts again from nothing.
+"""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from reconcile.model.annotations import HIGH_WATER_MARK
+from reconcile.model.annotations import HIGH_WATER_MARK, HighWaterMark
 from reconcile.model.deployment import DeploymentStatus
 from reconcile.model.objects import MAX_INT32, Condition, Conditions
 from reconcile.model.sets import PodSet
-from reconcile.planners.deployment.observed import (
-    COMPLETE,
-    PROGRESSING,
-    REVISIONS,
-    TIMED_OUT,
-    ObservedDeployment,
-    SizingResult,
-)
+from reconcile.planners.deployment.observed import COMPLETE, REVISIONS, ObservedDeployment
 from reconcile.rules.conditions import (
-    HighWaterMark,
+    PROGRESSING,
+    TIMED_OUT,
     find,
     high_water_mark,
+    just_after,
     raised,
     renewed,
     with_condition,
     without,
 )
 from reconcile.rules.context import Fault
-from reconcile.wire.converter import write_annotation
 
-_UPDATED = "ReplicaSetUpdated"
-_PAUSED = "DeploymentPaused"
 HELD = "RolloutHeld"
 ABORTED = "RolloutAborted"
+_UPDATED = "ReplicaSetUpdated"
+_PAUSED = "DeploymentPaused"
+_CLOCK_STOPPED = (COMPLETE, TIMED_OUT, _PAUSED, HELD, ABORTED)
 
 
-class Counters(NamedTuple):
-    pods: int
+class PodCounts(NamedTuple):
+    """The sums over the sets' statuses."""
+
+    total: int
     updated: int
     ready: int
     available: int
@@ -44,160 +46,158 @@ def has_deadline(observed: ObservedDeployment) -> bool:
     return observed.deployment.spec.progress_deadline_seconds != MAX_INT32
 
 
-def deadline_of(observed: ObservedDeployment, progressing: Condition | None) -> datetime | None:
-    """When the rollout times out, if its clock is running."""
-    if (
-        progressing is None
-        or progressing.reason in (COMPLETE, TIMED_OUT, _PAUSED, HELD, ABORTED)
-        or not has_deadline(observed)
-    ):
+def past_deadline(observed: ObservedDeployment, progressing: Condition | None) -> datetime | None:
+    """The first moment at which the rollout will have timed out, if that is still to come."""
+    deadline = _deadline_of(observed, progressing)
+    return just_after(deadline) if deadline and deadline >= observed.context.now else None
+
+
+def _deadline_of(observed: ObservedDeployment, progressing: Condition | None) -> datetime | None:
+    if progressing is None or progressing.reason in _CLOCK_STOPPED or not has_deadline(observed):
         return None
     since = progressing.last_update_time or progressing.last_transition_time
     return since and since + timedelta(seconds=observed.deployment.spec.progress_deadline_seconds)
 
 
 def note_pause(observed: ObservedDeployment) -> Conditions:
-    deployment = observed.deployment
-    conditions, now = deployment.status.conditions, observed.context.now
-    existing = find(conditions, PROGRESSING)
-    reason = existing and existing.reason
-    if (reason == _PAUSED) == deployment.spec.paused or reason in (TIMED_OUT, ABORTED):
+    """The stored conditions, with the clock stopped for a pause or started after one."""
+    conditions, now = observed.deployment.status.conditions, observed.context.now
+    progressing = find(conditions, PROGRESSING)
+    reason = progressing and progressing.reason
+    if reason in (TIMED_OUT, ABORTED) or observed.is_deleting or not has_deadline(observed):
         return conditions
-    if deployment.metadata.deletion_timestamp or not has_deadline(observed):
-        return conditions
-    if deployment.spec.paused:
+    if observed.is_paused and reason != _PAUSED:
         return renewed(conditions, PROGRESSING, "Unknown", _PAUSED, "Deployment is paused", now)
-    return renewed(conditions, PROGRESSING, "Unknown", "DeploymentResumed", "Deployment is resumed", now)
+    if reason == _PAUSED and not observed.is_paused:
+        return renewed(conditions, PROGRESSING, "Unknown", "DeploymentResumed", "Deployment is resumed", now)
+    return conditions
 
 
-def note_new_set(observed: ObservedDeployment, conditions: Conditions, verb: str, name: str) -> Conditions:
+def note_new_set(
+    observed: ObservedDeployment, conditions: Conditions, name: str, *, created: bool
+) -> Conditions:
     if not has_deadline(observed):
         return conditions
-    reason = "NewReplicaSetCreated" if verb == "Created" else "FoundNewReplicaSet"
+    verb, reason = ("Created", "NewReplicaSetCreated") if created else ("Found", "FoundNewReplicaSet")
     # Upstream keeps the time of the set before, whose deadline may be about to pass.
-    change = renewed if _starts_afresh(observed) else with_condition
-    return change(
+    note = renewed if _starts_afresh(observed) else with_condition
+    return note(
         conditions, PROGRESSING, "True", reason, f'{verb} new replica set "{name}"', observed.context.now
     )
 
 
-def rests_at_hold(observed: ObservedDeployment) -> bool:
-    """Whether only the hold is in the way. A canary that does not come up still runs into the deadline."""
-    hold, current = observed.hold, observed.current
-    return bool(hold and current and hold.goal <= current.size == current.available)
-
-
-def note_new_template(observed: ObservedDeployment, step: SizingResult, conditions: Conditions) -> Conditions:
-    """A template that was only just applied has neither the verdict nor the deadline of the one before."""
-    deployment, current, existing = observed.deployment, observed.current, find(conditions, PROGRESSING)
-    if existing is None or step.created or (current and not REVISIONS.raising(current, observed.old)):
+def note_new_template(observed: ObservedDeployment, conditions: Conditions) -> Conditions:
+    """Reset the clock for a new template, which must not inherit the last rollout's result or deadline."""
+    progressing = find(conditions, PROGRESSING)
+    if progressing is None or observed.is_paused or observed.is_deleting or not has_deadline(observed):
         return conditions
-    # Recreate has no new set for as long as it drains, and a change of scale meanwhile is no new template.
-    is_seen = deployment.metadata.generation <= deployment.status.observed_generation
-    is_draining = (
-        not (current or deployment.status.updated_replicas)
-        and existing.reason != COMPLETE
-        and (is_seen or existing.reason == _UPDATED)
-    )
-    is_stopped = (
-        deployment.spec.paused or deployment.metadata.deletion_timestamp or not has_deadline(observed)
-    )
-    if is_draining or is_stopped or (current and not REVISIONS.of(current)) or not _starts_afresh(observed):
-        return conditions
-    return renewed(
-        conditions,
-        PROGRESSING,
-        "True",
-        _UPDATED,
-        f"{subject_of(observed)} is progressing.",
-        observed.context.now,
-    )
-
-
-def best_so_far(observed: ObservedDeployment, status: DeploymentStatus) -> str | None:
-    """The annotation that goes with this status, in a rollout that has had a setback."""
-    progressing, current = find(status.conditions, PROGRESSING), observed.current
-    if (
-        not (progressing and current)
-        or progressing.reason == COMPLETE
-        or observed.context.reproduces(Fault.ENDLESS_DEADLINE)
-    ):
-        return None
-    stored = observed.deployment.status
-    retired = max(0, stored.replicas - stored.updated_replicas - status.replicas + status.updated_replicas)
-    lost = max(
-        stored.ready_replicas - status.ready_replicas, stored.available_replicas - status.available_replicas
-    )
-    best = _recorded_best(observed, current)
-    if best is None and (lost > retired or observed.was_rescaled):
-        revision = _revision(observed, current)
-        best = HighWaterMark(revision=revision) if revision == REVISIONS.of(observed.deployment) else None
-    return write_annotation(raised(best, current.available, observed.budget.replicas)) if best else None
-
-
-def note_progress(observed: ObservedDeployment, conditions: Conditions, counters: Counters) -> Conditions:
-    if not has_deadline(observed):
-        return without(conditions, PROGRESSING)
-    existing = find(conditions, PROGRESSING)
-    if existing and existing.reason == COMPLETE and counters.pods == counters.updated:
-        return conditions
-    who, now = subject_of(observed), observed.context.now
-    if observed.budget.replicas == counters.updated == counters.pods == counters.available:
-        return with_condition(
-            conditions, PROGRESSING, "True", COMPLETE, f"{who} has successfully progressed.", now
-        )
-    if rests_at_hold(observed):
-        return with_condition(
-            conditions, PROGRESSING, "Unknown", HELD, f"{who} is held at a canary size.", now
-        )
-    return run_clock(observed, conditions, counters)
-
-
-def run_clock(
-    observed: ObservedDeployment, conditions: Conditions, counters: Counters, *, resets_deadline: bool = False
-) -> Conditions:
-    """Renew the deadline of a rollout that has advanced or left a hold, and fail one that is past it."""
-    existing, who, now = find(conditions, PROGRESSING), subject_of(observed), observed.context.now
-    if resets_deadline or _has_advanced(observed, *counters) or (existing and existing.reason == HELD):
-        return renewed(conditions, PROGRESSING, "True", _UPDATED, f"{who} is progressing.", now)
-    if (deadline := deadline_of(observed, existing)) and deadline < now:
-        return renewed(conditions, PROGRESSING, "False", TIMED_OUT, f"{who} has timed out progressing.", now)
+    if _starts_afresh(observed) and _template_just_changed(observed, progressing):
+        return restart_clock(observed, conditions)
     return conditions
-
-
-def _has_advanced(observed: ObservedDeployment, pods: int, updated: int, ready: int, available: int) -> bool:
-    current, stored = observed.current, observed.deployment.status
-    if (
-        current
-        and not observed.context.reproduces(Fault.ENDLESS_DEADLINE)
-        and (best := _recorded_best(observed, current))
-    ):
-        return raised(best, current.available, observed.budget.replicas) != best
-    return (
-        updated > stored.updated_replicas
-        or pods - updated < stored.replicas - stored.updated_replicas
-        or ready > stored.ready_replicas
-        or available > stored.available_replicas
-    )
 
 
 def _starts_afresh(observed: ObservedDeployment) -> bool:
     return observed.context.policy.auto_rollback or not observed.context.reproduces(Fault.STALE_VERDICT)
 
 
-def _recorded_best(observed: ObservedDeployment, current: PodSet) -> HighWaterMark | None:
-    # Few rollouts have one, and the revision takes a look at every set.
-    has_one = HIGH_WATER_MARK in observed.deployment.metadata.annotations
-    return high_water_mark(observed.deployment, _revision(observed, current)) if has_one else None
+def _template_just_changed(observed: ObservedDeployment, progressing: Condition) -> bool:
+    if current := observed.current:  # A rollback: an earlier set is about to get the next revision.
+        return bool(REVISIONS.of(current) and REVISIONS.raising(current, observed.old))
+    status = observed.deployment.status
+    if status.updated_replicas or progressing.reason == COMPLETE:
+        return True  # The status still describes the previous template.
+    # Recreate is draining the old pods. A scale raises the generation too, and must not restart the clock.
+    is_new_generation = observed.deployment.metadata.generation > status.observed_generation
+    return is_new_generation and progressing.reason != _UPDATED
 
 
-def _revision(observed: ObservedDeployment, current: PodSet) -> int:
-    return max(REVISIONS.of(current) or 0, REVISIONS.after(observed.old))
+def note_progress(observed: ObservedDeployment, conditions: Conditions, counts: PodCounts) -> Conditions:
+    if not has_deadline(observed):
+        return without(conditions, PROGRESSING)
+    progressing, split, current = find(conditions, PROGRESSING), observed.split, observed.current
+    if progressing and progressing.reason == COMPLETE and counts.total == counts.updated:
+        return conditions  # Pods that fail or are added after a rollout start no new one.
+    if {counts.total, counts.updated, counts.available} == {observed.limits.replicas}:
+        return note_complete(observed, conditions)
+    # A canary that does not come up is not held: it still runs into the deadline.
+    if split and current and split.canary_replicas <= current.size == current.available:
+        return note_held(observed, conditions, "a canary size")
+    return run_clock(observed, conditions, counts)
 
 
-def subject_of(observed: ObservedDeployment) -> str:
+def note_complete(observed: ObservedDeployment, conditions: Conditions) -> Conditions:
+    message = f"{_subject_of(observed)} has successfully progressed."
+    return with_condition(conditions, PROGRESSING, "True", COMPLETE, message, observed.context.now)
+
+
+def note_held(observed: ObservedDeployment, conditions: Conditions, where: str) -> Conditions:
+    message = f"{_subject_of(observed)} is held at {where}."
+    return with_condition(conditions, PROGRESSING, "Unknown", HELD, message, observed.context.now)
+
+
+def restart_clock(observed: ObservedDeployment, conditions: Conditions) -> Conditions:
+    message = f"{_subject_of(observed)} is progressing."
+    return renewed(conditions, PROGRESSING, "True", _UPDATED, message, observed.context.now)
+
+
+def run_clock(observed: ObservedDeployment, conditions: Conditions, counts: PodCounts) -> Conditions:
+    """Renew the deadline of a rollout that has advanced or left a hold, and fail one that is past it."""
+    progressing, now = find(conditions, PROGRESSING), observed.context.now
+    if _has_advanced(observed, counts) or (progressing and progressing.reason == HELD):
+        return restart_clock(observed, conditions)
+    deadline = _deadline_of(observed, progressing)
+    if deadline and deadline < now:
+        message = f"{_subject_of(observed)} has timed out progressing."
+        return renewed(conditions, PROGRESSING, "False", TIMED_OUT, message, now)
+    return conditions
+
+
+def _has_advanced(observed: ObservedDeployment, counts: PodCounts) -> bool:
+    current, before = observed.current, observed.deployment.status
+    if current and (mark := _stored_mark(observed, current)):
+        return raised(mark, current.available, observed.limits.replicas) != mark
     return (
-        f'ReplicaSet "{observed.current.name}"'
-        if observed.current
-        else f'Deployment "{observed.deployment.name}"'
+        counts.updated > before.updated_replicas
+        or counts.total - counts.updated < _old_pods(before)
+        or counts.ready > before.ready_replicas
+        or counts.available > before.available_replicas
     )
+
+
+def next_high_water_mark(observed: ObservedDeployment, status: DeploymentStatus) -> HighWaterMark | None:
+    """The mark that goes with this status. Only an unfinished rollout that has had a setback has one."""
+    progressing, current = find(status.conditions, PROGRESSING), observed.current
+    if current is None or progressing is None or progressing.reason == COMPLETE:
+        return None
+    mark = _stored_mark(observed, current)
+    if mark is None and _is_setback(observed, status):
+        revision = REVISIONS.once_raised(current, observed.old)
+        # Otherwise the stored counters are those of the rollout before.
+        mark = HighWaterMark(revision=revision) if revision == REVISIONS.of(observed.deployment) else None
+    return mark and raised(mark, current.available, observed.limits.replicas)
+
+
+def _is_setback(observed: ObservedDeployment, status: DeploymentStatus) -> bool:
+    if observed.context.reproduces(Fault.ENDLESS_DEADLINE):
+        return False
+    before = observed.deployment.status
+    retired = max(0, _old_pods(before) - _old_pods(status))
+    lost_ready = before.ready_replicas - status.ready_replicas
+    lost_available = before.available_replicas - status.available_replicas
+    return max(lost_ready, lost_available) > retired or observed.was_rescaled
+
+
+def _stored_mark(observed: ObservedDeployment, current: PodSet) -> HighWaterMark | None:
+    has_one = HIGH_WATER_MARK in observed.deployment.metadata.annotations
+    if not has_one or observed.context.reproduces(Fault.ENDLESS_DEADLINE):
+        return None
+    return high_water_mark(observed.deployment, REVISIONS.once_raised(current, observed.old))
+
+
+def _old_pods(status: DeploymentStatus) -> int:
+    return status.replicas - status.updated_replicas
+
+
+def _subject_of(observed: ObservedDeployment) -> str:
+    current = observed.current
+    return f'ReplicaSet "{current.name}"' if current else f'Deployment "{observed.deployment.name}"'

@@ -1,34 +1,37 @@
-"""A RollingUpdate under `hold_at`. Its goals follow the replica count, so scaling has no path of its own."""
+"""A RollingUpdate under `hold_at`, whose goals come from `rules/hold.py`.
+
+They follow the replica count by themselves, so only a paused Deployment needs a way of its own to be resized.
+"""
 
 from reconcile.model.actions import Action
 from reconcile.model.sets import PodSet
 from reconcile.planners.deployment import rolling
-from reconcile.planners.deployment.observed import ObservedDeployment, SizingResult
+from reconcile.planners.deployment.observed import ObservedDeployment
+from reconcile.planners.deployment.strategy import SizingResult, Strategy, scale_sets
+from reconcile.rules.scaling import Target
 
 
-def _next_size(observed: ObservedDeployment, size: int) -> tuple[int, str]:
-    assert observed.hold
-    stable, goal, rest = observed.hold
-    more = max(0, min(goal - size, observed.room - max(0, rest - stable.size)))
-    return (
-        size + more,
-        f"{more} more fit under the surge limit of {observed.budget.cap}, and the rollout is held at {goal}",
-    )
+def _next_size(observed: ObservedDeployment, size: int) -> Target:
+    assert observed.split
+    stable, goal, stable_goal = observed.split
+    room = observed.surge_room - max(0, stable_goal - stable.size)  # The stable set is refilled first.
+    more, cap = max(0, min(goal - size, room)), observed.limits.cap
+    reason = f"{more} more fit under the surge limit of {cap}, and the rollout is held at {goal}"
+    return Target(size + more, reason)
 
 
 def _advance(observed: ObservedDeployment, current: PodSet) -> SizingResult:
-    assert observed.hold
-    targets = observed.hold.targets(current, observed.sets, observed.budget, observed.room)
-    return SizingResult(observed.size_to(targets, records_size=observed.was_rescaled), rolling=True)
+    assert observed.split
+    targets = observed.split.targets(current, observed.sets, observed.limits, observed.surge_room)
+    return SizingResult(scale_sets(observed, targets, records_size=observed.was_rescaled), is_rolling=True)
 
 
 def _resize(observed: ObservedDeployment) -> list[Action] | None:
-    if not (observed.deployment.spec.paused and observed.hold and observed.current_or_newest):
+    canary = observed.current_or_newest
+    if not (observed.is_paused and observed.split and canary):
         return None
-    targets = observed.hold.while_paused(
-        observed.current_or_newest, observed.sets, observed.budget, observed.room
-    )
-    return observed.size_to(targets, records_size=observed.was_rescaled)
+    targets = observed.split.while_paused(canary, observed.sets, observed.limits, observed.surge_room)
+    return scale_sets(observed, targets, records_size=observed.was_rescaled)
 
 
-STRATEGY = rolling.STRATEGY._replace(next_size=_next_size, advance=_advance, resize=_resize)
+STRATEGY = Strategy(_next_size, _advance, rolling.STRATEGY.waits_for, _resize)

@@ -1,93 +1,75 @@
-"""A Deployment's sets as one pass sees them, and what a strategy has to say about them.
+"""A Deployment as one plan sees it: its ReplicaSets by role, its limits, and its hold or its steps.
 
-A pass knows the Deployment, what the index holds, the time and the policy, and nothing of earlier passes.
-Sizes here are always those that were observed: a step's own changes show only in the next pass.
+Every later decision reads this one value, and none changes it.
 """
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
-from reconcile.model.actions import Action, Scale
+from reconcile.model.actions import Action
+from reconcile.model.annotations import RolloutRecord
+from reconcile.model.argo_syntax import read_strategy
 from reconcile.model.deployment import (
     DESIRED_REPLICAS,
-    MAX_REPLICAS,
     REVISION,
     REVISION_HISTORY,
     Deployment,
     DeploymentSpec,
     DeploymentStatus,
 )
-from reconcile.model.frozen import Labels
+from reconcile.model.errors import InvalidInput
+from reconcile.model.frozen import NOTHING, Json
+from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET
+from reconcile.model.policy import POLICY, Policy
 from reconcile.model.sets import PodSet
-from reconcile.model.strategy import ProgressiveStrategy
-from reconcile.rules.conditions import find
-from reconcile.rules.context import Context, Fault
-from reconcile.rules.hold import NO_HOLD, CanarySplit, HoldState
-from reconcile.rules.limits import RolloutLimits, terminating_count
-from reconcile.rules.metadata import annotate, recorded_count
+from reconcile.model.strategy import Mode, ProgressiveStrategy
+from reconcile.model.templates import POD_TEMPLATE_HASH
+from reconcile.rules.conditions import PROGRESSING, find
+from reconcile.rules.context import Context
+from reconcile.rules.hold import CanarySplit, hold_state, may_have_hold
+from reconcile.rules.limits import RolloutLimits, no_leeway, rollout_limits, terminating_count
+from reconcile.rules.ownership import claim
 from reconcile.rules.revisions import Revisions
-from reconcile.rules.scaling import Targets, scaling, sizes_after
 from reconcile.rules.stable import completed_as, newest
-from reconcile.waits import Wait
+from reconcile.wire.annotations import recorded_count
+from reconcile.wire.kinds.checks import check_limits
+from reconcile.wire.templates.digest import digest
+from reconcile.wire.templates.equality import same_template
+from reconcile.wire.templates.stored import stored_template
 
 REVISIONS = Revisions(REVISION, REVISION_HISTORY, history_length=2000)
-
-
-PROGRESSING = "Progressing"
+# The reason of `Progressing` once a rollout is over.
 COMPLETE = "NewReplicaSetAvailable"
-TIMED_OUT = "ProgressDeadlineExceeded"
-
-
-class SizingResult(NamedTuple):
-    """What one pass does about sizes."""
-
-    actions: Sequence[Action] = ()
-    waiting: Sequence[Wait] = ()
-    # Whether the pass works on the rollout, and so judges its progress.
-    rolling: bool = False
-    prunes: bool = False
-    created: PodSet | None = None
-    # The name that a new set should have had.
-    collision: str | None = None
-    # Whether it starts a rollout or enters a step, and so the deadline anew.
-    resets_deadline: bool = False
-
-    @property
-    def sizes(self) -> dict[str, int]:
-        """The new size of each set that it scales or creates."""
-        if not self.actions:
-            return {}
-        return sizes_after(self.actions) | ({self.created.name: self.created.size} if self.created else {})
-
-
-class Strategy(NamedTuple):
-    """One row of the table of strategies."""
-
-    budget: Callable[[DeploymentSpec], RolloutLimits]
-    # What must happen before the current set may be made or grow. None once nothing is in the way.
-    clear: Callable[["ObservedDeployment"], SizingResult | None]
-    # What a current set of this size should ask for, and why.
-    next_size: Callable[["ObservedDeployment", int], tuple[int, str]]
-    advance: Callable[["ObservedDeployment", PodSet], SizingResult]
-    # What stops a rollout that makes no move.
-    waits_for: Callable[["ObservedDeployment", PodSet], list[Wait]]
-    # What to do in place of all that while paused, or once rescaled. None goes on with the rollout.
-    resize: Callable[["ObservedDeployment"], list[Action] | None]
-    # Whether two versions may run at once, as a hold needs.
-    overlaps: bool
+# How many collision counts back to look for the sets that a template has had.
+_COLLISIONS_REMEMBERED = 10
 
 
 class ObservedDeployment(NamedTuple):
     deployment: Deployment
     context: Context
-    strategy: Strategy
-    budget: RolloutLimits
+    limits: RolloutLimits
     # Both lists are oldest first. `sets` is the old ones and the current one together.
     sets: list[PodSet]
     old: list[PodSet]
     current: PodSet | None
-    holding: HoldState = NO_HOLD
-    progressive_strategy: ProgressiveStrategy | None = None
+    # Its canary steps or blue-green, if it has them.
+    strategy: ProgressiveStrategy | None = None
+    # The sizes that `hold_at` asks for, if it binds.
+    split: CanarySplit | None = None
+    # What the current set should have on record about its rollout.
+    record: RolloutRecord | None = None
+
+    @property
+    def is_paused(self) -> bool:
+        return self.deployment.spec.paused
+
+    @property
+    def is_deleting(self) -> bool:
+        return self.deployment.metadata.deletion_timestamp is not None
+
+    @property
+    def is_recreate(self) -> bool:
+        return self.deployment.spec.strategy.rolling_update is None
 
     @property
     def was_complete(self) -> bool:
@@ -95,91 +77,130 @@ class ObservedDeployment(NamedTuple):
         return self.is_complete(self.deployment.status)
 
     def is_complete(self, status: DeploymentStatus) -> bool:
-        return (
-            self.budget.replicas == status.updated_replicas == status.replicas == status.available_replicas
-            and status.observed_generation >= self.deployment.metadata.generation
-        )
-
-    @property
-    def room(self) -> int:
-        """How many more pods may be asked for."""
-        # Pods asked for, not pods running: those of the last plan may not exist yet.
-        asked = sum([each.spec.replicas for each in self.sets])
-        return max(0, self.budget.cap - asked - terminating_count(self.sets, self.context))
-
-    @property
-    def current_or_newest(self) -> PodSet | None:
-        """The current set. While a pause keeps that from being made, the newest stands in."""
-        return self.current or (newest(self.sets, REVISIONS) if self.deployment.spec.paused else None)
-
-    @property
-    def hold(self) -> CanarySplit | None:
-        return self.holding.hold
+        counters = {status.replicas, status.updated_replicas, status.available_replicas}
+        is_observed = status.observed_generation >= self.deployment.metadata.generation
+        return is_observed and counters == {self.limits.replicas}
 
     @property
     def was_rescaled(self) -> bool:
-        """Each set records the replica count that it was sized for, and an active one records another."""
-        replicas = self.budget.replicas
+        """Whether an active set was last sized for another replica count than today's."""
+        unchanged = None, self.limits.replicas
         for replica_set in self.sets:
-            if replica_set.spec.replicas and recorded_count(replica_set, DESIRED_REPLICAS) not in (
-                None,
-                replicas,
-            ):
+            if replica_set.spec.replicas and recorded_count(replica_set, DESIRED_REPLICAS) not in unchanged:
                 return True
         return False
 
     @property
+    def surge_room(self) -> int:
+        """How many more pods may be asked for."""
+        # Pods asked for, not pods running: those of the last plan may not exist yet.
+        asked = sum([each.spec.replicas for each in self.sets])
+        return max(0, self.limits.cap - asked - terminating_count(self.sets, self.context))
+
+    @property
+    def current_or_newest(self) -> PodSet | None:
+        """The current set. While a pause keeps that from being made, the newest takes its place."""
+        return self.current or (newest(self.sets, REVISIONS) if self.is_paused else None)
+
+    @property
     def reported_complete(self) -> PodSet | None:
         """The old set that the stored status speaks of, if it says that it completed."""
-        progressing, revision = (
-            find(self.deployment.status.conditions, PROGRESSING),
-            REVISIONS.of(self.deployment),
-        )
-        completed = [each for each in self.old if REVISIONS.of(each) == revision]
-        return completed[0] if completed and progressing and progressing.reason == COMPLETE else None
+        progressing = find(self.deployment.status.conditions, PROGRESSING)
+        if progressing is None or progressing.reason != COMPLETE:
+            return None
+        return next((each for each in self.old if REVISIONS.of(each) == REVISIONS.of(self.deployment)), None)
 
     @property
     def last_completed(self) -> PodSet | None:
         return max(filter(completed_as, self.sets), key=completed_as, default=None)
 
-    @property
-    def size_annotations(self) -> Labels:
-        return Labels({DESIRED_REPLICAS: str(self.budget.replicas), MAX_REPLICAS: str(self.budget.cap)})
+    def with_new(self, created: PodSet | None) -> Self:
+        return self._replace(sets=[*self.sets, created], current=created) if created else self
 
-    def available(self, replica_set: PodSet) -> int:
-        # Upstream trusts a lagging status, and so spends pods that are already on their way out.
-        return (
-            replica_set.status.available_replicas
-            if self.context.reproduces(Fault.LAGGING_STATUS)
-            else replica_set.available
+
+def observe(deployment: Deployment, context: Context) -> tuple[ObservedDeployment, list[Action]]:
+    """The Deployment with its sets, and the releases and adoptions that make them its own."""
+    spec = require_derived(deployment).spec
+    sets, ownership_changes = claim(deployment, spec.selector, PodSet, REPLICA_SET, context.index)
+    current = _current_of(deployment, sets)
+    old = [each for each in sets if each is not current]
+    strategy = progressive_strategy_of(deployment, context.policy)
+    observed = ObservedDeployment(
+        deployment, context, _limits_of(spec, strategy), sets, old, current, strategy
+    )
+    if may_have_hold(context.policy, current) and not (strategy or observed.is_recreate):
+        observed = _with_hold(observed)
+    return observed, ownership_changes
+
+
+def progressive_strategy_of(deployment: Deployment, policy: Policy) -> ProgressiveStrategy | None:
+    """The one in a custom kind's spec, or else the policy's, which passes over Recreate."""
+    declared = deployment.spec.strategy
+    if declared.extra is NOTHING or not declared.extra.keys() & {"canary", "blueGreen"}:
+        if policy.strategy is None or declared.rolling_update is None:
+            return None
+        return read_strategy(policy.strategy.thaw(), "policy.strategy")
+    path = "spec.strategy.canary" if "canary" in declared.extra else "spec.strategy.blueGreen"
+    if deployment.kind == DEPLOYMENT:
+        raise InvalidInput(path, f"would be dropped by the server: put it in the annotation {POLICY}")
+    if declared.rolling_update is None:
+        raise InvalidInput(path, "does not go with Recreate")
+    if policy.upstream_faults:
+        raise InvalidInput(
+            path, "is nothing that upstream's controller has, and so does not go with UPSTREAM"
         )
+    return read_strategy(declared.extra.thaw(), "spec.strategy")
 
-    def reports_lost_pods(self, replica_set: PodSet) -> bool:
-        """Whether a set that has just shrunk must report again before it may grow.
 
-        Its status still has the pods that it lost. Grown, it would seem to have them back, and other sets
-        would give up real pods for them.
-        """
-        if replica_set.status.available_replicas <= replica_set.size or self.context.reproduces(
-            Fault.REVIVED_STATUS
-        ):
-            return False
-        return any(each.size for each in self.sets if each is not replica_set)
+def _limits_of(spec: DeploymentSpec, strategy: ProgressiveStrategy | None) -> RolloutLimits:
+    if (rolling := spec.strategy.rolling_update) is None:
+        return no_leeway(spec.replicas)
+    surge, unavailable = rolling.max_surge, rolling.max_unavailable
+    if strategy:
+        if strategy.mode is not Mode.BASIC_CANARY:
+            surge = "100%"  # The new set runs beside a whole stable set.
+        elif strategy.max_surge is not None:
+            surge = strategy.max_surge
+        if strategy.max_unavailable is not None:
+            unavailable = strategy.max_unavailable
+        check_limits(surge, unavailable, "spec.strategy.canary")
+    return rollout_limits(spec.replicas, surge, unavailable)
 
-    def scale(self, replica_set: PodSet, size: int, reason: str) -> Scale:
-        return scaling(replica_set, size, reason, self.size_annotations)
 
-    def size_to(self, targets: Targets, *, records_size: bool) -> list[Action]:
-        """With `records_size`, active sets that keep their size are annotated with the present count too."""
-        by_name = {each.name: each for each in self.sets}
-        actions: list[Action] = [
-            self.scale(by_name[name], size, why) for name, (size, why) in targets.items()
-        ]
-        reason = f"it is now sized for {self.budget.replicas} replicas"
-        for replica_set in self.sets if records_size else ():
-            if replica_set.size and replica_set.name not in targets:
-                actions += annotate(replica_set, self.size_annotations, reason, code="SetRefreshed")
-        return actions
+def _with_hold(observed: ObservedDeployment) -> ObservedDeployment:
+    canary, policy, replicas = observed.current_or_newest, observed.context.policy, observed.limits.replicas
+    old = [each for each in observed.sets if each is not canary]
+    sized_for = recorded_count(canary, DESIRED_REPLICAS) if canary and canary.size else None
+    completed = observed.reported_complete
+    hold = hold_state(policy, replicas, canary, old, REVISIONS, sized_for=sized_for, completed=completed)
+    return observed._replace(split=hold.split, record=hold.record)
 
-    def with_new(self, created: PodSet) -> "ObservedDeployment":
-        return self._replace(sets=[*self.sets, created], current=created)
+
+def _current_of(deployment: Deployment, sets: Sequence[PodSet]) -> PodSet | None:
+    for replica_set in sets:
+        try:
+            if same_template(replica_set.spec.template, deployment.spec.template):
+                return replica_set
+        except InvalidInput:
+            stored_template(replica_set)  # Raises with the set's name, if the fault is the set's.
+            raise
+    if not sets or deployment.kind == DEPLOYMENT:
+        return None
+    # A server defaults a set's template, but never a custom resource's. The hash tells what it was made from.
+    by_hash = {each.metadata.labels.get(POD_TEMPLATE_HASH): each for each in sets}
+    hashes = hashes_tried(deployment, stored_template(deployment))
+    return next((by_hash[each] for each in hashes if each in by_hash), None)
+
+
+def hashes_tried(deployment: Deployment, stored: Json) -> list[str]:
+    """The hashes that this template has had, the latest first. Each collision gave it another."""
+    latest = deployment.status.collision_count or 0
+    counts = range(max(0, latest - _COLLISIONS_REMEMBERED), latest + 1)
+    return [digest(stored, count) for count in reversed(counts)]
+
+
+def require_derived(deployment: Deployment) -> Deployment:
+    if deployment.awaits:
+        problem = f"is derived from {' '.join(deployment.awaits)}: pass that too"
+        raise InvalidInput("spec", problem, str(deployment.ref))
+    return deployment

@@ -1,4 +1,4 @@
-"""What `reconcile.rollout` and the simulator ask about a Deployment."""
+"""What `reconcile.rollout` and the simulator ask about a Deployment. See `planners/interface.py`."""
 
 from collections.abc import Iterator
 
@@ -6,14 +6,17 @@ from attrs import evolve
 
 from reconcile.model.deployment import Deployment
 from reconcile.model.plan import Plan
-from reconcile.model.reports import Revision, RolloutState, Status
+from reconcile.model.reports import Revision, Status
 from reconcile.model.selectors import Selector
-from reconcile.planners.deployment.observed import PROGRESSING, REVISIONS, TIMED_OUT
-from reconcile.planners.deployment.planner import observe, require_derived
-from reconcile.planners.deployment.progressive.roles import strategy_of
-from reconcile.planners.deployment.progressive.status import VERDICTS, promotion_of
+from reconcile.planners.deployment.observed import (
+    REVISIONS,
+    observe,
+    progressive_strategy_of,
+    require_derived,
+)
+from reconcile.planners.deployment.progressive import operations as progressive
 from reconcile.planners.deployment.rollback import annotations_of, require_own_spec, return_to
-from reconcile.rules.conditions import find
+from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find
 from reconcile.rules.context import Context
 from reconcile.rules.hold import would_hold
 from reconcile.rules.limits import no_leeway
@@ -21,11 +24,12 @@ from reconcile.rules.operations import (
     CHANGE_CAUSE,
     Overview,
     numbered,
-    plan_change,
+    plan_patch,
     revision_to_return_to,
     status_from,
 )
 from reconcile.wire.apply_preview import RESTARTED_AT
+from reconcile.wire.objects import patch_for
 from reconcile.wire.templates.equality import same_template
 from reconcile.wire.times import write_time
 
@@ -34,31 +38,22 @@ def overview(deployment: Deployment, context: Context) -> Overview:
     if deployment.awaits:
         return Overview([], None, no_leeway(0))
     observed, _ = observe(deployment, context)
-    return Overview(observed.sets, observed.current, observed.budget)
+    return Overview(observed.sets, observed.current, observed.limits)
 
 
 def status(deployment: Deployment, context: Context) -> Status:
     progressing = find(require_derived(deployment).status.conditions, PROGRESSING)
-    verdict: tuple[RolloutState, str] | None = None
+    who = f'{deployment.kind.name.lower()} "{deployment.name}"'
+    verdict = progressive.verdict(deployment, who)
     if progressing and progressing.reason == TIMED_OUT:
-        verdict = (
-            "failed",
-            f'{deployment.kind.name.lower()} "{deployment.name}" exceeded its progress deadline',
-        )
-    elif promoted := promotion_of(deployment.status.conditions):
-        verdict = (
-            VERDICTS[promoted.reason or ""],
-            f'{deployment.kind.name.lower()} "{deployment.name}": {promoted.message}',
-        )
+        verdict = "failed", f"{who} exceeded its progress deadline"
     return status_from(deployment, verdict, paused=deployment.spec.paused)
 
 
 def history(deployment: Deployment, context: Context) -> Iterator[Revision]:
-    for number, replica_set in numbered(observe(deployment, context)[0].sets, REVISIONS.of):
-        cause = replica_set.metadata.annotations.get(CHANGE_CAUSE)
-        yield Revision(
-            number, replica_set.name, replica_set.size, cause, replica_set.spec.template.spec.images
-        )
+    for number, each in numbered(observe(deployment, context)[0].sets, REVISIONS.of):
+        cause = each.metadata.annotations.get(CHANGE_CAUSE)
+        yield Revision(number, each.name, each.size, cause, each.spec.template.spec.images)
 
 
 def undo(deployment: Deployment, context: Context, revision: int | None) -> Plan:
@@ -73,12 +68,8 @@ def undo(deployment: Deployment, context: Context, revision: int | None) -> Plan
 def restart(deployment: Deployment, context: Context) -> Plan:
     require_own_spec(deployment)
     template = deployment.spec.template.annotated({RESTARTED_AT: write_time(context.second)})
-    return plan_change(
-        deployment,
-        evolve(deployment, spec=evolve(deployment.spec, template=template)),
-        "a restart was asked for",
-        code="Restarted",
-    )
+    patch = patch_for(deployment, evolve(deployment, spec=evolve(deployment.spec, template=template)))
+    return plan_patch(deployment, patch, "a restart was asked for", "Restarted")
 
 
 def scale_of(deployment: Deployment) -> tuple[Selector, int]:
@@ -89,10 +80,8 @@ def cannot_hold(deployment: Deployment, context: Context) -> str | None:
     if deployment.awaits or deployment.spec.paused or deployment.metadata.deletion_timestamp:
         return None
     observed, _ = observe(deployment, context)
-    is_held = not observed.strategy.overlaps and would_hold(
-        context.policy, observed.budget.replicas, observed.old
-    )
-    return deployment.spec.strategy.type if is_held else None
+    is_held = would_hold(context.policy, observed.limits.replicas, observed.old)
+    return "Recreate" if is_held and observed.is_recreate else None
 
 
 def cannot_take_steps(deployment: Deployment) -> str | None:
@@ -103,4 +92,4 @@ def cannot_roll_back(deployment: Deployment, context: Context) -> str | None:
     if deployment.own_spec is None or deployment.metadata.deletion_timestamp or deployment.awaits:
         return None
     problem = "must rewrite the spec, which is the caller's own; with a strategy of steps it aborts instead"
-    return None if strategy_of(deployment, context) else problem
+    return None if progressive_strategy_of(deployment, context.policy) else problem

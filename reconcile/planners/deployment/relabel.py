@@ -1,86 +1,81 @@
-"""Giving adopted sets, and their pods, the pod-template-hash that tells revisions apart."""
+"""Giving adopted ReplicaSets, and their pods, the pod-template-hash that tells revisions apart.
+
+A set that was made by hand selects every pod of the Deployment. The steps are those of `rules/relabel.py`,
+but Kubernetes lets no ReplicaSet's selector change, so that is narrowed only under `mutable_selectors`.
+"""
 
 from itertools import count
 
-from reconcile.model.actions import Action, Relabel
+from reconcile.model.actions import Action
+from reconcile.model.policy import Policy
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.observed import ObservedDeployment
-from reconcile.rules.metadata import RelabelResult, label_members
+from reconcile.rules import writes
+from reconcile.rules.relabel import RelabelResult, label_members
 from reconcile.waits import Wait
 from reconcile.wire.templates.digest import digest
 from reconcile.wire.templates.stored import stored_template
 
-_NOTHING_TO_DO = RelabelResult()
+_FINISHED = RelabelResult()
 
 
 def relabel_sets(observed: ObservedDeployment) -> RelabelResult:
     policy = observed.context.policy
-    if not policy.relabel or observed.deployment.metadata.deletion_timestamp:
-        return _NOTHING_TO_DO
-    unfinished = [each for each in observed.sets if _lacks_hash(each, policy.mutable_selectors)]
-    if not unfinished:
-        return _NOTHING_TO_DO
+    unlabelled = {each.name: each for each in observed.sets if _lacks_hash(each, policy)}
+    if not unlabelled or not policy.relabel or observed.is_deleting:
+        return _FINISHED
     actions: list[Action] = []
     waiting: list[Wait] = []
-    names = {each.name for each in unfinished}
-    taken = {_present_hash(each) for each in observed.sets if each.name not in names}
+    taken = {_present_hash(each) for each in observed.sets if each.name not in unlabelled}
     reserved = {_present_hash(each) for each in observed.sets}
-    for replica_set in unfinished:
-        value = _choose_value(replica_set, taken, reserved)
+    for adopted in unlabelled.values():
+        value = _choose_hash(adopted, taken, reserved)
         taken.add(value)
-        progress = _next_step(observed, replica_set, {POD_TEMPLATE_HASH: value})
-        actions += progress.actions
-        waiting += progress.waiting
+        step = _next_step(observed, adopted, {POD_TEMPLATE_HASH: value})
+        actions += step.actions
+        waiting += step.waiting
     return RelabelResult(actions, waiting)
 
 
-def _lacks_hash(adopted: PodSet, in_selector_too: bool) -> bool:
-    meta, spec = adopted.metadata, adopted.spec
-    return not meta.deletion_timestamp and (
-        POD_TEMPLATE_HASH not in meta.labels
-        or POD_TEMPLATE_HASH not in spec.template.metadata.labels
-        or (in_selector_too and POD_TEMPLATE_HASH not in spec.selector.match_labels)
-    )
+def _lacks_hash(replica_set: PodSet, policy: Policy) -> bool:
+    meta, spec = replica_set.metadata, replica_set.spec
+    if meta.deletion_timestamp:
+        return False
+    if policy.mutable_selectors and POD_TEMPLATE_HASH not in spec.selector.match_labels:
+        return True
+    return POD_TEMPLATE_HASH not in meta.labels or POD_TEMPLATE_HASH not in spec.template.metadata.labels
 
 
-def _present_hash(adopted: PodSet) -> str | None:
-    return adopted.spec.template.metadata.labels.get(
-        POD_TEMPLATE_HASH, adopted.metadata.labels.get(POD_TEMPLATE_HASH)
-    )
+def _present_hash(replica_set: PodSet) -> str | None:
+    return {**replica_set.metadata.labels, **replica_set.spec.template.metadata.labels}.get(POD_TEMPLATE_HASH)
 
 
-def _choose_value(adopted: PodSet, taken: set[str | None], reserved: set[str | None]) -> str:
-    present = _present_hash(adopted)
-    if present is not None and (
-        present not in taken or POD_TEMPLATE_HASH in adopted.spec.selector.match_labels
-    ):
+def _choose_hash(adopted: PodSet, taken: set[str | None], reserved: set[str | None]) -> str:
+    """It keeps a hash that it has, unless another set has taken that and its selector does not need it."""
+    present, is_selected_by = _present_hash(adopted), POD_TEMPLATE_HASH in adopted.spec.selector.match_labels
+    if present is not None and (is_selected_by or present not in taken):
         return present
     stored = stored_template(adopted)
-    return next(value for attempt in count() if (value := digest(stored, attempt)) not in taken | reserved)
+    candidates = (digest(stored, attempt) for attempt in count())
+    return next(each for each in candidates if each not in taken | reserved)
 
 
 def _next_step(observed: ObservedDeployment, adopted: PodSet, label: dict[str, str]) -> RelabelResult:
-    still_selected = observed.deployment.spec.selector.matches(adopted.metadata.labels.updated(label))
-    if not (
-        still_selected and adopted.spec.selector.matches(adopted.spec.template.metadata.labels.updated(label))
-    ):
-        return _NOTHING_TO_DO  # A selector forbids the label.
-    status, pods = adopted.status, observed.context.pods_of(adopted)
-    progress = label_members(
+    labels, spec, status = adopted.metadata.labels, adopted.spec, adopted.status
+    set_is_kept = observed.deployment.spec.selector.matches(labels.updated(label))
+    pods_are_kept = spec.selector.matches(spec.template.metadata.labels.updated(label))
+    if not (set_is_kept and pods_are_kept):
+        return _FINISHED  # A selector forbids the label.
+    pods = observed.context.pods_of(adopted)
+    step = label_members(
         adopted, label, pods, reported=status.replicas, labelled=status.fully_labeled_replicas
     )
-    if not progress.finished:
-        return progress
-    reason = f"all {status.replicas} of its pods have the label"
-    actions = []
-    if not label.items() <= adopted.metadata.labels.items():
-        actions.append(Relabel(adopted.name, label, reason=reason, target=adopted.ref, code="Relabelled"))
-    if (
-        observed.context.policy.mutable_selectors
-        and POD_TEMPLATE_HASH not in adopted.spec.selector.match_labels
-    ):
-        actions.append(
-            Relabel(adopted.name, label, "selector", reason=reason, target=adopted.ref, code="Relabelled")
-        )
+    if not step.finished:
+        return step
+    actions, reason = [], f"all {status.replicas} of its pods have the label"
+    if writes.changed(labels, label):
+        actions.append(writes.relabel(adopted, label, reason))
+    if observed.context.policy.mutable_selectors and POD_TEMPLATE_HASH not in spec.selector.match_labels:
+        actions.append(writes.relabel(adopted, label, reason, "selector"))
     return RelabelResult(actions)

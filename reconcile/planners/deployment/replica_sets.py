@@ -1,104 +1,75 @@
-"""The set for a template that has none yet, and what to do when its name is taken."""
+"""A ReplicaSet's life, apart from its size: making it, keeping it up to date, and pruning it.
 
-from collections.abc import Callable, Collection, Mapping
+Its name ends in a hash of its template, so a create that is sent twice is refused. If something else has that
+name, the Deployment's `collisionCount` goes up, which gives the template another hash.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
-from reconcile.model.actions import Action, Annotate, Create, Delete, Update
+from reconcile import waits
+from reconcile.model.actions import Action
 from reconcile.model.deployment import MAX_REPLICAS, NOT_COPIED, REVISION, Deployment
-from reconcile.model.frozen import NO_LABELS, Document, Json
+from reconcile.model.frozen import Json, Labels
 from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET
 from reconcile.model.objects import Metadata
 from reconcile.model.sets import PodSet, PodSetSpec
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment, SizingResult
+from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment, hashes_tried
+from reconcile.planners.deployment.strategy import SizingResult, size_annotations
+from reconcile.rules import writes
 from reconcile.rules.context import Fault
 from reconcile.rules.explain import FIRST_SET, differing
-from reconcile.rules.metadata import RelabelResult, changed
 from reconcile.rules.ownership import controller_reference
-from reconcile.rules.revisions import spare_while_unfinished
-from reconcile.waits import TemplateAltered
-from reconcile.wire.objects import write_object
+from reconcile.rules.relabel import RelabelResult
+from reconcile.rules.revisions import beyond_limit, beyond_limit_while_unfinished
+from reconcile.rules.scaling import Target
+from reconcile.rules.stable import as_annotations
+from reconcile.waits import Wait
 from reconcile.wire.templates.digest import digest
 from reconcile.wire.templates.equality import differences
 from reconcile.wire.templates.stored import stored_template
 
-_STATE_PREFIXES = ("kopf.zalando.org", "kopf.dev", "kapp.k14s.io", "objectset.rio.cattle.io")
-_STATE_NAMES = ("last-applied", "last-handled", "tracking-id")
+# Annotations in which tools keep their state of a resource. On a set, they would take it for the set's.
+_TOOL_PREFIXES = ("kopf.zalando.org", "kopf.dev", "kapp.k14s.io", "objectset.rio.cattle.io")
+_TOOL_NAMES = ("last-applied", "last-handled", "tracking-id")
 _MOST_ATTEMPTS = 3
-# How many collision counts back to look for earlier attempts.
-_ATTEMPTS_REMEMBERED = 10
 
 
-def copied_annotations(deployment: Deployment) -> dict[str, str]:
-    annotations = deployment.metadata.annotations
-    copied = {key: value for key, value in annotations.items() if key not in NOT_COPIED}
-    if copied and deployment.kind != DEPLOYMENT:
-        return {key: value for key, value in copied.items() if not is_tools_state(key, annotations)}
-    return copied
-
-
-def is_tools_state(key: str, annotations: Mapping[str, str]) -> bool:
-    """Whether a tool keeps its state of the workload there.
-
-    On a set, it would take that for its state of the set.
-    """
-    prefix, _, name = key.rpartition("/")
-    # kopf marks any other prefix that it is told to use.
-    return (
-        prefix.endswith(_STATE_PREFIXES)
-        or name.startswith(_STATE_NAMES)
-        or f"{prefix}/kopf-managed" in annotations
-    )
-
-
-def hashes_tried(deployment: Deployment, stored: Json) -> list[str]:
-    """The hashes that this template has had, the latest first."""
-    count = deployment.status.collision_count or 0
-    return [
-        digest(stored, earlier) for earlier in range(count, max(-1, count - _ATTEMPTS_REMEMBERED - 1), -1)
-    ]
-
-
-def make_set(
-    observed: ObservedDeployment,
-    relabelling: RelabelResult,
-    sized: Callable[[], tuple[int, str]],
-    clear: Callable[[], SizingResult | None] = lambda: None,
-) -> SizingResult:
-    """The step that creates the template's set, or what must happen first."""
+def obstacle_to_new_set(observed: ObservedDeployment, relabelling: RelabelResult) -> SizingResult | None:
     if observed.context.policy.mutable_selectors and not relabelling.finished:
-        return SizingResult(rolling=True)
+        return SizingResult(
+            is_rolling=True
+        )  # An adopted set's selector is still wide enough for the new pods.
+    # This also refuses a bad template, before any old pod has made way for it.
+    altered = _altered_attempts(observed, stored_template(observed.deployment))
+    return SizingResult(waiting=[altered], is_rolling=True) if altered else None
+
+
+def create_set(observed: ObservedDeployment, target: Target) -> SizingResult:
     stored = stored_template(observed.deployment)
-    if altered := _altered_attempts(observed, stored):
-        return SizingResult(waiting=[altered], rolling=True)
-    if clearing := clear():
-        return clearing
-    size, why = sized()
-    created = _new_set(observed, stored, size)
+    created = _new_set(observed, digest(stored, observed.deployment.status.collision_count or 0), target.size)
     if _collides(observed, created):
         return SizingResult(collision=created.name)
-    return SizingResult([_create(observed, created, stored, why)], rolling=True, created=created)
+    previous = max(observed.old, key=REVISIONS.order, default=None)
+    changes = tuple(differences(stored_template(previous), stored)) if previous else ()
+    cause = differing(previous.name, changes) if previous else FIRST_SET
+    create = writes.create_set(created, f"{cause}; {target.reason}", changes)
+    return SizingResult([create], is_rolling=True, created=created)
 
 
-def _new_set(observed: ObservedDeployment, stored: Json, size: int) -> PodSet:
+def _new_set(observed: ObservedDeployment, template_hash: str, size: int) -> PodSet:
     deployment, spec = observed.deployment, observed.deployment.spec
-    template_hash = digest(stored, deployment.status.collision_count or 0)
     template = spec.template.labelled({POD_TEMPLATE_HASH: template_hash})
-    revision = {REVISION: str(REVISIONS.after(observed.old))}
+    annotations = _copied_annotations(deployment) | {REVISION: str(REVISIONS.after(observed.old))}
+    annotations |= size_annotations(observed.limits) | as_annotations(observed.record)
     return PodSet(
         kind=REPLICA_SET,
         metadata=Metadata(
             name=_name(deployment, template_hash),
             namespace=deployment.metadata.namespace,
             labels=template.metadata.labels,
-            annotations=NO_LABELS.updated(
-                {
-                    **copied_annotations(deployment),
-                    **revision,
-                    **observed.size_annotations,
-                    **observed.holding.notes,
-                }
-            ),
+            annotations=Labels(annotations),
             owner_references=(controller_reference(deployment),),
         ),
         spec=PodSetSpec(
@@ -110,19 +81,9 @@ def _new_set(observed: ObservedDeployment, stored: Json, size: int) -> PodSet:
     )
 
 
-def _create(observed: ObservedDeployment, created: PodSet, stored: Json, why_this_size: str) -> Create:
-    previous = max(observed.old, key=lambda each: REVISIONS.of(each) or 0, default=None)
-    changes = tuple(differences(stored_template(previous), stored)) if previous else ()
-    cause = differing(previous.name, changes) if previous else FIRST_SET
-    return Create(
-        created.name,
-        created.size,
-        manifest=Document(write_object(created)),
-        changes=changes,
-        reason=f"{cause}; {why_this_size}",
-        target=created.ref,
-        code="SetCreated",
-    )
+def _name(deployment: Deployment, template_hash: str) -> str:
+    # A dot may not come right before a dash.
+    return f"{deployment.name[: 252 - len(template_hash)].rstrip('.')}-{template_hash}"
 
 
 def _collides(observed: ObservedDeployment, created: PodSet) -> bool:
@@ -133,104 +94,104 @@ def _collides(observed: ObservedDeployment, created: PodSet) -> bool:
     return observed.context.policy.relabel and created.metadata.labels[POD_TEMPLATE_HASH] in hashes
 
 
-def _altered_attempts(observed: ObservedDeployment, stored: Json) -> TemplateAltered | None:
+def _altered_attempts(observed: ObservedDeployment, stored: Json) -> Wait | None:
     """The sets already made for this template, once there are too many of them for chance.
 
     A webhook that alters every new set makes each look like a hash collision, and upstream never stops.
     """
-    deployment, count = observed.deployment, observed.deployment.status.collision_count or 0
-    if count < _MOST_ATTEMPTS - 1 or observed.context.reproduces(Fault.ENDLESS_SETS):
+    deployment, context = observed.deployment, observed.context
+    collisions = deployment.status.collision_count or 0
+    if collisions < _MOST_ATTEMPTS - 1 or context.reproduces(Fault.ENDLESS_SETS):
         return None
     attempts = []
     for template_hash in reversed(hashes_tried(deployment, stored)):
         name = _name(deployment, template_hash)
-        namesake = observed.context.index.get(PodSet, REPLICA_SET, deployment.metadata.namespace, name)
-        # One whose labels were altered too has since been released.
-        if namesake and (
-            namesake in observed.sets
-            or (MAX_REPLICAS in namesake.metadata.annotations and not namesake.metadata.controller)
-        ):
-            attempts.append(namesake)
+        if namesake := context.index.get(PodSet, REPLICA_SET, deployment.metadata.namespace, name):
+            # One whose labels were altered too has since been released.
+            was_released = MAX_REPLICAS in namesake.metadata.annotations and not namesake.metadata.controller
+            if was_released or namesake in observed.sets:
+                attempts.append(namesake)
     if len(attempts) < _MOST_ATTEMPTS:
         return None
     fields = tuple(each.path for each in differences(stored, stored_template(attempts[-1])))
-    return TemplateAltered(tuple(each.name for each in attempts), fields or ("metadata.labels",))
+    return waits.TemplateAltered(tuple(each.name for each in attempts), fields or ("metadata.labels",))
 
 
-def _name(deployment: Deployment, template_hash: str) -> str:
-    # A dot may not come right before a dash.
-    return f"{deployment.name[: 252 - len(template_hash)].rstrip('.')}-{template_hash}"
-
-
-def refresh(observed: ObservedDeployment) -> list[Action]:
+def refresh_current(observed: ObservedDeployment) -> list[Action]:
+    """What the current set takes from the Deployment in place: annotations and `minReadySeconds`."""
     if (current := observed.current) is None:
         return []
     actions: list[Action] = []
-    raised = REVISIONS.raising(current, observed.old)
+    copied = _copied_annotations(observed.deployment)
+    revision = REVISIONS.raising(current, observed.old)
     # In the same write as the revision, since a set with the one and not the other would be its own stable.
-    recorded = changed(current.metadata.annotations, observed.holding.notes) if observed.holding.notes else {}
-    if (
-        changes := changed(current.metadata.annotations, copied_annotations(observed.deployment))
-        | raised
-        | recorded
-    ):
-        reason = (
-            f"it is current, as revision {raised[REVISION]}"
-            if raised
-            else "it records its stable set and its hold"
-            if recorded
-            else "the workload's annotations changed"
-        )
-        actions.append(
-            Annotate(current.name, changes, reason=reason, target=current.ref, code="SetRefreshed")
-        )
+    record = writes.changed(current.metadata.annotations, as_annotations(observed.record))
+    if copied or revision or record:
+        reason = "it records its stable set and its hold" if record else "the workload's annotations changed"
+        if revision:
+            reason = f"it is current, as revision {revision[REVISION]}"
+        actions += writes.annotate(current, {**copied, **revision, **record}, reason, "SetRefreshed")
     if (seconds := observed.deployment.spec.min_ready_seconds) != current.spec.min_ready_seconds:
         patch = {"spec": {"minReadySeconds": seconds}}
-        actions.append(
-            Update(
-                current.name,
-                patch,
-                reason=f"minReadySeconds is {seconds}",
-                target=current.ref,
-                code="SetRefreshed",
-            )
-        )
+        actions.append(writes.update(current, patch, f"minReadySeconds is {seconds}", "SetRefreshed"))
     return actions
 
 
+def _copied_annotations(deployment: Deployment) -> dict[str, str]:
+    annotations = deployment.metadata.annotations
+    return {key: value for key, value in annotations.items() if is_copied(key, deployment)}
+
+
+def is_copied(key: str, deployment: Deployment) -> bool:
+    """Whether an annotation passes from the workload to its set, and back again in an undo."""
+    if key in NOT_COPIED:
+        return False
+    if deployment.kind == DEPLOYMENT:
+        return True
+    prefix, _, name = key.rpartition("/")
+    # kopf marks any other prefix that it is told to use.
+    is_kopfs = f"{prefix}/kopf-managed" in deployment.metadata.annotations
+    return not (is_kopfs or prefix.endswith(_TOOL_PREFIXES) or name.startswith(_TOOL_NAMES))
+
+
 def prune(
-    observed: ObservedDeployment,
-    step: SizingResult,
-    written: Collection[Action],
-    in_use: Collection[str] = (),
+    observed: ObservedDeployment, written: Iterable[Action], in_use: Iterable[str] = ()
 ) -> list[Action]:
-    """Delete the empty sets beyond the history limit, except any that this pass has written to."""
-    limit = observed.deployment.spec.revision_history_limit
-    if len(observed.old) <= limit or not (step.prunes or _prunes_unfinished(observed, step)):
+    """Delete the empty sets beyond the history limit. One that this plan writes to waits for the next."""
+    return _delete_empty(observed, beyond_limit, {*in_use, *(action.name for action in written)})
+
+
+def prune_unfinished(
+    observed: ObservedDeployment, written: Iterable[Action], in_use: Iterable[str] = ()
+) -> list[Action]:
+    """The same in mid-rollout, so that a series of bad releases does not pile sets up."""
+    # With no current set, the old ones may be the evidence that new sets are being altered.
+    if observed.current is None or observed.context.reproduces(Fault.UNBOUNDED_HISTORY):
         return []
-    spared = {*in_use, *(action.name for action in written)}
+    return _delete_empty(observed, beyond_limit_while_unfinished, {*in_use, *(each.name for each in written)})
+
+
+def _delete_empty(
+    observed: ObservedDeployment,
+    surplus_of: Callable[[list[PodSet], int], Sequence[PodSet]],
+    spared: set[str],
+) -> list[Action]:
+    limit = observed.deployment.spec.revision_history_limit
+    if len(observed.old) <= limit:
+        return []
     if observed.context.policy.auto_rollback and (fallback := observed.last_completed):
         spared.add(fallback.name)
-    if observed.hold:
-        spared.add(observed.hold.stable.name)
+    if observed.split:
+        spared.add(observed.split.stable.name)
     history = _by_revision([each for each in observed.old if not each.metadata.deletion_timestamp])
-    reason = f"it is empty, and beyond the history limit of {limit}"
-    return [
-        Delete(each.name, reason=reason, target=each.ref, code="SetPruned")
-        for each in (
-            history[: max(0, len(history) - limit)] if step.prunes else spare_while_unfinished(history, limit)
-        )
-        if not (each.size or each.status.replicas or each.lagging or each.name in spared)
+    empty = [
+        each for each in surplus_of(history, limit) if not (each.size or each.status.replicas or each.lagging)
     ]
-
-
-def _prunes_unfinished(observed: ObservedDeployment, step: SizingResult) -> bool:
-    # Sets that were altered are the evidence that stops more being made.
-    is_under_way = step.rolling and observed.current is not None and not step.created
-    return is_under_way and not observed.context.reproduces(Fault.UNBOUNDED_HISTORY)
+    reason = f"it is empty, and beyond the history limit of {limit}"
+    return [writes.delete(each, reason, "SetPruned") for each in empty if each.name not in spared]
 
 
 def _by_revision(oldest_first: list[PodSet]) -> list[PodSet]:
     """A set whose revision does not parse stays where its age puts it, and no other is sorted past it."""
     runs = groupby(oldest_first, key=lambda each: REVISIONS.of(each) is None)
-    return [each for _, run in runs for each in sorted(run, key=lambda each: REVISIONS.of(each) or 0)]
+    return [each for _, run in runs for each in sorted(run, key=REVISIONS.order)]

@@ -1,4 +1,8 @@
-"""Following a change of `spec.replicas` without moving the rollout on."""
+"""Following a change of `spec.replicas` without moving the rollout on.
+
+One active set simply takes the new count. Several keep their proportions, so that scaling up does not give
+every new pod to a version that has yet to prove itself.
+"""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -7,105 +11,102 @@ from reconcile.model.actions import Action
 from reconcile.model.deployment import DESIRED_REPLICAS, MAX_REPLICAS
 from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
+from reconcile.planners.deployment.strategy import scale_sets
 from reconcile.rules.context import Fault
-from reconcile.rules.metadata import recorded_count
-from reconcile.rules.scaling import keeping_floor, sole_set, without_needless_growth
+from reconcile.rules.scaling import Target, keeping_floor, sole_set, without_needless_growth
 from reconcile.rules.stable import named, record_of
+from reconcile.wire.annotations import recorded_count
 
-Sizes: TypeAlias = dict[str, int]
-
+_Sizes: TypeAlias = dict[str, int]
 # Kubernetes supports no more pods than this, so a larger surge can only mean "no limit".
 _UNLIMITED_SURGE = 150_000
 
 
-def resize(observed: ObservedDeployment, may_grow: Callable[[list[PodSet]], bool]) -> list[Action]:
-    replicas = observed.budget.replicas
-    active = [each for each in observed.sets if each.size]
-    in_proportion = False
-    if only := sole_set(observed.sets, observed.current):
-        if not only.size and only is not observed.current and (record := record_of(only, REVISIONS)):
-            only = (
-                named(observed.sets, record.stable) or only
-            )  # A canary that was left behind has proved nothing.
-        sizes, why = {only.name: replicas}, f"it is the one set to run, and {replicas} are asked for"
-    elif _is_saturated(observed):
-        sizes, why = {each.name: 0 for each in observed.old}, f"the current set has all {replicas} available"
-    elif not (active and observed.strategy.overlaps):
-        sizes, why = {}, ""
+def follow_replicas(
+    observed: ObservedDeployment, may_grow: Callable[[ObservedDeployment, list[PodSet]], bool]
+) -> list[Action]:
+    replicas, active = observed.limits.replicas, [each for each in observed.sets if each.size]
+    # Upstream records the new count only in a proportional step, and elsewhere can stay "rescaled" for ever.
+    records_size = observed.was_rescaled and not observed.context.reproduces(Fault.STALE_DESIRED_REPLICAS)
+    if only := _set_to_run(observed):
+        sizes, reason = {only.name: replicas}, f"it is the one set to run, and {replicas} are asked for"
+    elif _is_saturated(observed.current, replicas):
+        sizes = {each.name: 0 for each in observed.old}
+        reason = f"the current set has all {replicas} available"
+    elif active and not observed.is_recreate:
+        sizes, reason = _shared_out(observed, active)
+        records_size = True
     else:
-        sizes, why = _shared_out(observed, active)
-        in_proportion = True
+        sizes, reason = {}, ""
+
     growing = [each for each in observed.sets if sizes.get(each.name, 0) > each.size]
-    if growing and not may_grow(growing):
+    if growing and not may_grow(observed, growing):
         return []
-    # Upstream records the new size only in a proportional step, and elsewhere can stay "rescaled" for ever.
-    records_size = in_proportion or (
-        not observed.context.reproduces(Fault.STALE_DESIRED_REPLICAS) and observed.was_rescaled
-    )
-    sizes = _within_room(observed, sizes)
+    if observed.context.policy.count_terminating:
+        sizes |= _within_room(growing, sizes, observed.surge_room)
     moving = [each for each in observed.sets if sizes.get(each.name, each.size) != each.size]
     shrinking_first = sorted(moving, key=lambda each: sizes[each.name] > each.size)
-    return observed.size_to(
-        {each.name: (sizes[each.name], why) for each in shrinking_first}, records_size=records_size
-    )
+    targets = {each.name: Target(sizes[each.name], reason) for each in shrinking_first}
+    return scale_sets(observed, targets, records_size=records_size)
 
 
-def _is_saturated(observed: ObservedDeployment) -> bool:
-    current = observed.current
-    return current is not None and (
-        observed.budget.replicas
-        == current.size
-        == current.status.available_replicas
-        == recorded_count(current, DESIRED_REPLICAS)
-    )
+def _set_to_run(observed: ObservedDeployment) -> PodSet | None:
+    only = sole_set(observed.sets, observed.current)
+    if only is None or only.size or only is observed.current:
+        return only
+    # A canary that was left behind has proved nothing, so its stable set runs instead.
+    record = record_of(only, REVISIONS)
+    return (record and named(observed.sets, record.stable)) or only
 
 
-def _shared_out(observed: ObservedDeployment, active: list[PodSet]) -> tuple[Sizes, str]:
-    budget, sizes = observed.budget, _in_proportion(observed, active)
-    why = f"its share of {sum(sizes.values())}, as a rollout in progress is scaled to {budget.replicas}"
+def _is_saturated(current: PodSet | None, replicas: int) -> bool:
+    if current is None or recorded_count(current, DESIRED_REPLICAS) != replicas:
+        return False
+    return current.size == current.status.available_replicas == replicas
+
+
+def _shared_out(observed: ObservedDeployment, active: list[PodSet]) -> tuple[_Sizes, str]:
+    replicas, floor, sizes = observed.limits.replicas, observed.limits.floor, _in_proportion(observed, active)
+    reason = f"its share of {sum(sizes.values())}, as a rollout in progress is scaled to {replicas}"
     if not observed.context.reproduces(Fault.OLD_VERSION_GROWS):
-        sizes = without_needless_growth(
-            observed.sets, observed.current, sizes, budget.replicas, rescaled=observed.was_rescaled
-        )
-    if (
-        not observed.context.reproduces(Fault.SHRINKING_IGNORES_HEALTH)
-        and (safer := keeping_floor(active, sizes, budget.floor)) != sizes
-    ):
-        return safer, f"{why}, shifted to keep the floor of {budget.floor} available"
-    return sizes, why
+        rescaled = observed.was_rescaled
+        sizes = without_needless_growth(observed.sets, observed.current, sizes, replicas, rescaled=rescaled)
+    safer = keeping_floor(active, sizes, floor)
+    if safer == sizes or observed.context.reproduces(Fault.SHRINKING_IGNORES_HEALTH):
+        return sizes, reason
+    return safer, f"{reason}, shifted to keep the floor of {floor} available"
 
 
-def _in_proportion(observed: ObservedDeployment, active: list[PodSet]) -> Sizes:
-    """Scaled from 10 to 15 with a surge of 3, sets of 8 and 5 become 11 and 7."""
-    replicas = observed.budget.replicas
-    cap = observed.budget.cap if replicas else 0
-    left = difference = cap - sum(each.size for each in active)
+def _in_proportion(observed: ObservedDeployment, active: list[PodSet]) -> _Sizes:
+    """Scaled from 10 to 15 with a surge of 3, the cap goes from 13 to 18, and sets of 8 and 5 to 11 and 7."""
+    replicas = observed.limits.replicas
+    if replicas == 0:
+        return {each.name: 0 for each in active}
+    cap = observed.limits.cap
+    left = cap - sum(each.size for each in active)
+    is_growing = left > 0
     # The sort is stable, so among equals the newest grows first and the oldest shrinks first.
-    ordered = sorted(reversed(active) if difference > 0 else active, key=lambda each: -each.size)
+    largest_first = sorted(reversed(active) if is_growing else active, key=lambda each: -each.size)
     sizes = {}
-    for replica_set in ordered:
+    for replica_set in largest_first:
         former_cap = recorded_count(replica_set, MAX_REPLICAS) or observed.deployment.status.replicas
-        share = (
-            (2 * replica_set.size * cap + former_cap) // (2 * former_cap)
-            if former_cap > 0
-            else replica_set.size
-        )
-        move = (share if replicas else 0) - replica_set.size
-        move = 0 if left == 0 else min(move, left) if difference > 0 else max(move, left)
+        move = 0
+        if left and former_cap:
+            share = (2 * replica_set.size * cap + former_cap) // (2 * former_cap)  # Rounded to the nearest.
+            move = min(share - replica_set.size, left) if is_growing else max(share - replica_set.size, left)
         sizes[replica_set.name] = replica_set.size + move
         left -= move
-    sizes[ordered[0].name] = max(0, sizes[ordered[0].name] + left)
+    largest = largest_first[0].name
+    sizes[largest] = max(0, sizes[largest] + left)
     if cap - replicas > _UNLIMITED_SURGE:
         return {name: min(size, replicas) for name, size in sizes.items()}
     return sizes
 
 
-def _within_room(observed: ObservedDeployment, sizes: Sizes) -> Sizes:
-    if not observed.context.policy.count_terminating:
-        return sizes
-    room, limited = observed.room, dict(sizes)
-    for replica_set in observed.sets:
-        if (more := sizes.get(replica_set.name, 0) - replica_set.size) > 0:
-            limited[replica_set.name] = replica_set.size + min(more, room)
-            room -= min(more, room)
+def _within_room(growing: list[PodSet], sizes: _Sizes, room: int) -> _Sizes:
+    limited = {}
+    for replica_set in growing:
+        more = min(sizes[replica_set.name] - replica_set.size, room)
+        limited[replica_set.name] = replica_set.size + more
+        room -= more
     return limited

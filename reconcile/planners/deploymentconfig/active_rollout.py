@@ -1,8 +1,13 @@
-"""One rollout that these plans carry out: what it goes by, all read from the objects."""
+"""One unfinished rollout: its target, its strategy and its clocks, all read from the objects.
+
+It has two clocks. It fails once it has stood still for `timeoutSeconds`, and in any case once it has run for
+`activeDeadlineSeconds`. A hold stops both.
+"""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from reconcile import waits
 from reconcile.model import deploymentconfig as keys
 from reconcile.model.annotations import RolloutRecord
 from reconcile.model.deploymentconfig import ConfigStrategy
@@ -18,15 +23,16 @@ from reconcile.planners.deploymentconfig.observed import (
     read_stamp,
     version_of,
 )
-from reconcile.planners.deploymentconfig.status import PROGRESSING, counters_advanced
+from reconcile.planners.deploymentconfig.status import counters_advanced
 from reconcile.planners.deploymentconfig.triggers import template_changed
-from reconcile.rules.conditions import find
+from reconcile.rules.conditions import PROGRESSING, find
+from reconcile.rules.context import Context
 from reconcile.rules.explain import explain_set
-from reconcile.rules.hold import NO_HOLD, HoldState, inherited_hold, may_have_hold, under_hold
-from reconcile.rules.metadata import recorded_count
+from reconcile.rules.hold import HoldState, inherited_hold, may_have_hold, under_hold
 from reconcile.rules.revisions import Revisions
 from reconcile.rules.stable import record_of
-from reconcile.waits import StatusLagging, Wait
+from reconcile.waits import Wait
+from reconcile.wire.annotations import recorded_count
 from reconcile.wire.converter import unstructure
 
 _VERSIONS = Revisions(keys.VERSION, history_key="")
@@ -35,26 +41,29 @@ _VERSIONS = Revisions(keys.VERSION, history_key="")
 class ActiveRollout(NamedTuple):
     observed: ObservedConfig
     new: PodSet
-    # Every other controller. The source is the one among them that last completed.
+    # Every other rc. The source is the one among them that last completed, and so is being replaced.
     old: list[PodSet]
     source: PodSet | None
     strategy: ConfigStrategy
     target: int
-    # The target that the controller has on record, if that is another.
-    former_target: int | None
+    # Whether the new rc has another target on record.
+    is_rescaled: bool
     # None where its clock starts with this plan: it is new, has been held, or has no start on record.
     started: datetime | None
-    holding: HoldState
+    hold: HoldState
 
     @property
-    def rescaled(self) -> bool:
-        return self.former_target is not None
+    def context(self) -> Context:
+        return self.observed.context
+
+    @property
+    def superseded(self) -> list[PodSet]:
+        """The rcs of versions that failed, or were replaced before."""
+        return [rc for rc in self.old if rc is not self.source]
 
     @property
     def deadline(self) -> datetime:
-        return (self.started or self.observed.context.second) + timedelta(
-            seconds=self.strategy.deadline_seconds
-        )
+        return (self.started or self.context.second) + timedelta(seconds=self.strategy.deadline_seconds)
 
     @property
     def patience(self) -> timedelta:
@@ -66,56 +75,54 @@ class ActiveRollout(NamedTuple):
         progressing = find(self.observed.config.status.conditions, PROGRESSING)
         last_move = progressing.last_update_time if progressing and _clock_runs(self.new) else None
         if counters_advanced(self.observed, self.new):
-            last_move = self.observed.context.second
-        return (
-            max(filter(None, (self.started, last_move)), default=self.observed.context.second) + self.patience
-        )
+            last_move = self.context.second
+        return max(filter(None, (self.started, last_move)), default=self.context.second) + self.patience
 
     def behind(self, *rcs: PodSet | None) -> list[Wait]:
-        """Why no move may be made yet: each waits until the one before has had its effect."""
-        return [
-            wait
-            for each in rcs
-            if each and each.status.replicas != each.size
-            for wait in explain_set(each, self.observed.context)
-            or [StatusLagging(each.name, each.size, each.status.replicas)]
-        ]
+        """Why no move may be made yet: each move waits until the one before has had its effect."""
+        causes: list[Wait] = []
+        for rc in rcs:
+            if rc and rc.status.replicas != rc.size:
+                lagging = waits.StatusLagging(rc.name, rc.size, rc.status.replicas)
+                causes += explain_set(rc, self.context) or [lagging]
+        return causes
 
 
 def rollout_of(observed: ObservedConfig, new: PodSet) -> ActiveRollout:
-    annotations, spec = new.metadata.annotations, observed.config.spec
-    recorded = recorded_count(new, keys.TARGET_REPLICAS)
-    target = spec.replicas if not spec.paused else new.size if recorded is None else recorded
-    old = [each for each in observed.owned if each is not new]
+    recorded, target = recorded_count(new, keys.TARGET_REPLICAS), observed.config.spec.replicas
+    if observed.config.spec.paused:  # It goes on, but follows no change of scale.
+        target = new.size if recorded is None else recorded
+    old = [rc for rc in observed.owned if rc is not new]
     source = last_complete(old)
     return ActiveRollout(
         observed,
         new,
         old,
-        source=source,
-        holding=_holding(observed, new, source, target, recorded),
+        source,
+        hold=_hold_state(observed, new, source, target, recorded),
         strategy=_strategy_of(observed, new),
         target=target,
-        former_target=None if recorded == target else recorded,
-        started=read_stamp(annotations.get(keys.STARTED_AT, "")) if _clock_runs(new) else None,
+        is_rescaled=recorded not in (None, target),
+        started=read_stamp(new.metadata.annotations.get(keys.STARTED_AT, "")) if _clock_runs(new) else None,
     )
 
 
-def _holding(
+def _hold_state(
     observed: ObservedConfig, new: PodSet, source: PodSet | None, target: int, sized_for: int | None
 ) -> HoldState:
-    """The stable set needs no choosing: a controller's phase says whether it completed."""
+    """The stable set needs no choosing: an rc's phase says whether it completed."""
     policy, old = observed.context.policy, observed.owned[:-1]
     if source is None or not may_have_hold(policy, new):
-        return NO_HOLD
+        return HoldState()
     if (record := record_of(new, _VERSIONS)) is None:
         hold_at = inherited_hold(old, _VERSIONS)
-        done = _is_return(new, old) or (hold_at is None and not any(each.size for each in old))
+        has_nothing_to_keep = hold_at is None and not any(rc.size for rc in old)
+        done = _is_rollback(new, old) or has_nothing_to_keep
         record = RolloutRecord(revision=version_of(new), stable=source.name, done=done, hold_at=hold_at)
     return under_hold(policy, target, new, source, record, sized_for)
 
 
-def _is_return(new: PodSet, old: list[PodSet]) -> bool:
+def _is_rollback(new: PodSet, old: list[PodSet]) -> bool:
     """Whether it goes back to a template that once completed, and does not merely repeat the last one."""
     made_from = encoded_config(new)
     if made_from is None or not template_changed(made_from, old[-1]):

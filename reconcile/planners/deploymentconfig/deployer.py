@@ -1,19 +1,25 @@
-"""What becomes of unfinished controllers: each is cancelled, followed or carried out."""
+"""What becomes of an unfinished ReplicationController: it is cancelled, followed or carried out.
 
-from datetime import timedelta
+A strategy with a program of its own needs a deployer pod. That pod does the scaling, and these plans only
+start it and copy its phase to the rc. Any other rollout is carried out by the plans themselves, in
+`phases.py`.
+"""
+
+from datetime import datetime, timedelta
 
 from reconcile import waits
 from reconcile.model import deploymentconfig as keys
-from reconcile.model.actions import Action, Adopt, Delete
+from reconcile.model.actions import Action, Adopt
 from reconcile.model.pods import Pod
 from reconcile.model.sets import PodSet
 from reconcile.planners.deploymentconfig.active_rollout import ActiveRollout, rollout_of
-from reconcile.planners.deploymentconfig.hooks import deployer_pod, pod_name
+from reconcile.planners.deploymentconfig.hooks import deployer_pod
 from reconcile.planners.deploymentconfig.observed import (
     COMPLETE,
     FAILED,
     PENDING,
     RUNNING,
+    AnnotationChanges,
     ObservedConfig,
     Work,
     is_cancelled,
@@ -22,28 +28,16 @@ from reconcile.planners.deploymentconfig.observed import (
     read_stamp,
     write_stamp,
 )
-from reconcile.planners.deploymentconfig.phases import Notes, carry_out, fail
+from reconcile.planners.deploymentconfig.phases import carry_out, fail
+from reconcile.rules import writes
 from reconcile.rules.conditions import just_after
 from reconcile.rules.explain import troubles
-from reconcile.rules.metadata import annotate
 from reconcile.rules.ownership import reference_to
 
-SUPERSEDED = "newer deployment was found running"
-
-
-def cancel(rc: PodSet, why: str) -> list[Action]:
-    return annotate(rc, {keys.CANCELLED: "true", keys.STATUS_REASON: why}, why, code="RolloutCancelled")
-
-
-def wind_down(observed: ObservedConfig, rcs: list[PodSet]) -> list[Action]:
-    """Cancel these unfinished controllers, and finish those that are cancelled already."""
-    actions = []
-    for rc in rcs:
-        if not is_cancelled(rc):
-            actions += cancel(rc, SUPERSEDED)
-        elif _is_ours_to_drive(observed, rc):
-            actions += _finish_cancelled(observed, rc)
-    return actions
+_SUPERSEDED = "newer deployment was found running"
+_PHASES = {"Running": RUNNING, "Succeeded": COMPLETE, "Failed": FAILED}
+# How long a deployer pod may be missing from the caller's view before it counts as gone.
+_POD_MAY_LAG = timedelta(minutes=3)
 
 
 def drive_latest(observed: ObservedConfig) -> Work:
@@ -55,10 +49,11 @@ def drive_latest(observed: ObservedConfig) -> Work:
     if not _is_ours_to_drive(observed, latest):
         return Work(waiting=[waits.DeployerRunning(latest.name, phase_of(latest))])
     rollout = rollout_of(observed, latest)
-    deployer = observed.pod_named(pod_name(latest, "deploy"))
-    if deployer or rollout.strategy.runs_own_program:
-        return follow_deployer(rollout, deployer)
-    return carry_out(rollout)
+    if pod := observed.rollout_pod(latest, "deploy"):
+        return _follow(rollout, pod)
+    if not rollout.strategy.runs_own_program:
+        return carry_out(rollout)
+    return _miss_pod(rollout) if _has_started(latest) else _start_pod(rollout)
 
 
 def unholdable_strategy(observed: ObservedConfig) -> str | None:
@@ -67,11 +62,8 @@ def unholdable_strategy(observed: ObservedConfig) -> str | None:
     if latest is None or is_finished(latest) or is_cancelled(latest):
         return None
     strategy = rollout_of(observed, latest).strategy
-    if (
-        not _is_ours_to_drive(observed, latest)
-        or strategy.runs_own_program
-        or observed.pod_named(pod_name(latest, "deploy"))
-    ):
+    needs_pod = strategy.runs_own_program or not _is_ours_to_drive(observed, latest)
+    if needs_pod or observed.rollout_pod(latest, "deploy"):
         return "left to a deployer"
     return None if strategy.rolling else "Recreate"
 
@@ -80,61 +72,44 @@ def _is_ours_to_drive(observed: ObservedConfig, rc: PodSet) -> bool:
     return observed.drives_rollouts and keys.LEFT_TO_OTHERS not in rc.metadata.annotations
 
 
+def _has_started(rc: PodSet) -> bool:
+    return phase_of(rc) in (PENDING, RUNNING)
+
+
+def mark_cancelled(rc: PodSet, reason: str) -> list[Action]:
+    return writes.annotate(
+        rc, {keys.CANCELLED: "true", keys.STATUS_REASON: reason}, reason, "RolloutCancelled"
+    )
+
+
+def wind_down(observed: ObservedConfig, unfinished: list[PodSet]) -> list[Action]:
+    """Cancel these rollouts, and finish those that are cancelled already."""
+    actions = []
+    for rc in unfinished:
+        if not is_cancelled(rc):
+            actions += mark_cancelled(rc, _SUPERSEDED)
+        elif _is_ours_to_drive(observed, rc):
+            actions += _finish_cancelled(observed, rc)
+    return actions
+
+
 def _finish_cancelled(observed: ObservedConfig, rc: PodSet) -> list[Action]:
-    deployer = observed.pod_named(pod_name(rc, "deploy"))
-    if deployer and deployer.status.phase == "Succeeded":
-        return copy_phase(observed, rc, deployer)
+    """It counts as failed only once its pods are gone, since a deployer pod would go on scaling."""
+    deployer = observed.rollout_pod(rc, "deploy")
+    if deployer and deployer.status.phase == "Succeeded":  # The cancellation came too late.
+        return _copy_phase(rc, deployer, observed.context.now)
     pods, reason = observed.rollout_pods(rc), f"the rollout of {rc.name} was cancelled"
     if not pods:
-        return annotate(rc, {keys.PHASE: FAILED, keys.HELD: None}, reason, code="RolloutCancelled")
+        return writes.annotate(rc, {keys.PHASE: FAILED, keys.HELD: None}, reason, "RolloutCancelled")
     return [
-        Delete(pod.name, reason=reason, target=pod.ref, code="RolloutCancelled")
-        for pod in pods
-        if not pod.metadata.deletion_timestamp
+        writes.delete(pod, reason, "RolloutCancelled") for pod in pods if not pod.metadata.deletion_timestamp
     ]
 
 
-_PHASES = {"Running": RUNNING, "Succeeded": COMPLETE, "Failed": FAILED}
-# How long a deployer pod may be missing from the caller's view before it counts as gone.
-_POD_MAY_LAG = timedelta(minutes=3)
-
-
-def follow_deployer(rollout: ActiveRollout, pod: Pod | None) -> Work:
-    new = rollout.new
-    has_started = phase_of(new) in (PENDING, RUNNING)
-    if pod is None:
-        return _missing_pod(rollout) if has_started else _start(rollout)
-    if not has_started and pod.metadata.annotations.get(keys.DEPLOYMENT_NAME) != new.name:
-        return fail(rollout, "unrelated pod with the same name as this deployment is already running")
-    actions = [*_own_rollout_pods(rollout.observed, new), *copy_phase(rollout.observed, new, pod)]
-    waiting = [] if pod.status.ended else [waits.DeployerRunning(new.name, phase_of(new)), *troubles([pod])]
-    return Work(actions, waiting)
-
-
-def copy_phase(observed: ObservedConfig, rc: PodSet, pod: Pod) -> list[Action]:
-    phase = _PHASES.get(pod.status.phase, PENDING)
-    if phase_of(rc) == phase or (phase, phase_of(rc)) == (PENDING, RUNNING):
-        return []
-    times = {
-        keys.CREATED_AT: pod.metadata.creation_timestamp,
-        keys.STARTED_AT: pod.status.start_time,
-        keys.COMPLETED_AT: observed.context.now if pod.status.ended else None,
-    }
-    changes: Notes = {keys.PHASE: phase, keys.DEPLOYER_NAME: pod.name}
-    changes |= {key: write_stamp(time) for key, time in times.items() if time}
-    if phase == COMPLETE:
-        target = rc.metadata.annotations.get(keys.TARGET_REPLICAS, "")
-        changes |= {keys.FINAL_REPLICAS: target, keys.TARGET_REPLICAS: None}
-    return annotate(
-        rc, changes, f"its deployer pod is {pod.status.phase or PENDING}", code="ProgressRecorded"
-    )
-
-
-def _start(rollout: ActiveRollout) -> Work:
-    new, context, custom = rollout.new, rollout.observed.context, rollout.strategy.custom_params
-    patience = (
-        timedelta(seconds=keys.DEFAULT_TIMEOUT) if rollout.strategy.type == "Custom" else rollout.patience
-    )
+def _start_pod(rollout: ActiveRollout) -> Work:
+    new, context, custom = rollout.new, rollout.context, rollout.strategy.custom_params
+    is_custom = rollout.strategy.type == "Custom"
+    patience = timedelta(seconds=keys.DEFAULT_TIMEOUT) if is_custom else rollout.patience
     timeout = (new.metadata.creation_timestamp or context.now) + patience
     if context.now > timeout:
         return fail(rollout, "unable to create deployer pod")
@@ -147,20 +122,45 @@ def _start(rollout: ActiveRollout) -> Work:
         keys.DEPLOYER_NAME: create.name,
         keys.CREATED_AT: write_stamp(context.now),
     }
-    return Work(
-        [create, *annotate(new, changes, "its deployer pod is made", code="ProgressRecorded")],
-        [waits.DeployerRunning(new.name, PENDING)],
-    )
+    recording = writes.annotate(new, changes, "its deployer pod is made", "ProgressRecorded")
+    return Work([create, *recording], [waits.DeployerRunning(new.name, PENDING)])
 
 
-def _missing_pod(rollout: ActiveRollout) -> Work:
+def _miss_pod(rollout: ActiveRollout) -> Work:
     new = rollout.new
     made = read_stamp(new.metadata.annotations.get(keys.CREATED_AT, "")) or new.metadata.creation_timestamp
-    if phase_of(new) == PENDING and made and rollout.observed.context.now <= made + _POD_MAY_LAG:
-        return Work(
-            waiting=[waits.DeployerRunning(new.name, PENDING)], wake_at=just_after(made + _POD_MAY_LAG)
-        )
+    if phase_of(new) == PENDING and made and rollout.context.now <= made + _POD_MAY_LAG:
+        return Work([], [waits.DeployerRunning(new.name, PENDING)], just_after(made + _POD_MAY_LAG))
     return fail(rollout, "deployer pod no longer exists")
+
+
+def _follow(rollout: ActiveRollout, pod: Pod) -> Work:
+    new = rollout.new
+    if not _has_started(new) and pod.metadata.annotations.get(keys.DEPLOYMENT_NAME) != new.name:
+        return fail(rollout, "unrelated pod with the same name as this deployment is already running")
+    actions = [*_own_rollout_pods(rollout.observed, new), *_copy_phase(new, pod, rollout.context.now)]
+    waiting = [] if pod.status.ended else [waits.DeployerRunning(new.name, phase_of(new)), *troubles([pod])]
+    return Work(actions, waiting)
+
+
+def _copy_phase(rc: PodSet, pod: Pod, now: datetime) -> list[Action]:
+    phase = _PHASES.get(pod.status.phase, PENDING)
+    would_go_back = phase == PENDING and phase_of(rc) == RUNNING
+    if phase == phase_of(rc) or would_go_back:
+        return []
+    times = {
+        keys.CREATED_AT: pod.metadata.creation_timestamp,
+        keys.STARTED_AT: pod.status.start_time,
+        keys.COMPLETED_AT: now if pod.status.ended else None,
+    }
+    changes: AnnotationChanges = {keys.PHASE: phase, keys.DEPLOYER_NAME: pod.name}
+    changes |= {key: write_stamp(time) for key, time in times.items() if time}
+    if phase == COMPLETE:
+        target = rc.metadata.annotations.get(keys.TARGET_REPLICAS, "")
+        changes |= {keys.FINAL_REPLICAS: target, keys.TARGET_REPLICAS: None}
+    return writes.annotate(
+        rc, changes, f"its deployer pod is {pod.status.phase or PENDING}", "ProgressRecorded"
+    )
 
 
 def _own_rollout_pods(observed: ObservedConfig, rc: PodSet) -> list[Action]:

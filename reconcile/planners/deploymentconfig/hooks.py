@@ -1,7 +1,8 @@
-"""Pre, mid and post hooks.
+"""The pre, mid and post hooks, and the pods that a rollout runs beside the workload's own.
 
-An `execNewPod` hook is a pod, and its stage lasts until the pod has ended. A `tagImages` hook runs no pod:
-the plan updates the tags itself, before it moves on.
+An `execNewPod` hook is a pod, and its phase lasts until the pod has ended. A `tagImages` hook runs no pod:
+the plan updates the tags itself, before it moves on. Hook and deployer pods look as OpenShift's do, so that
+`oc` finds them.
 """
 
 import re
@@ -17,9 +18,9 @@ from reconcile.model.frozen import Document, Json
 from reconcile.model.imagestream import ImageStream
 from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POD
 from reconcile.model.objects import Ref
-from reconcile.model.sets import PodSet
 from reconcile.model.templates import all_containers
 from reconcile.planners.deploymentconfig.active_rollout import ActiveRollout
+from reconcile.planners.deploymentconfig.observed import pod_name
 from reconcile.rules.context import Fault
 from reconcile.rules.explain import troubles
 from reconcile.rules.ownership import reference_to
@@ -31,15 +32,15 @@ _TAG = re.compile(r"[a-z0-9][a-z0-9-]{0,62}/[a-z0-9][a-z0-9._-]{0,119}:\w[\w.-]{
 
 
 class PhaseResult(NamedTuple):
-    """What one stage of a rollout asks for, and whether the next may follow in the same plan."""
+    """What one phase of a rollout asks for, and whether the next may follow in the same plan."""
 
     actions: Sequence[Action] = ()
     waiting: Sequence[Wait] = ()
-    over: bool = False
+    is_over: bool = False
     failure: str | None = None
 
 
-OVER = PhaseResult(over=True)
+OVER = PhaseResult(is_over=True)
 
 
 def run_hook(rollout: ActiveRollout, stage: str) -> PhaseResult:
@@ -48,21 +49,17 @@ def run_hook(rollout: ActiveRollout, stage: str) -> PhaseResult:
         return OVER
     if (run := hook.exec_new_pod) is None:
         return _tag_images(rollout, stage, hook)
-    name = pod_name(rollout.new, f"hook-{stage}")
-    running = waits.HookRunning(stage, name)
-    pod = rollout.observed.pod_named(name)
+    running = waits.HookRunning(stage, pod_name(rollout.new, f"hook-{stage}"))
+    pod = rollout.observed.rollout_pod(rollout.new, f"hook-{stage}")
     if pod is None:
-        create = hook_pod(rollout, stage, run, retries=hook.failure_policy == "Retry")
-        return (
-            PhaseResult([create], [running])
-            if create
-            else _failed(hook, stage, f"there is no container {run.container_name}")
-        )
+        if create := _hook_pod(rollout, stage, run, retries=hook.failure_policy == "Retry"):
+            return PhaseResult([create], [running])
+        return _failed(hook, stage, f"there is no container {run.container_name}")
     if pod.status.phase == "Succeeded":
         return OVER
     # One that is being deleted has not failed by itself. It runs again once it is gone.
     if pod.status.phase == "Failed" and not pod.metadata.deletion_timestamp:
-        return _failed(hook, stage, f"pod {name} failed")
+        return _failed(hook, stage, f"pod {pod.name} failed")
     return PhaseResult(waiting=[running, *troubles([pod])])
 
 
@@ -71,79 +68,55 @@ def _failed(hook: Hook, stage: str, why: str) -> PhaseResult:
 
 
 def _tag_images(rollout: ActiveRollout, stage: str, hook: Hook) -> PhaseResult:
-    images = {
-        each.get("name"): each.get("image") for each in all_containers(rollout.new.spec.template.spec.thaw())
-    }
-    actions: list[Action] = []
-    failures = []
+    containers = all_containers(rollout.new.spec.template.spec.thaw())
+    images = {each.get("name"): each.get("image") for each in containers}
+    actions, failures = [], []
     for tag in hook.tag_images:
         stream, _, tag_name = tag.to.name.partition(":")
-        target = Ref(
-            IMAGE_STREAM_TAG,
-            tag.to.namespace or rollout.new.metadata.namespace,
-            f"{stream}:{tag_name or 'latest'}",
-        )
-        if not (image := images.get(tag.container_name)):
+        namespace = tag.to.namespace or rollout.new.metadata.namespace
+        name = f"{stream}:{tag_name or 'latest'}"
+        target, image = Ref(IMAGE_STREAM_TAG, namespace, name), images.get(tag.container_name)
+        if not image:
             failures.append(f"there is no container {tag.container_name}")
-        elif not _TAG.fullmatch(
-            f"{target.namespace}/{target.name}"
-        ):  # A config can hold one that no server would take.
-            failures.append(f"{shown(tag.to.name)} in {shown(target.namespace)} cannot be a tag")
+        elif not _TAG.fullmatch(f"{namespace}/{name}"):  # A config can hold one that no server would take.
+            failures.append(f"{shown(tag.to.name)} in {shown(namespace)} cannot be a tag")
         elif not _is_tagged(rollout, target, image):
-            # With no preconditions, a patch makes the tag, or moves it. A namespace that it had would be
-            # refused.
-            source = {"kind": "DockerImage", "name": image, "namespace": None}
+            # With no preconditions, a patch makes the tag or moves it. The server refuses a namespace here.
+            patch = {"tag": {"from": {"kind": "DockerImage", "name": image, "namespace": None}}}
             reason = f"the {stage} hook tags {image}"
-            actions.append(
-                Update(
-                    target.name, {"tag": {"from": source}}, reason=reason, code="ImageTagged", target=target
-                )
-            )
+            actions.append(Update(name, patch, reason=reason, code="ImageTagged", target=target))
     return (_failed(hook, stage, failures[0]) if failures else OVER)._replace(actions=actions)
 
 
 def _is_tagged(rollout: ActiveRollout, target: Ref, image: str) -> bool:
     stream_name, _, tag_name = target.name.partition(":")
-    stream = rollout.observed.context.index.get(ImageStream, IMAGE_STREAM, target.namespace, stream_name)
+    stream = rollout.context.index.get(ImageStream, IMAGE_STREAM, target.namespace, stream_name)
     sources = [each.from_ for each in stream.spec.tags if each.name == tag_name] if stream else []
     return any(source and (source.kind, source.name) == ("DockerImage", image) for source in sources)
 
 
-def pod_name(rc: PodSet, suffix: str) -> str:
-    name = f"{rc.name}-{suffix}"
-    if len(name) <= 253:
-        return name
-    checksum = 0x811C9DC5  # FNV-1a, as OpenShift's tools expect.
-    for byte in rc.name.encode():
-        checksum = (checksum ^ byte) * 0x01000193 % 2**32
-    return f"{rc.name[: 243 - len(suffix)]}-{checksum:08x}-{suffix}"
-
-
-def hook_pod(rollout: ActiveRollout, stage: str, run: ExecNewPod, *, retries: bool) -> Create | None:
+def _hook_pod(rollout: ActiveRollout, stage: str, run: ExecNewPod, *, retries: bool) -> Create | None:
     """None if the container that the hook names does not exist."""
     template = _checked_spec(rollout)
-    like = next(
-        (each for each in template.get("containers") or () if each.get("name") == run.container_name), None
-    )
-    if like is None:
+    containers = template.get("containers") or ()
+    model = next((each for each in containers if each.get("name") == run.container_name), None)
+    if model is None:
         return None
     volumes = [each for each in template.get("volumes") or () if each.get("name") in run.volumes]
     mounts = [
         _picked(mount, "name", "mountPath", "readOnly", "subPath")
-        for mount in like.get("volumeMounts") or ()
+        for mount in model.get("volumeMounts") or ()
         if mount.get("name") in [volume["name"] for volume in volumes]
     ]
     container = {
         "name": "lifecycle",
         "command": list(run.command),
-        **_picked(like, "image", "imagePullPolicy", "workingDir", "resources", "securityContext"),
-        **(
-            {} if rollout.observed.context.reproduces(Fault.HOOK_LACKS_ENV_FROM) else _picked(like, "envFrom")
-        ),
-        "env": _environment(rollout, [*(like.get("env") or ()), *map(unstructure, run.env)]),
+        **_picked(model, "image", "imagePullPolicy", "workingDir", "resources", "securityContext"),
+        **({} if rollout.context.reproduces(Fault.HOOK_LACKS_ENV_FROM) else _picked(model, "envFrom")),
+        "env": _environment(rollout, [*(model.get("env") or ()), *map(unstructure, run.env)]),
         **({"volumeMounts": mounts} if mounts else {}),
     }
-    seconds_left = int((rollout.deadline - rollout.observed.context.second).total_seconds())
+    seconds_left = int((rollout.deadline - rollout.context.second).total_seconds())
     spec = {
         "containers": [container],
         **({"volumes": volumes} if volumes else {}),
@@ -157,6 +130,7 @@ def hook_pod(rollout: ActiveRollout, stage: str, run: ExecNewPod, *, retries: bo
 
 def deployer_pod(rollout: ActiveRollout, image: str) -> Create:
     strategy, custom = rollout.strategy, rollout.strategy.custom_params or CustomParams()
+    template = _checked_spec(rollout)
     container = {
         "name": "deployment",
         "image": image,
@@ -166,17 +140,10 @@ def deployer_pod(rollout: ActiveRollout, image: str) -> Create:
         "imagePullPolicy": "IfNotPresent",
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
-    inherited = (
-        "dnsPolicy",
-        "dnsConfig",
-        "enableServiceLinks",
-        "imagePullSecrets",
-        "tolerations",
-        "nodeSelector",
-    )
     spec = {
         "containers": [container],
-        **_picked(_checked_spec(rollout), *inherited),
+        **_picked(template, "dnsPolicy", "dnsConfig", "enableServiceLinks", "imagePullSecrets"),
+        **_picked(template, "tolerations", "nodeSelector"),
         "restartPolicy": "Never",
         "serviceAccountName": "deployer",
         "shareProcessNamespace": False,

@@ -1,9 +1,12 @@
-"""A DeploymentConfig's ReplicationControllers ("controllers"), and what their annotations say."""
+"""A DeploymentConfig as one plan sees it: its ReplicationControllers, and what their annotations say.
+
+Each rc carries its version, its phase, and a copy of the config that it was made from.
+"""
 
 import json
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from reconcile.model import deploymentconfig as keys
 from reconcile.model.actions import Action
@@ -16,14 +19,15 @@ from reconcile.model.selectors import Selector
 from reconcile.model.sets import PodSet
 from reconcile.rules.context import Context
 from reconcile.rules.limits import RolloutLimits, no_leeway, rollout_limits
-from reconcile.rules.metadata import whole_number
 from reconcile.rules.ownership import claim
-from reconcile.rules.scaling import scaling
 from reconcile.waits import Wait
+from reconcile.wire.annotations import whole_number
 from reconcile.wire.objects import read_as
 from reconcile.wire.times import read_time
 
 NEW, PENDING, RUNNING, COMPLETE, FAILED = "New", "Pending", "Running", "Complete", "Failed"
+# Changes to annotations. None removes one.
+AnnotationChanges: TypeAlias = dict[str, str | None]
 
 
 class ObservedConfig(NamedTuple):
@@ -31,15 +35,17 @@ class ObservedConfig(NamedTuple):
     context: Context
     # In order of version.
     owned: list[PodSet]
+    # That of `status.latestVersion`, and the last that completed.
     latest: PodSet | None
     active: PodSet | None
 
     @property
     def drives_rollouts(self) -> bool:
+        """Whether these plans do the deployer's job too."""
         return self.context.policy.deployer == "planner"
 
     @property
-    def budget(self) -> RolloutLimits:
+    def limits(self) -> RolloutLimits:
         """By the config as it is now. A rollout under way goes by the strategy that it began with."""
         replicas, rolling = self.config.spec.replicas, self.config.spec.strategy.rolling
         return rollout_limits(replicas, *rolling.limits) if rolling else no_leeway(replicas)
@@ -50,12 +56,12 @@ class ObservedConfig(NamedTuple):
         pods = self.context.index.selected(Pod, POD, rc.metadata.namespace, selector)
         return sorted(pods, key=lambda pod: pod.name)
 
-    def pod_named(self, name: str) -> Pod | None:
-        return self.context.index.get(Pod, POD, self.config.metadata.namespace, name)
+    def rollout_pod(self, rc: PodSet, suffix: str) -> Pod | None:
+        return self.context.index.get(Pod, POD, self.config.metadata.namespace, pod_name(rc, suffix))
 
 
 class Work(NamedTuple):
-    """What one rule of a pass asks for."""
+    """What one rule asks for."""
 
     actions: Sequence[Action] = ()
     waiting: Sequence[Wait] = ()
@@ -65,20 +71,31 @@ class Work(NamedTuple):
 
 
 def observe(config: DeploymentConfig, context: Context) -> tuple[ObservedConfig, list[Action]]:
-    """The controllers that the config owns, and the releases and adoptions that make them so."""
-    selector = Selector(match_labels=Labels({keys.CONFIG_NAME: config.metadata.name}))
-    owned, actions = claim(config, selector, PodSet, REPLICATION_CONTROLLER, context.index)
+    """The config with its rcs, and the releases and adoptions that make them its own."""
+    selector = Selector(match_labels=Labels({keys.CONFIG_NAME: config.name}))
+    owned, ownership_changes = claim(config, selector, PodSet, REPLICATION_CONTROLLER, context.index)
     owned.sort(key=version_of)
     wanted = config.status.latest_version
     latest = owned[-1] if owned and wanted > 0 and version_of(owned[-1]) == wanted else None
-    return ObservedConfig(config, context, owned, latest, last_complete(owned)), actions
+    return ObservedConfig(config, context, owned, latest, last_complete(owned)), ownership_changes
 
 
 def last_complete(rcs: list[PodSet]) -> PodSet | None:
-    for rc in reversed(rcs):
-        if phase_of(rc) == COMPLETE and version_of(rc) > 0:
-            return rc
-    return None
+    return next((rc for rc in reversed(rcs) if phase_of(rc) == COMPLETE and version_of(rc) > 0), None)
+
+
+def rc_name(config: DeploymentConfig, version: int) -> str:
+    return f"{config.name}-{version}"
+
+
+def pod_name(rc: PodSet, suffix: str) -> str:
+    name = f"{rc.name}-{suffix}"
+    if len(name) <= 253:
+        return name
+    checksum = 0x811C9DC5  # FNV-1a, as OpenShift's tools expect.
+    for byte in rc.name.encode():
+        checksum = (checksum ^ byte) * 0x01000193 % 2**32
+    return f"{rc.name[: 243 - len(suffix)]}-{checksum:08x}-{suffix}"
 
 
 def version_of(rc: PodSet) -> int:
@@ -119,6 +136,7 @@ def encoded_config(rc: PodSet) -> DeploymentConfig | None:
 
 
 def write_stamp(time: datetime) -> str:
+    """A time as Go prints one, which is how OpenShift's annotations hold it."""
     return f"{time.year:04}-{time:%m-%d %H:%M:%S} +0000 UTC"
 
 
@@ -127,7 +145,3 @@ def read_stamp(text: str) -> datetime | None:
         return read_time("{}T{}{}".format(*text.split()))
     except (IndexError, InvalidInput):
         return None
-
-
-def scale(rc: PodSet, size: int, reason: str) -> list[Action]:
-    return [] if size == rc.spec.replicas else [scaling(rc, size, reason)]

@@ -1,70 +1,96 @@
-"""What `reconcile.rollout` and the simulator ask about a DeploymentConfig."""
+"""What `reconcile.rollout` and the simulator ask about a DeploymentConfig. See `planners/interface.py`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
+
+from attrs import evolve
 
 from reconcile.model import deploymentconfig as keys
 from reconcile.model.deploymentconfig import DeploymentConfig, VersionRequest
 from reconcile.model.errors import InvalidInput
+from reconcile.model.frozen import Json
+from reconcile.model.imagestream import ImageStream
+from reconcile.model.index import Index
+from reconcile.model.objects import Condition
 from reconcile.model.plan import Plan
 from reconcile.model.reports import Revision, RolloutState, Status
 from reconcile.model.selectors import Selector
-from reconcile.planners.deploymentconfig import commands
+from reconcile.planners.deploymentconfig.commands import (
+    RollbackParts,
+    instantiate,
+    roll_back,
+    version_to_return_to,
+)
 from reconcile.planners.deploymentconfig.deployer import unholdable_strategy
-from reconcile.planners.deploymentconfig.observed import is_finished, observe, phase_of, version_of
-from reconcile.planners.deploymentconfig.status import PROGRESSING
-from reconcile.planners.deploymentconfig.triggers import template_changed
-from reconcile.rules.conditions import find
+from reconcile.planners.deploymentconfig.observed import is_finished, observe, phase_of, rc_name, version_of
+from reconcile.planners.deploymentconfig.triggers import stream_of, template_changed, with_triggered
+from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find
 from reconcile.rules.context import Context
 from reconcile.rules.hold import would_hold
 from reconcile.rules.operations import Overview, numbered, status_from
-from reconcile.wire.converter import read_annotation
+from reconcile.wire.annotations import read_annotation
+from reconcile.wire.objects import patch_for
 
 
 def overview(config: DeploymentConfig, context: Context) -> Overview:
     observed, _ = observe(config, context)
-    wanted = None if observed.latest and template_changed(config, observed.latest) else observed.latest
-    return Overview(observed.owned, wanted, observed.budget)
+    is_outdated = observed.latest and template_changed(config, observed.latest)
+    return Overview(observed.owned, None if is_outdated else observed.latest, observed.limits)
 
 
 def status(config: DeploymentConfig, context: Context) -> Status:
     return status_from(config, _verdict(config), paused=config.spec.paused)
 
 
+def _verdict(config: DeploymentConfig) -> tuple[RolloutState, str]:
+    if not config.status.latest_version and not config.spec.triggers:
+        return "failed", f'deployment config "{config.name}" has no trigger, and waits to be instantiated'
+    if progressing := _progress_of_latest(config):
+        if progressing.reason == "NewReplicationControllerAvailable":
+            return "done", progressing.message or ""
+        if progressing.reason in (TIMED_OUT, "RolloutCancelled", "DeploymentConfigPaused"):
+            return "failed", progressing.message or ""
+    updated = f"{config.status.updated_replicas} out of {config.spec.replicas} new replicas have been updated"
+    return "progressing", f"Waiting for rollout to finish: {updated}..."
+
+
+def _progress_of_latest(config: DeploymentConfig) -> Condition | None:
+    """`Progressing`, unless it still speaks of the version before, as it does until the next has an rc."""
+    version, progressing = config.status.latest_version, find(config.status.conditions, PROGRESSING)
+    request = read_annotation(VersionRequest, config, keys.REQUESTED)
+    if progressing is None or (request and request.version == version + 1):
+        return None
+    # OpenShift's status has no field for which version it means, so this one fact must come from the message.
+    message = progressing.message or ""
+    names_another = f'"{config.name}-' in message and f'"{rc_name(config, version)}"' not in message
+    return None if names_another else progressing
+
+
 def history(config: DeploymentConfig, context: Context) -> Iterator[Revision]:
     for number, rc in numbered(observe(config, context)[0].owned, version_of):
-        changes, images = rc.metadata.annotations, rc.spec.template.spec.images
-        yield Revision(
-            number,
-            rc.name,
-            rc.size,
-            changes.get(keys.STATUS_REASON),
-            images,
-            changes.get(keys.PHASE),
-        )
+        cause, phase = map(rc.metadata.annotations.get, (keys.STATUS_REASON, keys.PHASE))
+        yield Revision(number, rc.name, rc.size, cause, rc.spec.template.spec.images, phase)
 
 
 def undo(config: DeploymentConfig, context: Context, revision: int | None) -> Plan:
     latest = observe(config, context)[0].latest
     if not revision and latest and template_changed(config, latest):
-        # The present template has no version yet, so the latest is the previous one.
-        return commands.return_to(config, context.index, version_of(latest), commands.Parts(), {})
-    return commands.rollback(config, context.index, revision, commands.Parts(), {})
+        version = version_of(latest)  # The present template has no version yet, so this is the previous one.
+    else:
+        version = version_to_return_to(config, revision)
+    return roll_back(config, context.index, version, RollbackParts(), {})
 
 
 def restart(config: DeploymentConfig, context: Context) -> Plan:
     latest = observe(config, context)[0].latest
     if latest and not is_finished(latest):
-        raise InvalidInput(
-            "status.latestVersion",
-            f"#{config.status.latest_version} is already in progress ({phase_of(latest)}).",
-        )
-    return commands.instantiate(config, context.index, force=True)
+        problem = f"#{config.status.latest_version} is already in progress ({phase_of(latest)})."
+        raise InvalidInput("status.latestVersion", problem)
+    return instantiate(config, context.index, force=True)
 
 
 def scale_of(config: DeploymentConfig) -> tuple[Selector, int]:
-    return config.spec.selector.narrowed(
-        {"deploymentconfig": config.name}
-    ), 0 if config.spec.test else config.spec.replicas
+    selector = config.spec.selector.narrowed({"deploymentconfig": config.name})
+    return selector, 0 if config.spec.test else config.spec.replicas
 
 
 def cannot_hold(config: DeploymentConfig, context: Context) -> str | None:
@@ -73,23 +99,15 @@ def cannot_hold(config: DeploymentConfig, context: Context) -> str | None:
     return unholdable_strategy(observed) if is_held and not config.metadata.deletion_timestamp else None
 
 
-def _verdict(config: DeploymentConfig) -> tuple[RolloutState, str]:
-    progressing, stored = find(config.status.conditions, PROGRESSING), config.status
-    if not stored.latest_version and not config.spec.triggers:
-        return "failed", f'deployment config "{config.name}" has no trigger, and waits to be instantiated'
-    request = read_annotation(VersionRequest, config, keys.REQUESTED)
-    if request and request.version == stored.latest_version + 1:
-        progressing = None
-    reason, message = (progressing.reason, progressing.message or "") if progressing else (None, "")
-    # Until the next version has a controller, the condition still speaks of the last. OpenShift's status has
-    # no field for which version that is, so this one fact can only come from the message.
-    is_outdated = f'"{config.name}-' in message and f'"{config.name}-{stored.latest_version}"' not in message
-    if reason == "NewReplicationControllerAvailable" and not is_outdated:
-        return "done", message
-    if (
-        reason in ("ProgressDeadlineExceeded", "RolloutCancelled", "DeploymentConfigPaused")
-        and not is_outdated
-    ):
-        return "failed", message
-    updated = f"{stored.updated_replicas} out of {config.spec.replicas} new replicas have been updated"
-    return "progressing", f"Waiting for rollout to finish: {updated}..."
+def push_images(config: DeploymentConfig, images: Mapping[str, str]) -> Json:
+    """The patch for new images by container, as if each had been pushed to the tag that a trigger follows."""
+    triggers = config.spec.image_triggers
+    pushed = {each: images[name] for each in triggers for name in each.container_names if name in images}
+    changed = evolve(config, spec=evolve(config.spec, template=config.spec.template.with_images(images)))
+    return patch_for(config, with_triggered(changed, pushed))
+
+
+def streams_behind(config: DeploymentConfig, containers: Collection[str], index: Index) -> set[ImageStream]:
+    """The ImageStreams that these containers get their images from."""
+    triggers = [each for each in config.spec.image_triggers if set(containers) & set(each.container_names)]
+    return {stream for each in triggers if (stream := stream_of(each, index))}

@@ -1,43 +1,44 @@
-"""The Recreate strategy: drain, run the mid hook, try one new pod, then start the rest."""
+"""The Recreate strategy: stop every old pod, run the mid hook, try one new pod, and then start the rest."""
 
 from reconcile.planners.deploymentconfig.active_rollout import ActiveRollout
-from reconcile.planners.deploymentconfig.hooks import OVER, PhaseResult, pod_name, run_hook
-from reconcile.planners.deploymentconfig.observed import scale
-from reconcile.rules.explain import explain_leaving, explain_set
+from reconcile.planners.deploymentconfig.hooks import OVER, PhaseResult, run_hook
+from reconcile.rules import writes
+from reconcile.rules.explain import explain_set, explain_terminating
 
 
 def recreate(rollout: ActiveRollout) -> PhaseResult:
-    return _accept(rollout) if rollout.new.size else _drain(rollout)
+    return _start_the_rest(rollout) if rollout.new.size else _drain(rollout)
 
 
 def _drain(rollout: ActiveRollout) -> PhaseResult:
-    observed = rollout.observed
-    reason = "under Recreate, all old pods stop before any new one starts"
-    if rollout.source and (emptying := scale(rollout.source, 0, reason)):
-        return PhaseResult(emptying)
-    gave_up = observed.context.now > rollout.timeout or observed.pod_named(pod_name(rollout.new, "hook-mid"))
-    if not gave_up and (leaving := explain_leaving(rollout.old, observed.context)):
-        return PhaseResult(waiting=leaving)
+    new, source = rollout.new, rollout.source
+    if source and source.size:
+        return PhaseResult(
+            [writes.scale(source, 0, "under Recreate, all old pods stop before any new one starts")]
+        )
+    # Like OpenShift, it waits for old pods only until the timeout. A mid hook's pod shows that this has
+    # passed.
+    is_done_waiting = rollout.context.now > rollout.timeout or rollout.observed.rollout_pod(new, "hook-mid")
+    if not is_done_waiting and (remaining := explain_terminating(rollout.old, rollout.context)):
+        return PhaseResult(waiting=remaining)
     hook = run_hook(rollout, "mid")
-    if not hook.over or not rollout.target:
+    if not hook.is_over or not rollout.target:
         return hook
-    if rollout.source:
+    if source:
         return PhaseResult(
-            [*hook.actions, *scale(rollout.new, 1, "one pod must prove itself before the rest start")]
+            [*hook.actions, writes.scale(new, 1, "one pod must prove itself before the rest start")]
         )
-    return PhaseResult([*hook.actions, *scale(rollout.new, rollout.target, "there is no version to replace")])
+    return PhaseResult([*hook.actions, writes.scale(new, rollout.target, "there is no version to replace")])
 
 
-def _accept(rollout: ActiveRollout) -> PhaseResult:
-    new, target = rollout.new, rollout.target
-    if not rollout.rescaled and (behind := rollout.behind(new)):
+def _start_the_rest(rollout: ActiveRollout) -> PhaseResult:
+    new, target, behind = rollout.new, rollout.target, rollout.behind(rollout.new)
+    if behind and not rollout.is_rescaled:
         return PhaseResult(waiting=behind)
-    on_trial = rollout.source is not None and new.size == 1 and not new.available and target > 0
-    if not on_trial and new.size != target:
-        return PhaseResult(
-            scale(new, target, f"{new.available} of its pods are available, and the target is {target}")
-        )
-    if on_trial or (rollout.source is None and new.available < target):
-        return PhaseResult(waiting=explain_set(new, rollout.observed.context))
-    behind = rollout.behind(new)
+    is_on_trial = rollout.source is not None and new.size == 1 and not new.available and target > 0
+    if not is_on_trial and new.size != target:
+        reason = f"{new.available} of its pods are available, and the target is {target}"
+        return PhaseResult([writes.scale(new, target, reason)])
+    if is_on_trial or (rollout.source is None and new.available < target):
+        return PhaseResult(waiting=explain_set(new, rollout.context))
     return PhaseResult(waiting=behind) if behind else OVER

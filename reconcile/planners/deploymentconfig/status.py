@@ -1,4 +1,4 @@
-"""A DeploymentConfig's counters and conditions."""
+"""A DeploymentConfig's counters and conditions, in OpenShift's words. `Progressing` follows the latest rc."""
 
 from reconcile.model.actions import SetStatus
 from reconcile.model.annotations import HIGH_WATER_MARK
@@ -15,18 +15,16 @@ from reconcile.planners.deploymentconfig.observed import (
     is_cancelled,
     phase_of,
 )
-from reconcile.rules.conditions import renewed, with_condition, without
+from reconcile.rules import writes
+from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, renewed, with_condition, without
 from reconcile.rules.explain import counted
-from reconcile.rules.scaling import sizes_after
-
-PROGRESSING = "Progressing"
 
 
-def status_of(observed: ObservedConfig, work: Work, *, is_generation_seen: bool = True) -> ConfigStatus:
-    stored, sizes = observed.config.status, sizes_after(work.actions)
+def status_of(observed: ObservedConfig, work: Work) -> ConfigStatus:
+    stored, sizes = observed.config.status, writes.sizes_after(work.actions)
     asked = pods = ready = available = 0
     for rc in observed.owned:
-        asked += sizes.get(rc.metadata.name, rc.spec.replicas)
+        asked += sizes.get(rc.name, rc.size)
         pods += rc.status.replicas
         ready += rc.status.ready_replicas
         available += rc.status.available_replicas
@@ -34,9 +32,7 @@ def status_of(observed: ObservedConfig, work: Work, *, is_generation_seen: bool 
     if observed.latest:
         conditions = _note_progress(observed, observed.latest, conditions, work.moved)
     return ConfigStatus(
-        observed_generation=observed.config.metadata.generation
-        if is_generation_seen
-        else stored.observed_generation,
+        observed_generation=observed.config.metadata.generation,
         latest_version=stored.latest_version,
         replicas=pods,
         updated_replicas=observed.latest.status.replicas if observed.latest else 0,
@@ -58,13 +54,12 @@ def counters_advanced(observed: ObservedConfig, latest: PodSet) -> bool:
 
 
 def _note_availability(observed: ObservedConfig, available: int) -> Conditions:
-    if available >= max(observed.budget.floor, 1):
+    if available >= max(observed.limits.floor, 1):
         status, message = "True", "Deployment config has minimum availability."
     else:
         status, message = "False", "Deployment config does not have minimum availability."
-    return with_condition(
-        observed.config.status.conditions, "Available", status, None, message, observed.context.now
-    )
+    stored = observed.config.status.conditions
+    return with_condition(stored, "Available", status, None, message, observed.context.now)
 
 
 def _note_progress(
@@ -74,39 +69,26 @@ def _note_progress(
     if moved or (phase == RUNNING and counters_advanced(observed, latest)):
         others, message = without(conditions, PROGRESSING), f"{who} is progressing"
         return renewed(others, PROGRESSING, "True", "ReplicationControllerUpdated", message, now)
-    reason: str | None
+    verdict: tuple[str, str | None, str]
     if phase == COMPLETE:
-        status, reason, message = (
-            "True",
-            "NewReplicationControllerAvailable",
-            f"{who} successfully rolled out",
-        )
+        verdict = "True", "NewReplicationControllerAvailable", f"{who} successfully rolled out"
     elif phase == PENDING:
-        status, reason, message = "Unknown", None, f'{who} is waiting for pod "{latest.name}-deploy" to run'
+        verdict = "Unknown", None, f'{who} is waiting for pod "{latest.name}-deploy" to run'
     elif phase == FAILED and is_cancelled(latest):
-        status, reason, message = "False", "RolloutCancelled", f"rollout of {who} was cancelled"
+        verdict = "False", "RolloutCancelled", f"rollout of {who} was cancelled"
     elif phase == FAILED:
-        status, reason, message = "False", "ProgressDeadlineExceeded", f"{who} has failed progressing"
+        verdict = "False", TIMED_OUT, f"{who} has failed progressing"
     else:
         return conditions
+    status, reason, message = verdict
     return with_condition(conditions, PROGRESSING, status, reason, message, now)
 
 
 def set_status(config: DeploymentConfig, status: ConfigStatus) -> SetStatus:
-    if status.latest_version != config.status.latest_version:
-        cause = (
-            status.details.message if status.details and status.details is not config.status.details else ""
-        )
-        reason = f"the latest version becomes {status.latest_version}" + (f", for a {cause}" if cause else "")
-    else:
-        reason = counted(
-            status.updated_replicas, config.spec.replicas, status.available_replicas, status.replicas
-        )
-    return SetStatus(
-        config.name,
-        status,
-        previous=config.status,
-        reason=reason,
-        target=config.ref,
-        code="StatusUpdated" if status.latest_version == config.status.latest_version else "VersionStarted",
-    )
+    if status.latest_version == config.status.latest_version:
+        reason = counted(status, status.updated_replicas, config.spec.replicas)
+        return writes.set_status(config, status, reason, "StatusUpdated")
+    reason, cause = f"the latest version becomes {status.latest_version}", status.details
+    if cause and cause.message and cause is not config.status.details:
+        reason += f", for a {cause.message}"
+    return writes.set_status(config, status, reason, "VersionStarted")

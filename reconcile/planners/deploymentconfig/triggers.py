@@ -1,4 +1,9 @@
-"""Whether a config calls for a new version."""
+"""Triggers: whether a config calls for a new version.
+
+An ImageChange trigger works in two plans. One copies the image that its tag points to into the template, and
+the next finds that the latest rc does not run that image. A ConfigChange trigger compares the template with
+the copy of the config in the latest rc.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -24,6 +29,7 @@ from reconcile.model.kinds import IMAGE_STREAM
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import PodTemplate
 from reconcile.planners.deploymentconfig.observed import ObservedConfig, encoded_wire
+from reconcile.rules import writes
 from reconcile.rules.context import Fault
 from reconcile.waits import Wait
 from reconcile.wire.converter import structure, unstructure
@@ -31,6 +37,7 @@ from reconcile.wire.objects import patch_for
 from reconcile.wire.templates.equality import same_template
 from reconcile.wire.templates.stored import stored_value
 
+_REPOSITORY = re.compile(r"([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]{0,255}")
 CONFIG_CHANGE = Details(message="config change", causes=(Cause(type="ConfigChange"),))
 
 
@@ -43,12 +50,9 @@ class TriggerResult(NamedTuple):
 def judge_triggers(observed: ObservedConfig) -> TriggerResult:
     config, latest = observed.config, observed.latest
     if config.status.latest_version == 0:
-        unresolved = unresolved_triggers(config)
-        return (
-            TriggerResult(obstacle=waits.ImageUnresolved(unresolved))
-            if unresolved
-            else TriggerResult(CONFIG_CHANGE)
-        )
+        if unresolved := unresolved_triggers(config):
+            return TriggerResult(obstacle=waits.ImageUnresolved(unresolved))
+        return TriggerResult(CONFIG_CHANGE)
     if latest is None:
         return TriggerResult()
     if config.spec.image_triggers and (images := _new_images(observed, latest)):
@@ -71,7 +75,7 @@ def unresolved_triggers(config: DeploymentConfig) -> tuple[str, ...]:
 
 
 def template_changed(config: DeploymentConfig, rc: PodSet) -> bool | None:
-    """Whether the template differs from the one encoded in the controller. None if that cannot be read."""
+    """Whether the template differs from the one encoded in the rc. None if that cannot be read."""
     wanted, wire = config.spec.template, encoded_wire(rc)
     if wire and wire["spec"].get("template") == unstructure(wanted):
         return False
@@ -85,15 +89,15 @@ def template_changed(config: DeploymentConfig, rc: PodSet) -> bool | None:
 
 def images_of(observed: ObservedConfig, template: PodTemplate) -> Sequence[str]:
     """Those of its containers, and of the init containers that a trigger names."""
-    if not (triggers := observed.config.spec.image_triggers) or observed.context.reproduces(
-        Fault.INIT_TRIGGER
-    ):
+    triggered = {name for trigger in observed.config.spec.image_triggers for name in trigger.container_names}
+    if not triggered or observed.context.reproduces(Fault.INIT_TRIGGER):
         return template.spec.images
-    named = {name for trigger in triggers for name in trigger.container_names}
-    inits = stored_value(
-        template.spec.get("initContainers") or [], "[Container]", "spec.template.spec.initContainers"
-    )
-    return [*template.spec.images, *(each.get("image", "") for each in inits if each.get("name") in named)]
+    given = template.spec.get("initContainers") or []
+    inits = stored_value(given, "[Container]", "spec.template.spec.initContainers")
+    return [
+        *template.spec.images,
+        *(each.get("image", "") for each in inits if each.get("name") in triggered),
+    ]
 
 
 def _template_in(wire: Json | None) -> PodTemplate | None:
@@ -108,14 +112,11 @@ def _new_images(observed: ObservedConfig, latest: PodSet) -> list[str]:
     images = [image for image in images_of(observed, observed.config.spec.template) if image not in running]
     if not images or observed.context.reproduces(Fault.ENDLESS_TRIGGER):
         return images
-    # A controller's images can differ from those it was made for: they are trimmed, and webhooks rewrite
-    # them. Another controller would fare no better, and the version would rise without end.
+    # An rc's images can differ from those it was made for: they are trimmed, and webhooks rewrite them.
+    # Another rc would fare no better, and the version would rise without end.
     made_from = _template_in(encoded_wire(latest))
     known = {image.strip() for image in (*running, *(images_of(observed, made_from) if made_from else ()))}
     return [image for image in images if image.strip() not in known]
-
-
-_REPOSITORY = re.compile(r"([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]{0,255}")
 
 
 def follow_image_streams(config: DeploymentConfig, index: Index) -> Update | None:
@@ -127,37 +128,32 @@ def follow_image_streams(config: DeploymentConfig, index: Index) -> Update | Non
     if not all(images.values()) or (updated := with_triggered(config, images)) == config:
         return None
     reason = ", ".join(f"{trigger.from_.name} is {image}" for trigger, image in images.items())
-    return Update(
-        config.name, patch_for(config, updated), reason=reason, target=config.ref, code="ImageResolved"
-    )
+    return writes.update(config, patch_for(config, updated), reason, "ImageResolved")
 
 
 def resolve(trigger: ImageChangeParams, index: Index) -> str:
     """The image that the trigger's tag points to, or an empty string."""
-    stream, tag = stream_of(trigger, index), trigger.tag
-    history = next((each.items for each in stream.status.tags if each.tag == tag), ()) if stream else ()
-    if not (stream and history):
+    if (stream := stream_of(trigger, index)) is None:
         return ""
-    policy = next((each.reference_policy for each in stream.spec.tags if each.name == tag), None)
+    history = next((each.items for each in stream.status.tags if each.tag == trigger.tag), ())
+    if not history:
+        return ""
+    policy = next((each.reference_policy for each in stream.spec.tags if each.name == trigger.tag), None)
     repository = stream.status.docker_image_repository
     if policy and policy.type == "Local" and history[0].image and _REPOSITORY.fullmatch(repository):
-        return f"{repository}@{history[0].image}"
+        return f"{repository}@{history[0].image}"  # Pulled through the cluster's own registry.
     return history[0].docker_image_reference
 
 
 def with_triggered(config: DeploymentConfig, images: Mapping[ImageChangeParams, str]) -> DeploymentConfig:
     """The config with each image in its trigger, and in the containers that the trigger names."""
-    spec = config.spec
-    template = spec.template.with_images(
-        {name: image for trigger, image in images.items() for name in trigger.container_names}
-    )
-    triggers = tuple(
-        evolve(each, image_change_params=evolve(params, last_triggered_image=images[params]))
-        if (params := each.image_change_params) and params in images
-        else each
-        for each in spec.triggers
-    )
-    return evolve(config, spec=evolve(spec, template=template, triggers=triggers))
+    by_container = {name: image for trigger, image in images.items() for name in trigger.container_names}
+    triggers = []
+    for trigger in config.spec.triggers:
+        image = trigger.image_change_params and images.get(trigger.image_change_params)
+        triggers.append(trigger if image is None else trigger.with_params(last_triggered_image=image))
+    template = config.spec.template.with_images(by_container)
+    return evolve(config, spec=evolve(config.spec, template=template, triggers=tuple(triggers)))
 
 
 def stream_of(trigger: ImageChangeParams, index: Index) -> ImageStream | None:

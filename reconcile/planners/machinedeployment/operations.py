@@ -1,4 +1,4 @@
-"""What `reconcile.rollout` and the simulator ask about a MachineDeployment."""
+"""What `reconcile.rollout` and the simulator ask about a MachineDeployment. See `planners/interface.py`."""
 
 from collections.abc import Iterator
 
@@ -15,40 +15,39 @@ from reconcile.rules.operations import (
     CHANGE_CAUSE,
     Overview,
     numbered,
-    plan_change,
+    plan_patch,
     revision_to_return_to,
     status_from,
 )
+from reconcile.wire.objects import patch_for
 
 
 def overview(deployment: MachineDeployment, context: Context) -> Overview:
     observed, _ = observe(deployment, context)
-    return Overview(observed.sets, observed.current, observed.budget)
+    return Overview(observed.sets, observed.current, observed.limits)
 
 
 def status(deployment: MachineDeployment, context: Context) -> Status:
-    return status_from(deployment, paused=_is_paused(deployment))
+    return status_from(deployment, None, paused=_is_paused(deployment))
 
 
 def history(deployment: MachineDeployment, context: Context) -> Iterator[Revision]:
-    for number, machine_set in numbered(observe(deployment, context)[0].sets, REVISIONS.of):
-        yield Revision(
-            number, machine_set.name, machine_set.size, machine_set.metadata.annotations.get(CHANGE_CAUSE)
-        )
+    for number, each in numbered(observe(deployment, context)[0].sets, REVISIONS.of):
+        yield Revision(number, each.name, each.size, each.metadata.annotations.get(CHANGE_CAUSE))
 
 
 def undo(deployment: MachineDeployment, context: Context, revision: int | None) -> Plan:
     observed, _ = observe(deployment, context)
     number, earlier = revision_to_return_to(numbered(observed.sets, REVISIONS.of), revision, observed.current)
     spec = evolve(deployment.spec, template=earlier.spec.template.labelled({MACHINE_TEMPLATE_HASH: None}))
-    return plan_change(
-        deployment, evolve(deployment, spec=spec), f"back to revision {number}", code="RolledBack"
-    )
+    patch = patch_for(deployment, evolve(deployment, spec=spec))
+    return plan_patch(deployment, patch, f"back to revision {number}", "RolledBack")
 
 
 def restart(deployment: MachineDeployment, context: Context) -> Plan:
     spec = evolve(deployment.spec, rollout=evolve(deployment.spec.rollout, after=context.second))
-    return plan_change(deployment, evolve(deployment, spec=spec), "a restart was asked for", code="Restarted")
+    patch = patch_for(deployment, evolve(deployment, spec=spec))
+    return plan_patch(deployment, patch, "a restart was asked for", "Restarted")
 
 
 def scale_of(deployment: MachineDeployment) -> tuple[Selector, int]:
@@ -56,14 +55,11 @@ def scale_of(deployment: MachineDeployment) -> tuple[Selector, int]:
 
 
 def cannot_hold(deployment: MachineDeployment, context: Context) -> str | None:
-    if (
-        deployment.spec.rollout.strategy.rolling
-        or _is_paused(deployment)
-        or deployment.metadata.deletion_timestamp
-    ):
+    is_stopped = _is_paused(deployment) or deployment.metadata.deletion_timestamp
+    if is_stopped or deployment.spec.rollout.strategy.rolling:
         return None
     observed, _ = observe(deployment, context)
-    return "OnDelete" if would_hold(context.policy, observed.budget.replicas, observed.old) else None
+    return "OnDelete" if would_hold(context.policy, observed.limits.replicas, observed.old) else None
 
 
 def _is_paused(deployment: MachineDeployment) -> bool:

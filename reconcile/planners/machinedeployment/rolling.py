@@ -14,77 +14,73 @@ The budget is 0, so nothing shrinks. Once the draining machine is gone, it and t
 from reconcile.model.machinedeployment import MachineSet
 from reconcile.planners.machinedeployment.observed import ObservedMachineDeployment
 from reconcile.rules.context import Fault
-from reconcile.rules.scaling import Targets, secured
+from reconcile.rules.scaling import Target, Targets, must_report_before_growing
 
 
 def roll(observed: ObservedMachineDeployment, current: MachineSet) -> Targets:
-    if observed.hold:
-        return observed.hold.targets(current, observed.sets, observed.budget, observed.room)
+    if split := observed.hold.split:
+        return split.targets(current, observed.sets, observed.limits, observed.surge_room)
     targets = size_current(observed, current)
-    if not any(each.spec.replicas for each in observed.old):
+    if not any(each.size for each in observed.old):
         return targets
-    targets |= _shrink_old(observed, current, targets[current.name][0] if targets else current.size)
+    targets |= _shrink_old(observed, current, targets[current.name].size if targets else current.size)
     return targets or _break_deadlock(observed, current)
 
 
 def size_current(observed: ObservedMachineDeployment, current: MachineSet) -> Targets:
-    size, wanted = current.spec.replicas, observed.budget.replicas
-    if size >= wanted:
-        return (
-            {current.name: (wanted, f"it has more than the {wanted} that it should")} if size > wanted else {}
-        )
-    if observed.reports_lost_machines(current):
+    wanted = observed.limits.replicas
+    if current.size > wanted:
+        return {current.name: Target(wanted, f"it has more than the {wanted} that it should")}
+    if current.size == wanted or must_report_before_growing(current, observed.sets, observed.context):
         return {}
-    more = min(wanted - size, observed.room)
-    reason = f"{more} more fit under the surge limit of {observed.budget.cap}"
-    return {current.name: (size + more, reason)} if more > 0 else {}
+    more = min(wanted - current.size, observed.surge_room)
+    reason = f"{more} more fit under the surge limit of {observed.limits.cap}"
+    return {current.name: Target(current.size + more, reason)} if more else {}
 
 
 def _shrink_old(observed: ObservedMachineDeployment, current: MachineSet, current_target: int) -> Targets:
-    floor = observed.budget.floor
-    sizes = {each.name: each.size for each in observed.old}
-    draining = sum(
-        max(0, each.machines - sizes.get(each.name, min(each.size, current_target))) for each in observed.sets
-    )
-    unproven = max(0, current.size - current.available)
-    budget = min(sum(sizes.values()), sum(each.size for each in observed.sets) - draining - floor - unproven)
-    available = sum(each.available for each in observed.sets)
-    headroom = available - floor
-    # Upstream spends machines that are already on their way out.
-    may_go = (
-        available
-        if observed.context.reproduces(Fault.LAGGING_STATUS)
-        else max(0, sum(map(secured, observed.sets)) - floor)
-    )
+    floor, sizes = observed.limits.floor, {each.name: each.size for each in observed.old}
+    draining = sum(max(0, each.machines - each.size) for each in observed.old)
+    draining += max(0, current.machines - min(current.size, current_target))
+    unproven = current.size - current.available
+    asked = sum(each.size for each in observed.sets)
+    budget = min(sum(sizes.values()), asked - draining - floor - unproven)
+    reported = sum(each.status.available for each in observed.sets)
+    headroom = reported - floor
+    # The headroom includes machines that are already on their way out, and upstream spends those again.
+    may_go = max(0, sum(each.available for each in observed.sets) - floor)
+    if observed.context.reproduces(Fault.LAGGING_STATUS):
+        may_go = reported
 
-    # The set chooses which machine goes, so it is taken to be an available one wherever there is one.
     for unavailable_only in (True, False):
         for machine_set in observed.old:
-            size = sizes[machine_set.name]
-            asked = min(budget, size - machine_set.available if unavailable_only else size)
-            if asked <= 0:
+            size, available = sizes[machine_set.name], machine_set.status.available
+            cut = min(budget, size - available if unavailable_only else size)
+            if cut <= 0:
                 continue
-            target = size - asked
-            if machine_set.available:
+            target = size - cut
+            # The set chooses which machine goes, so it is taken to be an available one wherever there is one.
+            if available:
                 target = min(size, max(target, machine_set.machines - max(0, headroom)))
-                kept = min(secured(machine_set), size)
+                kept = min(machine_set.available, size)
                 target = max(target, kept - may_go)
                 may_go -= max(0, kept - target)
-                headroom -= min(machine_set.available, max(0, machine_set.machines - target))
+                headroom -= min(available, max(0, machine_set.machines - target))
             budget -= size - target
             sizes[machine_set.name] = target
+    reason = f"{reported} are available and the floor is {floor}"
     return {
-        each.name: (size, f"{available} are available and the floor is {floor}, so {each.size - size} can go")
+        each.name: Target(sizes[each.name], f"{reason}, so {each.size - sizes[each.name]} can go")
         for each in observed.old
-        if (size := sizes[each.name]) != each.size
+        if sizes[each.name] != each.size
     }
 
 
 def _break_deadlock(observed: ObservedMachineDeployment, current: MachineSet) -> Targets:
     """With everything else at rest, one broken old machine would stall the rollout for ever."""
-    if current.available != current.machines or any(each.size != each.machines for each in observed.sets):
+    is_at_rest = all(each.size == each.machines for each in observed.sets)
+    if not is_at_rest or current.status.available != current.machines:
         return {}
     broken = next((each for each in observed.old if each.available < each.machines), None)
-    return (
-        {broken.name: (broken.size - 1, "an unavailable machine of it blocks the rollout")} if broken else {}
-    )
+    reason = "an unavailable machine of it blocks the rollout"
+    return {broken.name: Target(broken.size - 1, reason)} if broken else {}

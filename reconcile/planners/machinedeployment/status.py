@@ -1,23 +1,43 @@
-"""A MachineDeployment's status."""
+"""A MachineDeployment's status in Cluster API's words, and why its rollout can go no further.
+
+Cluster API keeps two sets of counters and conditions side by side: today's, and the *legacy* ones of v1beta1.
+A counter that no set reports is left out, since it is unknown and not 0.
+"""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import TypeAlias
+from typing import NamedTuple
 
 import attrs
 from attrs import evolve
 
 from reconcile import waits
+from reconcile.model.actions import Action
 from reconcile.model.kinds import MACHINE
-from reconcile.model.machinedeployment import Deprecated, LegacyStatus, Machine, MachineSet, MachineStatus
+from reconcile.model.machinedeployment import (
+    Deprecated,
+    LegacyStatus,
+    Machine,
+    MachineDeployment,
+    MachineSet,
+    MachineStatus,
+)
 from reconcile.model.objects import Condition, Conditions
 from reconcile.planners.machinedeployment.observed import ObservedMachineDeployment
+from reconcile.rules import writes
 from reconcile.rules.conditions import find, just_after
-from reconcile.rules.explain import binding_limits
+from reconcile.rules.explain import binding_limits, counted
 from reconcile.waits import Wait
 
-# Type, status, reason and message.
-ConditionValues: TypeAlias = tuple[str, str, str | None, str | None]
+
+class Wanted(NamedTuple):
+    """A condition as it should be."""
+
+    type: str
+    status: str
+    reason: str | None
+    message: str | None = ""
+
 
 # How long a new machine may lack its UpToDate condition without that meaning anything.
 _GRACE = timedelta(seconds=10)
@@ -26,19 +46,22 @@ _GRACE = timedelta(seconds=10)
 def status_of(
     observed: ObservedMachineDeployment, sizes: dict[str, int], machines: list[Machine]
 ) -> MachineStatus:
-    deployment, stored = observed.deployment, observed.deployment.status
+    deployment, stored, now = observed.deployment, observed.deployment.status, observed.context.now
     reported = [each.status for each in observed.sets]
     replicas = _total(each.replicas for each in reported)
-    available = _total(_available(observed))
+    available = _total(map(_available, reported))
     up_to_date = _total(each.up_to_date_replicas for each in reported)
     if up_to_date is None and observed.current:
         up_to_date = observed.current.status.replicas
-    surplus = (replicas or 0) - (0 if deployment.metadata.deletion_timestamp else observed.budget.replicas)
-    going = bool(deployment.metadata.deletion_timestamp)
-    verdicts = [*_of_counters(observed, available, surplus), _flag("Deleting", going), _flag("Paused", False)]
+    is_deleting = bool(deployment.metadata.deletion_timestamp)
+    surplus = (replicas or 0) - (0 if is_deleting else observed.limits.replicas)
+
+    wanted = [_availability(available, observed.limits.floor), _flag("ScalingUp", surplus < 0)]
+    wanted += [_flag("ScalingDown", surplus > 0), _flag("Deleting", is_deleting), _flag("Paused", False)]
     # Where there should be machines and none was passed, nothing is known of them.
-    if machines or not (replicas or observed.budget.replicas):
-        verdicts += _of_machines(machines, observed.context.now)
+    if machines or not (replicas or observed.limits.replicas):
+        wanted += _of_machines(machines, now)
+    phase = "ScalingUp" if surplus < 0 else "Running"
     return MachineStatus(
         observed_generation=deployment.metadata.generation,
         replicas=replicas,
@@ -46,18 +69,26 @@ def status_of(
         available_replicas=available,
         up_to_date_replicas=up_to_date,
         selector=str(deployment.spec.selector),
-        phase="ScalingDown" if surplus > 0 or going else "ScalingUp" if surplus < 0 else "Running",
-        conditions=_noted(stored.conditions, verdicts, observed.context.now, deployment.metadata.generation),
+        phase="ScalingDown" if surplus > 0 or is_deleting else phase,
+        conditions=_noted(stored.conditions, wanted, now, deployment.metadata.generation),
         deprecated=_legacy(observed, sizes),
         extra=stored.extra,
     )
 
 
-def is_stored(status: MachineStatus, stored: MachineStatus) -> bool:
-    """Servers drop a counter of 0, or fill one in, depending on the API version."""
-    return status == stored or (
-        status.conditions == stored.conditions and _with_zeros(status) == _with_zeros(stored)
-    )
+def paused_status(observed: ObservedMachineDeployment) -> MachineStatus:
+    stored, generation = observed.deployment.status, observed.deployment.metadata.generation
+    conditions = _noted(stored.conditions, [_flag("Paused", True)], observed.context.now, generation)
+    return evolve(stored, conditions=conditions)
+
+
+def report(deployment: MachineDeployment, status: MachineStatus) -> list[Action]:
+    stored = deployment.status
+    # Servers drop a counter of 0, or fill one in, depending on the API version.
+    if status == stored or _with_zeros(status) == _with_zeros(stored):
+        return []
+    reason = counted(status, status.up_to_date_replicas, deployment.spec.replicas)
+    return [writes.set_status(deployment, status, reason, "StatusUpdated")]
 
 
 def _with_zeros(status: MachineStatus) -> list[object]:
@@ -66,26 +97,23 @@ def _with_zeros(status: MachineStatus) -> list[object]:
     return [0 if value is None else value for value in (*own, *legacy, status.deprecated.extra)]
 
 
-def paused_status(observed: ObservedMachineDeployment) -> MachineStatus:
-    stored, generation = observed.deployment.status, observed.deployment.metadata.generation
-    return evolve(
-        stored,
-        conditions=_noted(stored.conditions, [_flag("Paused", True)], observed.context.now, generation),
-    )
-
-
 def machines_of(observed: ObservedMachineDeployment) -> list[Machine]:
-    deployment = observed.deployment
-    return observed.context.index.selected(
-        Machine, MACHINE, deployment.metadata.namespace, deployment.spec.selector
-    )
+    namespace, selector = observed.deployment.metadata.namespace, observed.deployment.spec.selector
+    return observed.context.index.selected(Machine, MACHINE, namespace, selector)
 
 
-def end_of_grace(machine: Machine, now: datetime) -> datetime | None:
+def wake_at(observed: ObservedMachineDeployment, machines: list[Machine]) -> datetime | None:
+    now = observed.context.now
+    times = [observed.deployment.spec.rollout.after, *(_end_of_grace(each, now) for each in machines)]
+    return min((time for time in times if time and time > now), default=None)
+
+
+def _end_of_grace(machine: Machine, now: datetime) -> datetime | None:
     """When a new machine's lack of an UpToDate condition will begin to count."""
     born = machine.metadata.creation_timestamp
-    in_grace = born and "UpToDate" not in machine.conditions and now <= born + _GRACE
-    return just_after(born + _GRACE) if born and in_grace else None
+    if "UpToDate" in machine.conditions or born is None or now > born + _GRACE:
+        return None
+    return just_after(born + _GRACE)
 
 
 def _total(counters: Iterable[int | None]) -> int | None:
@@ -93,108 +121,79 @@ def _total(counters: Iterable[int | None]) -> int | None:
     return sum(reported) if reported else None
 
 
-def _available(observed: ObservedMachineDeployment) -> Iterator[int | None]:
-    for machine_set in observed.sets:
-        reported = machine_set.status.available_replicas
-        yield machine_set.status.deprecated.v1beta1.available_replicas if reported is None else reported
+def _available(status: MachineStatus) -> int | None:
+    legacy = status.deprecated.v1beta1.available_replicas
+    return legacy if status.available_replicas is None else status.available_replicas
 
 
-def _flag(name: str, holds: object) -> ConditionValues:
-    return (name, "True", name, "") if holds else (name, "False", f"Not{name}", "")
+def _flag(name: str, holds: bool) -> Wanted:
+    return Wanted(name, "True", name) if holds else Wanted(name, "False", f"Not{name}")
 
 
-def _of_counters(
-    observed: ObservedMachineDeployment, available: int | None, surplus: int
-) -> Iterator[ConditionValues]:
-    floor = observed.budget.floor
+def _availability(available: int | None, floor: int) -> Wanted:
     if available is None:
-        yield "Available", "Unknown", "WaitingForAvailableReplicasSet", ""
-    elif available < floor:
-        yield (
-            "Available",
-            "False",
-            "NotAvailable",
-            f"{available} available replicas, at least {floor} required",
-        )
-    else:
-        yield _flag("Available", True)
-    yield _flag("ScalingUp", surplus < 0)
-    yield _flag("ScalingDown", surplus > 0)
+        return Wanted("Available", "Unknown", "WaitingForAvailableReplicasSet")
+    if available >= floor:
+        return _flag("Available", True)
+    message = f"{available} available replicas, at least {floor} required"
+    return Wanted("Available", "False", "NotAvailable", message)
 
 
-def _of_machines(machines: list[Machine], now: datetime) -> Iterator[ConditionValues]:
-    states = [machine.conditions for machine in machines]
-    judged = [
-        each.conditions for each in machines if "UpToDate" in each.conditions or not end_of_grace(each, now)
-    ]
-    up_to_date = {each.get("UpToDate") for each in judged}
+def _of_machines(machines: list[Machine], now: datetime) -> Iterator[Wanted]:
+    up_to_date = {each.conditions.get("UpToDate") for each in machines if not _end_of_grace(each, now)}
+    unhealthy = [each for each in machines if each.conditions.get("HealthCheckSucceeded") == "False"]
     yield _flag("RollingOut", "False" in up_to_date)
-    yield _summary("Ready", {each.get("Ready") for each in states})
+    yield _summary("Ready", {each.conditions.get("Ready") for each in machines})
     yield _summary("UpToDate", up_to_date)
-    yield _flag(
-        "Remediating",
-        [1 for each in states if each.get("HealthCheckSucceeded") == "False" == each.get("OwnerRemediated")],
-    )
+    yield _flag("Remediating", any(each.conditions.get("OwnerRemediated") == "False" for each in unhealthy))
 
 
-def _summary(name: str, statuses: set[str | None]) -> ConditionValues:
+def _summary(name: str, statuses: set[str | None]) -> Wanted:
     if "False" in statuses:
-        return f"Machines{name}", "False", f"Not{name}", ""
+        return Wanted(f"Machines{name}", "False", f"Not{name}")
     if statuses <= {"True"}:
-        return f"Machines{name}", "True", name if statuses else "NoReplicas", ""
-    return f"Machines{name}", "Unknown", f"{name}Unknown", ""
+        return Wanted(f"Machines{name}", "True", name if statuses else "NoReplicas")
+    return Wanted(f"Machines{name}", "Unknown", f"{name}Unknown")
 
 
 def _legacy(observed: ObservedMachineDeployment, sizes: dict[str, int]) -> Deprecated:
-    stored, current, floor = observed.deployment.status.deprecated, observed.current, observed.budget.floor
+    stored, current, floor = observed.deployment.status.deprecated, observed.current, observed.limits.floor
     reported = [each.status.deprecated.v1beta1 for each in observed.sets]
     available = sum([each.available_replicas or 0 for each in reported])
-    asked = sum([sizes.get(each.metadata.name, each.spec.replicas) for each in observed.sets])
-    enough: tuple[str, str | None, str | None] = ("True", None, None)
+    asked = sum([sizes.get(each.name, each.size) for each in observed.sets])
+    enough = Wanted("Ready", "True", None, None)
     if available < floor:
-        enough = (
-            "False",
-            "WaitingForAvailableMachines",
-            f"Minimum availability requires {floor} replicas, current {available} available",
-        )
-    ready = find(current.status.deprecated.v1beta1.conditions, "Ready") if current else None
-    set_ready = (
-        (ready.status, ready.reason, ready.message) if ready else ("False", "WaitingForMachineSet", None)
-    )
-    verdicts: list[ConditionValues] = [
-        ("Ready", *enough),
-        ("Available", *enough),
-        ("MachineSetReady", *set_ready),
-    ]
+        message = f"Minimum availability requires {floor} replicas, current {available} available"
+        enough = Wanted("Ready", "False", "WaitingForAvailableMachines", message)
+    set_ready = Wanted("MachineSetReady", "False", "WaitingForMachineSet", None)
+    if current and (ready := find(current.status.deprecated.v1beta1.conditions, "Ready")):
+        set_ready = Wanted("MachineSetReady", ready.status, ready.reason, ready.message)
+    wanted = [enough, enough._replace(type="Available"), set_ready] if observed.sets else []
     legacy = LegacyStatus(
         updated_replicas=current.machines if current else 0,
         ready_replicas=sum([each.ready_replicas or 0 for each in reported]),
         available_replicas=available,
         unavailable_replicas=max(0, asked - available),
-        conditions=_noted(
-            stored.v1beta1.conditions, verdicts if observed.sets else [], observed.context.now, None
-        ),
+        conditions=_noted(stored.v1beta1.conditions, wanted, observed.context.now, None),
         extra=stored.v1beta1.extra,
     )
     return stored if legacy == stored.v1beta1 else Deprecated(v1beta1=legacy, extra=stored.extra)
 
 
-def _noted(
-    conditions: Conditions, verdicts: list[ConditionValues], now: datetime, generation: int | None
-) -> Conditions:
+def _noted(conditions: Conditions, wanted: list[Wanted], now: datetime, generation: int | None) -> Conditions:
     """The conditions with these set, each in its place. Legacy ones have a severity, and no generation."""
     by_type = {each.type: each for each in conditions}
-    for name, status, reason, message in verdicts:
+    for name, status, reason, message in wanted:
         existing = by_type.get(name)
-        same_status = existing is not None and existing.status == status
-        # Where we have no message, one that Cluster API's own controller wrote may stand.
-        if (
-            existing
-            and same_status
-            and (existing.reason, existing.observed_generation or None) == (reason, generation or None)
-            and (not message or message == existing.message)
-        ):
-            continue
+        if existing and existing.status == status:
+            is_of_generation = (existing.observed_generation or 0) == (generation or 0)
+            # Where we have no message, one that Cluster API's own controller wrote may stand.
+            has_message = not message or message == existing.message
+            if is_of_generation and has_message and existing.reason == reason:
+                continue
+            since = existing.last_transition_time
+        else:
+            since = now.replace(microsecond=0)
         severity = "Info" if reason == "WaitingForMachineSet" else "Warning"
         by_type[name] = Condition(
             type=name,
@@ -203,9 +202,7 @@ def _noted(
             message=message,
             severity=severity if generation is None and status == "False" else None,
             observed_generation=generation,
-            last_transition_time=existing.last_transition_time
-            if existing and same_status
-            else now.replace(microsecond=0),
+            last_transition_time=since,
         )
     return tuple(by_type.values())
 
@@ -217,40 +214,38 @@ def explain(
     if observed.deployment.spec.paused:
         causes.append(waits.Paused())
     elif observed.current and not sizes:
-        causes += _limits(observed, observed.current)
+        causes += _binding_limits(observed, observed.current)
     if (after := observed.deployment.spec.rollout.after) and after > observed.context.now:
         causes.append(waits.RolloutScheduled(after))
     for machine_set in observed.sets:
-        size = sizes.get(machine_set.metadata.name, machine_set.spec.replicas)
-        if machine_set.available == machine_set.machines == size:
-            continue
-        own = [
-            m for m in machines if (owner := m.metadata.controller) and owner.uid == machine_set.metadata.uid
-        ]
-        if machine_set.lagging:
-            causes.append(waits.StatusLagging(machine_set.name, machine_set.size, machine_set.machines))
-        if machine_set.machines > size:
-            draining = sorted(machine.name for machine in own if machine.metadata.deletion_timestamp)
-            causes.append(waits.Terminating(machine_set.machines - size, tuple(draining)))
-        if machine_set.available < size:
-            unready = sorted(machine.name for machine in own if machine.conditions.get("Ready") != "True")
-            warming = (machine_set.status.ready_replicas or 0) - machine_set.available
-            if warming > 0 and (seconds := machine_set.spec.template.spec.min_ready_seconds):
-                causes.append(waits.MinReady(machine_set.name, warming, seconds))
-            causes.append(waits.Unavailable(machine_set.name, machine_set.available, size, tuple(unready)))
+        causes += _explain_set(machine_set, sizes.get(machine_set.name, machine_set.size), machines)
     return causes
 
 
-def _limits(observed: ObservedMachineDeployment, current: MachineSet) -> list[Wait]:
-    old_size = sum([each.spec.replicas for each in observed.old])
-    if not old_size and current.spec.replicas == observed.budget.replicas:
+def _explain_set(machine_set: MachineSet, size: int, machines: list[Machine]) -> Iterator[Wait]:
+    name, uid, available = machine_set.name, machine_set.metadata.uid, machine_set.status.available
+    if available == machine_set.machines == size:
+        return
+    own = [each for each in machines if each.metadata.controller and each.metadata.controller.uid == uid]
+    if machine_set.lagging:
+        yield waits.StatusLagging(name, machine_set.size, machine_set.machines)
+    if machine_set.machines > size:
+        draining = sorted(each.name for each in own if each.metadata.deletion_timestamp)
+        yield waits.Terminating(machine_set.machines - size, tuple(draining))
+    if available < size:
+        warming = (machine_set.status.ready_replicas or 0) - available
+        if warming > 0 and (seconds := machine_set.spec.template.spec.min_ready_seconds):
+            yield waits.MinReady(name, warming, seconds)
+        unready = sorted(each.name for each in own if each.conditions.get("Ready") != "True")
+        yield waits.Unavailable(name, available, size, tuple(unready))
+
+
+def _binding_limits(observed: ObservedMachineDeployment, current: MachineSet) -> list[Wait]:
+    old_size = sum([each.size for each in observed.old])
+    if not old_size and current.size == observed.limits.replicas:
         return []
     if observed.on_delete and old_size:
         return [waits.ManualDeletion(old_size)]
-    available, draining = (
-        sum(each.available for each in observed.sets),
-        observed.occupied - old_size - current.size,
-    )
-    return binding_limits(
-        current, observed.old, observed.budget, observed.hold, available=available, leaving=draining
-    )
+    available = sum(each.status.available for each in observed.sets)
+    draining = observed.occupied - old_size - current.size
+    return binding_limits(current, observed.old, observed.limits, observed.hold.split, available, draining)

@@ -1,4 +1,18 @@
-"""The planner for OpenShift's own MachineSets, which runs beside their controller."""
+"""The planner for OpenShift's own MachineSets, which have no rollout. Start at `planner.py`.
+
+It knows the set, its Machines, their Nodes, the other sets of its pool, and the time. It runs beside the
+set's controller, which makes every machine, so it never writes `replicas`. To replace a machine it *sets it
+aside*: it takes off the label that the set selects by. The machine goes on serving, but the controller no
+longer counts it, and so makes another from the present template.
+
+1. Is the set ours to roll, and has its controller caught up?                `observed`
+2. If the template has changed, record which machines are outdated.          `annotations`, `provider_spec`
+3. Delete set-aside machines that the floor can spare, then broken ones.     `rolling`
+4. Unless a replacement has failed or the pool is busy, start on another.    `rolling`, `status`
+
+With 3 replicas and a surge of 1, the machines a, b and c are recorded as outdated, and a is set aside. The
+controller makes d. Once d's Node is ready 4 are available, so a is deleted. When a is gone, b is set aside.
+"""
 
 from reconcile.planners.interface import Planner
 from reconcile.planners.openshift_machineset import operations, planner

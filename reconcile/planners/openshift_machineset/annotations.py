@@ -1,4 +1,8 @@
-"""What a set's annotations ask for, and its record of the machines to replace."""
+"""What a set's annotations ask for, and its record of the machines to replace.
+
+The record holds a digest of the template, and the names of the machines that differed from that template when
+it was first seen. A machine that is made later is never replaced for the same template, however it differs.
+"""
 
 import hashlib
 import json
@@ -20,7 +24,8 @@ from reconcile.model.openshift_machineset import (
     OpenShiftMachineSet,
 )
 from reconcile.rules.limits import RolloutLimits, rollout_limits, rounded_up
-from reconcile.wire.converter import read_json_object, structure
+from reconcile.wire.annotations import annotation_path, read_json_object
+from reconcile.wire.converter import structure
 from reconcile.wire.times import read_time
 
 _HIVE_POOL = "hive.openshift.io/machine-pool"
@@ -30,7 +35,7 @@ _PATH = re.compile(r"[^\s.\[\]]+(\[\])?(\.[^\s.\[\]]+(\[\])?)*")
 
 class Settings(NamedTuple):
     is_opted_in: bool
-    budget: RolloutLimits
+    limits: RolloutLimits
     surge: int
     # How many machines may be in the middle of being replaced: the surge and the unavailable ones together.
     slots: int
@@ -44,37 +49,32 @@ class OutdatedMachines(NamedTuple):
 
 
 def settings_of(machine_set: OpenShiftMachineSet) -> Settings:
-    annotations = machine_set.metadata.annotations
+    annotations, replicas = machine_set.metadata.annotations, machine_set.size
     with errors_name_object(machine_set.ref):
         if annotations.get(STRATEGY, "RollingUpdate") != "RollingUpdate":
-            raise expected("'RollingUpdate'", annotations[STRATEGY], path_of(STRATEGY))
-        max_surge, max_unavailable = (
-            _limit(machine_set, MAX_SURGE, "1"),
-            _limit(machine_set, MAX_UNAVAILABLE, "0"),
-        )
+            raise expected("'RollingUpdate'", annotations[STRATEGY], annotation_path(STRATEGY))
+        max_surge = _limit(MAX_SURGE, annotations.get(MAX_SURGE, "1").strip())
+        max_unavailable = _limit(MAX_UNAVAILABLE, annotations.get(MAX_UNAVAILABLE, "0").strip())
         if max_surge in (0, "0%") and max_unavailable in (0, "0%"):
-            raise InvalidInput(path_of(MAX_UNAVAILABLE), "may not be 0 when max-surge is 0")
-        budget, surge = (
-            rollout_limits(machine_set.size, max_surge, max_unavailable),
-            rounded_up(max_surge, machine_set.size),
-        )
-        unavailable = max_unavailable if isinstance(max_unavailable, int) else machine_set.size - budget.floor
+            raise InvalidInput(annotation_path(MAX_UNAVAILABLE), "may not be 0 when max-surge is 0")
+        limits, surge = rollout_limits(replicas, max_surge, max_unavailable), rounded_up(max_surge, replicas)
+        unavailable = max_unavailable if isinstance(max_unavailable, int) else replicas - limits.floor
         time = annotations.get(REPLACE_BEFORE)
         return Settings(
             is_opted_in=STRATEGY in annotations,
-            budget=budget,
+            limits=limits,
             surge=surge,
             slots=max(surge + unavailable, 1),
-            replace_before=None if time is None else read_time(time, path=path_of(REPLACE_BEFORE)),
+            replace_before=None if time is None else read_time(time, path=annotation_path(REPLACE_BEFORE)),
             ignored=_ignored(annotations.get(IGNORE, "")),
         )
 
 
 def pool_of(machine_set: OpenShiftMachineSet) -> str | None:
     meta = machine_set.metadata
-    return (
-        meta.annotations.get(POOL_NAME, meta.labels.get(_HIVE_POOL)) if STRATEGY in meta.annotations else None
-    )
+    if STRATEGY not in meta.annotations:
+        return None
+    return meta.annotations.get(POOL_NAME, meta.labels.get(_HIVE_POOL))
 
 
 def digest_of(machine_set: OpenShiftMachineSet, *, is_forced: bool) -> str:
@@ -97,18 +97,13 @@ def write_record(record: OutdatedMachines) -> str:
     return json.dumps({"template": record.digest, "outdated": sorted(record.outdated)}, separators=(",", ":"))
 
 
-def path_of(annotation: str) -> str:
-    return f"metadata.annotations[{annotation}]"
-
-
-def _limit(machine_set: OpenShiftMachineSet, key: str, default: str) -> Limit:
-    text = machine_set.metadata.annotations.get(key, default).strip()
+def _limit(key: str, text: str) -> Limit:
     if not _LIMIT.fullmatch(text):
-        raise expected("a count, or a percentage such as '25%'", text, path_of(key))
+        raise expected("a count, or a percentage such as '25%'", text, annotation_path(key))
     if not text.endswith("%"):
         return int(text)
     if key == MAX_UNAVAILABLE and int(text[:-1]) > 100:
-        raise expected("at most 100%", text, path_of(key))
+        raise expected("at most 100%", text, annotation_path(key))
     return f"{int(text[:-1])}%"
 
 
@@ -116,5 +111,5 @@ def _ignored(text: str) -> tuple[str, ...]:
     paths = tuple(filter(None, map(str.strip, text.split(","))))
     for path in paths:
         if not _PATH.fullmatch(path):
-            raise expected("paths such as 'tags,disks[].labels'", path, path_of(IGNORE))
+            raise expected("paths such as 'tags,disks[].labels'", path, annotation_path(IGNORE))
     return paths

@@ -1,49 +1,55 @@
-"""What `reconcile.rollout` and the simulator ask about an OpenShift MachineSet."""
+"""What `reconcile.rollout` and the simulator ask about such a MachineSet. See `planners/interface.py`."""
 
+from collections.abc import Iterable
+from datetime import datetime
 from typing import NoReturn
 
 from attrs import evolve
 
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
-from reconcile.model.openshift_machineset import PAUSE, REPLACE_BEFORE, STRATEGY, OptedInMachineSet
+from reconcile.model.openshift_machineset import (
+    PAUSE,
+    REPLACE_BEFORE,
+    STRATEGY,
+    OpenShiftMachine,
+    OpenShiftMachineSet,
+    OptedInMachineSet,
+)
 from reconcile.model.plan import Plan
 from reconcile.model.reports import RolloutState, Status
-from reconcile.planners.openshift_machineset.annotations import path_of, settings_of
-from reconcile.planners.openshift_machineset.observed import ObservedMachineSet, observe
+from reconcile.planners.openshift_machineset.annotations import settings_of
+from reconcile.planners.openshift_machineset.observed import ObservedMachineSet, observe, outdated_in
+from reconcile.planners.openshift_machineset.provider_spec import provider_of
 from reconcile.planners.openshift_machineset.status import obstacles
+from reconcile.rules import writes
 from reconcile.rules.context import Context
-from reconcile.rules.metadata import annotate
 from reconcile.rules.operations import Overview
 from reconcile.waits import MachineAltered, MachineFailed
+from reconcile.wire.annotations import annotation_path
 from reconcile.wire.times import write_time
 
 
 def overview(machine_set: OptedInMachineSet, context: Context) -> Overview:
-    return Overview([machine_set], machine_set, settings_of(machine_set).budget)
+    return Overview([machine_set], machine_set, settings_of(machine_set).limits)
 
 
 def status(machine_set: OptedInMachineSet, context: Context) -> Status:
     # There is no clock here, so a replacement that was asked for counts as due.
-    observed = observe(
-        machine_set, evolve(context, now=settings_of(machine_set).replace_before or context.now)
-    )
-    everyone = len(observed.members) + len(observed.set_aside) + len(observed.deleting)
-    if observed.is_recorded and observed.record.outdated and machine_set.status.replicas and not everyone:
-        raise InvalidInput("pods", "needs the set's Machines, which alone tell how far a rollout has come")
+    now, reported = settings_of(machine_set).replace_before or context.now, machine_set.status
+    observed = observe(machine_set, evolve(context, now=now))
+    total = len(observed.members + observed.set_aside + observed.deleting)
+    updated = sum(not each.outdated_in for each in observed.members)
+    if observed.is_recorded and reported.replicas and not total:  # No Machine was passed.
+        if observed.record.outdated:
+            raise InvalidInput(
+                "pods", "needs the set's Machines, which alone tell how far a rollout has come"
+            )
+        updated = reported.replicas
     state, message = _verdict(observed)
-    if state == "progressing" and PAUSE in machine_set.metadata.annotations:
+    if state == "progressing" and paused_by(machine_set):
         state = "paused"
-    unseen = machine_set.status.replicas if observed.is_recorded and not everyone else 0
-    updated = sum(not each.outdated_in for each in observed.members) + unseen
-    return Status(
-        state,
-        message,
-        machine_set.size,
-        updated,
-        machine_set.available,
-        everyone or machine_set.status.replicas,
-    )
+    return Status(state, message, machine_set.size, updated, reported.available, total or reported.replicas)
 
 
 def _verdict(observed: ObservedMachineSet) -> tuple[RolloutState, str]:
@@ -57,8 +63,8 @@ def _verdict(observed: ObservedMachineSet) -> tuple[RolloutState, str]:
         return "progressing", "Waiting for machineset spec update to be observed..."
     if old := len(observed.to_replace) + len(observed.set_aside) + len(observed.deleting):
         return "progressing", f"Waiting for {who} rollout to finish: {old} old machines are left..."
-    if not machine_set.available == machine_set.status.replicas == machine_set.size:
-        left = f"{machine_set.available} of {machine_set.size} machines are available"
+    if not machine_set.status.available == machine_set.status.replicas == machine_set.size:
+        left = f"{machine_set.status.available} of {machine_set.size} machines are available"
         return "progressing", f"Waiting for {who} rollout to finish: {left}..."
     return "done", f"{who} successfully rolled out"
 
@@ -75,17 +81,16 @@ def paused_by(machine_set: OptedInMachineSet) -> str | None:
 
 def restart(machine_set: OptedInMachineSet, context: Context) -> Plan:
     if STRATEGY not in machine_set.metadata.annotations:
-        raise InvalidInput(path_of(STRATEGY), "is missing, so no machine would be replaced")
+        raise InvalidInput(annotation_path(STRATEGY), "is missing, so no machine would be replaced")
     forced = {REPLACE_BEFORE: write_time(context.second)}
     return Plan(
-        machine_set.ref, tuple(annotate(machine_set, forced, "a restart was asked for", code="Restarted"))
+        machine_set.ref, tuple(writes.annotate(machine_set, forced, "a restart was asked for", "Restarted"))
     )
 
 
 def history(machine_set: OptedInMachineSet, context: Context) -> NoReturn:
-    raise InvalidInput(
-        "kind", "keeps no revisions: to go back, put the earlier template back", str(machine_set.ref)
-    )
+    problem = "keeps no revisions: to go back, put the earlier template back"
+    raise InvalidInput("kind", problem, str(machine_set.ref))
 
 
 def undo(machine_set: OptedInMachineSet, context: Context, revision: int | None) -> NoReturn:
@@ -93,11 +98,22 @@ def undo(machine_set: OptedInMachineSet, context: Context, revision: int | None)
 
 
 def scale_of(machine_set: OptedInMachineSet) -> NoReturn:
-    raise InvalidInput(
-        "spec.replicas", "is left to you and the autoscaler: use `oc scale`", str(machine_set.ref)
-    )
+    problem = "is left to you and the autoscaler: use `oc scale`"
+    raise InvalidInput("spec.replicas", problem, str(machine_set.ref))
 
 
 def cannot_hold(machine_set: OptedInMachineSet, context: Context) -> str | None:
-    is_rolling = PAUSE not in machine_set.metadata.annotations and observe(machine_set, context).to_replace
+    is_rolling = not paused_by(machine_set) and observe(machine_set, context).to_replace
     return "a MachineSet's, which can only be paused" if is_rolling else None
+
+
+def outdated(
+    machine_set: OpenShiftMachineSet, machines: Iterable[OpenShiftMachine], now: datetime
+) -> list[OpenShiftMachine]:
+    settings = settings_of(machine_set)
+    return [each for each in machines if outdated_in(each, machine_set, settings, now)]
+
+
+def instance_type_field(machine_set: OpenShiftMachineSet) -> str | None:
+    """The field of its provider spec that names the size of a machine, if one field does."""
+    return provider_of(machine_set.spec.template.spec.provider_spec.value.thaw()).instance

@@ -19,20 +19,11 @@ class Provider(NamedTuple):
     instance: str | None = None
 
 
+_AZURE_NETWORK = ("vnet", "subnet", "networkResourceGroup", "internalLoadBalancer")
 _PROVIDERS = {
     "AWSMachineProviderConfig": Provider(("ami",), ("instanceType", "placement.region"), "instanceType"),
     "AzureMachineProviderSpec": Provider(
-        ("image",),
-        (
-            "vmSize",
-            "vnet",
-            "subnet",
-            "location",
-            "resourceGroup",
-            "networkResourceGroup",
-            "internalLoadBalancer",
-        ),
-        "vmSize",
+        ("image",), ("vmSize", "location", "resourceGroup", *_AZURE_NETWORK), "vmSize"
     ),
     "GCPMachineProviderSpec": Provider(
         ("disks[].image",),
@@ -45,11 +36,9 @@ _PROVIDERS = {
     ),
 }
 _HEADER = ("apiVersion", "kind", "metadata")
-_SECRETS = tuple(
-    f"{secret}{part}"
-    for secret in ("userDataSecret", "credentialsSecret")
-    for part in ("", ".name", ".namespace")
-)
+_SECRETS = [
+    name + part for name in ("userDataSecret", "credentialsSecret") for part in ("", ".name", ".namespace")
+]
 # Their mere presence asks for a spot instance.
 _MEANT_WHEN_EMPTY = ("spotMarketOptions", "spotVMOptions")
 
@@ -99,12 +88,8 @@ def _pruned(value: Any) -> Any:
 
 
 def _says_something(key: str, value: object) -> bool:
-    if (
-        key == "shieldedInstanceConfig"
-        and isinstance(value, dict)
-        and list(value.values()) == ["Disabled"] * 3
-    ):
-        return False  # GCP's controllers add it.
+    if key == "shieldedInstanceConfig" and isinstance(value, dict):
+        return bool(value) and list(value.values()) != ["Disabled"] * 3  # GCP's controllers add that.
     return bool(value) or (key in _MEANT_WHEN_EMPTY and value == {})
 
 

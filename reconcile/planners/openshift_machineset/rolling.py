@@ -1,8 +1,14 @@
-"""One step of a rollout: retire machines that are aside, clear broken ones, and start on others."""
+"""One step of a rollout: which machines to delete, and which to set aside.
 
-from reconcile.model.actions import Action, Delete, Update
+The surge and the unavailability together are the *slots*. A replacement takes one until its old machine is
+gone and its new one is available. A machine that the floor can spare is deleted outright, and any other is
+set aside.
+"""
+
+from reconcile.model.actions import Action
 from reconcile.model.openshift_machineset import SET_ASIDE, SET_LABEL
 from reconcile.planners.openshift_machineset.observed import MachineHealth, ObservedMachineSet
+from reconcile.rules import writes
 from reconcile.waits import listed
 
 _NO_SCALE_DOWN = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
@@ -13,66 +19,60 @@ class Replacer:
 
     def __init__(self, observed: ObservedMachineSet) -> None:
         self.actions: list[Action] = []
-        self._observed, self._slots, self._floor = (
-            observed,
-            observed.settings.slots,
-            observed.settings.budget.floor,
-        )
-        self._available, self._pending = observed.available, len(observed.pending_replacements)
-        self._set_aside_count, self._deleting = len(observed.set_aside), len(observed.deleting)
+        self._observed = observed
+        self._slots, self._floor = observed.settings.slots, observed.settings.limits.floor
+        self._available = observed.available
+        self._pending = len(observed.pending_replacements)
+        self._set_aside_count = len(observed.set_aside)
+        self._deleting = len(observed.deleting)
 
-    def retire(self) -> None:
-        for seen in self._observed.set_aside:
-            if self._deleting < self._slots and (seen.is_broken or self._can_spare(seen)):
-                self._delete(seen, "it was set aside")
+    def delete_replaced(self) -> None:
+        for health in self._observed.set_aside:
+            if self._deleting < self._slots and (health.is_broken or self._can_spare(health)):
+                self._delete(health, "it was set aside")
                 self._set_aside_count -= 1
 
-    def clear(self) -> None:
-        for seen in self._observed.to_replace:
-            if seen.is_broken and self._deleting < self._slots and self._pending < self._slots:
-                self._delete(seen, _why_outdated(seen))
+    def delete_broken(self) -> None:
+        for health in self._observed.to_replace:
+            if health.is_broken and self._deleting < self._slots and self._pending < self._slots:
+                self._delete(health, _why_outdated(health))
                 self._pending += 1
 
-    def start(self) -> None:
-        for seen in self._observed.to_replace:
-            if seen.is_broken:
+    def start_on_others(self) -> None:
+        for health in self._observed.to_replace:
+            if health.is_broken:
                 continue
             if self._set_aside_count + self._deleting >= self._slots or self._pending >= self._slots:
                 return
-            if self._can_spare(seen):
-                self._delete(seen, _why_outdated(seen))
+            if self._can_spare(health):
+                self._delete(health, _why_outdated(health))
             elif self._set_aside_count < self._observed.settings.surge:
-                self._set_aside(seen)
+                self._set_aside(health)
             else:
                 return
             self._pending += 1
 
-    def _can_spare(self, seen: MachineHealth) -> bool:
-        return self._available - seen.is_available >= self._floor
+    def _can_spare(self, health: MachineHealth) -> bool:
+        return self._available - health.is_available >= self._floor
 
-    def _delete(self, seen: MachineHealth, why: str) -> None:
-        self._available -= seen.is_available
+    def _delete(self, health: MachineHealth, why: str) -> None:
+        self._available -= health.is_available
         self._deleting += 1
-        safe = "it is broken" if seen.is_broken else f"{self._available} stay available (floor {self._floor})"
-        self.actions.append(
-            Delete(seen.name, reason=f"{why}, and {safe}", code="MachineRetired", target=seen.machine.ref)
-        )
+        remaining = f"{self._available} stay available (floor {self._floor})"
+        safe = "it is broken" if health.is_broken else remaining
+        self.actions.append(writes.delete(health.machine, f"{why}, and {safe}", "MachineRetired"))
 
-    def _set_aside(self, seen: MachineHealth) -> None:
-        """It goes on serving, but the set's controller no longer counts it, and so makes its replacement."""
+    def _set_aside(self, health: MachineHealth) -> None:
         self._set_aside_count += 1
+        set_name = health.machine.metadata.labels[SET_LABEL]
         patch = {
-            "metadata": {
-                "labels": {SET_LABEL: None},
-                "annotations": {SET_ASIDE: seen.machine.metadata.labels[SET_LABEL]},
-            },
+            "metadata": {"labels": {SET_LABEL: None}, "annotations": {SET_ASIDE: set_name}},
+            # For its Node, so that the autoscaler does not remove it and lower the set's replicas.
             "spec": {"metadata": {"annotations": {_NO_SCALE_DOWN: "true"}}},
         }
-        reason = f"{_why_outdated(seen)}, so it is set aside, to serve until its replacement does"
-        self.actions.append(
-            Update(seen.name, patch, reason=reason, code="MachineSetAside", target=seen.machine.ref)
-        )
+        reason = f"{_why_outdated(health)}, so it is set aside, to serve until its replacement does"
+        self.actions.append(writes.update(health.machine, patch, reason, "MachineSetAside"))
 
 
-def _why_outdated(seen: MachineHealth) -> str:
-    return f"it is outdated in {listed(seen.outdated_in)}"
+def _why_outdated(health: MachineHealth) -> str:
+    return f"it is outdated in {listed(health.outdated_in)}"

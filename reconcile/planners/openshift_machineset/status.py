@@ -1,4 +1,7 @@
-"""Why a set's rollout goes no further."""
+"""Why a set's rollout goes no further: its own machines, or another set of its pool.
+
+The sets of a pool take turns, in order of name, so that a bad template stops in the first zone.
+"""
 
 from collections.abc import Iterator
 
@@ -30,18 +33,14 @@ def obstacles(observed: ObservedMachineSet) -> Iterator[waits.Wait]:
 
 def under_way(observed: ObservedMachineSet) -> Iterator[waits.Wait]:
     """What is expected to end by itself."""
-    machine_set = observed.machine_set
+    name, size, status = observed.machine_set.name, observed.machine_set.size, observed.machine_set.status
+    count = len(observed.members)
     if not observed.is_in_step:
-        reported = (
-            machine_set.status.replicas
-            if len(observed.members) == machine_set.size
-            else len(observed.members)
-        )
-        yield waits.StatusLagging(machine_set.name, machine_set.size, reported)
+        yield waits.StatusLagging(name, size, status.replicas if count == size else count)
     unavailable = tuple(each.name for each in observed.members if not each.is_available)
-    available = min(len(observed.members) - len(unavailable), machine_set.available)
-    if unavailable or (available < machine_set.size and observed.is_in_step):
-        yield waits.Unavailable(machine_set.name, available, machine_set.size, unavailable)
+    available = min(count - len(unavailable), status.available)
+    if unavailable or (available < size and observed.is_in_step):
+        yield waits.Unavailable(name, available, size, unavailable)
     yield from (waits.MachineLeaving(each.name, _holdup(each.machine)) for each in observed.deleting)
 
 
@@ -54,9 +53,8 @@ def _holdup(machine: OpenShiftMachine) -> str:
 def rest_of_pool(machine_set: OpenShiftMachineSet, context: Context) -> list[ObservedMachineSet]:
     if not (pool := pool_of(machine_set)):
         return []
-    nearby = context.index.selected(
-        OptedInMachineSet, OPENSHIFT_MACHINE_SET, machine_set.metadata.namespace, Selector()
-    )
+    namespace = machine_set.metadata.namespace
+    nearby = context.index.selected(OptedInMachineSet, OPENSHIFT_MACHINE_SET, namespace, Selector())
     others = {each.name: each for each in nearby if each.name != machine_set.name and pool_of(each) == pool}
     return [observe(others[name], context) for name in sorted(others)]
 
@@ -75,10 +73,6 @@ def _why_busy(other: ObservedMachineSet, observed: ObservedMachineSet) -> str | 
     if not all(each.is_available for each in other.members):
         return "has a machine that is not available"
     stands_by = PAUSE in other.machine_set.metadata.annotations or other.refusal()
-    if (
-        other.machine_set.name < observed.machine_set.name
-        and not stands_by
-        and (other.to_replace or not other.is_recorded)
-    ):
-        return "goes first"
-    return None
+    has_work = other.to_replace or not other.is_recorded
+    is_earlier = other.machine_set.name < observed.machine_set.name
+    return "goes first" if is_earlier and has_work and not stands_by else None

@@ -58,7 +58,8 @@ DEPLOYMENTS = KindSpec(
     kind=kinds.DEPLOYMENT,
     cls=Deployment,
     finish=finish_deployment,
-    companions=(kinds.REPLICA_SET, kinds.POD, None),
+    set_kind=kinds.REPLICA_SET,
+    member_kind=kinds.POD,
     immutable=("selector",),
     unknown_paths=unknown_paths,
 )

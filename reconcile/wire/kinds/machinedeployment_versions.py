@@ -52,9 +52,9 @@ def misplaced_in(version: str, moves: Moves) -> dict[str, str]:
     return places
 
 
-_DURATIONS = ("nodeDrainTimeout", "nodeVolumeDetachTimeout", "nodeDeletionTimeout")
+NODE_TIMEOUTS = ("nodeDrainTimeout", "nodeVolumeDetachTimeout", "nodeDeletionTimeout")
 # By the version that lacks them: the fields of a machine's spec, and of its references.
-_LACKS = {V1BETA1: (("deletion",), ("apiGroup",)), V1BETA2: (_DURATIONS, ("apiVersion", "namespace"))}
+_LACKS = {V1BETA1: (("deletion",), ("apiGroup",)), V1BETA2: (NODE_TIMEOUTS, ("apiVersion", "namespace"))}
 
 
 def without_empties(fields: Json) -> Json:
@@ -68,7 +68,7 @@ def without_empties(fields: Json) -> Json:
 def in_place_fields(machine: MachineSpec) -> Json:
     """Those that the model does not know, in a form that compares as they do once stored."""
     fields = without_empties(machine.extra.thaw())
-    for name in fields.keys() & _DURATIONS:
+    for name in fields.keys() & NODE_TIMEOUTS:
         seconds = seconds_in(fields[name])
         fields[name] = fields[name] if seconds is None else int(seconds)
     return {**fields, "minReadySeconds": machine.min_ready_seconds or 0}

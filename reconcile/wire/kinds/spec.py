@@ -45,16 +45,18 @@ class KindSpec:
     finish: Callable[[Any], Object] | None = None
     # Undoes `fields`, for writing.
     restore: Callable[[Json], Json] | None = None
-    # Whether it is read only where that succeeds. Few plans need one, so a bad one is skipped, as other kinds
-    # are.
+    # Whether a bad one is skipped, as other kinds are, since few plans need one.
     is_optional: bool = False
     # Whether plans may need this very one, so that a bad one is an error after all.
     is_needed: Callable[[Json], bool] = lambda _: False
     # Whether objects of other namespaces can refer to one.
     is_shared: bool = False
 
-    # The rest is for workloads. First, the kinds of their sets, of the sets' members and of related objects.
-    companions: tuple[Kind | None, Kind | None, Kind | None] = (None, None, None)
+    # The rest is for workloads. These are assumed for the items of `sets`, `pods` and `related` that name
+    # none.
+    set_kind: Kind | None = None
+    member_kind: Kind | None = None
+    related_kind: Kind | None = None
     # What its server does to one that is created, and to one that is patched, beyond what all servers do.
     on_create: Callable[[Any], Any] = lambda created: created
     on_update: Callable[[Any, Any, Json, str | None], tuple[Any, bool]] = lambda _, after, *__: (after, False)

@@ -15,7 +15,7 @@ KIND_SPECS = (
     *openshift_machineset.KIND_SPECS,
 )
 
-WORKLOAD_NAMES = tuple({each.kind.name: None for each in KIND_SPECS if any(each.companions)})
+WORKLOAD_NAMES = tuple({each.kind.name: None for each in KIND_SPECS if each.set_kind})
 _BY_KIND = {(each.kind.api_version, each.kind.name): each for each in KIND_SPECS}
 _BUILT_IN = frozenset(each.kind.resource for each in KIND_SPECS if not each.is_optional)
 

@@ -1,20 +1,19 @@
-"""Where a staged rollout stands: what its mode says of sizes, its traffic, and its open gates."""
+"""One plan for a canary or blue-green rollout: start it, record its progress, or move towards that."""
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 from typing import NamedTuple
 
 from attrs import evolve
 
 from reconcile import waits
 from reconcile.model.actions import Action
-from reconcile.model.annotations import ROLLOUT_RECORD
-from reconcile.model.objects import Ref
+from reconcile.model.deployment import DeploymentStatus
+from reconcile.model.objects import Condition, Ref
 from reconcile.model.plan import Plan
-from reconcile.model.strategy import Gate, Mode
-from reconcile.planners.deployment.deadline import ABORTED
-from reconcile.planners.deployment.observed import REVISIONS, TIMED_OUT, ObservedDeployment, SizingResult
+from reconcile.model.strategy import Mode
+from reconcile.planners.deployment.deadline import ABORTED, note_pause, past_deadline
+from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
 from reconcile.planners.deployment.progressive.replica_counts import (
     is_in_use,
     size_basic_canary,
@@ -30,9 +29,10 @@ from reconcile.planners.deployment.progressive.roles import (
 from reconcile.planners.deployment.progressive.status import (
     forget_promotion,
     forget_strategy,
+    has_stale_strategy,
     is_complete,
     is_starting,
-    judge,
+    note_steps,
 )
 from reconcile.planners.deployment.progressive.steps import (
     Gates,
@@ -44,13 +44,28 @@ from reconcile.planners.deployment.progressive.steps import (
 )
 from reconcile.planners.deployment.progressive.traffic import Steering, release_services, steer, traffic_of
 from reconcile.planners.deployment.relabel import relabel_sets
-from reconcile.planners.deployment.replica_sets import make_set, prune, refresh
-from reconcile.planners.deployment.status import Judge, Report, explain, report_on, wake_at
-from reconcile.rules.hold import HoldState
-from reconcile.rules.metadata import RelabelResult
+from reconcile.planners.deployment.replica_sets import (
+    create_set,
+    obstacle_to_new_set,
+    prune,
+    prune_unfinished,
+    refresh_current,
+)
+from reconcile.planners.deployment.status import (
+    after_collision,
+    count_pods,
+    explain,
+    mirror_failure,
+    note_availability,
+    report,
+    status_with,
+)
+from reconcile.planners.deployment.strategy import SizingResult, scale_sets
+from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find
+from reconcile.rules.relabel import RelabelResult
+from reconcile.rules.scaling import Target
 from reconcile.rules.stable import mark_completed, newest
 from reconcile.waits import Wait
-from reconcile.wire.converter import write_annotation
 
 _SIZINGS = {
     Mode.BASIC_CANARY: size_basic_canary,
@@ -82,7 +97,7 @@ def position_of(observed: ObservedDeployment) -> Position | None:
         return None
     rollout = canary_of(observed, canary)
     # A set that still holds traffic from the strategy before is sized for that.
-    sizing = _SIZINGS[Mode.ROUTED if rollout.weighted_set else rollout.progressive_strategy.mode](rollout)
+    sizing = _SIZINGS[Mode.ROUTED if rollout.weighted_set else rollout.strategy.mode](rollout)
     return Position(
         rollout,
         sizing,
@@ -92,97 +107,175 @@ def position_of(observed: ObservedDeployment) -> Position | None:
     )
 
 
+class Move(NamedTuple):
+    """What one plan does for the rollout."""
+
+    result: SizingResult
+    # Whether it starts a rollout or enters a step.
+    resets_deadline: bool = False
+    # The gates that it closes, which are then not worth an answer.
+    closes_step_gates: bool = False
+    closes_route_gate: bool = False
+
+
+def applies_to(observed: ObservedDeployment) -> bool:
+    return not observed.is_deleting and (observed.strategy is not None or has_stale_strategy(observed))
+
+
 def plan(observed: ObservedDeployment, ownership_changes: Sequence[Action]) -> Plan:
     relabelling, position = relabel_sets(observed), position_of(observed)
-    if position is None or (
-        observed.progressive_strategy and is_starting(observed) and not observed.deployment.spec.paused
-    ):
-        observed, step = start(observed, relabelling)
+    is_new = is_starting(observed) and not observed.is_paused
+    if position is None or (observed.strategy and is_new):
+        move = _start(observed, relabelling)
     else:
-        step = write_progress(position) or move(position)
-    observed = observed.with_new(step.created) if step.created else observed
-    report = _report(observed, step, position)
-    if position and (aborting := abort_at_deadline(position, step, report)):
-        step = aborting
+        move = _record_progress(position) or _move(position)
+    observed, created = observed.with_new(move.result.created), move.result.created
+    status = _next_status(observed, move, None if is_new else position)
+    progressing = find(status.conditions, PROGRESSING)
+    is_refreshed = bool(created) or not refresh_current(observed)
+    reporting = report(observed, status, move.result.collision, is_refreshed=is_refreshed)
+    if position and move.result.is_rolling and progressing and progressing.reason == TIMED_OUT:
+        move = _abort_at_deadline(position.rollout) or move
 
-    writes = [*ownership_changes, *relabelling.actions, *_refresh(observed, step), *step.actions]
-    writes += _prune(observed, position, writes) if position and not step.resets_deadline else ()
-    gates = _open_gates(position, step)
-    waiting = (*step.waiting, *relabelling.waiting, *_explain(observed, step, report, position, gates))
+    # No revision is raised but together with a record.
+    refreshing = [] if created or is_starting(observed) else refresh_current(observed)
+    actions = [*ownership_changes, *relabelling.actions, *refreshing, *move.result.actions]
+    if position and not move.resets_deadline:
+        actions += _prune(observed, position.rollout, actions)
+    gates = _open_gates(position.gates, move) if position else Gates()
+    waiting = (*move.result.waiting, *relabelling.waiting, *_explain(observed, move, progressing, gates))
     return Plan(
         observed.deployment.ref,
-        (*writes, *report.actions),
+        (*actions, *reporting),
         waiting,
-        _wake_at(observed, report, gates, waiting),
+        _wake_at(observed, progressing, gates, waiting),
         fenced=True,
         current_set=observed.current.name if observed.current else None,
         current_hash=hash_of(observed.current) if observed.current else None,
-        guards=_guards(observed, position) if writes or any(gate.kind == "route" for gate in gates) else (),
-        gates=gates,
+        guards=_guards(observed, position) if actions or gates.route else (),
+        gates=tuple(filter(None, gates)),
         traffic=traffic_of(position.rollout, position.sizing.goal) if position else None,
     )
 
 
-def _report(observed: ObservedDeployment, step: SizingResult, position: Position | None) -> Report:
-    is_starting_now = step.created or (is_starting(observed) and not observed.deployment.spec.paused)
-    rollout = position.rollout if position and not is_starting_now else None
-    gate = position.gates.step if position and rollout else None
-    judging: Judge = partial(
-        judge,
-        rollout=rollout,
-        step=gate,
-        is_resting=bool(gate and position and position.step_is_reached),
-        resets_deadline=step.resets_deadline,
-    )
-    if observed.progressive_strategy is None:
-        judging = forget_promotion
-    return report_on(observed, step, is_refreshed=bool(step.created) or not refresh(observed), judge=judging)
+def _start(observed: ObservedDeployment, relabelling: RelabelResult) -> Move:
+    """The record goes with the request that makes the set, at size 0, or raises its revision."""
+    if observed.strategy is None or observed.is_paused:
+        return Move(SizingResult(release_services(observed), [waits.Paused()] if observed.is_paused else []))
+    observed = observed._replace(record=first_record(observed, observed.strategy))
+    if observed.current:
+        return _entering_step(SizingResult(refresh_current(observed), is_rolling=True))
+    empty = Target(0, "its steps decide its size")
+    result = obstacle_to_new_set(observed, relabelling) or create_set(observed, empty)
+    return _entering_step(result) if result.created else Move(result)
 
 
-def _refresh(observed: ObservedDeployment, step: SizingResult) -> list[Action]:
-    """No revision is raised but together with a record."""
-    return [] if step.created or is_starting(observed) else refresh(observed)
+def _entering_step(result: SizingResult) -> Move:
+    return Move(result, resets_deadline=True, closes_step_gates=True)
 
 
-def _prune(observed: ObservedDeployment, position: Position, written: Sequence[Action]) -> list[Action]:
+def _record_progress(position: Position) -> Move | None:
     rollout = position.rollout
-    spared = [each.name for each in observed.sets if is_in_use(rollout, each) or each is rollout.canary]
-    return prune(observed, SizingResult(rolling=True, prunes=is_complete(rollout)), written, spared)
+    record, canary = rollout.record, rollout.canary
+    if record is None or rollout.observed.strategy is None or rollout.is_aborted:
+        return None
+    if edited := corrected(rollout):
+        reason = "a step that it had entered has changed, so it goes back to that"
+        return _entering_step(SizingResult(store(canary, edited, reason), is_rolling=True))
+    if not position.step_is_reached:
+        return None
+    if rollout.is_done:
+        marking = mark_completed(canary, REVISIONS)
+        return Move(SizingResult(marking, is_rolling=True)) if marking else None
+    if (following := advanced(rollout, record)) is None:
+        return None
+    after, reason = following
+    if (after.steps, after.done) == (record.steps, record.done):
+        return Move(SizingResult(store(canary, after, reason, "GateOpened"), is_rolling=True))
+    return _entering_step(SizingResult(store(canary, after, reason, "StepPassed"), is_rolling=True))
 
 
-def _open_gates(position: Position | None, step: SizingResult) -> tuple[Gate, ...]:
-    """A gate that this very plan closes is not worth an answer."""
-    if position is None:
-        return ()
-    codes, gates = {action.code for action in step.actions}, position.gates
-    if step.resets_deadline or "RolloutAborted" in codes:
+def _move(position: Position) -> Move:
+    rollout, sizing, steering = position.rollout, position.sizing, position.steering
+    observed, targets = rollout.observed, sizing.targets
+    is_unwinding = position.releases or (rollout.weighted_set and rollout.strategy.mode is not Mode.ROUTED)
+    if observed.strategy is None and not is_unwinding:
+        return Move(SizingResult(forget_strategy(observed)))
+    sizes = {each.name: each.size for each in observed.sets}
+    if is_unwinding:  # Traffic may still go where the strategy before sent it, so no set shrinks.
+        targets = {name: target for name, target in targets.items() if target.size > sizes[name]}
+    if is_unwinding and observed.strategy is None:  # Only taking traffic back is then a reason to grow.
+        takes_traffic_back = rollout.stable.name if rollout.weighted_set else None
+        targets = {name: target for name, target in targets.items() if name == takes_traffic_back}
+    scales = scale_sets(observed, targets, records_size=observed.was_rescaled and not rollout.is_paused)
+    # A set that is about to get traffic must not lose pods in the same plan.
+    may_steer = all(target.size >= sizes[name] for name, target in targets.items())
+    actions = [*position.releases, *sizing.notes, *scales, *(steering.actions if may_steer else ())]
+    waiting = [*([waits.Paused()] if rollout.is_paused else []), *rollout.obstacles, *sizing.waiting]
+    result = SizingResult(actions, waiting, is_rolling=not rollout.is_paused)
+    return Move(result, closes_route_gate=may_steer and steering.sets_weight)
+
+
+def _abort_at_deadline(rollout: Canary) -> Move | None:
+    observed = rollout.observed
+    if rollout.record is None or observed.strategy is None or rollout.is_own_stable or is_starting(observed):
+        return None
+    if not aborts_at_deadline(observed.deployment, observed.context):
+        return None
+    reason = f"it made no progress for {observed.deployment.spec.progress_deadline_seconds}s"
+    aborting = store(rollout.canary, evolve(rollout.record, aborted=reason), reason, "RolloutAborted")
+    return Move(SizingResult(aborting, is_rolling=True), closes_step_gates=bool(aborting))
+
+
+def _next_status(observed: ObservedDeployment, move: Move, position: Position | None) -> DeploymentStatus:
+    """`position` is None in the plan that starts a rollout."""
+    if move.result.collision:
+        return after_collision(observed)
+    counts = count_pods(observed)
+    conditions = note_availability(observed, note_pause(observed), counts.available)
+    if observed.strategy is None:
+        conditions = forget_promotion(observed, conditions)
+    else:
+        rollout, gate = (position.rollout, position.gates.step) if position else (None, None)
+        is_resting = bool(gate and position and position.step_is_reached)
+        conditions = note_steps(
+            observed,
+            conditions,
+            counts,
+            rollout,
+            gate,
+            is_resting=is_resting,
+            resets_deadline=move.resets_deadline,
+        )
+    return status_with(observed, counts, mirror_failure(observed, conditions), move.result.sizes)
+
+
+def _prune(observed: ObservedDeployment, rollout: Canary, written: Sequence[Action]) -> list[Action]:
+    in_use = [each.name for each in observed.sets if is_in_use(rollout, each) or each is rollout.canary]
+    return (prune if is_complete(rollout) else prune_unfinished)(observed, written, in_use)
+
+
+def _open_gates(gates: Gates, move: Move) -> Gates:
+    if move.closes_step_gates:
         gates = Gates(route=gates.route)
-    return tuple(filter(None, gates._replace(route=None) if "WeightSet" in codes else gates))
+    return gates._replace(route=None) if move.closes_route_gate else gates
 
 
 def _explain(
-    observed: ObservedDeployment,
-    step: SizingResult,
-    report: Report,
-    position: Position | None,
-    gates: Sequence[Gate],
+    observed: ObservedDeployment, move: Move, progressing: Condition | None, gates: Gates
 ) -> list[Wait]:
-    causes: list[Wait] = [
-        waits.AtGate(gate.id, gate.kind)
-        for gate in gates
-        if position and gate is not position.gates.background
-    ]
-    if report.progressing and report.progressing.reason == ABORTED:
-        causes.append(waits.RolloutFailed(report.progressing.message or ABORTED))
-    return causes + explain(observed, step._replace(rolling=False), report.progressing)
+    causes: list[Wait] = [waits.AtGate(gate.id, gate.kind) for gate in (gates.step, gates.route) if gate]
+    if progressing and progressing.reason == ABORTED:
+        causes.append(waits.RolloutFailed(progressing.message or ABORTED))
+    return causes + explain(observed, progressing, move.result.sizes)
 
 
 def _wake_at(
-    observed: ObservedDeployment, report: Report, gates: Sequence[Gate], waiting: Sequence[Wait]
+    observed: ObservedDeployment, progressing: Condition | None, gates: Gates, waiting: Sequence[Wait]
 ) -> datetime | None:
     times = [
-        wake_at(observed, SizingResult(rolling=not observed.deployment.spec.paused), report.progressing),
-        *(gate.until for gate in gates),
+        None if observed.is_paused else past_deadline(observed, progressing),
+        gates.step and gates.step.until,
     ]
     times += [wait.until for wait in waiting if isinstance(wait, waits.ScaleDownDelayed)]
     return min((time for time in times if time and time > observed.context.now), default=None)
@@ -201,97 +294,3 @@ def _guards(observed: ObservedDeployment, position: Position | None) -> tuple[Re
     )
     sets = [each for each in rollout.observed.sets if each.size or any(each is role for role in roles)]
     return tuple(each.ref for each in (observed.deployment, *sets, *rollout.services.values()))
-
-
-def start(
-    observed: ObservedDeployment, relabelling: RelabelResult
-) -> tuple[ObservedDeployment, SizingResult]:
-    """The record goes with the request that makes the set, at size 0, or raises its revision."""
-    if observed.progressive_strategy is None or observed.deployment.spec.paused:
-        return observed, SizingResult(
-            release_services(observed), [waits.Paused()] if observed.deployment.spec.paused else []
-        )
-    observed = observed._replace(
-        holding=HoldState(
-            notes={ROLLOUT_RECORD: write_annotation(first_record(observed, observed.progressive_strategy))}
-        )
-    )
-    if observed.current:
-        return observed, SizingResult(refresh(observed), rolling=True, resets_deadline=True)
-    step = make_set(observed, relabelling, lambda: (0, "its steps decide its size"))
-    return observed, step._replace(resets_deadline=step.created is not None)
-
-
-def write_progress(position: Position) -> SizingResult | None:
-    rollout = position.rollout
-    record, canary = rollout.record, rollout.canary
-    if record is None or rollout.observed.progressive_strategy is None or rollout.is_aborted:
-        return None
-    if edited := corrected(rollout):
-        reason = "a step that it had entered has changed, so it goes back to that"
-        return SizingResult(store(canary, edited, reason), rolling=True, resets_deadline=True)
-    if not position.step_is_reached:
-        return None
-    if rollout.is_done:
-        return SizingResult(marking, rolling=True) if (marking := mark_completed(canary, REVISIONS)) else None
-    if following := advanced(rollout, record):
-        after, reason = following
-        is_next = (after.steps, after.done) != (record.steps, record.done)
-        return SizingResult(
-            store(canary, after, reason, "StepPassed" if is_next else "GateOpened"),
-            rolling=True,
-            resets_deadline=is_next,
-        )
-    return None
-
-
-def move(position: Position) -> SizingResult:
-    rollout, sizing = position.rollout, position.sizing
-    observed, targets = rollout.observed, sizing.targets
-    is_unwinding = position.releases or (
-        rollout.weighted_set and rollout.progressive_strategy.mode is not Mode.ROUTED
-    )
-    if observed.progressive_strategy is None and not is_unwinding:
-        return SizingResult(forget_strategy(observed))
-    sizes = {each.name: each.size for each in observed.sets}
-    if is_unwinding:  # Traffic may still go where the strategy before sent it.
-        # Only the stable set has reason to grow for a workload without a strategy: to take traffic back.
-        may_grow = (
-            sizes.keys()
-            if observed.progressive_strategy
-            else [rollout.stable.name]
-            if rollout.weighted_set
-            else []
-        )
-        targets = {
-            name: target for name, target in targets.items() if target[0] > sizes[name] and name in may_grow
-        }
-    scales = observed.size_to(targets, records_size=observed.was_rescaled and not rollout.is_paused)
-    # A set that is about to get traffic must not lose pods in the same pass.
-    steering = (
-        [] if any(size < sizes[name] for name, (size, _) in targets.items()) else position.steering.actions
-    )
-    waiting = [*([waits.Paused()] if rollout.is_paused else []), *rollout.obstacles, *sizing.waiting]
-    return SizingResult(
-        [*position.releases, *sizing.notes, *scales, *steering], waiting, rolling=not rollout.is_paused
-    )
-
-
-def abort_at_deadline(position: Position, step: SizingResult, report: Report) -> SizingResult | None:
-    rollout, observed = position.rollout, position.rollout.observed
-    is_late = (
-        report.progressing
-        and report.progressing.reason == TIMED_OUT
-        and step.rolling
-        and not is_starting(observed)
-    )
-    if (
-        not (is_late and rollout.record and observed.progressive_strategy)
-        or rollout.is_own_stable
-        or not aborts_at_deadline(observed.deployment, observed.context)
-    ):
-        return None
-    reason = f"it made no progress for {observed.deployment.spec.progress_deadline_seconds}s"
-    return SizingResult(
-        store(rollout.canary, evolve(rollout.record, aborted=reason), reason, "RolloutAborted"), rolling=True
-    )

@@ -12,10 +12,12 @@ from reconcile.model.errors import errors_name_object
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Mode
 from reconcile.planners.deployment.progressive.roles import Canary, Sizing
+from reconcile.rules import writes
+from reconcile.rules.explain import at_floor
 from reconcile.rules.limits import terminating_count
-from reconcile.rules.metadata import annotate, recorded_count
-from reconcile.rules.scaling import Goal, Targets, scale_toward
+from reconcile.rules.scaling import Goal, Target, Targets, scale_toward
 from reconcile.waits import Wait
+from reconcile.wire.annotations import recorded_count
 from reconcile.wire.times import read_time, write_time
 
 
@@ -42,7 +44,7 @@ def goals(rollout: Canary) -> tuple[int, int]:
     if rollout.is_own_stable:
         return rollout.replicas, 0
     canary, stable = split(
-        rollout.replicas, rollout.weight, may_surge=rollout.observed.budget.cap > rollout.replicas
+        rollout.replicas, rollout.weight, may_surge=rollout.observed.limits.cap > rollout.replicas
     )
     canary = unless_paused(rollout, canary)
     return canary, max(stable, rollout.replicas - canary)
@@ -60,31 +62,25 @@ def size_basic_canary(rollout: Canary) -> Sizing:
     observed, (goal, rest) = rollout.observed, goals(rollout)
     stable = None if rollout.is_own_stable else Goal(rollout.stable, rest)
     superseded = [each for each in observed.sets if each is not rollout.canary and each is not rollout.stable]
-    targets = scale_toward(stable, Goal(rollout.canary, goal), superseded, observed.budget, observed.room)
+    targets = scale_toward(
+        stable, Goal(rollout.canary, goal), superseded, observed.limits, observed.surge_room
+    )
     is_reached = not any(each.size for each in superseded) and not (stable and rollout.stable.size > rest)
     notes = [
         action
         for each in observed.sets
-        for action in annotate(each, {IDLE_SINCE: None}, "no set idles in place", code="SetInUse")
+        for action in writes.annotate(each, {IDLE_SINCE: None}, "no set idles in place", "SetInUse")
     ]
     waiting: list[Wait] = []
     if not targets and rollout.canary.size < goal:
         terminating = terminating_count(observed.sets, observed.context)
         waiting.append(
             waits.SurgeLimit(
-                sum(each.size for each in observed.sets) + terminating, observed.budget.cap, terminating
+                sum(each.size for each in observed.sets) + terminating, observed.limits.cap, terminating
             )
         )
     if not (targets or is_reached):
-        budget = observed.budget
-        waiting.append(
-            waits.AvailabilityFloor(
-                sum(each.available for each in observed.sets),
-                budget.floor,
-                budget.replicas,
-                budget.max_unavailable,
-            )
-        )
+        waiting.append(at_floor(observed.limits, sum(each.available for each in observed.sets)))
     return Sizing(goal, targets, is_reached, notes, waiting)
 
 
@@ -96,14 +92,16 @@ def size_traffic_routed(rollout: Canary) -> Sizing:
     for replica_set in rollout.observed.sets:
         size, why = _size(rollout, replica_set, goal)
         if is_in_use(rollout, replica_set) or not replica_set.size:
-            notes += annotate(
+            notes += writes.annotate(
                 replica_set,
                 {IDLE_SINCE: None},
                 "it is in use" if replica_set.size else "it is empty",
-                code="SetInUse",
+                "SetInUse",
             )
         elif (since := _idle_since(replica_set)) is None:
-            notes += annotate(replica_set, {IDLE_SINCE: write_time(now)}, "it is out of use", code="SetIdle")
+            notes += writes.annotate(
+                replica_set, {IDLE_SINCE: write_time(now)}, "it is out of use", "SetIdle"
+            )
         elif until := _end_of_delay(rollout, replica_set, since):
             if until > now:
                 waiting.append(waits.ScaleDownDelayed(replica_set.name, until))
@@ -112,7 +110,7 @@ def size_traffic_routed(rollout: Canary) -> Sizing:
             ):  # A router may still be sending it what the stable set cannot take.
                 size, why = 0, f"it has been out of use since {write_time(since)}"
         if size != replica_set.size and (replica_set is rollout.stable or not rollout.obstacles):
-            targets[replica_set.name] = size, why
+            targets[replica_set.name] = Target(size, why)
     return Sizing(goal, targets, notes=notes, waiting=waiting)
 
 
@@ -129,16 +127,16 @@ def _goal(rollout: Canary) -> int:
     if rollout.is_own_stable:
         return rollout.replicas
     scale = 0
-    for stage in rollout.entered:
-        if stage.key == "setCanaryScale":
-            scale = stage.body.get("replicas") or rollout.needs(stage.body.get("weight") or 0)
-    if rollout.progressive_strategy.mode is Mode.BLUE_GREEN:
+    for step in rollout.entered:
+        if step.key == "setCanaryScale":
+            scale = step.body.get("replicas") or rollout.needs(step.body.get("weight") or 0)
+    if rollout.strategy.mode is Mode.BLUE_GREEN:
         scale = min(scale, rollout.replicas)
     return unless_paused(rollout, max(rollout.needs(rollout.weight), scale)) if rollout.replicas else 0
 
 
 def _size(rollout: Canary, replica_set: PodSet, goal: int) -> tuple[int, str]:
-    main = rollout.progressive_strategy.stable_service
+    main = rollout.strategy.stable_service
     if replica_set is rollout.stable:
         size, why = rollout.replicas, f"it is the stable set, and {rollout.replicas} are asked for"
     elif replica_set is rollout.canary and not rollout.is_aborted:
@@ -166,6 +164,6 @@ def _idle_since(replica_set: PodSet) -> datetime | None:
 def _end_of_delay(rollout: Canary, replica_set: PodSet, since: datetime) -> datetime | None:
     """None for an aborted canary that is to be kept."""
     if replica_set is not rollout.canary:
-        return since + timedelta(seconds=rollout.progressive_strategy.scale_down_delay)
-    seconds = rollout.progressive_strategy.abort_scale_down_delay
+        return since + timedelta(seconds=rollout.strategy.scale_down_delay)
+    seconds = rollout.strategy.abort_scale_down_delay
     return since + timedelta(seconds=seconds) if seconds else None

@@ -8,23 +8,19 @@ from typing import NamedTuple
 from reconcile import waits
 from reconcile.model.actions import Action
 from reconcile.model.annotations import IDLE_SINCE, SELECTED_BY, TRAFFIC, RolloutRecord, Routing
-from reconcile.model.argo_syntax import read_strategy
-from reconcile.model.deployment import Deployment, DeploymentSpec, RollingUpdate
-from reconcile.model.errors import InvalidInput
+from reconcile.model.deployment import Deployment
 from reconcile.model.kinds import DEPLOYMENT, SERVICE
-from reconcile.model.policy import POLICY
 from reconcile.model.services import Service
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import CanaryStep, Mode, ProgressiveStrategy
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
 from reconcile.rules.context import Context
-from reconcile.rules.limits import RolloutLimits, rollout_limits
 from reconcile.rules.scaling import Targets
 from reconcile.rules.stable import is_marked_completed, named, record_of
 from reconcile.waits import Wait
-from reconcile.wire.converter import read_annotation, structure
-from reconcile.wire.kinds.checks import check_limits
+from reconcile.wire.annotations import read_annotation
+from reconcile.wire.converter import structure
 
 # While a workload that has lost its strategy gives its traffic back, it is as one without steps or Services.
 _NO_STRATEGY = ProgressiveStrategy(Mode.BLUE_GREEN)
@@ -32,7 +28,7 @@ _NO_STRATEGY = ProgressiveStrategy(Mode.BLUE_GREEN)
 
 class Canary(NamedTuple):
     observed: ObservedDeployment
-    progressive_strategy: ProgressiveStrategy
+    strategy: ProgressiveStrategy
     # The set that is rolled out: the current one, or the newest while that is paused or has yet to be made.
     canary: PodSet
     # It may be the canary itself.
@@ -48,11 +44,11 @@ class Canary(NamedTuple):
 
     @property
     def replicas(self) -> int:
-        return self.observed.budget.replicas
+        return self.observed.limits.replicas
 
     @property
     def is_paused(self) -> bool:
-        return self.observed.deployment.spec.paused
+        return self.observed.is_paused
 
     @property
     def is_own_stable(self) -> bool:
@@ -70,22 +66,20 @@ class Canary(NamedTuple):
     def entered(self) -> Sequence[CanaryStep]:
         """The steps so far, while they are being taken."""
         is_stepping = self.record and not (self.is_done or self.is_aborted)
-        return (
-            self.progressive_strategy.steps[: len(self.record.steps)] if self.record and is_stepping else ()
-        )
+        return self.strategy.steps[: len(self.record.steps)] if self.record and is_stepping else ()
 
     @property
     def weight(self) -> Fraction:
         weight = Fraction(100 if self.is_done else 0)
-        for stage in self.entered:
-            if stage.key == "setWeight":
-                weight = Fraction(stage.body)
-            elif stage.key == "setCanaryScale" and self.progressive_strategy.mode is Mode.BASIC_CANARY:
+        for step in self.entered:
+            if step.key == "setWeight":
+                weight = Fraction(step.body)
+            elif step.key == "setCanaryScale" and self.strategy.mode is Mode.BASIC_CANARY:
                 # In place, pods are all that there is to a weight.
-                if (count := stage.body.get("replicas")) is not None:
+                if (count := step.body.get("replicas")) is not None:
                     weight = min(Fraction(100 * count, max(self.replicas, 1)), Fraction(99))
-                elif stage.body.get("weight") is not None:
-                    weight = Fraction(stage.body["weight"])
+                elif step.body.get("weight") is not None:
+                    weight = Fraction(step.body["weight"])
         return weight
 
     def needs(self, weight: Fraction | int) -> int:
@@ -102,7 +96,7 @@ class Canary(NamedTuple):
 
     def may_take_over(self, relieved: PodSet) -> bool:
         """Whether traffic may move back to the stable set."""
-        enough = min(self.observed.budget.floor, relieved.available)
+        enough = min(self.observed.limits.floor, relieved.available)
         return self.stable.available >= enough and IDLE_SINCE not in self.stable.metadata.annotations
 
     def may_take(self, weight: Fraction | int) -> bool:
@@ -124,24 +118,22 @@ class Sizing(NamedTuple):
 
 
 def canary_of(observed: ObservedDeployment, canary: PodSet) -> Canary:
-    progressive_strategy = observed.progressive_strategy or _NO_STRATEGY
+    strategy = observed.strategy or _NO_STRATEGY
     record = (
         None
         if is_marked_completed(canary, REVISIONS)
         else record_of(canary, REVISIONS) or RolloutRecord(revision=REVISIONS.of(canary) or 0, done=True)
     )
     stable = (named(observed.sets, record.stable) if record else None) or canary
-    services, obstacles = _services(observed, progressive_strategy)
+    services, obstacles = _services(observed, strategy)
     needs_hash = (
-        observed.context.policy.relabel
-        or progressive_strategy.mode is not Mode.BASIC_CANARY
-        or progressive_strategy.canary_service
+        observed.context.policy.relabel or strategy.mode is not Mode.BASIC_CANARY or strategy.canary_service
     )
-    if observed.progressive_strategy and needs_hash and hash_of(stable) is None:
+    if observed.strategy and needs_hash and hash_of(stable) is None:
         obstacles.append(waits.Relabelling(stable.name, 0, stable.status.replicas))
     return Canary(
         observed,
-        progressive_strategy,
+        strategy,
         canary,
         stable,
         record,
@@ -169,11 +161,11 @@ def set_selected_by(service: Service, sets: Sequence[PodSet]) -> PodSet | None:
 
 
 def _services(
-    observed: ObservedDeployment, progressive_strategy: ProgressiveStrategy
+    observed: ObservedDeployment, strategy: ProgressiveStrategy
 ) -> tuple[dict[str, Service], list[Wait]]:
     meta, services = observed.deployment.metadata, {}
     obstacles: list[Wait] = []
-    for name in filter(None, (progressive_strategy.stable_service, progressive_strategy.canary_service)):
+    for name in filter(None, (strategy.stable_service, strategy.canary_service)):
         service = observed.context.index.get(Service, SERVICE, meta.namespace, name)
         if service is None:
             obstacles.append(waits.ServiceMissing(name))
@@ -185,44 +177,6 @@ def _services(
         else:
             obstacles.append(waits.NameTaken(SERVICE.name, name))
     return services, obstacles
-
-
-_KEYS = ("canary", "blueGreen")
-
-
-def strategy_of(deployment: Deployment, context: Context) -> ProgressiveStrategy | None:
-    """The first of: the one in a custom kind's spec, and the policy's, which passes over Recreate."""
-    strategy = deployment.spec.strategy
-    if not any(key in strategy.extra for key in _KEYS):
-        chosen = context.policy.strategy if strategy.rolling_update else None
-        return None if chosen is None else read_strategy(chosen.thaw(), "policy.strategy")
-    for is_wrong, problem in (
-        (deployment.kind == DEPLOYMENT, f"would be dropped by the server: put it in the annotation {POLICY}"),
-        (strategy.rolling_update is None, "does not go with Recreate"),
-        (
-            context.policy.upstream_faults,
-            "is nothing that upstream's controller has, and so does not go with UPSTREAM",
-        ),
-    ):
-        if is_wrong:
-            raise InvalidInput(
-                f"spec.strategy.{next(key for key in _KEYS if key in strategy.extra)}", problem
-            )
-    return read_strategy(strategy.extra.thaw(), "spec.strategy")
-
-
-def limits_of(progressive_strategy: ProgressiveStrategy, spec: DeploymentSpec) -> RolloutLimits:
-    usual = spec.strategy.rolling_update or RollingUpdate()
-    surge = usual.max_surge if progressive_strategy.max_surge is None else progressive_strategy.max_surge
-    unavailable = (
-        usual.max_unavailable
-        if progressive_strategy.max_unavailable is None
-        else progressive_strategy.max_unavailable
-    )
-    if progressive_strategy.mode is not Mode.BASIC_CANARY:
-        surge = "100%"
-    check_limits(surge, unavailable, "spec.strategy.canary")
-    return rollout_limits(spec.replicas, surge, unavailable)
 
 
 def aborts_at_deadline(deployment: Deployment, context: Context) -> bool:

@@ -13,17 +13,18 @@ from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Gate
 from reconcile.planners.deployment.deadline import (
     ABORTED,
-    HELD,
-    Counters,
+    PodCounts,
     has_deadline,
+    note_complete,
+    note_held,
+    restart_clock,
     run_clock,
-    subject_of,
 )
-from reconcile.planners.deployment.observed import COMPLETE, PROGRESSING, REVISIONS, ObservedDeployment
+from reconcile.planners.deployment.observed import COMPLETE, REVISIONS, ObservedDeployment
 from reconcile.planners.deployment.progressive.roles import Canary
-from reconcile.rules.conditions import find, renewed, with_condition, without
-from reconcile.rules.metadata import annotate
-from reconcile.wire.converter import read_annotation, write_annotation
+from reconcile.rules import writes
+from reconcile.rules.conditions import PROGRESSING, find, renewed, with_condition, without
+from reconcile.wire.annotations import read_annotation, write_annotation
 
 PROMOTED = "Promoted"
 # What `rollout.status` makes of each reason of `Promoted`.
@@ -51,13 +52,13 @@ def is_starting(observed: ObservedDeployment) -> bool:
     return observed.current is None or bool(REVISIONS.raising(observed.current, observed.old))
 
 
-def judge(
+def note_steps(
     observed: ObservedDeployment,
     conditions: Conditions,
-    counters: Counters,
-    *,
+    counts: PodCounts,
     rollout: Canary | None,
     step: Gate | None,
+    *,
     is_resting: bool,
     resets_deadline: bool,
 ) -> Conditions:
@@ -71,24 +72,18 @@ def judge(
         conditions = renewed(conditions, PROMOTED, str(reason == "Stable"), reason, message, now)
     if not has_deadline(observed) and reason != "Aborted":
         return without(conditions, PROGRESSING)
-    who = subject_of(observed)
     if reason == "Aborted":
         return with_condition(conditions, PROGRESSING, "False", ABORTED, message, now)
-    if observed.deployment.spec.paused:
+    if observed.is_paused:
         return conditions
     if reason == "Stable":
-        return with_condition(
-            conditions, PROGRESSING, "True", COMPLETE, f"{who} has successfully progressed.", now
-        )
-    if not resets_deadline and (is_resting or not observed.budget.replicas):
-        return with_condition(conditions, PROGRESSING, "Unknown", HELD, f"{who} is held at a step.", now)
+        return note_complete(observed, conditions)
+    if not resets_deadline and (is_resting or not observed.limits.replicas):
+        return note_held(observed, conditions, "a step")
     before = find(conditions, PROGRESSING)
-    return run_clock(
-        observed,
-        conditions,
-        counters,
-        resets_deadline=resets_deadline or not before or before.reason in (COMPLETE, ABORTED),
-    )
+    if resets_deadline or not before or before.reason in (COMPLETE, ABORTED):
+        return restart_clock(observed, conditions)
+    return run_clock(observed, conditions, counts)
 
 
 def _promotion(rollout: Canary | None, step: Gate | None) -> tuple[str, str]:
@@ -98,7 +93,7 @@ def _promotion(rollout: Canary | None, step: Gate | None) -> tuple[str, str]:
         return "Stable", f"{rollout.canary.name} is stable"
     if rollout.record and rollout.is_aborted:
         return "Aborted", f"aborted: {rollout.record.aborted}"
-    total = len(rollout.progressive_strategy.steps)
+    total = len(rollout.strategy.steps)
     place = "all steps are done" if rollout.is_done else f"step {len(rollout.entered)} of {total}"
     return "AtGate" if step else "Advancing", f"{place}, weight {int(rollout.weight)}"
 
@@ -127,16 +122,16 @@ def forget_strategy(observed: ObservedDeployment) -> list[Action]:
     return [
         action
         for replica_set in observed.sets
-        for action in annotate(
-            replica_set, _to_forget(observed, replica_set), reason, code="ProgressRecorded"
+        for action in writes.annotate(
+            replica_set, _to_forget(observed, replica_set), reason, "ProgressRecorded"
         )
     ]
 
 
-def forget_promotion(observed: ObservedDeployment, conditions: Conditions, counters: Counters) -> Conditions:
+def forget_promotion(observed: ObservedDeployment, conditions: Conditions) -> Conditions:
     progressing = find(conditions, PROGRESSING)
     if progressing and progressing.reason == ABORTED:
-        conditions = run_clock(observed, conditions, counters, resets_deadline=True)
+        conditions = restart_clock(observed, conditions)
     return without(conditions, PROMOTED) if promotion_of(conditions) else conditions
 
 

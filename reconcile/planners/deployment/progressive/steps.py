@@ -13,13 +13,13 @@ from reconcile.model.sets import PodSet
 from reconcile.model.strategy import CanaryStep, Gate, ProgressiveStrategy
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
 from reconcile.planners.deployment.progressive.roles import Canary, hash_of
-from reconcile.rules.metadata import annotate
+from reconcile.rules import writes
 from reconcile.rules.stable import choose_stable, completed_as
-from reconcile.wire.converter import write_annotation
+from reconcile.wire.annotations import write_annotation
 from reconcile.wire.templates.digest import digest
 
 
-def first_record(observed: ObservedDeployment, progressive_strategy: ProgressiveStrategy) -> RolloutRecord:
+def first_record(observed: ObservedDeployment, strategy: ProgressiveStrategy) -> RolloutRecord:
     """For a set that is about to be made, or to have its revision raised."""
     current = observed.current
     stable = choose_stable(observed.sets, observed.sets, REVISIONS, observed.reported_complete)
@@ -30,40 +30,36 @@ def first_record(observed: ObservedDeployment, progressive_strategy: Progressive
     return (
         evolve(record, done=True)
         if stable in (None, current) or is_rollback
-        else entering(record, progressive_strategy, 0)
+        else entering(record, strategy, 0)
     )
 
 
-def entering(record: RolloutRecord, progressive_strategy: ProgressiveStrategy, index: int) -> RolloutRecord:
+def entering(record: RolloutRecord, strategy: ProgressiveStrategy, index: int) -> RolloutRecord:
     """The record at this step, or done if there is none."""
-    steps = tuple(_digests(progressive_strategy, index + 1))
-    return evolve(
-        record, steps=steps, since=None, passed=False, done=index >= len(progressive_strategy.steps)
-    )
+    steps = tuple(_digests(strategy, index + 1))
+    return evolve(record, steps=steps, since=None, passed=False, done=index >= len(strategy.steps))
 
 
-def restarted(
-    record: RolloutRecord, progressive_strategy: ProgressiveStrategy, index: int = 0
-) -> RolloutRecord:
+def restarted(record: RolloutRecord, strategy: ProgressiveStrategy, index: int = 0) -> RolloutRecord:
     return entering(
         evolve(record, attempt=record.attempt + 1, aborted=None, hold_at=None, kept=()),
-        progressive_strategy,
+        strategy,
         index,
     )
 
 
 def corrected(rollout: Canary) -> RolloutRecord | None:
     """The record for the steps as they now are, if one that was entered has been edited."""
-    record, progressive_strategy = rollout.record, rollout.progressive_strategy
+    record, strategy = rollout.record, rollout.strategy
     if record is None or rollout.is_done or rollout.is_aborted:
         return None
     if not record.steps:  # It was begun under a hold.
-        return restarted(record, progressive_strategy)
-    declared = _digests(progressive_strategy, len(record.steps))
+        return restarted(record, strategy)
+    declared = _digests(strategy, len(record.steps))
     same = sum(
         1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(record.steps, declared, strict=False))
     )
-    return None if same == len(record.steps) else restarted(record, progressive_strategy, same)
+    return None if same == len(record.steps) else restarted(record, strategy, same)
 
 
 def advanced(rollout: Canary, record: RolloutRecord) -> tuple[RolloutRecord, str] | None:
@@ -71,36 +67,31 @@ def advanced(rollout: Canary, record: RolloutRecord) -> tuple[RolloutRecord, str
 
     It opens in one pass, and is passed in a later one.
     """
-    stage, number, now = rollout.entered[-1], len(record.steps), rollout.observed.context.now
-    if stage.is_gate and record.since is None:
-        return evolve(record, since=now), f"step {number} ({stage.key}) opens"
-    until = end_of(stage, record)
-    if stage.is_gate and not (record.passed or (until and until <= now)):
+    step, number, now = rollout.entered[-1], len(record.steps), rollout.observed.context.now
+    if step.is_gate and record.since is None:
+        return evolve(record, since=now), f"step {number} ({step.key}) opens"
+    until = end_of(step, record)
+    if step.is_gate and not (record.passed or (until and until <= now)):
         return None
     return entering(
-        record, rollout.progressive_strategy, number
-    ), f"step {number} of {len(rollout.progressive_strategy.steps)} ({stage.key}) has passed"
+        record, rollout.strategy, number
+    ), f"step {number} of {len(rollout.strategy.steps)} ({step.key}) has passed"
 
 
-def end_of(stage: CanaryStep, record: RolloutRecord) -> datetime | None:
+def end_of(step: CanaryStep, record: RolloutRecord) -> datetime | None:
     return (
-        record.since + timedelta(seconds=stage.seconds)
-        if record.since and stage.seconds is not None
-        else None
+        record.since + timedelta(seconds=step.seconds) if record.since and step.seconds is not None else None
     )
 
 
 def store(
     replica_set: PodSet, record: RolloutRecord, reason: str, code: str = "ProgressRecorded"
 ) -> list[Action]:
-    return annotate(replica_set, {ROLLOUT_RECORD: write_annotation(record)}, reason, code=code)
+    return writes.annotate(replica_set, {ROLLOUT_RECORD: write_annotation(record)}, reason, code)
 
 
-def _digests(progressive_strategy: ProgressiveStrategy, count: int) -> list[str]:
-    return [
-        digest(progressive_strategy.mode.value, stage.key, stage.body, length=6)
-        for stage in progressive_strategy.steps[:count]
-    ]
+def _digests(strategy: ProgressiveStrategy, count: int) -> list[str]:
+    return [digest(strategy.mode.value, step.key, step.body, length=6) for step in strategy.steps[:count]]
 
 
 class Gates(NamedTuple):
@@ -129,19 +120,16 @@ def gates_of(rollout: Canary, goal: int) -> Gates:
                 rollout.weighted_set[0], f"route-{routing.serial}", "route", {"weight": routing.weight}
             )
         )
-    if (
-        not (record and rollout.entered)
-        or corrected(rollout)
-        or (canary is not rollout.observed.current and not rollout.is_paused)
-    ):
+    is_superseded = canary is not rollout.observed.current and not rollout.is_paused
+    if record is None or not rollout.entered or corrected(rollout) or is_superseded:
         return gates
-    stage, background = rollout.entered[-1], rollout.progressive_strategy.background
+    step, background = rollout.entered[-1], rollout.strategy.background
     if record.since and not record.passed:
-        times = {"since": record.since, "until": end_of(stage, record), "step": stage.position}
+        times = {"since": record.since, "until": end_of(step, record), "step": step.position}
         gates = gates._replace(
-            step=gate(canary, f"{record.attempt}/{len(record.steps)}", stage.key, stage.body, **times)
+            step=gate(canary, f"{record.attempt}/{len(record.steps)}", step.key, step.body, **times)
         )
-    if background and stage.position >= background.position:
+    if background and step.position >= background.position:
         gates = gates._replace(
             background=gate(
                 canary,

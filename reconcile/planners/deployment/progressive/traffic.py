@@ -18,62 +18,51 @@ from reconcile.model.strategy import Mode, Traffic
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.observed import ObservedDeployment
 from reconcile.planners.deployment.progressive.roles import Canary, hash_of
-from reconcile.rules.metadata import annotate
-from reconcile.wire.converter import read_annotation, write_annotation
+from reconcile.rules import writes
+from reconcile.wire.annotations import read_annotation, write_annotation
 
 
 class Steering(NamedTuple):
     actions: Sequence[Action]
     # Whether all is as it should be, and confirmed.
     is_settled: bool
+    sets_weight: bool
 
 
 def steer(rollout: Canary, goal: int) -> Steering:
-    main, side = rollout.progressive_strategy.stable_service, rollout.progressive_strategy.canary_service
-    wanted_main, wanted_side = _main_wanted(rollout), side_wanted(rollout, goal)
-    actions = [
-        *_select(rollout, main, _main_now(rollout, wanted_main)),
-        *_select(rollout, side, wanted_side),
-        *_weigh(rollout),
-    ]
-    stored = rollout.weighted_set[1] if rollout.weighted_set else Routing(confirmed=True)
-    is_routed = stored.confirmed and stored.weight == _weight_wanted(
-        rollout, rollout.weighted_set[0] if rollout.weighted_set else rollout.canary
-    )
+    main, side = rollout.strategy.stable_service, rollout.strategy.canary_service
+    wanted_main, wanted_side = _main_wanted(rollout), canary_service_target(rollout, goal)
+    actions = [*_select(rollout, main, _main_now(rollout, wanted_main)), *_select(rollout, side, wanted_side)]
+    weighing = _weigh(rollout)
+    weighted, stored = rollout.weighted_set or (rollout.canary, Routing(confirmed=True))
+    is_routed = stored.confirmed and stored.weight == _weight_wanted(rollout, weighted)
+    is_selected = rollout.selects(main, wanted_main) and rollout.selects(side, wanted_side)
     return Steering(
-        actions,
-        not actions
-        and is_routed
-        and rollout.selects(main, wanted_main)
-        and rollout.selects(side, wanted_side),
+        [*actions, *weighing], is_routed and is_selected and not (actions or weighing), bool(weighing)
     )
 
 
-def side_wanted(rollout: Canary, goal: int) -> PodSet:
+def canary_service_target(rollout: Canary, goal: int) -> PodSet:
     if rollout.weighted_set:
         return rollout.weighted_set[0]
-    canary, side = rollout.canary, rollout.progressive_strategy.canary_service
+    canary, side = rollout.canary, rollout.strategy.canary_service
     is_shown = rollout.selected_by(side) is canary or (canary.available >= goal and not rollout.is_paused)
     return canary if goal and is_shown else rollout.stable
 
 
 def traffic_of(rollout: Canary, goal: int) -> Traffic | None:
-    if rollout.progressive_strategy.mode is not Mode.ROUTED and not rollout.weighted_set:
+    if rollout.strategy.mode is not Mode.ROUTED and not rollout.weighted_set:
         return None
     return Traffic(
         rollout.weighted_set[1].weight if rollout.weighted_set else 0,
-        hash_of(side_wanted(rollout, goal)),
+        hash_of(canary_service_target(rollout, goal)),
         hash_of(rollout.stable),
     )
 
 
 def release_services(observed: ObservedDeployment) -> list[Action]:
     """Take our selector key and annotation off the Services that are no longer named."""
-    named = (
-        (observed.progressive_strategy.stable_service, observed.progressive_strategy.canary_service)
-        if observed.progressive_strategy
-        else ()
-    )
+    named = (observed.strategy.stable_service, observed.strategy.canary_service) if observed.strategy else ()
     ours = sorted(
         observed.context.index.controlled_by(Service, SERVICE, observed.deployment), key=attrgetter("name")
     )
@@ -86,22 +75,19 @@ def release_services(observed: ObservedDeployment) -> list[Action]:
 
 def _main_wanted(rollout: Canary) -> PodSet:
     is_promoted = (
-        rollout.progressive_strategy.mode is Mode.BLUE_GREEN
-        and rollout.weight == 100
-        and not rollout.weighted_set
+        rollout.strategy.mode is Mode.BLUE_GREEN and rollout.weight == 100 and not rollout.weighted_set
     )
     return rollout.canary if is_promoted else rollout.stable
 
 
 def _main_now(rollout: Canary, wanted: PodSet) -> PodSet | None:
     """What the main Service may select at this moment."""
-    present = rollout.selected_by(rollout.progressive_strategy.stable_service)
+    present = rollout.selected_by(rollout.strategy.stable_service)
     if present is wanted or (wanted is not rollout.stable and rollout.may_take(100)):
         return wanted
-    if (
-        present is None
-    ):  # It selects every pod, so the sooner it is pinned the better, once there is a set to pin it to.
-        is_up = rollout.stable.available >= rollout.observed.budget.floor and (
+    # It selects every pod, so the sooner it is pinned the better, once there is a set to pin it to.
+    if present is None:
+        is_up = rollout.stable.available >= rollout.observed.limits.floor and (
             rollout.stable.available or not rollout.replicas
         )
         return rollout.stable if is_up or not rollout.is_own_stable else None
@@ -133,14 +119,12 @@ def _pin(service: Service, template_hash: str | None, uid: str | None, reason: s
         "metadata": {"annotations": {SELECTED_BY: uid}},
         "spec": {"selector": {POD_TEMPLATE_HASH: template_hash}},
     }
-    return Update(service.name, patch, reason=reason, code="ServiceSwitched", target=service.ref)
+    return writes.update(service, patch, reason, "ServiceSwitched")
 
 
 def _weight_wanted(rollout: Canary, replica_set: PodSet) -> int:
     is_routed = (
-        rollout.progressive_strategy.mode is Mode.ROUTED
-        and replica_set is rollout.canary
-        and not rollout.is_own_stable
+        rollout.strategy.mode is Mode.ROUTED and replica_set is rollout.canary and not rollout.is_own_stable
     )
     return int(rollout.weight) if is_routed else 0
 
@@ -153,21 +137,19 @@ def _weigh(rollout: Canary) -> list[Action]:
         _weight_wanted(rollout, replica_set),
     )
     if wanted > stored.weight:
-        may_move = rollout.selects(
-            rollout.progressive_strategy.canary_service, replica_set
-        ) and rollout.may_take(wanted)
+        may_move = rollout.selects(rollout.strategy.canary_service, replica_set) and rollout.may_take(wanted)
     else:
         may_move = (
             wanted < stored.weight
-            and rollout.selects(rollout.progressive_strategy.stable_service, rollout.stable)
+            and rollout.selects(rollout.strategy.stable_service, rollout.stable)
             and rollout.may_take_over(replica_set)
         )
     if not may_move:
         return []
     routing = evolve(stored, weight=wanted, serial=stored.serial + 1, confirmed=False)
-    return annotate(
+    return writes.annotate(
         replica_set,
         {TRAFFIC: write_annotation(routing)},
         f"its weight goes from {stored.weight} to {wanted}",
-        code="WeightSet",
+        "WeightSet",
     )
