@@ -1,4 +1,7 @@
-"""What an API server does with a plan's requests."""
+"""`apply`: what an API server does with a plan's requests.
+
+It executes the requests and not the actions, so an action has one meaning, which is in `wire/requests.py`.
+"""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -68,15 +71,11 @@ def execute(index: Index, target: Ref, request: Request, now: datetime) -> None:
             index.remove(stored.key)
 
 
-def as_stored(stored: Object, now: datetime) -> Object:
-    created: Object = spec_for(stored).on_create(stored)
-    uid, born = digest(stored.key, now.isoformat(), length=20), now.replace(microsecond=0)
-    return evolve(
-        created,
-        metadata=evolve(
-            created.metadata, uid=uid, resource_version="1", generation=1, creation_timestamp=born
-        ),
-    )
+def as_stored(manifest: Object, now: datetime) -> Object:
+    created: Object = spec_for(manifest).on_create(manifest)
+    uid, born = digest(manifest.key, now.isoformat(), length=20), now.replace(microsecond=0)
+    metadata = evolve(created.metadata, uid=uid, resource_version="1", generation=1, creation_timestamp=born)
+    return evolve(created, metadata=metadata)
 
 
 def next_version(metadata: Metadata) -> Metadata:
@@ -89,10 +88,8 @@ def patch(
     """`kind` is the object's as it was declared, which a change to the spec of a derived kind needs."""
     before, kind_spec, meta = write_object(stored), spec_for(stored), stored.metadata
     if subresource:  # Annotations may come this way too.
-        taken = {
-            "status": body.get("status") or {},
-            "metadata": {"annotations": body.get("metadata", {}).get("annotations") or {}},
-        }
+        annotations = body.get("metadata", {}).get("annotations") or {}
+        taken = {"status": body.get("status") or {}, "metadata": {"annotations": annotations}}
     else:
         taken = {name: value for name, value in body.items() if name != "status"}
     after = merged(before, taken)
@@ -103,10 +100,8 @@ def patch(
         changed, is_new_generation = kind_spec.on_update(stored, changed, body, subresource)
     if changed == stored:
         return
-    is_new_generation |= (
-        _spec_of(changed) != _spec_of(stored)
-        or changed.metadata.deletion_timestamp != meta.deletion_timestamp
-    )
+    is_new_generation |= _spec_of(changed) != _spec_of(stored)
+    is_new_generation |= changed.metadata.deletion_timestamp != meta.deletion_timestamp
     metadata = evolve(next_version(changed.metadata), generation=meta.generation + is_new_generation)
     if metadata.deletion_timestamp and meta.finalizers and not metadata.finalizers:
         index.remove(stored.key)

@@ -1,4 +1,7 @@
-"""Why a rollout can go no further for now. Each holds its numbers, and words them only when asked."""
+"""The reasons that `plan.waiting` can hold: why a rollout can go no further for now.
+
+Each holds its numbers, and words them only when asked. Later releases may add more.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -69,9 +69,8 @@ def simulate(arguments: Namespace) -> None:
 def convert(arguments: Namespace) -> None:
     manifests = [manifest for file in files_in(arguments.files) for manifest in _converted(file)]
     if arguments.output == "json":
-        whole = (
-            manifests[0] if len(manifests) == 1 else {"apiVersion": "v1", "kind": "List", "items": manifests}
-        )
+        as_list = {"apiVersion": "v1", "kind": "List", "items": manifests}
+        whole = manifests[0] if len(manifests) == 1 else as_list
         print(json.dumps(whole, indent=2))
         return
     try:
@@ -82,12 +81,8 @@ def convert(arguments: Namespace) -> None:
 
 
 def _named(snapshot: Snapshot, arguments: Namespace) -> list[Workload]:
-    named = [
-        each
-        for each in snapshot.workloads
-        if arguments.namespace in (None, each.metadata.namespace)
-        and arguments.name in (None, each.name, _full_name(each))
-    ]
+    nearby = [each for each in snapshot.workloads if arguments.namespace in (None, each.metadata.namespace)]
+    named = [each for each in nearby if arguments.name in (None, each.name, _full_name(each))]
     if not named:
         raise _no_choice("no workload fits", snapshot.workloads)
     return named
@@ -104,17 +99,13 @@ def _no_choice(fit: str, workloads: Sequence[Workload]) -> InvalidInput:
 
 def _chosen(snapshot: Snapshot, arguments: Namespace) -> list[Workload]:
     """The workloads that the flags are about. Among several, a container's name can choose."""
-    chosen = _named(snapshot, arguments)
-    if len(chosen) > 1 and arguments.set_image:
-        chosen = [
-            each
-            for each in chosen
-            if dict(arguments.set_image).keys() <= set(MEMBERS[type(each)].container_names(each))
-        ]
-    if not chosen or (len(chosen) > 1 and (arguments.set_image or arguments.replicas is not None)):
-        raise _no_choice(
-            "several workloads fit" if chosen else "no workload fits", chosen or snapshot.workloads
-        )
+    chosen, containers = _named(snapshot, arguments), dict(arguments.set_image).keys()
+    if len(chosen) > 1 and containers:
+        chosen = [each for each in chosen if containers <= set(MEMBERS[type(each)].container_names(each))]
+    if not chosen:
+        raise _no_choice("no workload fits", snapshot.workloads)
+    if len(chosen) > 1 and (containers or arguments.replicas is not None):
+        raise _no_choice("several workloads fit", chosen)
     return chosen
 
 

@@ -26,6 +26,7 @@ from reconcile.wire.sources.limits import check_size
 from reconcile.wire.sources.text import documents_of
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_OTHER_WORKLOADS = ("StatefulSet", "DaemonSet", "Job", "CronJob", "Rollout", "MachinePool")
 _PLANNED = f"{', '.join(WORKLOAD_NAMES[:-1])} or {WORKLOAD_NAMES[-1]}"
 
 
@@ -51,12 +52,13 @@ def files_in(paths: Sequence[str]) -> list[str]:
     for path in paths:
         if path == "-" or not os.path.isdir(path):
             files.append(path)
-        elif found := sorted(
+            continue
+        found = [
             each for each in Path(path).rglob("*") if each.suffix.lower() in _SUFFIXES and not each.is_dir()
-        ):
-            files += map(str, found)
-        else:
+        ]
+        if not found:
             raise InvalidInput("", f"has no {', '.join(_SUFFIXES)} file", source=path)
+        files += map(str, sorted(found))
     return list({os.path.normpath(file): file for file in files}.values())
 
 
@@ -80,8 +82,8 @@ def loaded(
             complain(each)
         raise errors[-1]
     snapshot = loader.snapshot()
-    for bystander in notes_on_bystanders(snapshot):
-        complain(bystander)
+    for unplanned in notes_on_unplanned_sets(snapshot):
+        complain(unplanned)
     if not snapshot.workloads:
         kinds = sorted(
             {each.kind.name for each in snapshot} | {str(item.get("kind")) for item in loader.skipped}
@@ -124,8 +126,8 @@ def _is_stray(content: bytes) -> bool:
     except InvalidInput:
         return False
     items = [item for each in documents for item in (each if isinstance(each, list) else [each])]
-    telltales = {"apiVersion", "kind", "metadata", "items"}
-    return not any(isinstance(item, dict) and len(item.keys() & telltales) > 1 for item in items)
+    usual_keys = {"apiVersion", "kind", "metadata", "items"}
+    return not any(isinstance(item, dict) and len(item.keys() & usual_keys) > 1 for item in items)
 
 
 @contextmanager
@@ -140,9 +142,6 @@ def _collector_paused() -> Iterator[None]:
 
 def _left_out(name: str, error: InvalidInput) -> None:
     complain(f"{name}: {error}, and is left out")
-
-
-_OTHER_WORKLOADS = ("StatefulSet", "DaemonSet", "Job", "CronJob", "Rollout", "MachinePool")
 
 
 def notes_on(snapshot: Snapshot, loader: Loader) -> Iterator[object]:
@@ -169,13 +168,11 @@ def note_on_skipped(item: Json) -> str | None:
         return None
     if kind in ("ResourceQuota", "PodDisruptionBudget"):
         return "cannot be read, or is of an old API version, and is not used"
-    has_template = (
-        isinstance(spec, dict) and "template" in spec and ("replicas" in spec or "selector" in spec)
-    )
+    has_template = isinstance(spec, dict) and "template" in spec and spec.keys() & {"replicas", "selector"}
     return "this kind is not planned" if kind in _OTHER_WORKLOADS or has_template else None
 
 
-def notes_on_bystanders(snapshot: Snapshot) -> Iterator[str]:
+def notes_on_unplanned_sets(snapshot: Snapshot) -> Iterator[str]:
     for each in snapshot.related:
         if isinstance(each, OpenShiftMachineSet):
             yield f"{each.ref}: not planned, until it has the annotation {STRATEGY}=RollingUpdate"

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import get_args
 
 from reconcile.cli import commands
@@ -81,37 +82,16 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_environment(parser: argparse.ArgumentParser) -> None:
     add, usual = parser.add_argument, Environment()
-    add("--broken", action="append", default=[], metavar="IMAGE", help="an image that never becomes ready")
-    add(
-        "--startup",
-        type=_count,
-        default=usual.startup_seconds,
-        metavar="SECONDS",
-        help="time for a pod to become ready (%(default)s)",
+    add_seconds = partial(add, type=_count, metavar="SECONDS")
+    add_many = partial(add, action="append", default=[])
+    add_many("--broken", metavar="IMAGE", help="an image that never becomes ready")
+    add_seconds(
+        "--startup", default=usual.startup_seconds, help="time for a pod to become ready (%(default)s)"
     )
-    add(
-        "--termination",
-        type=_count,
-        default=usual.termination_seconds,
-        metavar="SECONDS",
-        help="time for a pod to go (%(default)s)",
-    )
+    add_seconds("--termination", default=usual.termination_seconds, help="time for a pod to go (%(default)s)")
     add("--quota", type=_count, metavar="N", help="the most pods that may exist at once")
-    add(
-        "--gate-seconds",
-        type=_count,
-        default=usual.gate_seconds,
-        metavar="SECONDS",
-        help="time for a gate's answer (%(default)s)",
-    )
-    add(
-        "--fail-gate",
-        action="append",
-        default=[],
-        type=_count,
-        metavar="STEP",
-        help="a step, from 0, whose gate fails",
-    )
+    add_seconds("--gate-seconds", default=usual.gate_seconds, help="time for a gate's answer (%(default)s)")
+    add_many("--fail-gate", type=_count, metavar="STEP", help="a step, from 0, whose gate fails")
 
 
 def _add_files(parser: argparse.ArgumentParser) -> None:
@@ -122,11 +102,9 @@ def _add_files(parser: argparse.ArgumentParser) -> None:
 
 def _add_shared(parser: argparse.ArgumentParser, formats: Sequence[str] = ("text", "json")) -> None:
     _add_files(parser)
-    parser.add_argument("--now", type=_time, metavar="TIME", help="the time, such as 2026-01-02T15:04:05Z")
-    parser.add_argument(
-        "--upstream", action="store_true", help="decide exactly as the upstream controllers do"
-    )
     add = parser.add_argument
+    add("--now", type=_time, metavar="TIME", help="the time, such as 2026-01-02T15:04:05Z")
+    add("--upstream", action="store_true", help="decide exactly as the upstream controllers do")
     add("-o", "--output", choices=formats, default="text")
     add("-n", "--namespace", help="only its workloads; also that of manifests that have none")
     add("--name", help="only the workload NAME, or NAMESPACE/NAME")

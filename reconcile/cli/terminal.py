@@ -26,11 +26,7 @@ def complain(text: object) -> None:
 
 def visible(line: str, stream: TextIO) -> str:
     """With every control character spelled out, so that none reaches the terminal."""
-    printable = (
-        line
-        if line.isprintable()
-        else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
-    )
+    printable = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
     encoding = stream.encoding or "utf-8"
     return printable.encode(encoding, "backslashreplace").decode(encoding)
 

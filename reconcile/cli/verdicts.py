@@ -21,10 +21,8 @@ def fails(verdict: Verdict, fail_on: Collection[str]) -> bool:
 
 def as_text(verdicts: Sequence[Verdict], unchanged: int, fail_on: Collection[str]) -> None:
     for each in verdicts:
-        say(
-            f"{each.workload}: {_word(each)}",
-            RED if fails(each, fail_on) else YELLOW if each.findings else GREEN,
-        )
+        colour = YELLOW if each.findings else GREEN
+        say(f"{each.workload}: {_word(each)}", RED if fails(each, fail_on) else colour)
         for line in (*_details(each), _figures(each)):
             say(f"  {visible(line, sys.stdout)}")
         say("")
@@ -39,11 +37,8 @@ def as_markdown(verdicts: Sequence[Verdict], unchanged: int, fail_on: Collection
 
 
 def as_json(verdicts: Sequence[Verdict], unchanged: int, fail_on: Collection[str]) -> None:
-    print(
-        json.dumps(
-            {"verdicts": [_dumped(each, fail_on) for each in verdicts], "unchanged": unchanged}, indent=2
-        )
-    )
+    dumped = [_dumped(each, fail_on) for each in verdicts]
+    print(json.dumps({"verdicts": dumped, "unchanged": unchanged}, indent=2))
 
 
 FORMATS = {"text": as_text, "json": as_json, "markdown": as_markdown}

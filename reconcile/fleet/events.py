@@ -1,4 +1,8 @@
-"""Watch events, in the forms that clients give them."""
+"""Watch events: the forms that clients give them in, and telling old news of a deleted object from new.
+
+A watch can replay, and a list can be behind. So an object can be seen again after its deletion, and must not
+come back to life.
+"""
 
 from collections import OrderedDict
 
@@ -38,10 +42,11 @@ class Deletions:
         self._gone.pop(key, None)
 
     def outdate(self, seen: Object) -> bool:
-        """Whether this sighting is from before the object went."""
-        if (last := self._gone.get(seen.key)) is None:
+        """Whether this copy of an object is from before it was deleted."""
+        if seen.key not in self._gone:
             return False
-        (uid, version), meta = last, seen.metadata
-        if version is None or not is_before(version, meta.resource_version):
-            return uid == meta.uid != "" or is_before(meta.resource_version, version or "")
-        return False
+        (uid, gone_as_of), meta = self._gone[seen.key], seen.metadata
+        if gone_as_of is not None and is_before(gone_as_of, meta.resource_version):
+            return False  # It has been made again since.
+        is_the_deleted_one = uid != "" and uid == meta.uid
+        return is_the_deleted_one or is_before(meta.resource_version, gone_as_of or "")

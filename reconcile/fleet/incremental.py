@@ -1,4 +1,8 @@
-"""The fleet of a long-running controller."""
+"""The fleet of a long-running controller: a cache that knows which workloads each event concerns.
+
+A workload is *due* once something that its last plan read has changed, or that plan's `wake_at` has come.
+Events, lists and the answers to our own writes arrive in any order, so each object's resourceVersion decides.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -115,9 +119,9 @@ class Fleet:
                 self._deletions.remember(known, reply.version or known.metadata.resource_version)
         for key, seen in listed.items():
             present = self._index.objects.get(key)
-            if not (
-                reply.version and (is_older(seen, present) if present else self._deletions.outdate(seen))
-            ):
+            is_behind = is_older(seen, present) if present else self._deletions.outdate(seen)
+            # A list that has no version of its own is believed, since nothing shows it to be behind.
+            if not (is_behind and reply.version):
                 self._deletions.forget(key)
                 self._replace(present, seen)
         return reply.errors
@@ -153,7 +157,7 @@ class Fleet:
         seen = self._index.objects.get(key)
         if not isinstance(seen, Workload | Unreadable):
             raise InvalidInput("", "is not a workload of this fleet", str(workload))
-        self._put_to_rest(key)
+        self._clear_due(key)
         plan = self._index.watching(key, lambda: self._plan(seen, now))
         if plan.actions:
             self._writing.add(key)
@@ -170,7 +174,7 @@ class Fleet:
         if key not in self._index.objects:
             return
         if ignore_events:
-            self._put_to_rest(key)
+            self._clear_due(key)
             self._backing_off.add(key)
         if at <= self._alarm_of.get(key, at):
             self._clear_alarm(key)
@@ -190,9 +194,8 @@ class Fleet:
         unreadable = [each for each in read if isinstance(each, Unreadable)]
         is_whole = not errors and all(each.is_named for each in unreadable)
         version = min(items.versions, key=lambda each: (len(each), each)) if items.versions else ""
-        return _Reply(
-            [each for each in read if each], errors + [each.error for each in unreadable], is_whole, version
-        )
+        errors += [each.error for each in unreadable]
+        return _Reply([each for each in read if each], errors, is_whole, version)
 
     def _replace(self, known: Object | None, seen: Object | None) -> None:
         if known == seen or (either := seen or known) is None:
@@ -202,10 +205,11 @@ class Fleet:
             affected.add(key)
         elif seen is None or isinstance(known, Workload):  # It is gone, or has opted out.
             self._index.forget(key)
-            self._put_to_rest(key)
+            self._clear_due(key)
             affected.discard(key)
         if key in self._changed:
             self._wake(key)  # For its reference to be the latest.
+        # A new resourceVersion alone matters only to a plan whose requests hold the old one.
         if known and seen and affected and _differ_in_version_only(known, seen):
             affected &= self._writing
         for each in affected - self._backing_off:
@@ -215,7 +219,7 @@ class Fleet:
         self._clear_alarm(key)
         self._changed[key] = self._index.objects[key].ref
 
-    def _put_to_rest(self, key: Key) -> None:
+    def _clear_due(self, key: Key) -> None:
         self._clear_alarm(key)
         self._changed.pop(key, None)
         self._writing.discard(key)
@@ -235,9 +239,8 @@ def _differ_in_version_only(known: Object, seen: Object) -> bool:
     # Nearly every event changes the generation or the status, which is quick to see.
     if known.metadata.generation != seen.metadata.generation or _status(known) != _status(seen):
         return False
-    return seen == evolve(
-        known, metadata=evolve(known.metadata, resource_version=seen.metadata.resource_version)
-    )
+    metadata = evolve(known.metadata, resource_version=seen.metadata.resource_version)
+    return seen == evolve(known, metadata=metadata)
 
 
 def _status(observed: Object) -> object:

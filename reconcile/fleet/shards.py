@@ -1,4 +1,7 @@
-"""Splitting raw objects so that other processes or machines can load and plan them."""
+"""Splitting raw objects so that other processes or machines can load and plan them.
+
+It reads no more of an object than its kind and namespace, since reading is the work to be shared out.
+"""
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
@@ -58,9 +61,8 @@ def plan_shards(
     """The plans of all shards, in the order of `plan_all`. A shard is anything that `load` takes."""
     kinds = tuple(kinds)
     futures = [executor.submit(_plan_shard, each, now, policy, kinds) for each in shards]
-    return sorted(
-        chain.from_iterable(future.result() for future in futures), key=lambda plan: plan.workload.key
-    )
+    plans = chain.from_iterable(future.result() for future in futures)
+    return sorted(plans, key=lambda plan: plan.workload.key)
 
 
 def _plan_shard(source: object, now: datetime, policy: PolicyChoice, kinds: tuple[Kind, ...]) -> list[Plan]:

@@ -1,6 +1,7 @@
 """An index that remembers what each plan asked it.
 
-A plan is a pure function of the answers, so an event that changes none of them cannot change the plan.
+A plan is a pure function of the answers, so an event that changes none of them cannot change the plan. A
+settled Deployment never asks for its pods, and so is not woken by them.
 """
 
 from collections.abc import Callable, Hashable
@@ -63,11 +64,7 @@ class WatchedIndex(Index):
 
     def keys_of(self, kind: Kind, namespace: str | None) -> set[Key]:
         namespaces = self._keys.get(kind.resource, {})
-        chosen = (
-            namespaces.values()
-            if namespace is None
-            else [namespaces.get(each, ()) for each in (namespace, "")]
-        )
+        chosen = [namespaces.get(each, ()) for each in (namespaces if namespace is None else (namespace, ""))]
         return set(chain.from_iterable(chosen))
 
     def watching(self, workload: Key, make_plan: Callable[[], Plan]) -> Plan:

@@ -1,6 +1,7 @@
-"""What a staged rollout keeps on its sets, in annotations.
+"""What a rollout keeps in annotations of its own, since no controller's memory can be relied on.
 
-None is ever copied between a set and its workload.
+The names of these fields are the keys in users' clusters, so they never change. None of the annotations is
+ever copied between a set and its workload.
 """
 
 from datetime import datetime

@@ -60,9 +60,8 @@ class _Fields:
 
     def service(self, name: str) -> Any:
         is_name = re.compile(r"[a-z0-9-]{0,63}").fullmatch
-        return (
-            self.take(name, "a Service's name", lambda text: isinstance(text, str) and is_name(text)) or None
-        )
+        given = self.take(name, "a Service's name", lambda text: isinstance(text, str) and is_name(text))
+        return given or None
 
     def refuse_the_rest(self) -> None:
         for name, value in self.left.items():

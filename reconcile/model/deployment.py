@@ -1,4 +1,7 @@
-"""Kubernetes Deployments, and the custom kinds that roll out as they do."""
+"""Kubernetes Deployments, and the custom kinds that roll out as they do.
+
+A custom resource is held as a `Deployment` too, with the spec that was derived from its own.
+"""
 
 from typing import Literal
 
@@ -18,18 +21,8 @@ ROLLED_BACK = "reconcile-rollouts/rolled-back"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 # Annotations that describe one object, and so pass neither from a Deployment to its set nor back.
-NOT_COPIED = frozenset(
-    {
-        REVISION,
-        REVISION_HISTORY,
-        DESIRED_REPLICAS,
-        MAX_REPLICAS,
-        *OWN_ANNOTATIONS,
-        ROLLED_BACK,
-        LAST_APPLIED,
-        "deprecated.deployment.rollback.to",
-    }
-)
+NOT_COPIED = OWN_ANNOTATIONS | {REVISION, REVISION_HISTORY, DESIRED_REPLICAS, MAX_REPLICAS, ROLLED_BACK}
+NOT_COPIED |= {LAST_APPLIED, "deprecated.deployment.rollback.to"}
 
 
 @attrs.frozen(kw_only=True)

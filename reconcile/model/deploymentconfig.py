@@ -1,4 +1,4 @@
-"""OpenShift DeploymentConfigs."""
+"""OpenShift DeploymentConfigs, and the annotations in which their rollouts keep their progress."""
 
 from typing import Any, Literal, Self
 
@@ -23,12 +23,14 @@ DEPLOYER_NAME = "openshift.io/deployer-pod.name"
 CREATED_AT = "openshift.io/deployer-pod.created-at"
 STARTED_AT = "openshift.io/deployer-pod.started-at"
 COMPLETED_AT = "openshift.io/deployer-pod.completed-at"
+# Says that some other program carries the rollout out.
 LEFT_TO_OTHERS = "deploy.openshift.io/deployer-pod.ignore"
 TARGET_REPLICAS = "kubectl.kubernetes.io/desired-replicas"
 ORIGINAL_REPLICAS = "kubectl.kubernetes.io/original-replicas"
 SOURCE_ID = "kubectl.kubernetes.io/update-source-id"
 # On a config: the version that a command has started, and why.
 REQUESTED = "reconcile-rollouts/requested"
+# On a ReplicationController, while a hold stops its clocks.
 HELD = "reconcile-rollouts/held"
 
 DEFAULT_TIMEOUT = 600
@@ -117,13 +119,9 @@ class ConfigStrategy(KeepsUnknownFields):
 
     @property
     def timeout_seconds(self) -> int:
-        """Of the parameters in force.
-
-        It and the deadline are cut to 68 years, so that they can be added to a time.
-        """
-        params = (
-            self.recreate_params if self.type == "Recreate" else self.rolling_params or self.recreate_params
-        )
+        """Of the parameters in force. It and the deadline are cut to 68 years, to be added to a time."""
+        rolling = None if self.type == "Recreate" else self.rolling_params
+        params = rolling or self.recreate_params
         return min(params.timeout_seconds, MAX_INT32) if params else DEFAULT_TIMEOUT
 
     @property
@@ -181,9 +179,8 @@ class ConfigSpec(KeepsUnknownFields):
 
     @property
     def image_triggers(self) -> list[ImageChangeParams]:
-        return [
-            t.image_change_params for t in self.triggers if t.type == "ImageChange" and t.image_change_params
-        ]
+        params = [each.image_change_params for each in self.triggers if each.type == "ImageChange"]
+        return list(filter(None, params))
 
     @property
     def has_config_trigger(self) -> bool:

@@ -1,4 +1,4 @@
-"""Immutable stand-ins for the two mutable things in JSON: maps of strings, and whole documents."""
+"""Immutable forms of the two mutable things in JSON: maps of strings, and whole documents."""
 
 import json
 import marshal
@@ -72,9 +72,9 @@ class Document(Mapping[str, Any]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Document):
             return self.thaw() == other
-        return self._packed == other._packed or (
-            len(self._packed) == len(other._packed) and self.thaw() == other.thaw()
-        )
+        if self._packed == other._packed:
+            return True
+        return len(self._packed) == len(other._packed) and self.thaw() == other.thaw()
 
     @override
     def __hash__(self) -> int:

@@ -116,11 +116,7 @@ def buckets_of(observed: Object) -> list[Hashable]:
         buckets.append((resource, namespace, controller.uid))
     elif SELECTED_BY in meta.annotations:  # A Service has no controller, but it is as much its workload's.
         buckets.append((resource, namespace, meta.annotations[SELECTED_BY]))
-    if (
-        observed.found_by_label
-        if isinstance(observed, Member)
-        else isinstance(observed, _LISTED if controller else (Set, Unreadable, _LISTED))
-    ):
+    if _is_found_by_label(observed, is_orphan=controller is None):
         buckets.append((resource, namespace))
         for key, value in meta.labels.items():
             buckets += (resource, namespace, key, value), (resource, namespace, key, None)
@@ -131,3 +127,9 @@ def _unfile(files: dict[Any, dict[Key, Any]], heading: Hashable, key: Key) -> No
     del files[heading][key]
     if not files[heading]:
         del files[heading]
+
+
+def _is_found_by_label(observed: Object, *, is_orphan: bool) -> bool:
+    if isinstance(observed, Member):
+        return observed.found_by_label
+    return isinstance(observed, _LISTED) or (is_orphan and isinstance(observed, (Set, Unreadable)))

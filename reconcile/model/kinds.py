@@ -1,8 +1,11 @@
-"""The kinds of object that the library reads and writes."""
+"""The kinds of object that the library reads and writes.
+
+Two kinds can share a name, as the two MachineSets do. `resource` tells them apart, in any API version.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, cast
+from typing import Any
 
 import attrs
 
@@ -18,15 +21,12 @@ _SHAPES = (
 def _kinds_read(given: Iterable["Kind | str"]) -> tuple["Kind", ...]:
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise expected("a list of kinds", given, "reads")
-    read = tuple(
-        Kind("v1", each, f"{each.lower()}s")
-        if each in ("ConfigMap", "Secret") and isinstance(each, str)
-        else each
-        for each in given
-    )
-    if wrong := [each for each in read if not isinstance(each, Kind)]:
-        raise expected("'ConfigMap', 'Secret' or a reconcile.Kind", wrong[0], "reads")
-    return cast(tuple[Kind, ...], read)
+    read = []
+    for each in given:
+        if not isinstance(each, Kind) and each not in ("ConfigMap", "Secret"):
+            raise expected("'ConfigMap', 'Secret' or a reconcile.Kind", each, "reads")
+        read.append(each if isinstance(each, Kind) else Kind("v1", each, f"{each.lower()}s"))
+    return tuple(read)
 
 
 @attrs.frozen(repr=False, cache_hash=True)
@@ -49,9 +49,8 @@ class Kind:
     resource: str = attrs.field(init=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
-        for value, (path, shape, what) in zip(
-            (self.api_version, self.name, self.plural), _SHAPES, strict=True
-        ):
+        parts = self.api_version, self.name, self.plural
+        for value, (path, shape, what) in zip(parts, _SHAPES, strict=True):
             if not (isinstance(value, str) and re.fullmatch(shape, value)):
                 raise expected(what, value, path)
         object.__setattr__(self, "resource", f"{self.plural}.{self.api_version.rpartition('/')[0]}")

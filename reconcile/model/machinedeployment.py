@@ -1,4 +1,7 @@
-"""Cluster API objects. Both API versions are held in the shape of v1beta2."""
+"""Cluster API objects. Both API versions are held in the shape of v1beta2.
+
+So no planner asks which version it has. `wire/kinds/machinedeployment_versions.py` moves the fields.
+"""
 
 from datetime import datetime
 from typing import Literal

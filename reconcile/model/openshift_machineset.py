@@ -1,4 +1,4 @@
-"""OpenShift's own MachineSets and Machines, called workers here to tell them from Cluster API's."""
+"""OpenShift's own MachineSets and Machines, which are unrelated to Cluster API's, and their Nodes."""
 
 from datetime import datetime
 

@@ -15,13 +15,8 @@ _REPORTED = ("reason", "code", "previous")
 
 
 def _all_but_reasons(actions: tuple[Action, ...]) -> tuple[object, ...]:
-    return tuple(
-        (
-            type(action),
-            *(getattr(action, f.name) for f in attrs.fields(type(action)) if f.name not in _REPORTED),
-        )
-        for action in actions
-    )
+    written = attrs.filters.exclude(*_REPORTED)
+    return tuple((type(action), *attrs.astuple(action, recurse=False, filter=written)) for action in actions)
 
 
 @attrs.frozen(repr=False)

@@ -1,4 +1,7 @@
-"""Pods, cut down to what a plan reads: their metadata and a summary of their status."""
+"""Pods, cut down to what a plan reads: their metadata and a summary of their status.
+
+Pods are most of any cluster, and no plan reads a pod's spec, so that is never kept.
+"""
 
 from datetime import datetime
 

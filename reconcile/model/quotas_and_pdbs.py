@@ -1,4 +1,4 @@
-"""What a namespace asks of all its pods. Only simulations read these."""
+"""ResourceQuotas and PodDisruptionBudgets: what a namespace asks of its pods. Only simulations read these."""
 
 import attrs
 

@@ -1,4 +1,7 @@
-"""What was observed at one moment."""
+"""What was observed at one moment.
+
+It is indexed once, when it is made, so planning each of its workloads scans nothing.
+"""
 
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
@@ -30,7 +33,7 @@ class Snapshot:
     sets: tuple[PodSet | MachineSet, ...] = ()
     pods: tuple[Pod | Machine | OpenShiftMachine, ...] = ()
     related: tuple[Object, ...] = ()
-    # Stand-ins for what `load` passed to its `on_error`.
+    # In place of what `load` passed to its `on_error`.
     _unreadable: tuple[Unreadable, ...] = ()
     _index: Index = attrs.field(init=False, eq=False)
 

@@ -1,4 +1,4 @@
-"""Staged rollouts: what a canary or blue-green strategy says, and what a plan asks of its caller."""
+"""Canaries and blue-green: what such a strategy says, and what its plans ask of their caller."""
 
 from datetime import datetime
 from enum import StrEnum

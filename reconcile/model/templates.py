@@ -1,4 +1,7 @@
-"""Pod templates."""
+"""Templates, and the differences between two of them.
+
+A pod spec has hundreds of fields, of which plans read a handful. So it is kept whole, as packed bytes.
+"""
 
 import zlib
 from collections.abc import Mapping
@@ -79,8 +82,11 @@ class Difference:
     after: str | None = None
 
     def __str__(self) -> str:
-        before, after = (
-            "absent" if text is None else text if len(text) <= 80 else f"{text[:38]}...{text[-38:]}"
-            for text in (self.before, self.after)
-        )
+        before, after = _shortened(self.before), _shortened(self.after)
         return f"{self.path}: {before} -> {after}"
+
+
+def _shortened(text: str | None) -> str:
+    if text is None:
+        return "absent"
+    return text if len(text) <= 80 else f"{text[:38]}...{text[-38:]}"

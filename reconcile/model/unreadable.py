@@ -1,4 +1,4 @@
-"""What stands in for an object that could not be read, so that no plan takes it for absent."""
+"""What takes the place of an object that could not be read, so that no plan takes it for absent."""
 
 from typing import NoReturn
 

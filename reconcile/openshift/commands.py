@@ -41,9 +41,8 @@ def rollback(
     Image triggers stop being automatic, or they would undo the rollback at once.
     """
     target, index = read_config(config, sets)
-    parts = commands.RollbackParts(
-        include_template, include_replication_meta, include_triggers, include_strategy
-    )
+    included = include_template, include_replication_meta, include_triggers, include_strategy
+    parts = commands.RollbackParts(*included)
     version = commands.version_to_return_to(target, revision)
     return commands.roll_back(target, index, version, parts, annotations or {})
 

@@ -1,4 +1,7 @@
-"""From a DeploymentConfig to the nearest Deployment, with a list of all that is left behind."""
+"""From a DeploymentConfig to the nearest Deployment, with a list of all that is left behind.
+
+Only fields that are known to mean the same are copied. Any other becomes a `Loss`, and none goes in silence.
+"""
 
 import json
 from collections.abc import Iterator
@@ -47,16 +50,25 @@ def to_deployment(config: object) -> Conversion:
     items = list(Items(lambda _: None).of(config))
     stored_template(read_config(items)[0])  # Any fault is reported for the config as it was written.
     source, _ = read_config([_with_namespace(item) for item in items])
-    meta, spec = source.metadata, source.spec
-    triggers = list(_image_triggers(source))
-    annotations = meta.annotations.updated(
-        {
-            LAST_APPLIED: None,
-            keys.LEFT_TO_OTHERS: None,
-            keys.REQUESTED: None,
-            **({_TRIGGERS: json.dumps(triggers)} if triggers else {}),
-        }
-    )
+    spec = _spec(source)
+    # A stored config's fields are known to its server, however new they are. A manifest's may be long gone.
+    dropped = [] if source.metadata.uid else list(_drop_unknown_fields(spec["template"]))
+    header = {"apiVersion": DEPLOYMENT.api_version, "kind": DEPLOYMENT.name}
+    manifest = plain_dict({**header, "metadata": _metadata(source), "spec": spec})
+    return Conversion(manifest, (*_losses(source), *_strategy_losses(source.spec.strategy), *dropped))
+
+
+def _with_namespace(item: object) -> object:
+    if not isinstance(item, dict) or not (metadata := fields_of(item.get("metadata"))):
+        return item
+    return {**item, "metadata": {**metadata, "namespace": metadata.get("namespace") or _ANY_NAMESPACE}}
+
+
+def _metadata(config: DeploymentConfig) -> Json:
+    meta = config.metadata
+    annotations = meta.annotations.updated(dict.fromkeys((LAST_APPLIED, keys.LEFT_TO_OTHERS, keys.REQUESTED)))
+    if triggers := list(_image_triggers(config)):
+        annotations = annotations.updated({_TRIGGERS: json.dumps(triggers)})
     metadata = {
         "name": meta.name,
         "namespace": None if meta.namespace == _ANY_NAMESPACE else meta.namespace,
@@ -64,58 +76,36 @@ def to_deployment(config: object) -> Conversion:
         "annotations": annotations,
         "ownerReferences": [unstructure(owner) for owner in meta.owner_references],
     }
-    # OpenShift fills in 10 when it creates a config, and takes a later absence for "keep everything".
-    history = MAX_INT32 if meta.uid else 10
-    rolling = spec.strategy.rolling
+    return {name: value for name, value in metadata.items() if value}
+
+
+def _spec(config: DeploymentConfig) -> Json:
+    spec, history = config.spec, config.spec.revision_history_limit
+    if history is None:
+        # OpenShift fills in 10 when it creates a config, and takes a later absence for "keep everything".
+        history = MAX_INT32 if config.metadata.uid else 10
     strategy: Json = {"type": "Recreate" if spec.strategy.type == "Recreate" else "RollingUpdate"}
-    if rolling:
+    if rolling := spec.strategy.rolling:
         strategy["rollingUpdate"] = dict(zip(("maxSurge", "maxUnavailable"), rolling.limits, strict=True))
-    template = _template(source)
-    # A stored config's fields are known to its server, however new they are. A manifest's may be long gone.
-    dropped = [] if meta.uid else list(_drop_unknown_fields(template))
-    deployment_spec = {
+    return {
         "replicas": spec.replicas,
         "selector": unstructure(spec.selector),
         "strategy": strategy,
         "progressDeadlineSeconds": spec.strategy.timeout_seconds,
-        "revisionHistoryLimit": history
-        if spec.revision_history_limit is None
-        else spec.revision_history_limit,
+        "revisionHistoryLimit": history,
         **({"minReadySeconds": spec.min_ready_seconds} if spec.min_ready_seconds else {}),
         **({"paused": True} if spec.paused else {}),
-        "template": template,
+        "template": _template(config),
     }
-    manifest = {
-        "apiVersion": DEPLOYMENT.api_version,
-        "kind": DEPLOYMENT.name,
-        "metadata": {name: value for name, value in metadata.items() if value},
-        "spec": deployment_spec,
-    }
-    return Conversion(plain_dict(manifest), (*_losses(source), *_strategy_losses(spec.strategy), *dropped))
-
-
-def _with_namespace(item: object) -> object:
-    if (
-        isinstance(item, dict)
-        and (metadata := fields_of(item.get("metadata")))
-        and not metadata.get("namespace")
-    ):
-        return {**item, "metadata": {**metadata, "namespace": _ANY_NAMESPACE}}
-    return item
 
 
 def _template(config: DeploymentConfig) -> Json:
-    template = plain_dict(unstructure(config.spec.template))
-    last = {
-        name: each.last_triggered_image
-        for each in config.spec.image_triggers
-        for name in each.container_names
-    }
+    template, triggers = plain_dict(unstructure(config.spec.template)), config.spec.image_triggers
+    triggered = {name: each.last_triggered_image for each in triggers for name in each.container_names}
     for container in all_containers(template["spec"]):
+        image = (container.get("image") or "").strip() or triggered.get(container.get("name", ""))
         # A Deployment's image may not be empty, so a blank holds the place until the trigger fills it.
-        container["image"] = (
-            (container.get("image") or "").strip() or last.get(container.get("name", "")) or " "
-        )
+        container["image"] = image or " "
     return template
 
 
@@ -135,11 +125,8 @@ def _image_triggers(config: DeploymentConfig) -> Iterator[Json]:
             for container in pod.get(field) or ():
                 if (name := container.get("name")) in trigger.container_names:
                     path = f'spec.template.spec.{field}[?(@.name=="{name}")].image'
-                    yield {
-                        "from": source,
-                        "fieldPath": path,
-                        **({} if trigger.automatic else {"paused": True}),
-                    }
+                    paused = {} if trigger.automatic else {"paused": True}
+                    yield {"from": source, "fieldPath": path, **paused}
 
 
 def _losses(config: DeploymentConfig) -> Iterator[Loss]:
@@ -151,25 +138,21 @@ def _losses(config: DeploymentConfig) -> Iterator[Loss]:
     if spec.test:
         yield Loss("spec.test", "a Deployment keeps its pods running after a rollout")
     if not spec.has_config_trigger:
-        yield Loss(
-            "spec.triggers", "a Deployment rolls out every change of its template, unless it is paused"
-        )
+        message = "a Deployment rolls out every change of its template, unless it is paused"
+        yield Loss("spec.triggers", message)
     names = [each.get("name") for each in all_containers(spec.template.spec.thaw())]
     for position, trigger in enumerate(spec.triggers):
         path, params = f"spec.triggers[{position}]", trigger.image_change_params
         if trigger.type not in ("ConfigChange", "ImageChange"):
             yield Loss(path, f"a Deployment has no trigger of type {trigger.type}")
         elif params and (missing := [name for name in params.container_names if name not in names]):
-            yield Loss(
-                f"{path}.imageChangeParams.containerNames", f"the template has no container {missing[0]}"
-            )
+            message = f"the template has no container {missing[0]}"
+            yield Loss(f"{path}.imageChangeParams.containerNames", message)
         yield from _unknown(trigger, path)
         yield from _unknown(params, f"{path}.imageChangeParams")
     if spec.template.metadata.labels.get("deploymentconfig") != config.name:
-        yield Loss(
-            "spec.template.metadata.labels",
-            "pods no longer get the label deploymentconfig: check Services that select by it",
-        )
+        message = "pods no longer get the label deploymentconfig: check Services that select by it"
+        yield Loss("spec.template.metadata.labels", message)
     yield from _unknown(config, "")
     yield from _unknown(spec, "spec")
 
@@ -180,31 +163,23 @@ def _strategy_losses(strategy: ConfigStrategy) -> Iterator[Loss]:
         yield Loss(f"{path}.type", "a Deployment has no Custom strategy, so it gets RollingUpdate")
     if strategy.custom_params:
         yield Loss(f"{path}.customParams", "a Deployment runs no program of its own for a rollout")
-    for name, params in (
-        ("rollingParams", strategy.rolling_params),
-        ("recreateParams", strategy.recreate_params),
-    ):
+    both = {"rollingParams": strategy.rolling_params, "recreateParams": strategy.recreate_params}
+    for name, params in both.items():
         for stage in ("pre", "mid", "post"):
             if getattr(params, stage, None):
-                yield Loss(
-                    f"{path}.{name}.{stage}",
-                    "a Deployment has no lifecycle hooks: use an init container or a Job",
-                )
+                message = "a Deployment has no lifecycle hooks: use an init container or a Job"
+                yield Loss(f"{path}.{name}.{stage}", message)
         yield from _unknown(params, f"{path}.{name}")
     pace, usual = strategy.rolling_params or RollingParams(), ConfigStrategy()
-    for name, seconds in (
-        ("intervalSeconds", pace.interval_seconds),
-        ("updatePeriodSeconds", pace.update_period_seconds),
-    ):
+    paces = {"intervalSeconds": pace.interval_seconds, "updatePeriodSeconds": pace.update_period_seconds}
+    for name, seconds in paces.items():
         if seconds != 1:
-            yield Loss(
-                f"{path}.rollingParams.{name}", "a Deployment has no pace: minReadySeconds is the nearest"
-            )
+            message = "a Deployment has no pace: minReadySeconds is the nearest"
+            yield Loss(f"{path}.rollingParams.{name}", message)
     for name in ("resources", "labels", "annotations"):
         if getattr(strategy, name):
-            yield Loss(
-                f"{path}.{name}", "they are for deployer and hook pods, which a Deployment does not have"
-            )
+            message = "they are for deployer and hook pods, which a Deployment does not have"
+            yield Loss(f"{path}.{name}", message)
     if strategy.active_deadline_seconds != usual.active_deadline_seconds:
         yield Loss(f"{path}.activeDeadlineSeconds", "a Deployment has no limit on a rollout's whole duration")
     yield from _unknown(strategy, path)

@@ -1,4 +1,7 @@
-"""Which events are worth an `instantiate`, however far the caller's cache lags."""
+"""Which events are worth an `instantiate`, however far the caller's cache lags.
+
+Where the cache cannot tell, the answer is yes: a needless instantiate does nothing, and a missed one is lost.
+"""
 
 import attrs
 

@@ -1,11 +1,15 @@
-"""From a pool's observed MachineDeployments to those that it should have."""
+"""From a pool's observed MachineDeployments to those that it should have.
+
+Each zone is made or brought in line by itself. A zone that has left the pool goes last, once the others have
+its share available.
+"""
 
 from collections.abc import Sequence
 
 import attrs
 
 from reconcile import waits
-from reconcile.model.actions import Action, Create, Delete, Relabel, Update
+from reconcile.model.actions import Action, Create
 from reconcile.model.frozen import Document
 from reconcile.model.kinds import MACHINE_DEPLOYMENT, POOL, V1BETA1, in_version
 from reconcile.model.machinedeployment import (
@@ -33,17 +37,11 @@ def plan_pool(pool: Pool, observed: object = ()) -> Plan:
     An ownerless MachineSet among `observed` that carries the pool's label is handed to its zone's deployment.
     """
     snapshot = load(observed, default_kind=in_version(MACHINE_DEPLOYMENT, pool.api_version))
-    nearby = [
-        each
-        for each in snapshot.workloads
-        if isinstance(each, MachineDeployment) and each.metadata.namespace == pool.namespace
-    ]
-    own = [each for each in nearby if _belongs(each, pool)]
-    orphans = [
-        each
-        for each in snapshot.sets
-        if isinstance(each, MachineSet) and not each.metadata.controller and _belongs(each, pool)
-    ]
+    deployments = [each for each in snapshot.workloads if isinstance(each, MachineDeployment)]
+    names_taken = {each.name for each in deployments if each.metadata.namespace == pool.namespace}
+    own = [each for each in deployments if _belongs(each, pool)]
+    own_sets = [each for each in snapshot.sets if isinstance(each, MachineSet) and _belongs(each, pool)]
+    orphans = [each for each in own_sets if not each.metadata.controller]
     actions: list[Action] = []
     waiting: list[Wait] = []
     serving = []
@@ -52,42 +50,29 @@ def plan_pool(pool: Pool, observed: object = ()) -> Plan:
         candidates = [each for each in own if each.spec.template.spec.failure_domain == zone]
         live = min(candidates, key=lambda each: each.name != name_for(pool, zone), default=None)
         name = live.name if live else name_for(pool, zone)
-        if live is None and name in [each.name for each in nearby]:
+        if live is None and name in names_taken:
             waiting.append(waits.NameTaken(MACHINE_DEPLOYMENT.name, name))
             continue
         manifest = manifest_for(pool, zone, name)
         wanted = read_manifest(pool, manifest)
         actions += _hand_over(orphans, zone, live or wanted)
         if live is None:
-            reason = f"the pool has no deployment in {zone}"
-            actions.append(
-                Create(
-                    name,
-                    wanted.spec.replicas,
-                    manifest=Document(manifest),
-                    reason=reason,
-                    target=wanted.ref,
-                    code="ZoneAdded",
-                )
-            )
+            actions.append(_create(wanted, Document(manifest), f"the pool has no deployment in {zone}"))
             waiting.append(waits.Unavailable(name, 0, wanted.spec.replicas))
         else:
             actions += _converge(pool, live, wanted)
             waiting += _shortfall(live, wanted)
             serving.append(live.name)
-    # A removed zone's machines serve until the others have taken its share.
     if not (actions or waiting):
         removed = [each for each in own if each.name not in serving and not each.metadata.deletion_timestamp]
-        actions += [
-            Delete(
-                each.name,
-                reason="its zone left the pool, and the others have their share",
-                target=each.ref,
-                code="ZoneRemoved",
-            )
-            for each in removed
-        ]
+        reason = "its zone left the pool, and the others have their share"
+        actions += [writes.delete(each, reason, "ZoneRemoved") for each in removed]
     return Plan(Ref(POOL, pool.namespace, f"{pool.cluster}-{pool.name}"), tuple(actions), tuple(waiting))
+
+
+def _create(wanted: MachineDeployment, manifest: Document, reason: str) -> Create:
+    size = wanted.spec.replicas
+    return Create(wanted.name, size, manifest=manifest, reason=reason, target=wanted.ref, code="ZoneAdded")
 
 
 def _belongs(live: MachineDeployment | MachineSet, pool: Pool) -> bool:
@@ -97,21 +82,18 @@ def _belongs(live: MachineDeployment | MachineSet, pool: Pool) -> bool:
     if POOL_LABEL in labels:
         return labels[POOL_LABEL] == pool.name
     # The whole name must fit: by its prefix alone, pool `worker` would claim `worker-gpu`.
-    return labels.get(MANAGED_LABEL) == "true" and live.name == name_for(
-        pool, live.spec.template.spec.failure_domain
-    )
+    own_name = name_for(pool, live.spec.template.spec.failure_domain)
+    return labels.get(MANAGED_LABEL) == "true" and live.name == own_name
 
 
 def _hand_over(orphans: Sequence[MachineSet], zone: str, heir: MachineDeployment) -> list[Action]:
     """This comes before a new deployment is made, which would otherwise start a set of its own."""
-    return [
-        Relabel(
-            each.name, labels, reason=f"so that {heir.name} adopts it", target=each.ref, code="Relabelled"
-        )
-        for each in orphans
-        if each.spec.template.spec.failure_domain == zone
-        and (labels := writes.changed(each.metadata.labels, heir.spec.selector.match_labels))
-    ]
+    actions: list[Action] = []
+    for orphan in orphans:
+        labels = writes.changed(orphan.metadata.labels, heir.spec.selector.match_labels)
+        if labels and orphan.spec.template.spec.failure_domain == zone:
+            actions.append(writes.relabel(orphan, labels, f"so that {heir.name} adopts it"))
+    return actions
 
 
 def _size_for(live: MachineDeployment, wanted: MachineDeployment) -> int:
@@ -124,14 +106,11 @@ def _converge(pool: Pool, live: MachineDeployment, wanted: MachineDeployment) ->
         return []
     require(live.kind == wanted.kind, "api_version", f"is not that of the observed {live.ref}")
     # Labels and annotations of other writers stay, and so do the labels that the selector needs.
-    own_labels = {
-        key: value
-        for key, value in wanted.spec.template.metadata.labels.items()
-        if key not in live.spec.selector.match_labels
-    }
+    labels, selected = wanted.spec.template.metadata.labels, live.spec.selector.match_labels
+    own_labels = {key: value for key, value in labels.items() if key not in selected}
     template = live.spec.template.labelled(own_labels).annotated(wanted.spec.template.metadata.annotations)
     machine = wanted.spec.template.spec
-    # There the minimum ready time is no part of the template, so one that somebody else has set stays.
+    # In v1beta1 the minimum ready time is no part of the template, so one that somebody else has set stays.
     if pool.api_version == V1BETA1 and machine.min_ready_seconds is None:
         machine = attrs.evolve(machine, min_ready_seconds=template.spec.min_ready_seconds)
     if not _same_machine(template.spec, machine):
@@ -143,17 +122,11 @@ def _converge(pool: Pool, live: MachineDeployment, wanted: MachineDeployment) ->
         annotations=live.metadata.annotations.updated(sized),
     )
     rollout = attrs.evolve(live.spec.rollout, strategy=wanted.spec.rollout.strategy)
-    patch = patch_for(
-        live,
-        attrs.evolve(
-            live, metadata=metadata, spec=attrs.evolve(live.spec, template=template, rollout=rollout)
-        ),
-    )
-    actions: list[Action] = (
-        [Update(live.name, patch, reason="it differs from the pool's", target=live.ref, code="ZoneUpdated")]
-        if patch
-        else []
-    )
+    spec = attrs.evolve(live.spec, template=template, rollout=rollout)
+    patch = patch_for(live, attrs.evolve(live, metadata=metadata, spec=spec))
+    actions: list[Action] = []
+    if patch:
+        actions.append(writes.update(live, patch, "it differs from the pool's", "ZoneUpdated"))
     if (size := _size_for(live, wanted)) != live.spec.replicas:
         reason = f"its share of {pool.replicas} over {len(pool.zones)} zones"
         actions.append(writes.scale(live, size, reason))

@@ -1,4 +1,7 @@
-"""A pool, and the MachineDeployments that it stands for."""
+"""A pool, and the MachineDeployments that it stands for.
+
+The replicas are shared out in the order of the zones: 5 over three zones are 2, 2 and 1.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -35,11 +38,8 @@ def _frozen_template(template: Mapping[str, Any]) -> Document:
 
 
 def _frozen_zones(zones: Iterable[str]) -> tuple[str, ...]:
-    require(
-        isinstance(zones, Iterable) and not isinstance(zones, str | set | frozenset),
-        "zones",
-        "must be a list of names",
-    )
+    is_list = isinstance(zones, Iterable) and not isinstance(zones, str | set | frozenset)
+    require(is_list, "zones", "must be a list of names")
     return tuple(zones)
 
 
@@ -93,13 +93,14 @@ def manifest_for(pool: Pool, zone: str, name: str) -> Json:
         "metadata": {"labels": {**selected, POOL_LABEL: pool.name}},
         "spec": {"clusterName": pool.cluster, "failureDomain": zone},
     }
+    template = merged(without_empties(pool.template.thaw()), placed)
     strategy = {"strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}}
     spec = {
         "clusterName": pool.cluster,
         "replicas": replicas,
         "selector": {"matchLabels": selected},
         **(strategy if pool.api_version == V1BETA1 else {"rollout": strategy}),
-        "template": (template := merged(without_empties(pool.template.thaw()), placed)),
+        "template": template,
     }
     if pool.api_version == V1BETA1 and "minReadySeconds" in template["spec"]:
         spec["minReadySeconds"] = template["spec"].pop("minReadySeconds")
@@ -133,13 +134,8 @@ def _check(pool: Pool) -> None:
         check_label_value(name_for(pool, zone), f"zones[{position}]")
         require(zone not in pool.zones[:position], f"zones[{position}]", f"repeats {zone}")
     machine = as_dict(pool.template.get("spec") or {}, "template.spec")
-    require(
-        not machine.get("failureDomain"), "template.spec.failureDomain", "is set for each zone: leave it out"
-    )
-    require(
-        machine.get("clusterName") in (None, pool.cluster),
-        "template.spec.clusterName",
-        "must be the pool's cluster",
-    )
+    domain, cluster = machine.get("failureDomain"), machine.get("clusterName")
+    require(not domain, "template.spec.failureDomain", "is set for each zone: leave it out")
+    require(cluster in (None, pool.cluster), "template.spec.clusterName", "must be the pool's cluster")
     check_version_has(pool.api_version, machine, "template.spec")
     read_manifest(pool, manifest_for(pool, pool.zones[0], name_for(pool, pool.zones[0])))

@@ -1,4 +1,7 @@
-"""`check`: what applying manifests to a cluster would do."""
+"""`check`: what applying manifests to a cluster would do.
+
+Each workload that would change is simulated from its live state, and the timeline is searched for findings.
+"""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -135,12 +138,10 @@ def _budgets_of(before: _Live, after: Workload, index: Index) -> list[Disruption
 
 
 def _selects(budget: DisruptionBudget, workload: _Live) -> bool:
-    return (
-        isinstance(workload, Deployment | DeploymentConfig)
-        and workload.metadata.namespace == budget.metadata.namespace
-        and budget.spec.selector is not None
-        and budget.spec.selector.matches(workload.spec.template.metadata.labels)
-    )
+    selector, is_nearby = budget.spec.selector, workload.metadata.namespace == budget.metadata.namespace
+    if selector is None or not is_nearby or not isinstance(workload, Deployment | DeploymentConfig):
+        return False
+    return selector.matches(workload.spec.template.metadata.labels)
 
 
 def _needed_from(workload: Workload, budget: DisruptionBudget, snapshot: Snapshot) -> int:

@@ -126,9 +126,8 @@ class SimulatedCluster:
             youngest_first = sorted(live, key=by_age, reverse=True)
             for member in sorted(youngest_first, key=self._is_ready)[: len(live) - any_set.size]:
                 self._delete(member)
-        missing = _checked_size(any_set, any_set.size) - len(
-            members if self.members.counts_terminating else live
-        )
+        counted = members if self.members.counts_terminating else live
+        missing = _checked_size(any_set, any_set.size) - len(counted)
         if missing <= 0 or any_set.metadata.annotations.get(DISABLE_CREATE) == "true":
             return None
         quota, refusal = self.environment.quota, None
@@ -158,9 +157,8 @@ class SimulatedCluster:
         self._let_go(self.put(evolve(member, metadata=evolve(member.metadata, deletion_timestamp=self.now))))
 
     def _let_go(self, member: Member) -> None:
-        gone_at = self._gone_at.setdefault(
-            member.metadata.uid, self._after(self.environment.termination_seconds)
-        )
+        after_grace = self._after(self.environment.termination_seconds)
+        gone_at = self._gone_at.setdefault(member.metadata.uid, after_grace)
         if gone_at <= self.now:
             self.index.remove(member.key)
             self.writes += 1

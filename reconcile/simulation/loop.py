@@ -10,18 +10,20 @@ from typing import Literal
 from attrs import evolve
 
 from reconcile import waits
-from reconcile.applying import execute, patch
+from reconcile.applying import as_stored, execute, patch
 from reconcile.model.deployment import ROLLED_BACK, Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json, Labels
+from reconcile.model.kinds import SERVICE
 from reconcile.model.machinedeployment import MachineSet
-from reconcile.model.objects import Key
+from reconcile.model.objects import Key, Metadata
 from reconcile.model.plan import Plan
 from reconcile.model.policy import PolicyChoice
+from reconcile.model.services import Service
 from reconcile.model.snapshot import Workload, snapshot_of
 from reconcile.planners import plan_workload, planner_of
-from reconcile.planners.deployment.progressive.operations import why_aborted
+from reconcile.planners.deployment.progressive.operations import answer, step_in_words, why_aborted
 from reconcile.planners.deploymentconfig.operations import streams_behind
 from reconcile.planners.policies import context_for
 from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find
@@ -29,7 +31,6 @@ from reconcile.rules.context import Context
 from reconcile.rules.operations import Overview
 from reconcile.simulation.cluster import SimulatedCluster
 from reconcile.simulation.environment import Change
-from reconcile.simulation.gates import GateAnswerer, step_of
 from reconcile.simulation.timeline import Frame, Timeline
 from reconcile.waits import Wait
 from reconcile.wire.kinds.catalogue import Catalogue
@@ -163,9 +164,8 @@ class Run:
         for any_set in sets:
             counts = outdated = cluster.counts(any_set, cluster.members_of(any_set))
             if any_set is current:
-                outdated = cluster.counts(
-                    any_set, cluster.members.outdated_in(any_set, cluster.index, cluster.now)
-                )
+                old_members = cluster.members.outdated_in(any_set, cluster.index, cluster.now)
+                outdated = cluster.counts(any_set, old_members)
             if any_set.metadata.uid not in self._requests:
                 self._requests[any_set.metadata.uid] = cluster.members.requests_of(any_set)
             each_cpu, each_memory = self._requests[any_set.metadata.uid]
@@ -232,9 +232,8 @@ class Run:
             causes += [each for each in self._last_waits if not isinstance(each, waits.StatusLagging)]
         for each in self._overview().sets:  # A MachineSet has no condition for this.
             if isinstance(each, MachineSet) and self._frames[-1].pods == quota and each.machines < each.size:
-                causes.append(
-                    waits.CreationRefused(each.name, each.size - each.machines, f"the quota is {quota}")
-                )
+                missing = each.size - each.machines
+                causes.append(waits.CreationRefused(each.name, missing, f"the quota is {quota}"))
         return tuple(causes)
 
     def _workload(self) -> Workload:
@@ -256,3 +255,40 @@ class Run:
 
 def _tells_of_failure(waiting: Sequence[Wait]) -> bool:
     return any(isinstance(wait, waits.RolloutFailed) for wait in waiting)
+
+
+class GateAnswerer:
+    """The rest of the world of a canary or blue-green rollout: its Services, and who answers its gates."""
+
+    def __init__(self, cluster: SimulatedCluster) -> None:
+        self._cluster = cluster
+        self._first_seen: dict[str, datetime] = {}
+
+    def respond(self, workload: Deployment, plan: Plan, context: Context) -> Plan | None:
+        """Make up missing Services, and return the first answer that is due."""
+        for wait in plan.waiting:
+            if isinstance(wait, waits.ServiceMissing):
+                metadata = Metadata(name=wait.name, namespace=workload.metadata.namespace)
+                self._cluster.put(as_stored(Service(kind=SERVICE, metadata=metadata), context.now))
+        environment = self._cluster.environment
+        if environment.gate_seconds is None:
+            return None
+        for gate in plan.gates:
+            first_seen = self._first_seen.setdefault(gate.id, context.now)
+            due = first_seen + timedelta(seconds=environment.gate_seconds)
+            fails = gate.step in environment.failing_gates and gate.kind != "pause"
+            is_awaited = waits.AtGate(gate.id, gate.kind) in plan.waiting and gate.until is None
+            if not (fails or is_awaited):
+                continue
+            if due <= context.now:
+                detail = f"the simulation was told that its {gate.kind} fails"
+                return answer(workload, context, gate.id, passed=not fails, detail=detail)
+            self._cluster.agenda.add(due)
+        return None
+
+
+def step_of(workload: Workload, plan: Plan | None) -> str:
+    """Where the rollout stands, and the gates that it waits at, such as "step 2 of 4, weight 20: pause"."""
+    step = step_in_words(workload)
+    gates = [wait.kind for wait in plan.waiting if isinstance(wait, waits.AtGate)] if plan and step else []
+    return ": ".join([step, *gates])

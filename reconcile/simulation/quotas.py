@@ -53,10 +53,8 @@ class Quotas:
         return wanted, refusal
 
     def _used(self, quota: ResourceQuota, resource: str, usage: Usage) -> int:
-        scopes = (
-            *(ScopeRequirement(scope_name=name) for name in quota.spec.scopes),
-            *quota.spec.scope_selector.match_expressions,
-        )
+        scopes = [ScopeRequirement(scope_name=name) for name in quota.spec.scopes]
+        scopes += quota.spec.scope_selector.match_expressions
         side, _, name = resource.rpartition(".")
         return sum(
             count * (ONE if resource in _COUNTS else demand_for(pod, name, side or "requests"))

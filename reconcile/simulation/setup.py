@@ -1,4 +1,7 @@
-"""`simulate`: from a caller's objects to a model cluster that is ready to run."""
+"""`simulate`: from a caller's objects to a model cluster that is ready to run.
+
+Stored objects are taken as they are, and manifests are stored first, as a server would.
+"""
 
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta

@@ -23,11 +23,8 @@ def assert_settled(plan: Plan) -> None:
 def assert_scales(plan: Plan, sizes: Mapping[str, int], *, creates: int | None = None) -> None:
     """The plan scales just these sets, to these sizes, and creates a set only if `creates` gives its size."""
     scaled = {action.name: action.replicas for action in plan.actions if isinstance(action, Scale)}
-    created = [
-        action.replicas
-        for action in plan.actions
-        if isinstance(action, Create) and action.replicas is not None
-    ]
+    creations = [action for action in plan.actions if isinstance(action, Create)]
+    created = [action.replicas for action in creations if action.replicas is not None]
     if scaled != sizes or created != ([] if creates is None else [creates]):
         wanted = [f"{name} scaled to {size}" for name, size in sizes.items()] or ["no set scaled"]
         wanted.append("no set created" if creates is None else f"a set created at {creates}")

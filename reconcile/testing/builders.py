@@ -15,10 +15,10 @@ from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET, Kind
 from reconcile.model.objects import Limit
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.observed import require_derived
 from reconcile.wire.arguments import read_arguments
 from reconcile.wire.converter import structure, unstructure
 from reconcile.wire.kinds.checks import check_name
+from reconcile.wire.kinds.custom import require_derived
 from reconcile.wire.kinds.spec import all_fields
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.sources.clients import plain_dict
@@ -71,26 +71,21 @@ def replica_set(
 
     An `orphan` is as if made by hand: it matches the owner's selector, but has no controller and no hash.
     """
-    workload = (
-        structure(Deployment, all_fields(DEPLOYMENT, deployment(owner)))
-        if isinstance(owner, str)
-        else _owner(owner, tuple(kinds))
-    )
+    if isinstance(owner, str):
+        workload = structure(Deployment, all_fields(DEPLOYMENT, deployment(owner)))
+    else:
+        workload = _owner(owner, tuple(kinds))
     template, selector = workload.spec.template, workload.spec.selector
     if image is not None:
         template = template.with_images({template.spec["containers"][0]["name"]: image})
     if not orphan:
-        template, selector = (
-            template.labelled({POD_TEMPLATE_HASH: digest(name)}),
-            selector.narrowed({POD_TEMPLATE_HASH: digest(name)}),
-        )
+        own_hash = {POD_TEMPLATE_HASH: digest(name)}
+        template, selector = template.labelled(own_hash), selector.narrowed(own_hash)
     metadata = {
         "namespace": workload.metadata.namespace,
         "labels": template.metadata.labels,
         "annotations": None if revision is None else {REVISION: str(revision)},
-        "ownerReferences": None
-        if orphan
-        else [{**owned_by(workload.kind, workload.name)[0], "uid": workload.metadata.uid}],
+        "ownerReferences": None if orphan else owned_by(workload.kind, workload.name, workload.metadata.uid),
     }
     spec = {"replicas": replicas, "selector": unstructure(selector), "template": unstructure(template)}
     fields = {"metadata": metadata, "spec": spec, "status": _counters(replicas, pods, available)}
@@ -170,12 +165,8 @@ def machine_deployment(
     limits = {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}
     rollout = {"strategy": {"type": strategy, **(limits if strategy == "RollingUpdate" else {})}}
     spec = {**_machine_spec(_machine_labels(name), instance, replicas), "rollout": rollout}
-    return stored(
-        kinds.MACHINE_DEPLOYMENT,
-        name,
-        {"metadata": {"finalizers": [machinedeployment.FINALIZER]}, "spec": spec},
-        patch,
-    )
+    fields = {"metadata": {"finalizers": [machinedeployment.FINALIZER]}, "spec": spec}
+    return stored(kinds.MACHINE_DEPLOYMENT, name, fields, patch)
 
 
 def machine_set(
@@ -191,9 +182,9 @@ def machine_set(
     patch: Json | None = None,
 ) -> Json:
     """A MachineSet, as `replica_set` makes a ReplicaSet. `pods` counts its machines, draining ones too."""
-    labels = _machine_labels(owner) | (
-        {} if orphan else {machinedeployment.MACHINE_TEMPLATE_HASH: digest(name)}
-    )
+    labels = _machine_labels(owner)
+    if not orphan:
+        labels[machinedeployment.MACHINE_TEMPLATE_HASH] = digest(name)
     metadata = {
         "labels": labels,
         "ownerReferences": None if orphan else owned_by(kinds.MACHINE_DEPLOYMENT, owner),
@@ -220,9 +211,7 @@ def pod(
     metadata = {
         "namespace": owner["metadata"]["namespace"],
         "labels": owner["spec"]["template"]["metadata"]["labels"],
-        "ownerReferences": [
-            {**owned_by(owner_kind, owner["metadata"]["name"])[0], "uid": owner["metadata"]["uid"]}
-        ],
+        "ownerReferences": owned_by(owner_kind, owner["metadata"]["name"], owner["metadata"]["uid"]),
         "deletionTimestamp": write_time(NOON) if terminating else None,
     }
     conditions = [
@@ -252,9 +241,8 @@ def pods_of(sets: Iterable[Json]) -> list[Json]:
 def _owner(source: object, declared: tuple[Kind, ...]) -> Deployment:
     workload, _ = read_arguments(source, declared=declared)
     if not (isinstance(workload, Deployment) and workload.metadata.uid):
-        raise InvalidInput(
-            "owner", "must be a Deployment or a custom resource, with a uid", str(workload.ref)
-        )
+        problem = "must be a Deployment or a custom resource, with a uid"
+        raise InvalidInput("owner", problem, str(workload.ref))
     return require_derived(workload)
 
 
@@ -275,16 +263,9 @@ def _uid(kind: Kind, name: str) -> str:
     return f"{kind.name.lower()}-{name}"
 
 
-def owned_by(kind: Kind, name: str) -> list[Json]:
-    return [
-        {
-            "apiVersion": kind.api_version,
-            "kind": kind.name,
-            "name": name,
-            "uid": _uid(kind, name),
-            "controller": True,
-        }
-    ]
+def owned_by(kind: Kind, name: str, uid: str = "") -> list[Json]:
+    owner = {"apiVersion": kind.api_version, "kind": kind.name, "name": name}
+    return [{**owner, "uid": uid or _uid(kind, name), "controller": True}]
 
 
 def _pod_template(labels: Json, image: str) -> Json:

@@ -56,9 +56,8 @@ def openshift_machine(
         "finalizers": ["machine.machine.openshift.io"],
     }
     status = {"phase": phase, "nodeRef": {"kind": "Node", "name": name} if phase == "Running" else None}
-    return stored(
-        OPENSHIFT_MACHINE, name, {"metadata": metadata, "spec": _spec(instance), "status": status}, patch, age
-    )
+    fields = {"metadata": metadata, "spec": _spec(instance), "status": status}
+    return stored(OPENSHIFT_MACHINE, name, fields, patch, age)
 
 
 def node(name: str, *, ready: bool = True, age: int = 60, patch: Json | None = None) -> Json:

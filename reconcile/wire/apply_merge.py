@@ -10,18 +10,9 @@ from typing import Any, TypeAlias
 
 from reconcile.model.frozen import Json
 
-# By the name of their field, in a Deployment. The live tests hold these tables to a server's OpenAPI
-# document.
-_BY_NAME = (
-    "containers",
-    "initContainers",
-    "ephemeralContainers",
-    "env",
-    "volumes",
-    "imagePullSecrets",
-    "resourceClaims",
-    "schedulingGates",
-)
+# The merge keys of lists, by their field's name. The live tests hold them to a server's OpenAPI document.
+_BY_NAME = ["containers", "initContainers", "ephemeralContainers", "env", "volumes", "imagePullSecrets"]
+_BY_NAME += ["resourceClaims", "schedulingGates"]
 CLIENT_KEYS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(_BY_NAME, ("name",)),
     "hostAliases": ("ip",),
@@ -39,17 +30,9 @@ SERVER_KEYS = CLIENT_KEYS | {
 # Client-side, these keep only the manifest's keys once anything in them changes.
 RETAINING = frozenset(("strategy", "volumes", "resourceClaims"))
 # Server-side, these maps are replaced whole.
-ATOMIC = frozenset(
-    (
-        "selector",
-        "labelSelector",
-        "nodeSelector",
-        "requiredDuringSchedulingIgnoredDuringExecution",
-        "dataSource",
-        "secretRef",
-        "nodePublishSecretRef",
-    )
-) | {f"{source}Ref" for source in ("configMapKey", "secretKey", "fileKey", "field", "resourceField")}
+ATOMIC = {"selector", "labelSelector", "nodeSelector", "requiredDuringSchedulingIgnoredDuringExecution"}
+ATOMIC |= {"dataSource", "secretRef", "nodePublishSecretRef", "configMapKeyRef", "secretKeyRef"}
+ATOMIC |= {"fileKeyRef", "fieldRef", "resourceFieldRef"}
 
 _Items: TypeAlias = dict[str, Json]
 
@@ -61,12 +44,9 @@ def client_side(live: Any, wanted: Any, last: Any, field: str = "", *, has_schem
         result = {key: value for key, value in live.items() if key in wanted or key not in last}
         for key, value in wanted.items():
             result[key] = client_side(live.get(key), value, last.get(key), key, has_schema=has_schema)
-        retains = has_schema and field in RETAINING and wanted and result != live
-        return {
-            key: value
-            for key, value in result.items()
-            if value is not None and (key in wanted or not retains)
-        }
+        if has_schema and field in RETAINING and wanted and result != live:
+            result = {key: value for key, value in result.items() if key in wanted}
+        return {key: value for key, value in result.items() if value is not None}
     keys = CLIENT_KEYS.get(field) if has_schema else None
     present, given = _keyed(live, keys), _keyed(wanted, keys)
     if present is None or given is None:
@@ -90,21 +70,18 @@ def server_side(
     result = {}
     for key in {**present, **given} if is_map else _server_order(present, given):
         step, name = (f"f:{key}", key) if is_map else (f"k:{key}", "")
-        value, mine, others = (
-            present.get(key),
-            ours.get(step),
-            [each[step] for each in theirs if step in each],
-        )
+        value, mine = present.get(key), ours.get(step)
+        others = [each[step] for each in theirs if step in each]
+        # To own a field of a list's item is not to own the item.
+        is_shared = any(is_map or not each or "." in each for each in others)
         if key in given:
             result[key] = server_side(value, given[key], mine or {}, others, name, has_schema=has_schema)
-        elif mine is None:
+        elif mine is None or (is_shared and not mine):
             result[key] = value
-        # To own a field of a list's item is not to own the item.
-        elif any(is_map or not each or "." in each for each in others):
-            nothing = [] if isinstance(value, list) else {} if is_map else json.loads(key)
-            result[key] = (
-                server_side(value, nothing, mine, others, name, has_schema=has_schema) if mine else value
-            )
+        elif is_shared:  # Only our part of it goes, as if we had applied it empty.
+            empty = {} if is_map else json.loads(key)
+            empty = [] if isinstance(value, list) else empty
+            result[key] = server_side(value, empty, mine, others, name, has_schema=has_schema)
     return result if is_map else list(result.values())
 
 
@@ -112,12 +89,10 @@ def _keyed(items: object, keys: tuple[str, ...] | None) -> _Items | None:
     """A list's items by their key as `fieldsV1` spells it, or None if the list cannot be merged."""
     if not (keys and isinstance(items, list) and all(isinstance(item, dict) for item in items)):
         return None
-    keyed = {
-        json.dumps(
-            {key: item.get(key, "TCP" if key == "protocol" else None) for key in keys}, separators=(",", ":")
-        ): item
-        for item in items
-    }
+    keyed = {}
+    for item in items:
+        identity = {key: item.get(key, "TCP" if key == "protocol" else None) for key in keys}
+        keyed[json.dumps(identity, separators=(",", ":"))] = item
     return keyed if len(keyed) == len(items) else None
 
 

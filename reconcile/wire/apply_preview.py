@@ -1,4 +1,9 @@
-"""What a live object would become if a manifest were applied to it."""
+"""What a live object would become if a manifest were applied to it.
+
+An apply removes a field that the manifest lacks only if an earlier apply set it. The live object records that
+in its last-applied annotation or its `managedFields`. With neither, the manifest replaces the spec, with a
+note.
+"""
 
 import json
 from collections.abc import Callable
@@ -36,9 +41,9 @@ _SET_BY_OTHERS = (
 def managers_of(item: Json) -> list[object]:
     """The `managedFields` of an object that was applied server-side, still unread, or else nothing."""
     entries = (fields_of(item.get("metadata")) or {}).get("managedFields")
-    if isinstance(entries, list) and any(
-        (fields_of(each) or {}).get("operation") == "Apply" for each in entries
-    ):
+    if not isinstance(entries, list):
+        return []
+    if any((fields_of(each) or {}).get("operation") == "Apply" for each in entries):
         return entries
     return []
 
@@ -58,21 +63,18 @@ def applied_over(
     given = {name: value for name, value in wanted["metadata"].items() if value and name != "managedFields"}
     wanted["metadata"] = {"annotations": {}, **given, "namespace": live.metadata.namespace}
     has_pods = isinstance(live, Deployment | DeploymentConfig)
-    with errors_name_object(live.ref):
-        # Neither record of what was applied says anything of another API version's fields.
-        result = (
-            _merged_in(live, stored, wanted, managers, has_pods and not is_declared(live))
-            if manifest.kind == live.kind
-            else None
-        )
+    result = None
+    # Neither record of what was applied says anything of another API version's fields.
+    if manifest.kind == live.kind:
+        with errors_name_object(live.ref):
+            result = _merged_in(live, stored, wanted, managers, has_schema=has_pods and not is_declared(live))
     whole = result or _replaced(live, manifest, stored, wanted)
     if spec_for(live).restored_size and _dig(whole, ("spec", "replicas")) is None:
         whole = _replaced(live, manifest, stored, whole)
     identity = {name: stored["metadata"].get(name) for name in ("uid", "resourceVersion", "generation")}
     status = stored.get("status") if manifest.kind == live.kind else None
-    applied = read_object(
-        kind, {**merged(whole, {"metadata": identity}), "status": status}, spec_for(manifest)
-    )
+    whole = {**merged(whole, {"metadata": identity}), "status": status}
+    applied = read_object(kind, whole, spec_for(manifest))
     if not result and (dropped := _dropped(live, applied)):
         note(
             f"the manifest drops {listed(dropped)}, which an apply keeps if somebody else set it: "
@@ -91,9 +93,8 @@ def _merged_in(
     if last is not None:
         record = {"metadata": {"annotations": {LAST_APPLIED: json.dumps(wanted)}}}
         # An exported manifest has these too, but no apply removes them.
-        last = merged(
-            last, {"metadata": dict.fromkeys(("creationTimestamp", "ownerReferences", "finalizers"))}
-        )
+        kept = dict.fromkeys(("creationTimestamp", "ownerReferences", "finalizers"))
+        last = merged(last, {"metadata": kept})
         return merged(client_side(stored, wanted, last, has_schema=has_schema), record)
     entries = [plain_dict(each) for each in managers]
     appliers = [each for each in entries if each.get("operation") == "Apply" and not each.get("subresource")]
@@ -101,9 +102,8 @@ def _merged_in(
         return None
     ours = max(appliers, key=lambda each: _dig(each, ("fieldsV1", "f:spec", "f:selector")) is not None)
     theirs = [_field_set(each.get("fieldsV1") or {}) for each in entries if each is not ours]
-    result: Json = server_side(
-        stored, wanted, _field_set(ours.get("fieldsV1") or {}), theirs, has_schema=has_schema
-    )
+    our_fields = _field_set(ours.get("fieldsV1") or {})
+    result: Json = server_side(stored, wanted, our_fields, theirs, has_schema=has_schema)
     return result
 
 
@@ -131,11 +131,8 @@ def _dropped(live: Object, applied: Object) -> list[str]:
     if not (isinstance(live, Deployment | DeploymentConfig) and isinstance(applied, type(live))):
         return []
     with suppress(InvalidInput):  # Planning reports a bad template, for that workload alone.
-        return [
-            each.path
-            for each in differences(stored_template(live), stored_template(applied))
-            if each.after is None
-        ]
+        changes = differences(stored_template(live), stored_template(applied))
+        return [each.path for each in changes if each.after is None]
     return []
 
 
@@ -143,9 +140,8 @@ def _refuse_immutable_changes(live: Object, manifest: Object) -> None:
     for name in spec_for(live).immutable:
         value_of = attrgetter(f"spec.{name}")
         if value_of(live) != value_of(manifest):
-            raise InvalidInput(
-                f"spec.{wire_name(name)}", "differs from the live object's, and cannot change", str(live.ref)
-            )
+            problem = "differs from the live object's, and cannot change"
+            raise InvalidInput(f"spec.{wire_name(name)}", problem, str(live.ref))
 
 
 def _dig(value: object, path: tuple[str, ...]) -> Any:

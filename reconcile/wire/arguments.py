@@ -1,6 +1,10 @@
-"""The arguments that `plan` and its relatives share: one workload, and what was observed around it."""
+"""The arguments that `plan` and its relatives share: one workload, and what was observed around it.
+
+A caller may pass a whole namespace, so other workloads among the arguments are passed over unread.
+"""
 
 from collections.abc import Iterable
+from typing import TypeGuard
 
 from reconcile.model import kinds
 from reconcile.model.deploymentconfig import DeploymentConfig
@@ -29,12 +33,7 @@ def read_arguments(
 ) -> tuple[Workload, Index]:
     # A snapshot is indexed already, which matters to a caller who plans its workloads one by one.
     nothing_else = all(type(each) is tuple and not each for each in (pods, related))
-    if (
-        nothing_else
-        and isinstance(sets, Snapshot)
-        and isinstance(workload, Workload)
-        and workload.metadata.uid
-    ):
+    if nothing_else and isinstance(sets, Snapshot) and _is_stored_workload(workload):
         if not (declared and is_custom(workload.kind)):
             return workload, index_of(sets)
         alone, _ = read_arguments(workload, declared=(declared := tuple(declared)))
@@ -53,6 +52,10 @@ def read_arguments(
                 loader.add_item(item, kind)
     objects = loader.objects()
     return _only_workload(objects, loader, wanted), Index(objects.values())
+
+
+def _is_stored_workload(workload: object) -> TypeGuard[Workload]:
+    return isinstance(workload, Workload) and bool(workload.metadata.uid)
 
 
 def _assumed_workload_kind(given: list[Object | Json], catalogue: Catalogue) -> Kind | None:
@@ -83,9 +86,8 @@ def _only_workload(objects: dict[Key, Object], loader: Loader, wanted: Workload 
         return workloads[0]
     if workloads:
         names = ", ".join(str(each.ref) for each in workloads[:5])
-        raise InvalidInput(
-            "", f"expected one workload, got {len(workloads)} ({names}): choose one, or use plan_all"
-        )
+        problem = f"expected one workload, got {len(workloads)} ({names}): choose one, or use plan_all"
+        raise InvalidInput("", problem)
     others = [str(each.ref) for each in objects.values()]
     others += [describe(str(item.get("kind")), item) for item in loader.skipped]
     problem = f"expected a {', a '.join(WORKLOAD_NAMES)} or a kind declared in `kinds`"
@@ -93,9 +95,9 @@ def _only_workload(objects: dict[Key, Object], loader: Loader, wanted: Workload 
 
 
 def read_config(
-    config: object, controllers: object = (), pods: object = (), related: object = ()
+    config: object, sets: object = (), pods: object = (), related: object = ()
 ) -> tuple[DeploymentConfig, Index]:
-    workload, index = read_arguments(config, controllers, pods, related, assumed=kinds.DEPLOYMENT_CONFIG)
+    workload, index = read_arguments(config, sets, pods, related, assumed=kinds.DEPLOYMENT_CONFIG)
     if not isinstance(workload, DeploymentConfig):
         raise InvalidInput("kind", "expected a DeploymentConfig, as only they have this", str(workload.ref))
     return workload, index

@@ -1,4 +1,7 @@
-"""`dump` and `load_plan`: the JSON that users store, which every later release must still open."""
+"""`dump` and `load_plan`: the JSON that users store, which every later release must still open.
+
+A dump names its format version. A later release may add fields to a format, but changes none.
+"""
 
 from typing import Any, cast
 
@@ -53,6 +56,7 @@ def load_plan(source: object) -> Plan:
     data = as_dict(documents[0])
     check_format(data)
     wake_at = data.get("wakeAt")
+    guards = structure(tuple[Document, ...], data.get("guards") or (), "guards")
     return Plan(
         _read_ref(data.get("workload"), "workload"),
         _read_tagged(data, "actions", _ACTIONS),
@@ -61,10 +65,7 @@ def load_plan(source: object) -> Plan:
         fenced=structure(bool, data.get("fenced", False), "fenced"),
         current_set=structure(str, data.get("currentSet") or "", "currentSet") or None,
         current_hash=structure(str, data.get("currentHash") or "", "currentHash") or None,
-        guards=tuple(
-            _read_ref(ref, "guards")
-            for ref in structure(tuple[Document, ...], data.get("guards") or (), "guards")
-        ),
+        guards=tuple(_read_ref(ref, "guards") for ref in guards),
         gates=structure(tuple[Gate, ...], data.get("gates") or (), "gates"),
         traffic=structure(Traffic, data["traffic"], "traffic") if data.get("traffic") else None,
     )
@@ -120,9 +121,8 @@ def _write_action(action: Action) -> Json:
 
 def _read_ref(value: object, path: str) -> Ref:
     data = as_dict(value, path)
-    fields = [
-        structure(str, data.get(f), f"{path}.{f}") for f in ("namespace", "name", "uid", "resourceVersion")
-    ]
+    names = "namespace", "name", "uid", "resourceVersion"
+    fields = [structure(str, data.get(name), f"{path}.{name}") for name in names]
     check_name(fields[0], f"{path}.namespace")
     check_name(fields[1], f"{path}.name")
     return Ref(read_kind(data), *fields)
@@ -138,9 +138,8 @@ def _read_tagged(plan: Json, field: str, classes: dict[str, Any]) -> tuple[Any, 
             tag = structure(str, data.pop("type", None), "type")
             if tag not in classes:
                 raise expected("a type that this release knows", tag, "type")
-            values.append(
-                _read_action(classes[tag], data) if tag in _ACTIONS else structure(classes[tag], data)
-            )
+            cls = classes[tag]
+            values.append(_read_action(cls, data) if tag in _ACTIONS else structure(cls, data))
         except InvalidInput as error:
             raise with_path(f"{field}[{position}]", error) from None
     return tuple(values)
@@ -154,10 +153,7 @@ def _read_action(cls: type[Action], data: Json) -> Action:
         status_field = attrs.fields_dict(kind_spec.cls).get("status")
         if status_field is None or status_field.type is None:
             raise expected("a kind that has a status", target.kind.name, "target.kind")
-        statuses = {
-            f: structure(status_field.type, data[f], f)
-            for f in ("status", "previous")
-            if data.get(f) is not None
-        }
+        given = [name for name in ("status", "previous") if data.get(name) is not None]
+        statuses = {name: structure(status_field.type, data[name], name) for name in given}
         return attrs.evolve(action, **statuses)
     return action

@@ -1,4 +1,8 @@
-"""What counts when an object is given more than once: two copies, or a live object and a manifest."""
+"""What counts when an object is given more than once: two copies, or a live object and a manifest.
+
+Of two stored copies the newer counts, whichever came first. A manifest, the output of a dry run and an edited
+export are all changes, and are applied once everything has been read.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -56,15 +60,14 @@ class Duplicates:
                 except InvalidInput as error:
                     applied = on_failure(manifest, error)
             if applied.key in seen and isinstance(applied, Workload):
-                self._note(
-                    applied, f"has several manifests, and only the last counts{origin and f' ({origin})'}"
-                )
+                note = f"has several manifests, and only the last counts{origin and f' ({origin})'}"
+                self._note(applied, note)
             seen.add(applied.key)
             objects[applied.key] = applied
         return objects
 
     def _choose_between(self, first: Object, second: Object) -> None:
-        """Of two sightings the newer counts. One that no server gave a version of its own is a change."""
+        """Of two copies the newer counts. One that no server gave a version of its own is a change."""
         older, newer = (second, first) if is_older(second, first) else (first, second)
         self.stored[first.key] = newer
         if not (isinstance(first, Workload) and isinstance(second, Workload)) or first.spec == second.spec:
@@ -78,14 +81,11 @@ class Duplicates:
             live, edited = sorted((first, second), key=lambda each: each.metadata.generation)
             self.stored[first.key], self._edited[first.key] = live, edited
             if live.metadata.generation == edited.metadata.generation:
-                self._note(
-                    first, "is given twice with one resourceVersion, and the later is taken for the change"
-                )
+                note = "is given twice with one resourceVersion, and the later is taken for the change"
+                self._note(first, note)
         else:
-            self._note(
-                first,
-                f"the copy with the older resourceVersion {older.metadata.resource_version} is passed over",
-            )
+            note = f"the copy with the older resourceVersion {older.metadata.resource_version} is passed over"
+            self._note(first, note)
 
     def _over_namesake(self, manifest: Object, written: Json | None, namesakes: list[Object]) -> Object:
         if not namesakes or isinstance(manifest, Unreadable):
@@ -102,21 +102,19 @@ class Duplicates:
         if not namesakes or isinstance(namesakes[0], Unreadable):
             return namesakes[0] if namesakes else manifest
         if isinstance(manifest, ReferencedObject):  # It is read whole, and has no status to keep.
-            return evolve(
-                manifest, metadata=evolve(manifest.metadata, namespace=namesakes[0].metadata.namespace)
-            )
+            namespace = namesakes[0].metadata.namespace
+            return evolve(manifest, metadata=evolve(manifest.metadata, namespace=namespace))
         live, kind = namesakes[0], self._catalogue.deriving(manifest.kind)
-        return applied_over(
-            live, manifest, written, kind, self._managers.get(live.key, []), partial(self._note, live)
-        )
+        managers = self._managers.get(live.key, [])
+        return applied_over(live, manifest, written, kind, managers, partial(self._note, live))
 
     def _note(self, subject: Object, text: str) -> None:
         self.notes[f"{subject.ref}: {text}"] = None
 
 
-def is_older(sighting: Object, known: Object) -> bool:
-    """Whether a second sighting of an object is behind the first."""
-    return is_before(sighting.metadata.resource_version, known.metadata.resource_version)
+def is_older(copy: Object, known: Object) -> bool:
+    """Whether a second copy of an object is behind the first."""
+    return is_before(copy.metadata.resource_version, known.metadata.resource_version)
 
 
 def is_before(version: str, other: str) -> bool:

@@ -1,4 +1,8 @@
-"""`load`: from what callers hold to a snapshot."""
+"""`load`: from what callers hold to a snapshot.
+
+An object that cannot be read is never just left out, since a plan would take it for absent and might make it
+again. An `Unreadable` takes its place, and stops whatever needs it.
+"""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -123,7 +127,7 @@ def _outline(skipped: Json) -> Json:
 def read_item(
     item: Object | Json, assumed: Kind | None, catalogue: Catalogue, known: Mapping[Key, Object]
 ) -> Object | None:
-    """The object, a stand-in if it cannot be read, or None if plans have no use for its kind."""
+    """The object, an `Unreadable`, or None if plans have no use for its kind."""
     if isinstance(item, Object):
         if not (isinstance(item, Deployment) and catalogue.deriving(item.kind).derive):
             return item
@@ -135,9 +139,8 @@ def read_item(
     except InvalidInput as error:
         if kind and (kind_spec := catalogue.spec_of_kind(kind)).is_optional and not kind_spec.is_needed(item):
             return None
-        return _unreadable(
-            kind or catalogue.likely_kind(item, assumed), item, error.with_traceback(None), known
-        )
+        kind = kind or catalogue.likely_kind(item, assumed)
+        return _unreadable(kind, item, error.with_traceback(None), known)
 
 
 def _unreadable(kind: Kind, data: Json, error: InvalidInput, known: Mapping[Key, Object]) -> Unreadable:
@@ -157,29 +160,23 @@ def _unreadable(kind: Kind, data: Json, error: InvalidInput, known: Mapping[Key,
     read = {field: part(field) for field in ("uid", "resource_version", "labels", "owner_references")}
     labels = fields_of(given.get("labels"))
     if labels and read["labels"] is None:  # Such as an unquoted `version: 2`.
-        read["labels"] = Labels(
-            {
-                key: value if type(value) is str else shown(value)
-                for key, value in labels.items()
-                if type(key) is str
-            }
-        )
+        as_text = {key: value if type(value) is str else shown(value) for key, value in labels.items()}
+        read["labels"] = Labels({key: text for key, text in as_text.items() if type(key) is str})
+    readable = {field: value for field, value in read.items() if value is not None}
+    # An item with no metadata at all could be anything, and must not stop every workload.
+    is_placed = last is not None or not given
     return Unreadable(
         kind=undeclared(kind),
-        metadata=evolve(
-            last.metadata if last else metadata,
-            **{field: value for field, value in read.items() if value is not None},
-        ),
+        metadata=evolve(last.metadata if last else metadata, **readable),
         error=error,
         is_named=bool(part("name") and metadata.namespace),
-        # An item with no metadata at all could be anything, and must not stop every workload.
-        labels_known=read["labels"] is not None or last is not None or not given,
-        owners_known=read["owner_references"] is not None or last is not None or not given,
+        labels_known=is_placed or "labels" in readable,
+        owners_known=is_placed or "owner_references" in readable,
     )
 
 
 def derived_in(index: Index, workload: Workload, catalogue: Catalogue) -> Workload:
-    """The workload itself, unless its kind reads others."""
+    """The workload with its spec derived anew, if its kind reads other objects for that."""
     if not (catalogue.reads_others and (kind := catalogue.deriving(workload.kind)).reads):
         return workload
 

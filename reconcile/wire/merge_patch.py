@@ -1,4 +1,7 @@
-"""JSON merge patches (RFC 7386)."""
+"""JSON merge patches (RFC 7386).
+
+A map is merged key by key, a null removes its key, and anything else, a list too, is replaced whole.
+"""
 
 from reconcile.model.frozen import Json
 

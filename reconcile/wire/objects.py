@@ -1,4 +1,4 @@
-"""One object of a known kind, from the wire and back."""
+"""One object of a known kind, from the wire and back, by its row in the table of kinds."""
 
 from typing import TypeVar
 
@@ -30,9 +30,8 @@ def read_object(kind: Kind, data: Json, kind_spec: KindSpec | None = None) -> Ob
         check_names(read.metadata)
         return kind_spec.finish(read) if kind_spec.finish else read
     except InvalidInput as error:
-        raise InvalidInput(
-            wire_path(moved, error.path), error.problem, describe(kind.name, data)
-        ) from error.__cause__
+        path = wire_path(moved, error.path)
+        raise InvalidInput(path, error.problem, describe(kind.name, data)) from error.__cause__
 
 
 def read_as(cls: type[_O], kind: Kind, data: Json) -> _O:
@@ -44,10 +43,8 @@ def read_as(cls: type[_O], kind: Kind, data: Json) -> _O:
 def write_object(observed: Object) -> Json:
     if isinstance(observed, Unreadable):
         observed.fail()
-    kind_spec, wire = (
-        spec_for(observed),
-        {"apiVersion": observed.kind.api_version, **unstructure(observed)},
-    )
+    kind_spec = spec_for(observed)
+    wire = {"apiVersion": observed.kind.api_version, **unstructure(observed)}
     return to_wire_shape(kind_spec.moves, kind_spec.restore(wire) if kind_spec.restore else wire)
 
 

@@ -72,14 +72,12 @@ def _blocked_containers(status: Json) -> Iterator[BlockedContainer]:
             path = f"{field}[{position}]"
             state = _optional(container, "state", as_dict, path) or {}
             waiting = _optional(state, "waiting", as_dict, f"{path}.state") or {}
-            reason, message = (
-                _text(waiting, name, f"{path}.state.waiting") for name in ("reason", "message")
-            )
+            reason = _text(waiting, "reason", f"{path}.state.waiting")
+            message = _text(waiting, "message", f"{path}.state.waiting")
             if reason not in _STARTING:
                 ending = _last_ending(container, path)
-                yield BlockedContainer(
-                    _text(container, "name", path), reason, "; ".join(filter(None, [ending, message]))
-                )
+                detail = "; ".join(filter(None, [ending, message]))
+                yield BlockedContainer(_text(container, "name", path), reason, detail)
 
 
 def _last_ending(container: Json, path: str) -> str:

@@ -1,4 +1,9 @@
-"""From a plan to the HTTP requests that carry it out."""
+"""From a plan to the HTTP requests that carry it out.
+
+The actions on one object fold into one request, which carries the uid and the resourceVersion that were
+observed. A *guard* is an empty patch with just those two. It writes nothing, and fails if its object has
+changed.
+"""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -134,10 +139,9 @@ def _write_for(action: act.Action, target: Ref) -> tuple[_Slot, Json]:
 
 def _status_patch(action: act.SetStatus, target: Ref) -> Json:
     """Every field that we report, zeros too, with a null for each that is gone. Others' are left out."""
+    moves = spec_of_kind(target.kind).moves
     after, before = (
-        to_wire_shape(
-            spec_of_kind(target.kind).moves, {"status": unstructure(attrs.evolve(status, extra=NOTHING))}
-        )
+        to_wire_shape(moves, {"status": unstructure(attrs.evolve(status, extra=NOTHING))})
         for status in (action.status, action.previous or action.status)
     )
     return merged(after, patch_between(before, after), keep_nulls=True)

@@ -1,4 +1,7 @@
-"""Telling a typo from a field that is merely newer than this library."""
+"""Telling a typo from a field that is merely newer than this library.
+
+`maxSurg` would be kept as an unknown field, and the rollout would go by the default. So it is refused.
+"""
 
 from collections.abc import Collection, Iterable
 
@@ -25,7 +28,8 @@ def _is_one_slip(typed: str, meant: str) -> bool:
         return True
     if len(meant) < 4:  # Short names are all one slip from some other real word.
         return False
-    at = next((i for i, (a, b) in enumerate(zip(typed, meant, strict=False)) if a != b), len(meant))
-    a, b = typed[min(at, len(typed)) :], meant[min(at, len(typed)) :]
-    swapped = a[:2] == b[1::-1] and a[2:] == b[2:]
-    return a[1:] == b[1:] or a[1:] == b or a == b[1:] or swapped
+    while typed and meant and typed[0] == meant[0]:
+        typed, meant = typed[1:], meant[1:]
+    is_replaced, is_added, is_dropped = typed[1:] == meant[1:], typed[1:] == meant, typed == meant[1:]
+    is_swapped = typed[:2] == meant[1::-1] and typed[2:] == meant[2:]
+    return is_replaced or is_added or is_dropped or is_swapped

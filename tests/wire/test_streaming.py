@@ -9,7 +9,7 @@ import reconcile
 from reconcile import InvalidInput
 from reconcile.fleet import shard
 from reconcile.testing import deployment
-from reconcile.wire.sources import items, json_stream
+from reconcile.wire.sources import json_stream
 
 WIDGET = reconcile.Kind("example.com/v1", "Widget", "widgets")
 
@@ -77,10 +77,13 @@ def test_it_makes_no_difference_where_a_piece_ends(monkeypatch, encoding):
     text = json.dumps(
         {**reconcile.dump(snapshot), "count": 12345}, sort_keys=True, ensure_ascii=False, indent=9
     )
-    monkeypatch.delattr(items, "parse_text")  # Parsing the whole text would hide a fault.
+    monkeypatch.delattr(
+        "reconcile.wire.sources.text.parse_text"
+    )  # Parsing the whole text would hide a fault.
 
     for size in range(8, 60):
-        monkeypatch.setattr(json_stream, "_PIECE", size)
+        monkeypatch.setattr(json_stream, "PIECE", size)
+        monkeypatch.setattr("reconcile.wire.sources.text.PIECE", size)
         assert reconcile.load(text.encode(encoding)) == snapshot
 
 
@@ -90,7 +93,7 @@ def test_it_makes_no_difference_where_a_piece_ends(monkeypatch, encoding):
 )
 def test_a_fault_far_into_the_text_keeps_its_place(ending, message):
     start = json.dumps([deployment(f"web-{n}") for n in range(600)]).encode().removesuffix(b"]")
-    assert len(start) > json_stream._PIECE
+    assert len(start) > json_stream.PIECE
 
     with pytest.raises(InvalidInput, match=message.format(len(start))):
         reconcile.load(start + ending)

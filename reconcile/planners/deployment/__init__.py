@@ -11,7 +11,7 @@ of ReplicaSets and the status from here. For any other Deployment the decisions 
 3. Is there nothing to do at all?                                           `fast_path`
 4. What sizes? Paused or rescaled, only follow `replicas`.                  `scaling`
    Otherwise make the new ReplicaSet if need be,                            `replica_sets`
-   and take the strategy's next step.                                       `rolling`, `recreate`, `hold`
+   and take the strategy's next step.                                       `rolling`, `recreate`
 5. What is the status, and has the deadline passed?                         `status`, `deadline`, `rollback`
 6. Which old ReplicaSets can go?                                            `replica_sets`
 

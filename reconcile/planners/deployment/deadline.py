@@ -81,9 +81,8 @@ def note_new_set(
     verb, reason = ("Created", "NewReplicaSetCreated") if created else ("Found", "FoundNewReplicaSet")
     # Upstream keeps the time of the set before, whose deadline may be about to pass.
     note = renewed if _starts_afresh(observed) else with_condition
-    return note(
-        conditions, PROGRESSING, "True", reason, f'{verb} new replica set "{name}"', observed.context.now
-    )
+    message = f'{verb} new replica set "{name}"'
+    return note(conditions, PROGRESSING, "True", reason, message, observed.context.now)
 
 
 def note_new_template(observed: ObservedDeployment, conditions: Conditions) -> Conditions:

@@ -33,6 +33,7 @@ from reconcile.rules.revisions import Revisions
 from reconcile.rules.stable import completed_as, newest
 from reconcile.wire.annotations import recorded_count
 from reconcile.wire.kinds.checks import check_limits
+from reconcile.wire.kinds.custom import require_derived
 from reconcile.wire.templates.digest import digest
 from reconcile.wire.templates.equality import same_template
 from reconcile.wire.templates.stored import stored_template
@@ -125,9 +126,8 @@ def observe(deployment: Deployment, context: Context) -> tuple[ObservedDeploymen
     current = _current_of(deployment, sets)
     old = [each for each in sets if each is not current]
     strategy = progressive_strategy_of(deployment, context.policy)
-    observed = ObservedDeployment(
-        deployment, context, _limits_of(spec, strategy), sets, old, current, strategy
-    )
+    limits = _limits_of(spec, strategy)
+    observed = ObservedDeployment(deployment, context, limits, sets, old, current, strategy)
     if may_have_hold(context.policy, current) and not (strategy or observed.is_recreate):
         observed = _with_hold(observed)
     return observed, ownership_changes
@@ -146,9 +146,8 @@ def progressive_strategy_of(deployment: Deployment, policy: Policy) -> Progressi
     if declared.rolling_update is None:
         raise InvalidInput(path, "does not go with Recreate")
     if policy.upstream_faults:
-        raise InvalidInput(
-            path, "is nothing that upstream's controller has, and so does not go with UPSTREAM"
-        )
+        problem = "is nothing that upstream's controller has, and so does not go with UPSTREAM"
+        raise InvalidInput(path, problem)
     return read_strategy(declared.extra.thaw(), "spec.strategy")
 
 
@@ -197,10 +196,3 @@ def hashes_tried(deployment: Deployment, stored: Json) -> list[str]:
     latest = deployment.status.collision_count or 0
     counts = range(max(0, latest - _COLLISIONS_REMEMBERED), latest + 1)
     return [digest(stored, count) for count in reversed(counts)]
-
-
-def require_derived(deployment: Deployment) -> Deployment:
-    if deployment.awaits:
-        problem = f"is derived from {' '.join(deployment.awaits)}: pass that too"
-        raise InvalidInput("spec", problem, str(deployment.ref))
-    return deployment

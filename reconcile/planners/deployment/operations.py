@@ -8,12 +8,7 @@ from reconcile.model.deployment import Deployment
 from reconcile.model.plan import Plan
 from reconcile.model.reports import Revision, Status
 from reconcile.model.selectors import Selector
-from reconcile.planners.deployment.observed import (
-    REVISIONS,
-    observe,
-    progressive_strategy_of,
-    require_derived,
-)
+from reconcile.planners.deployment.observed import REVISIONS, observe, progressive_strategy_of
 from reconcile.planners.deployment.progressive import operations as progressive
 from reconcile.planners.deployment.rollback import annotations_of, require_own_spec, return_to
 from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find
@@ -29,6 +24,7 @@ from reconcile.rules.operations import (
     status_from,
 )
 from reconcile.wire.apply_preview import RESTARTED_AT
+from reconcile.wire.kinds.custom import require_derived
 from reconcile.wire.objects import patch_for
 from reconcile.wire.templates.equality import same_template
 from reconcile.wire.times import write_time

@@ -11,7 +11,7 @@ from reconcile.model.actions import Action
 from reconcile.model.deployment import Deployment
 from reconcile.model.plan import Plan
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment import hold, recreate, rolling
+from reconcile.planners.deployment import recreate, rolling
 from reconcile.planners.deployment.deadline import past_deadline
 from reconcile.planners.deployment.fast_path import is_settled
 from reconcile.planners.deployment.observed import ObservedDeployment, observe
@@ -32,7 +32,12 @@ from reconcile.rules.context import Context, Fault
 from reconcile.rules.relabel import RelabelResult
 from reconcile.waits import Wait
 
-_STRATEGIES = {"RollingUpdate": rolling.STRATEGY, "Recreate": recreate.STRATEGY}
+# By the strategy's type, and whether a hold binds. A hold under Recreate was refused before it came to this.
+_STRATEGIES = {
+    ("RollingUpdate", False): rolling.STRATEGY,
+    ("RollingUpdate", True): rolling.HELD_STRATEGY,
+    ("Recreate", False): recreate.STRATEGY,
+}
 
 
 def plan(deployment: Deployment, context: Context) -> Plan:
@@ -49,7 +54,7 @@ def _plan_standard(observed: ObservedDeployment, ownership_changes: list[Action]
     if relabelling.finished and not (ownership_changes or refreshing) and is_settled(observed):
         return _plan_of(observed)
 
-    strategy = hold.STRATEGY if observed.split else _STRATEGIES[observed.deployment.spec.strategy.type]
+    strategy = _STRATEGIES[observed.deployment.spec.strategy.type, observed.split is not None]
     sizing = _size(observed, strategy, relabelling)
     observed = observed.with_new(sizing.created)
 

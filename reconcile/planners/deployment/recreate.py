@@ -38,9 +38,8 @@ def _pods_in_the_way(emptied: list[PodSet], context: Context) -> list[Wait]:
 
 def _next_size(observed: ObservedDeployment, size: int) -> Target:
     replicas = observed.limits.replicas
-    return Target(
-        min(replicas, size + observed.surge_room), f"no old pod is left, so all {replicas} can start"
-    )
+    reason = f"no old pod is left, so all {replicas} can start"
+    return Target(min(replicas, size + observed.surge_room), reason)
 
 
 def _advance(observed: ObservedDeployment, current: PodSet) -> SizingResult:

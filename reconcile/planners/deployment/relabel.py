@@ -68,9 +68,8 @@ def _next_step(observed: ObservedDeployment, adopted: PodSet, label: dict[str, s
     if not (set_is_kept and pods_are_kept):
         return _FINISHED  # A selector forbids the label.
     pods = observed.context.pods_of(adopted)
-    step = label_members(
-        adopted, label, pods, reported=status.replicas, labelled=status.fully_labeled_replicas
-    )
+    reported, labelled = status.replicas, status.fully_labeled_replicas
+    step = label_members(adopted, label, pods, reported=reported, labelled=labelled)
     if not step.finished:
         return step
     actions, reason = [], f"all {status.replicas} of its pods have the label"

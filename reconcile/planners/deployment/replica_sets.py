@@ -38,9 +38,8 @@ _MOST_ATTEMPTS = 3
 
 def obstacle_to_new_set(observed: ObservedDeployment, relabelling: RelabelResult) -> SizingResult | None:
     if observed.context.policy.mutable_selectors and not relabelling.finished:
-        return SizingResult(
-            is_rolling=True
-        )  # An adopted set's selector is still wide enough for the new pods.
+        # An adopted set's selector is still wide enough for the new pods.
+        return SizingResult(is_rolling=True)
     # This also refuses a bad template, before any old pod has made way for it.
     altered = _altered_attempts(observed, stored_template(observed.deployment))
     return SizingResult(waiting=[altered], is_rolling=True) if altered else None

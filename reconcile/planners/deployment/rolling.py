@@ -2,15 +2,18 @@
 
 A plan does one or the other. Old pods that are unavailable go first, since that costs no availability and
 they would block the rollout for ever. Available ones go only as far as more than the floor are available.
+
+Under `hold_at` the goals come from `rules/hold.py`. They follow the replica count by themselves, so only a
+paused Deployment needs a way of its own to be resized.
 """
 
 from functools import partial
 
-from reconcile.model.actions import Scale
+from reconcile.model.actions import Action, Scale
 from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.observed import ObservedDeployment
 from reconcile.planners.deployment.scaling import follow_replicas
-from reconcile.planners.deployment.strategy import SizingResult, Strategy, scale_set
+from reconcile.planners.deployment.strategy import SizingResult, Strategy, scale_set, scale_sets
 from reconcile.rules.context import Fault
 from reconcile.rules.explain import binding_limits, explain_terminating
 from reconcile.rules.limits import terminating_count
@@ -87,4 +90,28 @@ def _waits_for(observed: ObservedDeployment, current: PodSet) -> list[Wait]:
     return limits + explain_terminating(emptied, observed.context)
 
 
+def _next_size_held(observed: ObservedDeployment, size: int) -> Target:
+    assert observed.split
+    stable, goal, stable_goal = observed.split
+    room = observed.surge_room - max(0, stable_goal - stable.size)  # The stable set is refilled first.
+    more, cap = max(0, min(goal - size, room)), observed.limits.cap
+    reason = f"{more} more fit under the surge limit of {cap}, and the rollout is held at {goal}"
+    return Target(size + more, reason)
+
+
+def _advance_held(observed: ObservedDeployment, current: PodSet) -> SizingResult:
+    assert observed.split
+    targets = observed.split.targets(current, observed.sets, observed.limits, observed.surge_room)
+    return SizingResult(scale_sets(observed, targets, records_size=observed.was_rescaled), is_rolling=True)
+
+
+def _resize_held(observed: ObservedDeployment) -> list[Action] | None:
+    canary = observed.current_or_newest
+    if not (observed.is_paused and observed.split and canary):
+        return None
+    targets = observed.split.while_paused(canary, observed.sets, observed.limits, observed.surge_room)
+    return scale_sets(observed, targets, records_size=observed.was_rescaled)
+
+
 STRATEGY = Strategy(_next_size, _advance, _waits_for, resize=partial(follow_replicas, may_grow=_may_grow))
+HELD_STRATEGY = Strategy(_next_size_held, _advance_held, _waits_for, _resize_held)

@@ -108,9 +108,8 @@ def _terminating(sets: list[PodSet]) -> int | None:
     parts = [
         each.status.terminating_replicas for each in sets if each.status.terminating_replicas is not None
     ]
-    is_silent = (
-        each.status.observed_generation and each.status.terminating_replicas is None for each in sets
-    )
+    have_reported = [each.status for each in sets if each.status.observed_generation]
+    is_silent = [status.terminating_replicas is None for status in have_reported]
     return sum(parts) if parts and not any(is_silent) else None
 
 

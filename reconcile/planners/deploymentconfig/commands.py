@@ -77,9 +77,8 @@ def instantiate(config: DeploymentConfig, index: Index, *, latest: bool = False,
         return Plan(config.ref)
     # OpenShift takes a version in an update, but not its cause. The next plan finds that in this annotation.
     request = {keys.REQUESTED: write_annotation(VersionRequest(version=version + 1, details=details))}
-    return _next_version(
-        config, _annotated(updated, request), details, f"a new version for a {details.message}"
-    )
+    reason = f"a new version for a {details.message}"
+    return _next_version(config, _annotated(updated, request), details, reason)
 
 
 def _with_latest_images(config: DeploymentConfig, index: Index, force: bool) -> DeploymentConfig:
@@ -190,9 +189,8 @@ def _next_version(
         version = next_number(config.status.latest_version, "status.latestVersion")
     patch = {**patch_for(config, updated), "status": {"latestVersion": version}}
     status = evolve(config.status, latest_version=version, details=details)
-    return Plan(
-        config.ref, (writes.update(config, patch, reason, "VersionStarted"), set_status(config, status))
-    )
+    update = writes.update(config, patch, reason, "VersionStarted")
+    return Plan(config.ref, (update, set_status(config, status)))
 
 
 def _annotated(config: DeploymentConfig, changes: Mapping[str, str]) -> DeploymentConfig:

@@ -77,9 +77,8 @@ def _has_started(rc: PodSet) -> bool:
 
 
 def mark_cancelled(rc: PodSet, reason: str) -> list[Action]:
-    return writes.annotate(
-        rc, {keys.CANCELLED: "true", keys.STATUS_REASON: reason}, reason, "RolloutCancelled"
-    )
+    changes = {keys.CANCELLED: "true", keys.STATUS_REASON: reason}
+    return writes.annotate(rc, changes, reason, "RolloutCancelled")
 
 
 def wind_down(observed: ObservedConfig, unfinished: list[PodSet]) -> list[Action]:
@@ -158,9 +157,8 @@ def _copy_phase(rc: PodSet, pod: Pod, now: datetime) -> list[Action]:
     if phase == COMPLETE:
         target = rc.metadata.annotations.get(keys.TARGET_REPLICAS, "")
         changes |= {keys.FINAL_REPLICAS: target, keys.TARGET_REPLICAS: None}
-    return writes.annotate(
-        rc, changes, f"its deployer pod is {pod.status.phase or PENDING}", "ProgressRecorded"
-    )
+    reason = f"its deployer pod is {pod.status.phase or PENDING}"
+    return writes.annotate(rc, changes, reason, "ProgressRecorded")
 
 
 def _own_rollout_pods(observed: ObservedConfig, rc: PodSet) -> list[Action]:

@@ -116,7 +116,7 @@ def is_cancelled(rc: PodSet) -> bool:
 
 
 def encoded_wire(rc: PodSet) -> Json | None:
-    """The config that the controller was made from, if that has a spec that can be parsed."""
+    """The config that the rc was made from, if that has a spec that can be parsed."""
     try:
         wire = json.loads(rc.metadata.annotations.get(keys.ENCODED_CONFIG, ""))
     except (ValueError, RecursionError):

@@ -98,7 +98,7 @@ def _take_request(observed: ObservedConfig) -> Outcome | None:
 
 
 def _tidy_versions(observed: ObservedConfig) -> Outcome | None:
-    """Catch up with an rc that is ahead of the config, and finish the older ones before the latest is made."""
+    """Catch up with an rc that is ahead of the config, and end older rollouts before the latest is made."""
     status = observed.config.status
     highest = version_of(observed.owned[-1]) if observed.owned else 0
     if 0 < status.latest_version < highest:

@@ -1,4 +1,7 @@
-"""The Recreate strategy: stop every old pod, run the mid hook, try one new pod, and then start the rest."""
+"""The Recreate strategy: stop every old pod, run the mid hook, try one new pod, and then start the rest.
+
+The new rc's size tells the two halves apart: at 0 the old pods are still being stopped.
+"""
 
 from reconcile.planners.deploymentconfig.active_rollout import ActiveRollout
 from reconcile.planners.deploymentconfig.hooks import OVER, PhaseResult, run_hook
@@ -13,9 +16,8 @@ def recreate(rollout: ActiveRollout) -> PhaseResult:
 def _drain(rollout: ActiveRollout) -> PhaseResult:
     new, source = rollout.new, rollout.source
     if source and source.size:
-        return PhaseResult(
-            [writes.scale(source, 0, "under Recreate, all old pods stop before any new one starts")]
-        )
+        reason = "under Recreate, all old pods stop before any new one starts"
+        return PhaseResult([writes.scale(source, 0, reason)])
     # Like OpenShift, it waits for old pods only until the timeout. A mid hook's pod shows that this has
     # passed.
     is_done_waiting = rollout.context.now > rollout.timeout or rollout.observed.rollout_pod(new, "hook-mid")
@@ -25,9 +27,8 @@ def _drain(rollout: ActiveRollout) -> PhaseResult:
     if not hook.is_over or not rollout.target:
         return hook
     if source:
-        return PhaseResult(
-            [*hook.actions, writes.scale(new, 1, "one pod must prove itself before the rest start")]
-        )
+        trial = writes.scale(new, 1, "one pod must prove itself before the rest start")
+        return PhaseResult([*hook.actions, trial])
     return PhaseResult([*hook.actions, writes.scale(new, rollout.target, "there is no version to replace")])
 
 

@@ -56,9 +56,8 @@ def judge_triggers(observed: ObservedConfig) -> TriggerResult:
     if latest is None:
         return TriggerResult()
     if config.spec.image_triggers and (images := _new_images(observed, latest)):
-        return TriggerResult(
-            image_change([ImageReference(kind="DockerImage", name=image) for image in images])
-        )
+        sources = [ImageReference(kind="DockerImage", name=image) for image in images]
+        return TriggerResult(image_change(sources))
     changed = config.spec.has_config_trigger and template_changed(config, latest)
     if changed is None:
         return TriggerResult(obstacle=waits.ConfigUnreadable(latest.name))

@@ -111,9 +111,8 @@ def refresh(observed: ObservedMachineDeployment, machine_set: MachineSet, target
         patch = patch_for(machine_set, evolve(machine_set, spec=spec))
         actions.append(writes.update(machine_set, patch, "these fields change in place", "SetRefreshed"))
     annotations = _wanted_annotations(observed, machine_set)
-    actions += writes.annotate(
-        machine_set, annotations, "its annotations follow the deployment", "SetRefreshed"
-    )
+    reason = "its annotations follow the deployment"
+    actions += writes.annotate(machine_set, annotations, reason, "SetRefreshed")
     if target := targets.get(machine_set.name):
         actions += writes.resize(machine_set, *target)
     return actions

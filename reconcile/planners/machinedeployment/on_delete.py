@@ -19,9 +19,8 @@ def replace_deleted(observed: ObservedMachineDeployment, current: MachineSet) ->
         name, deleted = machine_set.name, machine_set.size - machine_set.machines
         if (cut := min(remaining[name], excess)) > 0:
             # Cluster API cuts from the size and not from what remains. Later plans make up the difference.
-            targets[name] = Target(
-                machine_set.size - cut, f"there are {excess} more machines than are asked for"
-            )
+            reason = f"there are {excess} more machines than are asked for"
+            targets[name] = Target(machine_set.size - cut, reason)
             excess -= cut
         elif deleted > 0:
             targets[name] = Target(machine_set.machines, f"{deleted} of its machines were deleted")

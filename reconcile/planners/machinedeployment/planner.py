@@ -35,9 +35,8 @@ def plan(deployment: MachineDeployment, context: Context) -> Plan:
         return _plan_paused(observed, by="the Cluster's spec.paused")
     if meta.deletion_timestamp:
         return _plan_deletion(observed)
-    return _plan_rollout(
-        observed, [*_keep_finalizer(deployment), *_belong_to(deployment, cluster)], adoptions
-    )
+    own_lists = [*_keep_finalizer(deployment), *_belong_to(deployment, cluster)]
+    return _plan_rollout(observed, own_lists, adoptions)
 
 
 def _plan_paused(observed: ObservedMachineDeployment, by: str) -> Plan:
@@ -139,9 +138,8 @@ def _keep_finalizer(deployment: MachineDeployment) -> list[Action]:
 
 
 def _set_finalizers(deployment: MachineDeployment, finalizers: list[str], reason: str) -> Update:
-    return writes.update(
-        deployment, {"metadata": {"finalizers": finalizers or None}}, reason, "FinalizerUpdated"
-    )
+    patch = {"metadata": {"finalizers": finalizers or None}}
+    return writes.update(deployment, patch, reason, "FinalizerUpdated")
 
 
 def _belong_to(deployment: MachineDeployment, cluster: Cluster | None) -> list[Action]:

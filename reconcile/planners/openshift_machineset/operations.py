@@ -42,9 +42,8 @@ def status(machine_set: OptedInMachineSet, context: Context) -> Status:
     updated = sum(not each.outdated_in for each in observed.members)
     if observed.is_recorded and reported.replicas and not total:  # No Machine was passed.
         if observed.record.outdated:
-            raise InvalidInput(
-                "pods", "needs the set's Machines, which alone tell how far a rollout has come"
-            )
+            problem = "needs the set's Machines, which alone tell how far a rollout has come"
+            raise InvalidInput("pods", problem)
         updated = reported.replicas
     state, message = _verdict(observed)
     if state == "progressing" and paused_by(machine_set):
@@ -83,9 +82,8 @@ def restart(machine_set: OptedInMachineSet, context: Context) -> Plan:
     if STRATEGY not in machine_set.metadata.annotations:
         raise InvalidInput(annotation_path(STRATEGY), "is missing, so no machine would be replaced")
     forced = {REPLACE_BEFORE: write_time(context.second)}
-    return Plan(
-        machine_set.ref, tuple(writes.annotate(machine_set, forced, "a restart was asked for", "Restarted"))
-    )
+    forcing = writes.annotate(machine_set, forced, "a restart was asked for", "Restarted")
+    return Plan(machine_set.ref, tuple(forcing))
 
 
 def history(machine_set: OptedInMachineSet, context: Context) -> NoReturn:

@@ -87,6 +87,5 @@ def _guards(pool: list[ObservedMachineSet]) -> Iterator[Ref]:
     """All that an earlier plan could have written, so that a view that misses one fails before it writes."""
     for observed in pool:
         yield observed.machine_set.ref
-        yield from (
-            each.machine.ref for each in observed.set_aside + observed.to_replace if not each.is_broken
-        )
+        outdated = observed.set_aside + observed.to_replace
+        yield from (each.machine.ref for each in outdated if not each.is_broken)

@@ -1,4 +1,8 @@
-"""Which kind an item is: a built-in one, one that the caller declared, or one that plans do not use."""
+"""Which kind an item is: a built-in one, one that the caller declared, or one that plans do not use.
+
+An unknown kind is skipped. One that is nearly a known kind is an error, since skipping a mistyped
+Deployment would look like success.
+"""
 
 from collections.abc import Iterable
 
@@ -56,9 +60,8 @@ class Catalogue:
     def named(self, kind: Kind | str) -> Kind:
         """A kind that the caller gave by itself, or by its name."""
         if isinstance(kind, Kind):
-            is_known = (name := (kind.api_version, kind.name)) in self._known or (
-                name in _OPTIONAL and not kind.derive
-            )
+            name = kind.api_version, kind.name
+            is_known = name in self._known or (name in _OPTIONAL and not kind.derive)
             if is_custom(kind) and not is_known:
                 self.declare(kind)
             return self.deriving(kind)
@@ -97,9 +100,8 @@ class Catalogue:
         if known := self._known.get((version, name)):
             return known
         if name == "Template" and "objects" in data:
-            raise InvalidInput(
-                "", "is an OpenShift Template: run `oc process` on it first, and plan the output"
-            )
+            problem = "is an OpenShift Template: run `oc process` on it first, and plan the output"
+            raise InvalidInput("", problem)
         if not version and assumed and name == assumed.name:
             return assumed
         namesakes = sorted({kind for kind in self._known.values() if kind.name == name}, key=repr)

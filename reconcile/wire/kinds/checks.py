@@ -46,11 +46,8 @@ def check_label_value(value: object, path: str) -> None:
 
 
 def check_selector(selector: Selector, labels: Mapping[str, str]) -> None:
-    require(
-        not selector.empty,
-        "spec.selector",
-        "is required and may not be empty (a Kustomize base must be built first)",
-    )
+    problem = "is required and may not be empty (a Kustomize base must be built first)"
+    require(not selector.empty, "spec.selector", problem)
     for key, value in selector.match_labels.items():
         check_label(key, (value,), "spec.selector.matchLabels")
     for position, each in enumerate(selector.match_expressions):
@@ -60,9 +57,8 @@ def check_selector(selector: Selector, labels: Mapping[str, str]) -> None:
         problem = f"{each.operator} takes {'one or more' if takes_values else 'none'}"
         require(bool(each.values) == takes_values, f"{path}.values", problem)
     if not selector.matches(labels):
-        raise InvalidInput(
-            "spec.selector", f"{shown(str(selector))} does not match spec.template.metadata.labels"
-        )
+        problem = f"{shown(str(selector))} does not match spec.template.metadata.labels"
+        raise InvalidInput("spec.selector", problem)
 
 
 def check_label(key: str, values: tuple[str, ...], path: str) -> None:
@@ -89,11 +85,8 @@ def check_written_template(template: PodTemplate) -> None:
             raise with_path(path, error) from None
     spec = stored["spec"]
     require(spec.get("containers"), "spec.template.spec.containers", "needs at least one container")
-    require(
-        all("name" in each for each in all_containers(spec)),
-        "spec.template.spec.containers",
-        "each needs a name",
-    )
+    are_named = all("name" in each for each in all_containers(spec))
+    require(are_named, "spec.template.spec.containers", "each needs a name")
 
 
 def unknown_paths(workload: Deployment | DeploymentConfig) -> Iterator[str]:
@@ -105,7 +98,6 @@ def unknown_paths(workload: Deployment | DeploymentConfig) -> Iterator[str]:
 def _extras(part: KeepsUnknownFields, path: str) -> Iterator[str]:
     yield from (f"{path}{name}" for name in part.extra)
     for field in attrs.fields(type(part)):
-        if field.name not in ("template", "status") and isinstance(
-            value := getattr(part, field.name), KeepsUnknownFields
-        ):
+        value = getattr(part, field.name)
+        if isinstance(value, KeepsUnknownFields) and field.name not in ("template", "status"):
             yield from _extras(value, f"{path}{wire_name(field.name)}.")

@@ -1,4 +1,7 @@
-"""How a kind that the caller declared is read: as a Deployment, through `derive` if it has one."""
+"""How a kind that the caller declared is read: as a Deployment, through `derive` if it has one.
+
+The caller's own spec is kept beside the derived one, and is what is written back.
+"""
 
 from base64 import b64encode
 from collections.abc import Callable
@@ -24,6 +27,13 @@ _NO_SPEC: Json = {"replicas": 0, "template": {"spec": {}}}
 
 class NotObserved(LookupError):
     """What `get` raises, with the kind and the name. `derive` may catch it, where the object is optional."""
+
+
+def require_derived(deployment: Deployment) -> Deployment:
+    if deployment.awaits:
+        problem = f"is derived from {' '.join(deployment.awaits)}: pass that too"
+        raise InvalidInput("spec", problem, str(deployment.ref))
+    return deployment
 
 
 def _fields(kind: Kind, data: Json) -> Json:
@@ -72,9 +82,8 @@ def _restore(wire: Json) -> Json:
 
 
 def _referenced_fields(kind: Kind, data: Json) -> Json:
-    return with_own_fields(
-        ReferencedObject, all_fields(kind, _without_secrets(data) if kind == SECRET else data)
-    )
+    kept = _without_secrets(data) if kind == SECRET else data
+    return with_own_fields(ReferencedObject, all_fields(kind, kept))
 
 
 def _without_secrets(secret: Json) -> Json:

@@ -1,4 +1,4 @@
-"""How Deployments, their ReplicaSets and pods are read."""
+"""How Deployments are read, with their ReplicaSets, pods and Services, and the quotas and budgets on them."""
 
 import attrs
 
@@ -25,11 +25,8 @@ from reconcile.wire.sources.clients import as_dict
 def finish_deployment(deployment: Deployment) -> Deployment:
     spec, strategy = deployment.spec, deployment.spec.strategy
     check_selector(spec.selector, spec.template.metadata.labels)
-    require(
-        spec.progress_deadline_seconds > spec.min_ready_seconds,
-        "spec.progressDeadlineSeconds",
-        "must be greater than minReadySeconds",
-    )
+    has_time = spec.progress_deadline_seconds > spec.min_ready_seconds
+    require(has_time, "spec.progressDeadlineSeconds", "must be greater than minReadySeconds")
     if rolling := strategy.rolling_update:
         require(strategy.type != "Recreate", "spec.strategy.rollingUpdate", "may not be set under Recreate")
         check_limits(rolling.max_surge, rolling.max_unavailable, "spec.strategy.rollingUpdate")
@@ -47,11 +44,8 @@ def _pod_fields(kind: Kind, data: Json) -> Json:
 
 def _service_fields(kind: Kind, data: Json) -> Json:
     selector = as_dict(data.get("spec") or {}).get("selector")
-    return {
-        "kind": kind,
-        "metadata": slim_metadata(data, annotations=(SELECTED_BY,)),
-        "spec": {"selector": selector},
-    }
+    metadata = slim_metadata(data, annotations=(SELECTED_BY,))
+    return {"kind": kind, "metadata": metadata, "spec": {"selector": selector}}
 
 
 DEPLOYMENTS = KindSpec(

@@ -1,4 +1,8 @@
-"""How DeploymentConfigs are read. A CRD that stands in for OpenShift's API neither defaults nor checks."""
+"""How DeploymentConfigs are read, with the defaults and checks of OpenShift's server.
+
+They are applied to stored configs too, since a CRD that stands in for that server neither defaults nor
+checks.
+"""
 
 import re
 from typing import TypeVar
@@ -53,11 +57,8 @@ def _config_fields(kind: Kind, data: Json) -> Json:
     if any(re.fullmatch("00+%", str(limits.get(name))) for name in ("maxSurge", "maxUnavailable")):
         strategy["rollingParams"] = {"maxSurge": 0, "maxUnavailable": 0, **limits}
     # The server keeps the parameters of the other strategy unchecked, so they may hold what no field can.
-    name, cls = (
-        ("rollingParams", RollingParams)
-        if strategy["type"] == "Recreate"
-        else ("recreateParams", RecreateParams)
-    )
+    is_recreate = strategy["type"] == "Recreate"
+    name, cls = ("rollingParams", RollingParams) if is_recreate else ("recreateParams", RecreateParams)
     if strategy["type"] != "Custom" and strategy.get(name):
         try:
             structure(cls, strategy[name])
@@ -79,21 +80,13 @@ def finish_config(config: DeploymentConfig) -> DeploymentConfig:
     spec = evolve(spec, selector=selector, triggers=triggers, strategy=_finish_strategy(spec.strategy, pod))
     _check_images(spec, pod)
     # The server looks at one timeout only, whichever strategy is in force.
-    timed, deadline = (
-        spec.strategy.rolling_params or spec.strategy.recreate_params,
-        spec.strategy.active_deadline_seconds,
-    )
-    require(
-        not timed or timed.timeout_seconds < deadline,
-        "spec.strategy.activeDeadlineSeconds",
-        "must exceed timeoutSeconds",
-    )
-    limit = min((timed.timeout_seconds or deadline) if timed else DEFAULT_TIMEOUT, deadline)
-    require(
-        spec.min_ready_seconds < limit,
-        "spec.minReadySeconds",
-        "must be below the strategy's timeout and deadline",
-    )
+    timed = spec.strategy.rolling_params or spec.strategy.recreate_params
+    deadline = spec.strategy.active_deadline_seconds
+    fits = not timed or timed.timeout_seconds < deadline
+    require(fits, "spec.strategy.activeDeadlineSeconds", "must exceed timeoutSeconds")
+    timeout = (timed.timeout_seconds or deadline) if timed else DEFAULT_TIMEOUT
+    fits = spec.min_ready_seconds < min(timeout, deadline)
+    require(fits, "spec.minReadySeconds", "must be below the strategy's timeout and deadline")
     if not config.metadata.uid:
         check_written_template(spec.template)
         check_written_config(spec, pod)
@@ -107,9 +100,8 @@ def _checked_pod(template: PodTemplate) -> Json:
     require(pod.get("restartPolicy") in (None, "", "Always"), f"{path}.restartPolicy", "must be Always")
     require(pod.get("activeDeadlineSeconds") is None, f"{path}.activeDeadlineSeconds", "may not be set")
     for position, container in enumerate(pod.get("containers") or ()):
-        require(
-            isinstance(container.get("name"), str), f"{path}.containers[{position}].name", "must be a string"
-        )
+        is_named = isinstance(container.get("name"), str)
+        require(is_named, f"{path}.containers[{position}].name", "must be a string")
     return pod
 
 

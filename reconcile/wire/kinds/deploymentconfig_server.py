@@ -1,4 +1,7 @@
-"""What OpenShift's server does when a DeploymentConfig is created or updated."""
+"""What OpenShift's server does when a DeploymentConfig is created or updated.
+
+Previews and `apply` use this, so that they store and refuse what that server would.
+"""
 
 import re
 
@@ -23,14 +26,10 @@ def check_written_config(spec: ConfigSpec, pod: Json) -> None:
         if trigger.type == "ImageChange" and (params := trigger.image_change_params):
             path = f"spec.triggers[{position}].imageChangeParams.from"
             is_stream = _STREAM.fullmatch(params.from_.name.partition(":")[0])
-            require(
-                is_stream,
-                f"{path}.name",
-                "must name its stream in lower-case letters, digits, '.', '_' and '-'",
-            )
-            require(
-                _SUBDOMAIN.fullmatch(params.from_.namespace), f"{path}.namespace", "is not a namespace's name"
-            )
+            problem = "must name its stream in lower-case letters, digits, '.', '_' and '-'"
+            require(is_stream, f"{path}.name", problem)
+            is_namespace = _SUBDOMAIN.fullmatch(params.from_.namespace)
+            require(is_namespace, f"{path}.namespace", "is not a namespace's name")
     strategy = spec.strategy
     for key, value in strategy.labels.items():
         check_label(key, (value,), "spec.strategy.labels")
@@ -39,27 +38,18 @@ def check_written_config(spec: ConfigSpec, pod: Json) -> None:
         fits = read_quantity(resources.get("requests", {}).get(name, 0)) <= read_quantity(limit)
         require(fits, f"spec.strategy.resources.requests.{name}", "may not be above its limit")
     images = {container.get("name"): container.get("image") or "" for container in all_containers(pod)}
-    for tag in (
-        tag for stage in ("pre", "mid", "post") if (hook := strategy.hook(stage)) for tag in hook.tag_images
-    ):
-        problem = (
-            f"tagImages names the container {shown(tag.container_name)}, whose image is no valid reference"
-        )
-        require(parse_image(images.get(tag.container_name, "")), "spec.strategy", problem)
+    hooks = filter(None, map(strategy.hook, ("pre", "mid", "post")))
+    for name in (tag.container_name for hook in hooks for tag in hook.tag_images):
+        problem = f"tagImages names the container {shown(name)}, whose image is no valid reference"
+        require(parse_image(images.get(name, "")), "spec.strategy", problem)
 
 
 def created(config: DeploymentConfig) -> DeploymentConfig:
     spec = config.spec
-    triggers = tuple(
-        evolve(each, image_change_params=evolve(params, last_triggered_image=""))
-        if (params := each.image_change_params)
-        else each
-        for each in spec.triggers
-    )
+    triggers = tuple(each.with_params(last_triggered_image="") for each in spec.triggers)
     limit = 10 if spec.revision_history_limit is None else spec.revision_history_limit
-    return evolve(
-        config, spec=evolve(spec, triggers=triggers, revision_history_limit=limit), status=ConfigStatus()
-    )
+    spec = evolve(spec, triggers=triggers, revision_history_limit=limit)
+    return evolve(config, spec=spec, status=ConfigStatus())
 
 
 def updated(

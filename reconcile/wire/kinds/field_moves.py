@@ -1,4 +1,8 @@
-"""Fields that a kind keeps in another place than the model does, as tables of moves."""
+"""Fields that a kind keeps in another place than the model does, as tables of moves.
+
+A ReplicationController's `spec.selector`, for one, is the model's `spec.selector.matchLabels`. Reading moves
+such fields, and writing and error messages move them back.
+"""
 
 from typing import Any, TypeAlias
 

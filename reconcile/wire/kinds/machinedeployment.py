@@ -78,9 +78,8 @@ def finish_machine_deployment(deployment: MachineDeployment) -> MachineDeploymen
         path = "spec.rollout.strategy.rollingUpdate.maxUnavailable"
         require(limits.max_surge != 0 or limits.max_unavailable != 0, path, "may not be 0 when maxSurge is 0")
     pattern = spec.machine_naming.template
-    require(
-        not pattern or "{{ .random }}" in pattern, "spec.machineNaming.template", "must hold {{ .random }}"
-    )
+    is_unique = not pattern or "{{ .random }}" in pattern
+    require(is_unique, "spec.machineNaming.template", "must hold {{ .random }}")
     if spec is deployment.spec and cluster.items() <= meta.labels.items():
         return deployment
     return evolve(deployment, metadata=evolve(meta, labels=meta.labels.updated(cluster)), spec=spec)
@@ -88,11 +87,9 @@ def finish_machine_deployment(deployment: MachineDeployment) -> MachineDeploymen
 
 def finish_machine_set(machine_set: MachineSet) -> MachineSet:
     template = _with_full_version(machine_set.spec.template)
-    return (
-        machine_set
-        if template is machine_set.spec.template
-        else evolve(machine_set, spec=evolve(machine_set.spec, template=template))
-    )
+    if template is machine_set.spec.template:
+        return machine_set
+    return evolve(machine_set, spec=evolve(machine_set.spec, template=template))
 
 
 def _stored_set(machine_set: MachineSet) -> MachineSet:

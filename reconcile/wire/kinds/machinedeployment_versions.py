@@ -8,15 +8,7 @@ from reconcile.wire.kinds.checks import require
 from reconcile.wire.kinds.field_moves import Moves, moves_of
 from reconcile.wire.sources.clients import as_dict
 
-_LEGACY = (
-    "updatedReplicas",
-    "fullyLabeledReplicas",
-    "readyReplicas",
-    "availableReplicas",
-    "unavailableReplicas",
-)
-
-
+_LEGACY = [f"{word}Replicas" for word in ("updated", "fullyLabeled", "ready", "available", "unavailable")]
 _CURRENT = ("readyReplicas", "availableReplicas", "upToDateReplicas")
 
 

@@ -1,4 +1,7 @@
-"""How OpenShift's MachineSets, their Machines and Nodes are read."""
+"""How OpenShift's MachineSets, their Machines and Nodes are read.
+
+Most clusters that have these never ask us to roll them. So a bad one is an error only if it has opted in.
+"""
 
 from attrs import evolve, fields
 

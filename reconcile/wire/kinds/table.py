@@ -40,13 +40,9 @@ def names_built_in(item: Json) -> bool:
 def spec_for(observed: Object) -> KindSpec:
     """The row by which an object was read. A caller's declaration can have overridden its kind's."""
     kind_spec = spec_of_kind(observed.kind)
-    return (
-        kind_spec
-        if isinstance(observed, kind_spec.cls)
-        else REFERENCED
-        if isinstance(observed, ReferencedObject)
-        else DECLARED
-    )
+    if isinstance(observed, kind_spec.cls):
+        return kind_spec
+    return REFERENCED if isinstance(observed, ReferencedObject) else DECLARED
 
 
 def is_declared(observed: Object) -> bool:

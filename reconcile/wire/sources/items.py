@@ -1,24 +1,21 @@
-"""From whatever a caller holds to a flat run of items: typed objects, or dicts of wire fields."""
+"""From whatever a caller holds to a flat run of items: typed objects, or dicts of wire fields.
+
+Whatever is only a part of the truth is refused: one page of a list, a failed `Status`, a `Table`. Taken for
+"no sets", it would make a plan create them all again.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
+from functools import partial
+from typing import Any
 
 from reconcile.model.errors import ErrorHandler, InvalidInput, expected, reraise, shown
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.wire.sources.clients import as_dict, fields_of, generated_kind
-from reconcile.wire.sources.json_stream import (
-    Cursor,
-    NotPlainJsonError,
-    Text,
-    as_item_of,
-    is_list,
-    one_at_a_time,
-)
-from reconcile.wire.sources.limits import MAX_DEPTH, check_size, too_deep
-from reconcile.wire.sources.text import parse_text
+from reconcile.wire.sources.json_stream import as_item_of, is_list
+from reconcile.wire.sources.limits import MAX_DEPTH, too_deep
+from reconcile.wire.sources.text import Text, items_in
 
 FORMAT_VERSION = 1
 
@@ -73,7 +70,7 @@ class Items:
             elif self._is_object(fields):
                 yield fields
         elif isinstance(source, Text):
-            yield from self._parsed(source, depth)
+            yield from items_in(source, partial(self._of_documents, depth=depth), self._open_list)
         elif _is_event(source):
             raise InvalidInput("", _NOT_AN_OBJECT)
         elif isinstance(source, Iterable) and not hasattr(type(source), "read"):
@@ -86,25 +83,11 @@ class Items:
             error = expected("objects, or JSON or YAML text (the content of a file, not the file)", source)
             (self._on_error if depth else reraise)(error)
 
-    def _parsed(self, source: Text, depth: int) -> Iterator[Object | Json]:
-        check_size(len(source))
-        given = 0
-        with suppress(NotPlainJsonError):
-            for item in self._of_documents(one_at_a_time(Cursor(source), self._open_list), depth):
-                yield item
-                given += 1
-            return
-        documents = (
-            item for each in parse_text(source) for item in (each if isinstance(each, list) else [each])
-        )
-        yield from islice(self._of_documents(documents, depth), given, None)
-
     def _of_documents(self, documents: Iterable[object], depth: int) -> Iterator[Object | Json]:
         for item in documents:
             if not isinstance(item, dict):
-                self._on_error(
-                    expected("objects in JSON or YAML (the content of a file, not its name)", item)
-                )
+                what = "objects in JSON or YAML (the content of a file, not its name)"
+                self._on_error(expected(what, item))
             elif is_list(item):
                 yield from self.of_part(item, depth + 1)
             elif self._is_object(item):
@@ -131,11 +114,8 @@ class Items:
         if isinstance(version, str):
             self.versions.append(version)
         # All the pages of one list have one resourceVersion.
-        for page in [
-            (kind, version),
-            (kind, None),
-            *(each for each in self._unfinished if each[0] == kind and not version),
-        ]:
+        same_kind = [each for each in self._unfinished if each[0] == kind and not version]
+        for page in [(kind, version), (kind, None), *same_kind]:
             if page in self._unfinished:
                 self._unfinished.remove(page)
                 break
@@ -146,26 +126,20 @@ class Items:
         if fields.get("kind") in _OTHER_REPLIES:
             _refuse_other_reply(fields)
         if "api_version" in fields:
-            raise InvalidInput(
-                "api_version", "this is a client's to_dict(), in snake_case: pass the object itself"
-            )
+            problem = "this is a client's to_dict(), in snake_case: pass the object itself"
+            raise InvalidInput("api_version", problem)
         if "metadata" in fields or "kind" in fields:
             return True
         if "object" in fields and "type" in fields:
             raise InvalidInput("", _NOT_AN_OBJECT)
-        self._on_error(
-            expected("a whole object, with kind and metadata (in kopf, `body` and not `spec`)", fields)
-        )
+        what = "a whole object, with kind and metadata (in kopf, `body` and not `spec`)"
+        self._on_error(expected(what, fields))
         return False
 
 
-def _is_event(source: object) -> bool:
-    return (
-        isinstance(source, tuple)
-        and len(source) == 2
-        and isinstance(source[0], str)
-        and source[0] in _EVENT_TYPES
-    )
+def _is_event(source: Any) -> bool:
+    is_pair = isinstance(source, tuple) and len(source) == 2
+    return is_pair and isinstance(source[0], str) and source[0] in _EVENT_TYPES
 
 
 def _client_fields(source: object) -> Json | None:

@@ -1,14 +1,13 @@
-"""Stepping through the outermost array or object of a JSON text. The standard decoder reads each value.
+"""Taking a JSON list apart while its text is still being parsed. The standard decoder reads each value.
 
-Bytes are decoded a piece at a time. As one string they would take their size again, or four times that if
-they held a single emoji.
+The text comes a piece at a time. As one string, bytes would take their size again, or four times that if they
+held a single emoji. An item is given early only if nothing later in its list can change what it means.
 """
 
-import codecs
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import accumulate, islice
+from itertools import islice
 from typing import Any, NoReturn
 
 from reconcile.model.errors import InvalidInput
@@ -16,9 +15,7 @@ from reconcile.model.frozen import Json
 from reconcile.wire.kinds.table import names_built_in
 from reconcile.wire.sources.clients import fields_of
 
-Text = str | bytes | bytearray
-
-_PIECE = 2**16
+PIECE = 2**16
 _COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*(?=\{)")
 _NOT_BLANK = re.compile(r"[^ \t\r\n]")
 
@@ -35,11 +32,12 @@ DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
 
 
 class Cursor:
-    def __init__(self, source: Text) -> None:
-        self._source, self._pieces = source, _pieces_of(source)
+    """Steps through the outermost array or object of a JSON text."""
+
+    def __init__(self, pieces: Iterator[str]) -> None:
+        self._pieces = pieces
         # What has been decoded and not yet dropped, and how much of that has been read.
         self._text, self._position = "", 0
-        self._mentioned: dict[str, bool] = {}
 
     def peek(self) -> str:
         """The next character that is not blank, or nothing at the end."""
@@ -49,13 +47,6 @@ class Cursor:
                 return ""
         self._position = character.start()
         return character[0]
-
-    def mentions(self, word: str) -> bool:
-        """Whether the word is anywhere in the text."""
-        if word not in self._mentioned:
-            overlapping = accumulate(_pieces_of(self._source), lambda last, piece: last[-len(word) :] + piece)
-            self._mentioned[word] = any(word in each for each in overlapping)
-        return self._mentioned[word]
 
     def value(self) -> Any:
         self.peek()
@@ -78,7 +69,7 @@ class Cursor:
             yield name
 
     def _value_here(self) -> Any:
-        if len(self._text) - self._position < _PIECE // 4:  # Running out in mid-value is dear.
+        if len(self._text) - self._position < PIECE // 4:  # Running out in mid-value is dear.
             self._decode_more()
         while True:
             try:
@@ -109,20 +100,9 @@ class Cursor:
     def _decode_more(self) -> bool:
         """Double what is unread, so that a long value takes few attempts. False at the end of the text."""
         unread = len(self._text) - self._position
-        if more := "".join(islice(self._pieces, 1 + unread // _PIECE)):
+        if more := "".join(islice(self._pieces, 1 + unread // PIECE)):
             self._text, self._position = self._text[self._position :] + more, 0
         return bool(more)
-
-
-def _pieces_of(source: Text) -> Iterator[str]:
-    if isinstance(source, str):
-        yield source.removeprefix("\ufeff")
-        return
-    slices = (bytes(source[start : start + _PIECE]) for start in range(0, len(source), _PIECE))
-    try:
-        yield from codecs.iterdecode(slices, json.detect_encoding(source))
-    except UnicodeError:
-        raise NotPlainJsonError from None
 
 
 def is_list(fields: Json) -> bool:
@@ -139,21 +119,25 @@ def as_item_of(fields: Json, item: Json) -> Json:
     return {**item, "kind": item.get("kind") or kind_name, "apiVersion": fields.get("apiVersion")}
 
 
-def one_at_a_time(cursor: Cursor, on_list: Callable[[Json], None]) -> Iterator[object]:
+def one_at_a_time(
+    cursor: Cursor, on_list: Callable[[Json], None], has_kinds: Callable[[], bool]
+) -> Iterator[object]:
     """The documents of a JSON text. A list's items come first, each as it is parsed, and then the list."""
     if not cursor.peek():
         raise NotPlainJsonError
     while opening := cursor.peek():
-        yield from cursor.elements() if opening == "[" else _parts_of_document(cursor, on_list)
+        yield from cursor.elements() if opening == "[" else _parts_of_document(cursor, on_list, has_kinds)
 
 
-def _parts_of_document(cursor: Cursor, on_list: Callable[[Json], None]) -> Iterator[Json]:
+def _parts_of_document(
+    cursor: Cursor, on_list: Callable[[Json], None], has_kinds: Callable[[], bool]
+) -> Iterator[Json]:
     fields: Json = {}
     has_given_items = False
     for name in cursor.names():
         if name == "items" and cursor.peek() == "[" and is_list({**fields, name: ()}):
             on_list(fields)
-            for item in _early_items(cursor, fields):
+            for item in _early_items(cursor, fields, has_kinds):
                 has_given_items = True
                 yield item
         else:
@@ -164,7 +148,7 @@ def _parts_of_document(cursor: Cursor, on_list: Callable[[Json], None]) -> Itera
     yield fields
 
 
-def _early_items(cursor: Cursor, fields: Json) -> Iterator[Json]:
+def _early_items(cursor: Cursor, fields: Json, has_kinds: Callable[[], bool]) -> Iterator[Json]:
     """The items that the rest of the list cannot give another meaning. The others stay in it."""
     held = fields["items"] = []
     for item in cursor.elements():
@@ -172,8 +156,7 @@ def _early_items(cursor: Cursor, fields: Json) -> Iterator[Json]:
             held.append(item)
             continue
         whole = as_item_of(fields, item)
-        # A dump's `kinds` says how custom kinds are read, and sorting its keys puts that after the items.
-        if "kinds" in fields or names_built_in(whole) or not cursor.mentions('"kinds"'):
+        if "kinds" in fields or names_built_in(whole) or not has_kinds():
             yield whole
         else:
             held.append(item)

@@ -1,15 +1,66 @@
-"""JSON or YAML text, in the encodings that editors and shells save it in."""
+"""JSON or YAML text, as editors and shells save it. Three things are done twice here, on purpose.
 
+*Parsing.* JSON is streamed, an item at a time, which takes an eighth of the memory. If that fails, the whole
+text is parsed again, and the items already given are skipped. Only that tells YAML from JSON, or a fault's
+line.
+
+*Decoding.* Each way decodes as it reads: in pieces, or whole. The standard library tells UTF-8, 16 and 32
+apart, and drops a byte-order mark from bytes. A string can still begin with one, and so can each file that
+`cat` joined.
+
+*Looking ahead.* A dump's `kinds` says how its custom kinds are read, and sorting its keys puts that after the
+items. So before such an item is given early, the whole text is searched for that key, once.
+"""
+
+import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache, partial
+from itertools import accumulate, chain, islice
+from typing import TypeVar
 
 from reconcile.model.errors import InvalidInput
-from reconcile.wire.sources.json_stream import DECODER, Text
+from reconcile.model.frozen import Json
+from reconcile.wire.sources.json_stream import DECODER, PIECE, Cursor, NotPlainJsonError, one_at_a_time
 from reconcile.wire.sources.limits import check_size, too_deep
 
+_T = TypeVar("_T")
+Text = str | bytes | bytearray
 _BLANK = re.compile(r"[\s\ufeff]*")
 _JSON_START = re.compile(r'[\s\ufeff]*(\[\s*)?(\{\s*["}]|\])')
+
+
+def items_in(
+    source: Text, items_of: Callable[[Iterable[object]], Iterator[_T]], on_list: Callable[[Json], None]
+) -> Iterator[_T]:
+    """What `items_of` makes of the text's documents. `on_list` hears of a list before its items come."""
+    check_size(len(source))
+    given, has_kinds = 0, cache(partial(_mentions, source, '"kinds"'))
+    with suppress(NotPlainJsonError):
+        for item in items_of(one_at_a_time(Cursor(_pieces_of(source)), on_list, has_kinds)):
+            yield item
+            given += 1
+        return
+    documents = chain.from_iterable(each if isinstance(each, list) else [each] for each in parse_text(source))
+    yield from islice(items_of(documents), given, None)
+
+
+def _pieces_of(source: Text) -> Iterator[str]:
+    if isinstance(source, str):
+        yield source.removeprefix("\ufeff")
+        return
+    slices = (bytes(source[start : start + PIECE]) for start in range(0, len(source), PIECE))
+    try:
+        yield from codecs.iterdecode(slices, json.detect_encoding(source))
+    except UnicodeError:
+        raise NotPlainJsonError from None
+
+
+def _mentions(source: Text, word: str) -> bool:
+    overlapping = accumulate(_pieces_of(source), lambda last, piece: last[-len(word) :] + piece)
+    return any(word in each for each in overlapping)
 
 
 def parse_text(source: Text) -> list[object]:
@@ -29,9 +80,8 @@ def _decode(data: bytes | bytearray) -> str:
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        raise InvalidInput(
-            "", f"is not {error.encoding.upper()} at byte {error.start}: save it as UTF-8"
-        ) from None
+        problem = f"is not {error.encoding.upper()} at byte {error.start}: save it as UTF-8"
+        raise InvalidInput("", problem) from None
 
 
 def _parse(text: str) -> list[object]:

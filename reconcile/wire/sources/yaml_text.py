@@ -1,4 +1,7 @@
-"""YAML as kubectl reads it. PyYAML finds the structure, and scalars, anchors and merges get meaning here."""
+"""YAML as kubectl reads it. PyYAML finds the structure, and scalars, anchors and merges get meaning here.
+
+PyYAML's own meanings differ: it makes dates of unquoted times, and expands aliases without a limit.
+"""
 
 import json
 import re
@@ -88,9 +91,8 @@ class _Builder:
         self._values += size
         self._aliased_values += size
         if self._aliased_values > MAX_ALIAS_VALUES:
-            raise _at(
-                event.start_mark, f"aliases expand to more than the limit of {MAX_ALIAS_VALUES:,} values"
-            )
+            problem = f"aliases expand to more than the limit of {MAX_ALIAS_VALUES:,} values"
+            raise _at(event.start_mark, problem)
         return value
 
     def _mapping(self, depth: int) -> dict[str, object]:

@@ -1,7 +1,12 @@
-"""Whether two templates are the same once stored, without normalising them where that can be avoided."""
+"""Whether two templates are the same once stored, and the fields in which they differ.
+
+Working the stored form out is dear, so it comes last. Most pairs differ in their fingerprint or are the very
+same bytes, and most of the rest differ in a field that both spell out.
+"""
 
 import json
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any
 
 from reconcile.model.errors import InvalidInput
@@ -39,19 +44,16 @@ def _plainly_differ(one: Any, other: Any, type_name: str) -> bool:
     """Whether a field that both spell out differs: no default can make up for that."""
     if not (one and other) or one == other:
         return False
-    if type_name in TYPES:
-        return type(one) is type(other) is dict and any(
-            _plainly_differ(value, other.get(name), field.type)
-            for name, value in one.items()
-            # serviceAccountName overrides serviceAccount.
-            if value != other.get(name) and name != "serviceAccount" and (field := TYPES[type_name].get(name))
-        )
+    are_maps = type(one) is type(other) is dict
+    if fields := TYPES.get(type_name):
+        # serviceAccountName overrides serviceAccount.
+        names = [name for name in one if name in fields and name != "serviceAccount"] if are_maps else []
+        return any(_plainly_differ(one[name], other.get(name), fields[name].type) for name in names)
     if type_name.startswith("["):
-        return type(one) is type(other) is list and (
-            len(one) != len(other)
-            or any(_plainly_differ(a, b, type_name[1:-1]) for a, b in zip(one, other, strict=True))
-        )
-    if type_name == "{quantity}" and type(one) is type(other) is dict:
+        if not type(one) is type(other) is list:
+            return False
+        return len(one) != len(other) or any(map(_plainly_differ, one, other, repeat(type_name[1:-1])))
+    if type_name == "{quantity}" and are_maps:
         return any(_plainly_differ(amount, other.get(name), "amount") for name, amount in one.items())
     try:
         if type_name == "amount":  # Spelling an amount out costs far more than reading it.

@@ -11,18 +11,15 @@ _IMAGE = re.compile(
 
 
 def parse_image(image: str) -> re.Match[str] | None:
-    parsed = (
-        _IMAGE.fullmatch(image) if len(image) < 1000 and not re.fullmatch("[0-9a-f]{64}", image) else None
-    )
-    implied = "" if parsed is None or parsed["host"] or "/" in parsed["path"] else "library/"
-    return parsed if parsed and len(implied + parsed["path"]) <= 255 else None
+    is_bare_digest = re.fullmatch("[0-9a-f]{64}", image)
+    if len(image) >= 1000 or is_bare_digest or not (parsed := _IMAGE.fullmatch(image)):
+        return None
+    implied = "" if parsed["host"] or "/" in parsed["path"] else "library/"
+    return parsed if len(implied + parsed["path"]) <= 255 else None
 
 
 def pull_policy(image: str) -> str:
-    # The server finds no tag in a reference that it cannot parse.
-    parsed = parse_image(image)
-    return (
-        "Always"
-        if parsed and (parsed["tag"] == "latest" or not (parsed["tag"] or parsed["digest"]))
-        else "IfNotPresent"
-    )
+    if (parsed := parse_image(image)) is None:
+        return "IfNotPresent"  # The server finds no tag in a reference that it cannot parse.
+    is_latest = parsed["tag"] == "latest" or not (parsed["tag"] or parsed["digest"])
+    return "Always" if is_latest else "IfNotPresent"

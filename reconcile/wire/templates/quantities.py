@@ -35,6 +35,5 @@ def read_quantity(value: object, *, step: int = 1) -> int:
 
 def write_quantity(amount: int) -> str:
     """The shortest exact spelling, so that equal amounts are equal strings."""
-    return min(
-        [f"{amount // unit}{suffix}" for suffix, unit in _UNITS.items() if amount % unit == 0], key=len
-    )
+    exact = [f"{amount // unit}{suffix}" for suffix, unit in _UNITS.items() if amount % unit == 0]
+    return min(exact, key=len)

@@ -1,4 +1,8 @@
-"""The stored form of a template: defaults filled in, zero values dropped, quantities spelled one way."""
+"""The stored form of a template: defaults filled in, zero values dropped, quantities spelled one way.
+
+A manifest with `cpu: 0.5` and a ReplicaSet with `cpu: 500m` have one template. Compared as they are
+written, they would differ in every plan, and each would make another set.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -26,12 +30,12 @@ def stored_form(template: PodTemplate) -> Json:
     return stored
 
 
-def stored_template(holder: PodSet | Deployment | DeploymentConfig) -> Json:
+def stored_template(templated: PodSet | Deployment | DeploymentConfig) -> Json:
     """The stored form of an object's template. A fault in it is reported with the object's name."""
     try:
-        return stored_form(holder.spec.template)
+        return stored_form(templated.spec.template)
     except InvalidInput as error:
-        raise with_object(holder.ref, error) from None
+        raise with_object(templated.ref, error) from None
 
 
 class UnknownField(NamedTuple):
@@ -115,7 +119,5 @@ def _fill_dependent_defaults(stored: Json, type_name: str) -> None:
         stored.setdefault("pullPolicy", pull_policy(stored.get("reference", "")))
     elif type_name == "Volume" and stored.keys() <= {"name"}:
         stored["emptyDir"] = {}
-    elif type_name == "PodSpec" and (
-        account := stored.get("serviceAccountName", stored.get("serviceAccount"))
-    ):
-        stored["serviceAccountName"] = stored["serviceAccount"] = account
+    elif type_name == "PodSpec" and (name := stored.get("serviceAccountName", stored.get("serviceAccount"))):
+        stored["serviceAccountName"] = stored["serviceAccount"] = name
