@@ -111,4 +111,4 @@ def test_a_hold_is_refused_under_recreate_but_only_for_a_rollout(deadline):
 def test_each_fault_is_a_row_of_the_manual():
     section = (DOCS / "differences.md").read_text().split("## Faults that only")[1].split("\n## ")[0]
 
-    assert re.findall(r"^\| (.*?) \|", section, re.M)[1:] == [fault.value for fault in Fault]
+    assert re.findall(r"^\| ([^|]+) \|", section, re.M)[1:] == [fault.value for fault in Fault]

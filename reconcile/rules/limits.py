@@ -24,8 +24,9 @@ def rollout_limits(replicas: int, max_surge: Limit, max_unavailable: Limit) -> R
     surge, unavailable = rounded_up(max_surge, replicas), _rounded_down(max_unavailable, replicas)
     if surge == unavailable == 0:  # Nothing could ever move.
         unavailable = 1
-    cap = min(replicas + surge, MAX_INT32)
-    return RolloutLimits(replicas, cap, max(replicas - unavailable, 0), max_unavailable)
+    cap = replicas + surge if replicas + surge < MAX_INT32 else MAX_INT32
+    floor = replicas - unavailable if replicas > unavailable else 0
+    return RolloutLimits(replicas, cap, floor, max_unavailable)
 
 
 def no_leeway(replicas: int) -> RolloutLimits:

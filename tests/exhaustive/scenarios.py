@@ -107,9 +107,9 @@ def _scenarios(replicas):
         ("routed", routed(50, "analysis")),
         ("blue-green", blue_green(autoPromotionEnabled=False)),
     ):
-        staged = merged(workload, declaring(strategy))
+        with_steps = merged(workload, declaring(strategy))
         if replicas <= 2:  # Beyond that, steps and gates multiply the states past what a run can hold.
-            yield scenario(f"Deployment {name}", staged, changes="template scale abort")
+            yield scenario(f"Deployment {name}", with_steps, changes="template scale abort")
     by_hand = [testing.replica_set("by-hand", image="v1", replicas=replicas, orphan=True)]
     for policy in (DEFAULT, Policy(mutable_selectors=True)):
         name = f"Deployment relabelling{' and narrowing' * policy.mutable_selectors}"

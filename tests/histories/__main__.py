@@ -8,7 +8,7 @@ from tests.histories.history import History, shrunk
 from tests.histories.openshift_machinesets import OpenShiftMachineSetHistory
 from tests.histories.progressive import ProgressiveHistory
 
-FAMILIES = {"plain": History, "staged": ProgressiveHistory, "workers": OpenShiftMachineSetHistory}
+FAMILIES = {"plain": History, "progressive": ProgressiveHistory, "machinesets": OpenShiftMachineSetHistory}
 
 
 def attempt(family, seed):

@@ -1,6 +1,7 @@
 import pytest
 import yaml
 
+from reconcile.wire.kinds.field_moves import Path
 from tests.helpers import EXAMPLES
 from tests.live.control_plane import HOW_TO_INSTALL, control_plane, find_programs
 from tests.live.namespace import Namespace, install, stand_in_crd
@@ -46,3 +47,9 @@ def _builtin_controller(plane):
 def ordinary(here, _builtin_controller):
     """The same, with Kubernetes' own Deployment controller running until the module's tests end."""
     return here
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            item.add_marker(pytest.mark.slow)

@@ -1,4 +1,4 @@
-"""A staged rollout under a test's hand, on the cluster of the random histories."""
+"""A canary or blue-green rollout under a test's hand, on the cluster of the random histories."""
 
 import contextlib
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""What must hold across any one request of a staged rollout.
+"""What must hold across any one request of a canary or blue-green rollout.
 
 It reads the stored JSON, and none of the engine.
 """

@@ -18,14 +18,15 @@ def is_settled(observed: ObservedDeployment) -> bool:
 
 
 def _status_is_settled(observed: ObservedDeployment) -> bool:
-    status = observed.deployment.status
-    counters = {status.replicas, status.updated_replicas, status.ready_replicas, status.available_replicas}
-    if counters != {observed.limits.replicas}:
+    status, replicas = observed.deployment.status, observed.limits.replicas
+    if not replicas == status.replicas == status.updated_replicas == status.available_replicas:
+        return False
+    is_observed = status.observed_generation == observed.deployment.metadata.generation
+    if not is_observed or status.ready_replicas != replicas:
         return False
     if status.unavailable_replicas or status.terminating_replicas or status.selector:
         return False
-    conditions = {each.type: (each.status, each.reason) for each in status.conditions[::-1]}
-    return conditions == _SETTLED and status.observed_generation == observed.deployment.metadata.generation
+    return {each.type: (each.status, each.reason) for each in status.conditions[::-1]} == _SETTLED
 
 
 def _sets_are_settled(observed: ObservedDeployment) -> bool:
@@ -33,14 +34,9 @@ def _sets_are_settled(observed: ObservedDeployment) -> bool:
     if current is None or len(observed.old) > deployment.spec.revision_history_limit:
         return False
     for replica_set in observed.sets:
-        status = replica_set.status
-        counters = {
-            replica_set.spec.replicas,
-            status.replicas,
-            status.ready_replicas,
-            status.available_replicas,
-        }
-        if counters != {observed.limits.replicas if replica_set is current else 0}:
+        status, size = replica_set.status, observed.limits.replicas if replica_set is current else 0
+        has_all = size == status.replicas == status.ready_replicas == status.available_replicas
+        if not has_all or replica_set.spec.replicas != size:
             return False
         if status.conditions or status.terminating_replicas != deployment.status.terminating_replicas:
             return False

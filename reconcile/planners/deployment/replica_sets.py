@@ -124,7 +124,8 @@ def refresh_current(observed: ObservedDeployment) -> list[Action]:
     copied = _copied_annotations(observed.deployment)
     revision = REVISIONS.raising(current, observed.old)
     # In the same write as the revision, since a set with the one and not the other would be its own stable.
-    record = writes.changed(current.metadata.annotations, as_annotations(observed.record))
+    present = current.metadata.annotations
+    record = writes.changed(present, as_annotations(observed.record)) if observed.record else {}
     if copied or revision or record:
         reason = "it records its stable set and its hold" if record else "the workload's annotations changed"
         if revision:
@@ -138,6 +139,8 @@ def refresh_current(observed: ObservedDeployment) -> list[Action]:
 
 def _copied_annotations(deployment: Deployment) -> dict[str, str]:
     annotations = deployment.metadata.annotations
+    if annotations.keys() <= NOT_COPIED:  # As for most, which have only a revision.
+        return {}
     return {key: value for key, value in annotations.items() if is_copied(key, deployment)}
 
 

@@ -203,8 +203,10 @@ def clean_up(
         surplus = old
         if current and observed.hold.record and not written and not any(each.size for each in old):
             written = mark_completed(current, REVISIONS)
-    elif current and not observed.context.reproduces(Fault.UNBOUNDED_HISTORY):
+    elif current and len(old) > 1 and not observed.context.reproduces(Fault.UNBOUNDED_HISTORY):
         surplus = beyond_limit_while_unfinished(sorted(old, key=REVISIONS.order), 0)
+    if not surplus:
+        return written
     sizes, stable = writes.sizes_after(written), split.stable if split else None
     spent = [
         each for each in surplus if each is not stable and _is_empty(each, sizes.get(each.name, each.size))

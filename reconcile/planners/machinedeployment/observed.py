@@ -95,6 +95,8 @@ def observe(
 def _adoptable(deployment: MachineDeployment, context: Context) -> list[MachineSet]:
     name, meta = deployment.name, deployment.metadata
     orphans = context.index.selected(MachineSet, MACHINE_SET, meta.namespace, deployment.spec.selector)
+    if not orphans:
+        return []
     if not context.reproduces(Fault.ADOPTS_FROM_SIBLING):
         orphans = [each for each in orphans if each.metadata.labels.get(keys.DEPLOYMENT_NAME, name) == name]
     # Adopting for a deployment that is being deleted would delete the machines.

@@ -6,6 +6,7 @@ A counter that no set reports is left out, since it is unknown and not 0.
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
+from functools import cache
 from typing import NamedTuple
 
 import attrs
@@ -30,7 +31,7 @@ from reconcile.rules.explain import binding_limits, counted
 from reconcile.waits import Wait
 
 
-class Wanted(NamedTuple):
+class _Wanted(NamedTuple):
     """A condition as it should be."""
 
     type: str
@@ -83,12 +84,17 @@ def paused_status(observed: ObservedMachineDeployment) -> MachineStatus:
 
 
 def report(deployment: MachineDeployment, status: MachineStatus) -> list[Action]:
-    stored = deployment.status
-    # Servers drop a counter of 0, or fill one in, depending on the API version.
-    if status == stored or _with_zeros(status) == _with_zeros(stored):
+    if _is_stored(status, deployment.status):
         return []
     reason = counted(status, status.up_to_date_replicas, deployment.spec.replicas)
     return [writes.set_status(deployment, status, reason, "StatusUpdated")]
+
+
+def _is_stored(status: MachineStatus, stored: MachineStatus) -> bool:
+    """Servers drop a counter of 0, or fill one in, depending on the API version."""
+    if status.conditions != stored.conditions:
+        return False
+    return status == stored or _with_zeros(status) == _with_zeros(stored)
 
 
 def _with_zeros(status: MachineStatus) -> list[object]:
@@ -126,20 +132,21 @@ def _available(status: MachineStatus) -> int | None:
     return legacy if status.available_replicas is None else status.available_replicas
 
 
-def _flag(name: str, holds: bool) -> Wanted:
-    return Wanted(name, "True", name) if holds else Wanted(name, "False", f"Not{name}")
+@cache
+def _flag(name: str, holds: bool) -> _Wanted:
+    return _Wanted(name, "True", name) if holds else _Wanted(name, "False", f"Not{name}")
 
 
-def _availability(available: int | None, floor: int) -> Wanted:
+def _availability(available: int | None, floor: int) -> _Wanted:
     if available is None:
-        return Wanted("Available", "Unknown", "WaitingForAvailableReplicasSet")
+        return _Wanted("Available", "Unknown", "WaitingForAvailableReplicasSet")
     if available >= floor:
         return _flag("Available", True)
     message = f"{available} available replicas, at least {floor} required"
-    return Wanted("Available", "False", "NotAvailable", message)
+    return _Wanted("Available", "False", "NotAvailable", message)
 
 
-def _of_machines(machines: list[Machine], now: datetime) -> Iterator[Wanted]:
+def _of_machines(machines: list[Machine], now: datetime) -> Iterator[_Wanted]:
     up_to_date = {each.conditions.get("UpToDate") for each in machines if not _end_of_grace(each, now)}
     unhealthy = [each for each in machines if each.conditions.get("HealthCheckSucceeded") == "False"]
     yield _flag("RollingOut", "False" in up_to_date)
@@ -148,12 +155,12 @@ def _of_machines(machines: list[Machine], now: datetime) -> Iterator[Wanted]:
     yield _flag("Remediating", any(each.conditions.get("OwnerRemediated") == "False" for each in unhealthy))
 
 
-def _summary(name: str, statuses: set[str | None]) -> Wanted:
+def _summary(name: str, statuses: set[str | None]) -> _Wanted:
     if "False" in statuses:
-        return Wanted(f"Machines{name}", "False", f"Not{name}")
+        return _Wanted(f"Machines{name}", "False", f"Not{name}")
     if statuses <= {"True"}:
-        return Wanted(f"Machines{name}", "True", name if statuses else "NoReplicas")
-    return Wanted(f"Machines{name}", "Unknown", f"{name}Unknown")
+        return _Wanted(f"Machines{name}", "True", name if statuses else "NoReplicas")
+    return _Wanted(f"Machines{name}", "Unknown", f"{name}Unknown")
 
 
 def _legacy(observed: ObservedMachineDeployment, sizes: dict[str, int]) -> Deprecated:
@@ -161,14 +168,14 @@ def _legacy(observed: ObservedMachineDeployment, sizes: dict[str, int]) -> Depre
     reported = [each.status.deprecated.v1beta1 for each in observed.sets]
     available = sum([each.available_replicas or 0 for each in reported])
     asked = sum([sizes.get(each.name, each.size) for each in observed.sets])
-    enough = Wanted("Ready", "True", None, None)
+    enough = _Wanted("Ready", "True", None, None)
     if available < floor:
         message = f"Minimum availability requires {floor} replicas, current {available} available"
-        enough = Wanted("Ready", "False", "WaitingForAvailableMachines", message)
-    set_ready = Wanted("MachineSetReady", "False", "WaitingForMachineSet", None)
+        enough = _Wanted("Ready", "False", "WaitingForAvailableMachines", message)
+    set_ready = _Wanted("MachineSetReady", "False", "WaitingForMachineSet", None)
     if current and (ready := find(current.status.deprecated.v1beta1.conditions, "Ready")):
-        set_ready = Wanted("MachineSetReady", ready.status, ready.reason, ready.message)
-    wanted = [enough, enough._replace(type="Available"), set_ready] if observed.sets else []
+        set_ready = _Wanted("MachineSetReady", ready.status, ready.reason, ready.message)
+    wanted = [enough, _Wanted("Available", *enough[1:]), set_ready] if observed.sets else []
     legacy = LegacyStatus(
         updated_replicas=current.machines if current else 0,
         ready_replicas=sum([each.ready_replicas or 0 for each in reported]),
@@ -180,7 +187,9 @@ def _legacy(observed: ObservedMachineDeployment, sizes: dict[str, int]) -> Depre
     return stored if legacy == stored.v1beta1 else Deprecated(v1beta1=legacy, extra=stored.extra)
 
 
-def _noted(conditions: Conditions, wanted: list[Wanted], now: datetime, generation: int | None) -> Conditions:
+def _noted(
+    conditions: Conditions, wanted: list[_Wanted], now: datetime, generation: int | None
+) -> Conditions:
     """The conditions with these set, each in its place. Legacy ones have a severity, and no generation."""
     by_type = {each.type: each for each in conditions}
     for name, status, reason, message in wanted:
@@ -218,14 +227,14 @@ def explain(
     if (after := observed.deployment.spec.rollout.after) and after > observed.context.now:
         causes.append(waits.RolloutScheduled(after))
     for machine_set in observed.sets:
-        causes += _explain_set(machine_set, sizes.get(machine_set.name, machine_set.size), machines)
+        size = sizes.get(machine_set.name, machine_set.size)
+        if not machine_set.status.available == machine_set.machines == size:
+            causes += _explain_set(machine_set, size, machines)
     return causes
 
 
 def _explain_set(machine_set: MachineSet, size: int, machines: list[Machine]) -> Iterator[Wait]:
     name, uid, available = machine_set.name, machine_set.metadata.uid, machine_set.status.available
-    if available == machine_set.machines == size:
-        return
     own = [each for each in machines if each.metadata.controller and each.metadata.controller.uid == uid]
     if machine_set.lagging:
         yield waits.StatusLagging(name, machine_set.size, machine_set.machines)

@@ -1,6 +1,6 @@
 """JSON or YAML text, as editors and shells save it. Three things are done twice here, on purpose.
 
-*Parsing.* JSON is streamed, an item at a time, which takes an eighth of the memory. If that fails, the whole
+*Parsing.* JSON is streamed, an item at a time, which takes a sixth of the memory. If that fails, the whole
 text is parsed again, and the items already given are skipped. Only that tells YAML from JSON, or a fault's
 line.
 

@@ -10,7 +10,7 @@ from itertools import repeat
 from typing import Any
 
 from reconcile.model.errors import InvalidInput
-from reconcile.model.frozen import NOTHING
+from reconcile.model.frozen import NOTHING, Json
 from reconcile.model.templates import POD_TEMPLATE_HASH, Difference, PodTemplate
 from reconcile.wire.templates.quantities import MILLI, read_quantity
 from reconcile.wire.templates.schema import TYPES
@@ -44,23 +44,29 @@ def _plainly_differ(one: Any, other: Any, type_name: str) -> bool:
     """Whether a field that both spell out differs: no default can make up for that."""
     if not (one and other) or one == other:
         return False
-    are_maps = type(one) is type(other) is dict
-    if fields := TYPES.get(type_name):
-        # serviceAccountName overrides serviceAccount.
-        names = [name for name in one if name in fields and name != "serviceAccount"] if are_maps else []
-        return any(_plainly_differ(one[name], other.get(name), fields[name].type) for name in names)
+    if type_name in TYPES or type_name == "{quantity}":
+        return type(one) is type(other) is dict and _a_field_plainly_differs(one, other, type_name)
     if type_name.startswith("["):
         if not type(one) is type(other) is list:
             return False
         return len(one) != len(other) or any(map(_plainly_differ, one, other, repeat(type_name[1:-1])))
-    if type_name == "{quantity}" and are_maps:
-        return any(_plainly_differ(amount, other.get(name), "amount") for name, amount in one.items())
     try:
         if type_name == "amount":  # Spelling an amount out costs far more than reading it.
             return read_quantity(one, step=MILLI) != read_quantity(other, step=MILLI)
         return stored_leaf(one, type_name) != stored_leaf(other, type_name)
     except InvalidInput:
         return False  # The full comparison reports it, with its path.
+
+
+def _a_field_plainly_differs(one: Json, other: Json, type_name: str) -> bool:
+    fields = TYPES.get(type_name)
+    for name, value in one.items():
+        # serviceAccountName overrides serviceAccount.
+        if value == other.get(name) or name == "serviceAccount" or (fields and name not in fields):
+            continue
+        if _plainly_differ(value, other.get(name), fields[name].type if fields else "amount"):
+            return True
+    return False
 
 
 def differences(before: object, after: object, path: str = "spec.template") -> Iterator[Difference]:

@@ -119,7 +119,7 @@ class Move(NamedTuple):
 
 
 def applies_to(observed: ObservedDeployment) -> bool:
-    return not observed.is_deleting and (observed.strategy is not None or has_stale_strategy(observed))
+    return (observed.strategy is not None or has_stale_strategy(observed)) and not observed.is_deleting
 
 
 def plan(observed: ObservedDeployment, ownership_changes: Sequence[Action]) -> Plan:
