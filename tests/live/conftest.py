@@ -1,7 +1,8 @@
+from pathlib import Path
+
 import pytest
 import yaml
 
-from reconcile.wire.kinds.field_moves import Path
 from tests.helpers import EXAMPLES
 from tests.live.control_plane import HOW_TO_INSTALL, control_plane, find_programs
 from tests.live.namespace import Namespace, install, stand_in_crd
