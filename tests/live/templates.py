@@ -1,7 +1,6 @@
 """A container with many fields that a server defaults."""
 
-from reconcile.model.kinds import SECRET
-
+SECRET = {"name": "secret"}
 CONTAINER = {
     "name": "app",
     "image": "registry:5000/web",

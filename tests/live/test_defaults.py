@@ -7,9 +7,8 @@ from reconcile import testing
 from reconcile.wire import apply_merge
 from reconcile.wire.templates.schema import TYPES
 from reconcile.wire.templates.stored import stored_form
-from tests.live.templates import CONTAINER
+from tests.live.templates import CONTAINER, SECRET
 
-SECRET = {"name": "secret"}
 FIELDS = [
     {"path": "name", "fieldRef": {"fieldPath": "metadata.name"}},
     {"path": "cpu", "resourceFieldRef": {"containerName": "app", "resource": "limits.cpu"}},
