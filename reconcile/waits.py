@@ -41,9 +41,11 @@ __all__ = [
     "ScaleDownDelayed",
     "ServiceMissing",
     "StatusLagging",
+    "StrategyInvalid",
     "SurgeLimit",
     "TemplateAltered",
     "Terminating",
+    "TrafficBlocked",
     "Unavailable",
     "Unschedulable",
     "Wait",
@@ -415,6 +417,27 @@ class ServiceMissing(Wait):
 
     def __str__(self) -> str:
         return f"the Service {self.name} is not there"
+
+
+@attrs.frozen
+class TrafficBlocked(Wait):
+    """Traffic should go to this set, and may not yet."""
+
+    set_name: str
+    why: str
+
+    def __str__(self) -> str:
+        return f"traffic cannot move to {self.set_name}, since {self.why}"
+
+
+@attrs.frozen
+class StrategyInvalid(Wait):
+    """The workload's strategy cannot be read, so no step is taken and no new template is started."""
+
+    detail: str
+
+    def __str__(self) -> str:
+        return f"its strategy cannot be read{_detail(self.detail)}"
 
 
 @attrs.frozen

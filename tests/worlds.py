@@ -179,7 +179,7 @@ def _stopped_rollout(strategy, seconds, fails):
     workload = testing.deployment("shop", replicas=4, patch=declaring(STRATEGIES[strategy]))
     first = simulate([workload, service("main"), service("side")], now=testing.NOON - timedelta(minutes=9))
     script = [Change(images={"app": "web:2"}), Change(at=seconds, patch={"spec": {"paused": True}})]
-    environment = Environment(failing_gates=[1, 2, 3] if fails else [])
+    environment = Environment(failing_gates=[2 if strategy == "blue-green" else 3] if fails else [])
     snapshot = simulate(first.final, script, environment=environment).final
     return json.dumps([reconcile.dump(each) for each in snapshot if each.kind.name != "Pod"])
 

@@ -48,6 +48,7 @@ def check(arguments: Namespace) -> int:
         workloads, simulator = _named(snapshot, arguments), _simulator(snapshot, arguments)
         pairs = list(changing(loader, workloads))
         verdicts = [judge(*pair, snapshot, simulator) for pair in with_progress(pairs, "simulating")]
+        simulator.require_failing_gates()
     FORMATS[arguments.output](verdicts, len(workloads) - len(verdicts), arguments.fail_on)
     return int(any(fails(each, arguments.fail_on) for each in verdicts))
 
@@ -60,6 +61,7 @@ def simulate(arguments: Namespace) -> None:
             (each, simulator.run(each, script))
             for each in with_progress(_chosen(snapshot, arguments), "simulating")
         ]
+        simulator.require_failing_gates()
     if arguments.output == "json":
         print(json.dumps([_dump_timeline(*result) for result in results], indent=2))
     else:

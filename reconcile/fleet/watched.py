@@ -10,11 +10,12 @@ from typing import NoReturn, TypeAlias, TypeVar
 
 from typing_extensions import override
 
-from reconcile.model.index import Index, buckets_covering, buckets_of
+from reconcile.model.index import Index, buckets_covering, buckets_of, service_buckets
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
 from reconcile.model.plan import Plan
 from reconcile.model.selectors import Selector
+from reconcile.model.services import Service
 from reconcile.model.unreadable import Unreadable
 
 _T = TypeVar("_T", bound=Object)
@@ -95,6 +96,12 @@ class WatchedIndex(Index):
     def controlled_by(self, cls: type[_T], kind: Kind, owner: Object) -> list[_T]:
         self._note((kind.resource, owner.metadata.namespace, owner.metadata.uid))
         return super().controlled_by(cls, kind, owner)
+
+    @override
+    def services_of(self, workload: Object) -> list[Service]:
+        for bucket in service_buckets(workload):
+            self._note(bucket)
+        return super().services_of(workload)
 
     @override
     def selected(self, cls: type[_T], kind: Kind, namespace: str, selector: Selector) -> list[_T]:

@@ -16,9 +16,14 @@ TRAFFIC = "reconcile-rollouts/traffic"
 IDLE_SINCE = "reconcile-rollouts/idle-since"
 HIGH_WATER_MARK = "reconcile-rollouts/best"
 
+# On a workload: what must outlive its sets, and the set and revision that `undo` last asked for.
+OUTSTANDING = "reconcile-rollouts/outstanding"
+UNDO = "reconcile-rollouts/undo"
 OWN_ANNOTATIONS = frozenset({ROLLOUT_RECORD, COMPLETED_REVISION, HIGH_WATER_MARK, TRAFFIC, IDLE_SINCE})
-# On a Service: the uid of the workload that sets its selector.
+OWN_ANNOTATIONS |= {OUTSTANDING, UNDO}
+# On a Service: the workload that sets its selector, and "true" if it only shows the canary.
 SELECTED_BY = "reconcile-rollouts/selected-by"
+PREVIEW = "reconcile-rollouts/preview"
 
 
 @attrs.frozen(kw_only=True)
@@ -38,6 +43,8 @@ class RolloutRecord(KeepsUnknownFields):
     since: datetime | None = None
     passed: bool = False
     aborted: str | None = None
+    # Whether the stable set has let a deadline pass with pods that did not come up.
+    stable_is_sick: bool = False
 
     # The hold that it is under. A count goes on holding when the workload shrinks to that count or below.
     hold_at: Limit | None = None
@@ -65,3 +72,14 @@ class HighWaterMark(KeepsUnknownFields):
     revision: Int64
     available: int = 0
     share: int = 0
+
+
+@attrs.frozen(kw_only=True)
+class Outstanding(KeepsUnknownFields):
+    """A copy, on the workload, of what its sets say and must not take with them if they are deleted."""
+
+    # Why the rollout was aborted, and a digest of its template.
+    aborted: str | None = None
+    template: str = ""
+    # The uid of the set that the router may be sending traffic to.
+    weighted: str = ""

@@ -66,7 +66,10 @@ class _Fields:
     def refuse_the_rest(self) -> None:
         for name, value in self.left.items():
             if value is not False and value not in ("", [], {}):
-                self._on_unsupported(self._whole, name, InvalidInput(f"{self.path}.{name}", UNSUPPORTED))
+                self.refuse(name)
+
+    def refuse(self, name: str) -> None:
+        self._on_unsupported(self._whole, name, InvalidInput(f"{self.path}.{name}", UNSUPPORTED))
 
 
 def read_strategy(
@@ -106,8 +109,11 @@ def _canary(fields: _Fields) -> ProgressiveStrategy:
         canary_service=fields.service("canaryService"),
         background=background,
     )
-    if fields.mapping("trafficRouting") is None:
+    if (routing := fields.mapping("trafficRouting")) is None:
         return basic._replace(max_surge=fields.limit("maxSurge"))
+    # The rest is the router's business. But this field would make weights parts of another whole than 100.
+    if routing.get("maxTrafficWeight") not in (None, 100):
+        fields.below("trafficRouting", routing).refuse("maxTrafficWeight")
     return _with_delays(basic, fields)._replace(
         mode=Mode.ROUTED, stable_service=fields.service("stableService")
     )

@@ -13,11 +13,12 @@ from operator import methodcaller
 from typing import Any, NoReturn, TypeVar
 
 from reconcile.model.annotations import SELECTED_BY
-from reconcile.model.kinds import UNKNOWN, Kind
+from reconcile.model.kinds import SERVICE, UNKNOWN, Kind
 from reconcile.model.objects import Key, Member, Object
 from reconcile.model.openshift_machineset import OpenShiftMachineSet
 from reconcile.model.quotas_and_pdbs import DisruptionBudget, ResourceQuota
 from reconcile.model.selectors import Selector
+from reconcile.model.services import Service, names_on_services
 from reconcile.model.sets import Set
 from reconcile.model.unreadable import Unreadable
 
@@ -69,6 +70,14 @@ class Index:
         filed = self._filed.get((kind.resource, meta.namespace, meta.uid))
         return [each for each in filed.values() if isinstance(each, cls)] if filed else []
 
+    def services_of(self, workload: Object) -> list[Service]:
+        """Those whose selector it sets."""
+        found: list[Service] = []
+        for bucket in service_buckets(workload):
+            if bucket in self._filed:
+                found += [each for each in self._filed[bucket].values() if isinstance(each, Service)]
+        return found
+
     def selected(self, cls: type[_T], kind: Kind, namespace: str, selector: Selector) -> list[_T]:
         """Those that match, of the objects that are filed by label."""
         if self.unreadable:
@@ -90,6 +99,11 @@ class Index:
 
     def _fail(self, unreadable: Unreadable) -> NoReturn:
         unreadable.fail()
+
+
+def service_buckets(workload: Object) -> list[Hashable]:
+    namespace = workload.metadata.namespace
+    return [(SERVICE.resource, namespace, name) for name in names_on_services(workload)]
 
 
 def buckets_covering(

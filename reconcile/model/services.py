@@ -16,3 +16,8 @@ class Service(Object):
     """A Service, cut down to its selector and whose it is."""
 
     spec: ServiceSpec = ServiceSpec()
+
+
+def names_on_services(workload: Object) -> tuple[str, str]:
+    """What `selected-by` says on its Services: its kind and name, or as release 0.2 wrote it, its uid."""
+    return f"{workload.kind.resource}/{workload.metadata.name}", workload.metadata.uid

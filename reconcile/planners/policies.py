@@ -3,11 +3,14 @@
 The caller gives a policy, or a function that chooses one. The workload's own annotation then overrides it.
 """
 
+from collections.abc import Callable
 from datetime import datetime
+from typing import Any
 
 from attrs import evolve
 
-from reconcile.model.errors import InvalidInput, expected, with_object
+from reconcile.model.deployment import Deployment
+from reconcile.model.errors import InvalidInput, errors_name_object, expected, with_object
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.policy import DEFAULT, POLICY, Policy, PolicyChoice, checked_field
@@ -33,19 +36,29 @@ def checked_choice(policy: object) -> PolicyChoice:
 
 def context_for(workload: Workload, index: Index, now: datetime, choice: PolicyChoice) -> Context:
     """The context of one plan, with the caller's policy as the workload's annotation overrides it."""
+    policy = choice if isinstance(choice, Policy) else _chosen_for(workload, choice)
+    if POLICY not in workload.metadata.annotations or policy.upstream_faults:
+        return Context(index, now, policy)
     try:
-        policy = choice if isinstance(choice, Policy) else choice(workload)
-        if not isinstance(policy, Policy):
-            raise expected("a reconcile.Policy from the function", policy, "policy")
-        if POLICY in workload.metadata.annotations and not policy.upstream_faults:
-            policy = overridden(policy, read_json_object(workload.metadata.annotations[POLICY], _PATH), _PATH)
+        overrides = read_json_object(workload.metadata.annotations[POLICY], _PATH)
+        return Context(index, now, overridden(policy, overrides, _PATH))
     except InvalidInput as error:
+        if isinstance(workload, Deployment):  # A typo must not take the abort away from a live canary.
+            return Context(index, now, policy, error)
         raise with_object(workload.ref, error) from None
-    return Context(index, now, policy)
+
+
+def _chosen_for(workload: Workload, choose: Callable[[Any], Policy]) -> Policy:
+    with errors_name_object(workload.ref):
+        if not isinstance(policy := choose(workload), Policy):
+            raise expected("a reconcile.Policy from the function", policy, "policy")
+    return policy
 
 
 def check_fit(planner: Planner, workload: Workload, context: Context) -> None:
     policy = context.policy
+    if context.annotation_error:
+        return
     if policy.auto_rollback and (problem := planner.cannot_roll_back(workload, context)):
         raise InvalidInput("policy.auto_rollback", problem)
     # A strategy for a whole fleet passes over what it does not fit. One for this very workload is a mistake.

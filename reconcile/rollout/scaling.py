@@ -9,6 +9,7 @@ from reconcile.model.kinds import Kind
 from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Workload
+from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners import planner_of
 from reconcile.rules import writes
 from reconcile.rules.context import lookup_context
@@ -59,9 +60,13 @@ def scale_reached(
 
 def _read(workload: object, sets: object, kinds: Iterable[Kind]) -> tuple[Workload, ScaleState]:
     target, index = read_arguments(workload, sets, declared=kinds)
-    counted = [target] if sets is None else planner_of(target).overview(target, lookup_context(index)).sets
     selector, _ = planner_of(target).scale_of(target)
-    existing = sum(each.status.replicas or 0 for each in counted)
+    existing = target.status.replicas or 0
+    if sets is not None:
+        counted = planner_of(target).overview(target, lookup_context(index)).sets
+        if live := selector.match_labels.get(POD_TEMPLATE_HASH):
+            counted = [each for each in counted if each.metadata.labels.get(POD_TEMPLATE_HASH) == live]
+        existing = sum(each.status.replicas or 0 for each in counted)
     return target, ScaleState(target.ref, target.spec.replicas, existing, str(selector))
 
 

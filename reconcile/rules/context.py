@@ -9,6 +9,7 @@ from enum import Enum
 
 import attrs
 
+from reconcile.model.errors import InvalidInput
 from reconcile.model.index import Index
 from reconcile.model.kinds import POD
 from reconcile.model.pods import Pod
@@ -46,6 +47,8 @@ class Context:
     index: Index
     now: datetime
     policy: Policy
+    # Why the workload's policy annotation cannot be read. `policy` is then the caller's alone.
+    annotation_error: InvalidInput | None = None
 
     @property
     def second(self) -> datetime:

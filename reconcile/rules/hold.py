@@ -16,8 +16,7 @@ from reconcile.model.snapshot import AnySet
 from reconcile.rules.limits import RolloutLimits, rounded_up
 from reconcile.rules.revisions import Revisions
 from reconcile.rules.scaling import Goal, Targets, scale_toward
-from reconcile.rules.stable import choose_stable, completed_as, is_marked_completed, named, newest, record_of
-from reconcile.wire.annotations import read_annotation
+from reconcile.rules.stable import first_record, is_under_way, named, newest, record_of
 
 
 class CanarySplit(NamedTuple):
@@ -51,7 +50,7 @@ class HoldState(NamedTuple):
 
 
 def would_hold(policy: Policy, replicas: int, old: Sequence[AnySet]) -> bool:
-    return any(each.size for each in old) and _binds(policy.hold_at, replicas)
+    return replicas > 0 and any(each.size for each in old) and _binds(policy.hold_at, replicas)
 
 
 def may_have_hold(policy: Policy, current: AnySet | None) -> bool:
@@ -67,19 +66,21 @@ def hold_state(
     old: Sequence[AnySet],
     revisions: Revisions,
     *,
-    sized_for: int | None,
     completed: AnySet | None = None,
+    undo: str | None = None,
+    sized_for: int | None,
 ) -> HoldState:
     """`current` is None if it has yet to be made. `sized_for` is the replica count when it was last sized."""
     if current is None or (revisions.of(current) and revisions.raising(current, old)):
-        record, is_under_way = None, True  # The template has only just changed.
+        record, needs_record = None, True  # The template has only just changed.
     else:
-        record = record_of(current, revisions)
-        is_under_way = any(each.size for each in old) and not is_marked_completed(current, revisions)
+        record, needs_record = record_of(current, revisions), is_under_way(current, old, revisions)
     if record is None:
-        if policy.hold_at is None or not is_under_way:
+        if policy.hold_at is None or not needs_record:
             return HoldState()
-        record = _first_record(current, old, revisions, completed)
+        record = first_record(current, old, revisions, completed=completed, undo=undo)
+        if not record.done:
+            record = evolve(record, hold_at=inherited_hold(old, revisions))
     return under_hold(policy, replicas, current, named(old, record.stable), record, sized_for)
 
 
@@ -104,11 +105,12 @@ def _with_new_hold(
     record: RolloutRecord, hold_at: Limit | None, size: int, total: int, stable: AnySet | None
 ) -> RolloutRecord:
     """The user has set, changed or removed `hold_at`. The canary has `size` of `total` replicas."""
-    stable_is_empty = stable is None or stable.size == 0
-    is_too_late = size > 0 and (size == total or stable_is_empty)
+    # The size that steps gave a canary, as a preview's, is no share that anybody let it keep.
+    had_steps = record.attempt > 0
+    is_too_late = size > 0 and not had_steps and (stable is None or stable.size == 0)
     if hold_at is None or not _binds(hold_at, total) or is_too_late:
         return evolve(record, hold_at=None, kept=())
-    if size > rounded_up(hold_at, total):
+    if rounded_up(hold_at, total) < size < total and not had_steps:
         # A hold of 20% that finds the canary at 6 of 10 stops it there, and takes no pod back.
         return evolve(record, hold_at=hold_at, kept=(size, total))
     return evolve(record, hold_at=hold_at, kept=())
@@ -131,26 +133,7 @@ def inherited_hold(old: Sequence[AnySet], revisions: Revisions) -> Limit | None:
     return record.hold_at if record and not record.done else None
 
 
-def _first_record(
-    current: AnySet | None, old: Sequence[AnySet], revisions: Revisions, completed: AnySet | None
-) -> RolloutRecord:
-    revision = revisions.once_raised(current, old) if current else revisions.after(old)
-    hold_at, stable = inherited_hold(old, revisions), None
-    if hold_at is not None or any(each.size for each in old):
-        stable = choose_stable([*old, current] if current else old, old, revisions, completed)
-    if stable is None:  # There is nothing to hold on to.
-        return RolloutRecord(revision=revision, done=True)
-    is_rollback = current and _has_completed(current) and revisions.is_older(current, stable)
-    if is_rollback or stable is current:
-        return RolloutRecord(revision=revision, stable=stable.name, done=True)
-    return RolloutRecord(revision=revision, stable=stable.name, hold_at=hold_at)
-
-
-def _has_completed(returning: AnySet) -> bool:
-    """A set that was never under a hold has no record, and no mark either. It is taken to have completed."""
-    record = read_annotation(RolloutRecord, returning, ROLLOUT_RECORD)
-    return record is None or bool(completed_as(returning)) or (record.done and record.stable is not None)
-
-
 def _binds(hold_at: Limit | None, replicas: int) -> bool:
-    return hold_at < replicas if isinstance(hold_at, int) else hold_at not in (None, "100%")
+    if isinstance(hold_at, int):  # At 0 replicas, nothing tells how many there will be.
+        return hold_at < replicas or replicas == 0
+    return hold_at not in (None, "100%")

@@ -63,12 +63,14 @@ def scale_toward(
         is_stable = stable is not None and any_set is stable.any_set
         if goal == 0 and not is_stable:
             move(any_set, available(any_set), "it is to go, and removing what is unavailable costs nothing")
+    total = sum(available(each) for each, _ in shrinking_order)
     for any_set, goal in shrinking_order:
-        others = sum(available(other) for other, _ in shrinking_order if other is not any_set)
+        others = total - available(any_set)
         needed = max(goal, limits.floor - others)
         reason = f"its goal is {goal}, the other sets have {others} available"
         reason += f", and the floor is {limits.floor}"
         move(any_set, min(sizes[any_set.name], needed), reason)
+        total = others + available(any_set)
     # A scale-down can leave the total above the new cap. Only unavailable members go for that.
     for any_set, _ in reversed(growing_order):
         if (excess := sum(sizes.values()) - limits.cap) > 0:

@@ -77,7 +77,9 @@ def check(
     loader.add(source)
     snapshot = loader.snapshot()
     simulator = Simulator(snapshot, environment, checked_choice(policy), now, loader.catalogue)
-    return tuple(judge(*pair, snapshot, simulator) for pair in changing(loader, snapshot.workloads))
+    verdicts = tuple(judge(*pair, snapshot, simulator) for pair in changing(loader, snapshot.workloads))
+    simulator.require_failing_gates()
+    return verdicts
 
 
 def changing(loader: Loader, workloads: Iterable[Workload]) -> Iterator[tuple[_Live | None, Workload]]:

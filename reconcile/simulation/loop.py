@@ -23,7 +23,12 @@ from reconcile.model.policy import PolicyChoice
 from reconcile.model.services import Service
 from reconcile.model.snapshot import Workload, snapshot_of
 from reconcile.planners import plan_workload, planner_of
-from reconcile.planners.deployment.progressive.operations import answer, step_in_words, why_aborted
+from reconcile.planners.deployment.progressive.operations import (
+    answer,
+    failable_steps,
+    step_in_words,
+    why_aborted,
+)
 from reconcile.planners.deploymentconfig.operations import streams_behind
 from reconcile.planners.policies import context_for
 from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find
@@ -61,6 +66,8 @@ class Run:
         # The work so far, and the work and the new members when old ones first served beside them.
         self._visits = 0
         self._pace_from = 0, 0
+        # The steps whose gates could be told to fail, under any strategy that the workload has had.
+        self.failable_steps = failable_steps(self._workload(), self._context())
         sets, has_failed = self._overview().sets, self._has_failed()
         for any_set in sets:
             cluster.populate(any_set, has_failed=has_failed)
@@ -138,6 +145,7 @@ class Run:
         patch(index, workload, body, kind=kind)
         index.put(derived_in(index, self._workload(), self._catalogue))
         self.cluster.delete_oldest(self._overview().sets, change.delete)
+        self.failable_steps |= failable_steps(self._workload(), self._context())
 
     def _image_patch(self, images: Labels) -> Json:
         if not images:

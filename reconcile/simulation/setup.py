@@ -20,6 +20,7 @@ from reconcile.model.objects import Object
 from reconcile.model.openshift_machineset import Node, OptedInMachineSet
 from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.model.selectors import Selector
+from reconcile.model.services import Service
 from reconcile.model.snapshot import Snapshot, Workload, index_of, snapshot_of
 from reconcile.planners.policies import checked_choice
 from reconcile.simulation.argo import is_manifest, is_rollout, read_rollout
@@ -70,7 +71,9 @@ def simulate(
         names = ", ".join(str(each.ref) for each in snapshot.workloads) or "none"
         raise InvalidInput("", f"expected one workload to simulate, got {names}")
     simulator = Simulator(snapshot, environment, checked_choice(policy), now, catalogue)
-    return simulator.run(snapshot.workloads[0], script, keeps_all=True)
+    timeline = simulator.run(snapshot.workloads[0], script, keeps_all=True)
+    simulator.require_failing_gates()
+    return timeline
 
 
 class Simulator:
@@ -86,6 +89,7 @@ class Simulator:
     ) -> None:
         self._snapshot, self._environment = snapshot, environment
         self._policy, self._catalogue = policy, catalogue
+        self._failable_steps: list[set[int]] = []
         self._start = (_latest_time(snapshot) if now is None else read_now(now)).replace(microsecond=0)
 
     def run(self, workload: Workload, script: Sequence[Change] = (), *, keeps_all: bool = False) -> Timeline:
@@ -100,7 +104,17 @@ class Simulator:
         if script and not workload.metadata.uid:
             run.until_quiet([])
             cluster.now += timedelta(seconds=1)
-        return run.until_quiet(sorted(script, key=lambda change: change.at))
+        timeline = run.until_quiet(sorted(script, key=lambda change: change.at))
+        self._failable_steps.append(run.failable_steps)
+        return timeline
+
+    def require_failing_gates(self) -> None:
+        """After the runs: one that was meant to show a failure must not pass for want of the gate."""
+        failable = sorted(set().union(*self._failable_steps))
+        if self._failable_steps and (unknown := self._environment.failing_gates.difference(failable)):
+            known = ", ".join(map(str, failable)) or "none"
+            problem = f"step {min(unknown)} has no gate that can fail (counting from 0, these have: {known})"
+            raise InvalidInput("failing_gates", problem)
 
 
 def _load(source: object, catalogue: Catalogue) -> Snapshot:
@@ -147,6 +161,11 @@ class LazyIndex(Index):
         if self._is_new((kind.resource, owner.metadata.uid)):
             self._take(self._whole.controlled_by(Object, kind, owner))
         return super().controlled_by(cls, kind, owner)
+
+    @override
+    def services_of(self, workload: Object) -> list[Service]:
+        self._take(self._whole.services_of(workload))
+        return super().services_of(workload)
 
     @override
     def selected(self, cls: type[_T], kind: Kind, namespace: str, selector: Selector) -> list[_T]:

@@ -11,14 +11,16 @@ from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
+from reconcile.model.argo_syntax import read_strategy
 from reconcile.model.deployment import LAST_APPLIED, Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput, errors_name_object, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
+from reconcile.model.policy import POLICY
 from reconcile.waits import listed
-from reconcile.wire.annotations import read_json_object
+from reconcile.wire.annotations import annotation_path, read_json_object
 from reconcile.wire.apply_merge import client_side, server_side
 from reconcile.wire.converter import wire_name
 from reconcile.wire.kinds.table import is_declared, spec_for
@@ -58,6 +60,8 @@ def applied_over(
 ) -> Object:
     """The live object after the apply. `kind` is its kind as it was declared."""
     _refuse_immutable_changes(live, manifest)
+    if isinstance(manifest, Deployment):
+        _check_strategy(manifest)
     stored, wanted = write_object(live), plain_dict(as_written)
     wanted.pop("status", None)
     given = {name: value for name, value in wanted["metadata"].items() if value and name != "managedFields"}
@@ -148,3 +152,13 @@ def _dig(value: object, path: tuple[str, ...]) -> Any:
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value
+
+
+def _check_strategy(manifest: Deployment) -> None:
+    """Stored, a bad one only makes its workload wait. A manifest can still be mended before it does."""
+    with errors_name_object(manifest.ref):
+        if manifest.spec.strategy.extra.keys() & {"canary", "blueGreen"}:
+            read_strategy(manifest.spec.strategy.extra.thaw(), "spec.strategy")
+        overrides = read_json_object(manifest.metadata.annotations.get(POLICY, "{}"), annotation_path(POLICY))
+        if overrides.get("strategy") is not None:
+            read_strategy(overrides["strategy"], f"{annotation_path(POLICY)}.strategy")

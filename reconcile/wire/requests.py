@@ -77,7 +77,11 @@ def _in_order(plan: Plan) -> list[tuple[_Slot, Json]]:
     own = [write for write in writes if write[0][1] == plan.workload]
     others = [write for write in writes if write[0][1] != plan.workload]
     if plan.guards:
-        checks: list[tuple[_Slot, Json]] = [(("PATCH", guard, None), {}) for guard in plan.guards]
+        # A write is as good a check as a guard, where nothing that depends on the check goes before it.
+        checked = [target for (_, target, _), _ in (*own[:1], *others[:1])]
+        checks: list[tuple[_Slot, Json]] = [
+            (("PATCH", each, None), {}) for each in plan.guards if each not in checked
+        ]
         return [*checks, *own, *others]
     if any(isinstance(action, act.Adopt) and action.target != plan.workload for action in plan.actions):
         return [empty_patch, *writes]

@@ -7,7 +7,8 @@ from reconcile import waits
 from reconcile.model import kinds
 from tests.exhaustive.world import BROKEN, READY, STARTING, TERMINATING, count, version_of
 from tests.limits import amount, limits_of, strategy_of
-from tests.progressive.rules import broken_rule, is_in_place, record_of, strategy_in
+from tests.progressive.rules import Traffic, broken_rule
+from tests.progressive.stored import is_in_place, record_of, strategy_in
 
 ALL = frozenset({"cap", "floor", "hold", "one version", "one set", "no orphan", "settles"})
 
@@ -26,7 +27,8 @@ class Invariants:
             return None
         if strategy_in(workload := self.model.values[seen.workload]):
             broken = broken_rule(workload, self._by_name(before), self._by_name(after), now=before.now)
-            if broken or not is_in_place(workload):
+            traffic = Traffic(self._by_name(before))
+            if broken or traffic.pin or traffic.weighted or not is_in_place(workload):
                 return broken
         (cap, floor), (cap_now, floor_now) = self.limits(seen.workload), self.limits(before.workload)
         cap, floor = max(cap, cap_now), min(floor, floor_now)

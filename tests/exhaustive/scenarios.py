@@ -1,23 +1,30 @@
 """Where each search starts: version 1 has settled, and the template has just been changed."""
 
+from functools import partial
 from typing import NamedTuple
 
 import reconcile
-from reconcile import Policy, rollout, testing
+from reconcile import Policy, testing
 from reconcile.simulation import simulate
+from tests.exhaustive.changes import abort, delete_service, delete_set, edit, sicken
 from tests.exhaustive.world import BROKEN
 from tests.helpers import merged
-from tests.progressive.builders import blue_green, canary, declaring, routed
+from tests.progressive.builders import blue_green, canary, declaring, routed, service
 
 DEFAULT = Policy()
 HOOK = {"failurePolicy": "Abort", "execNewPod": {"command": ["true"]}}
+MODES = {
+    "in place": canary(50, "analysis"),
+    "routed": routed(50, "analysis"),
+    "blue-green": blue_green(autoPromotionEnabled=False),
+}
 
 
 class Scenario(NamedTuple):
     name: str
     snapshot: reconcile.Snapshot
     policy: Policy
-    # Each is a name, a patch of the workload and a new policy. At most one of them happens, at any moment.
+    # Each is a name, and a function of `changes.py`. At most one of them happens, at any moment.
     changes: list
     lingering: bool
 
@@ -32,6 +39,10 @@ def template_patch(workload, version):
     return {"spec": {"template": {"spec": spec}}}
 
 
+def editing(patch, policy=None):
+    return partial(edit, patch, policy)
+
+
 def scenario(
     name, workload, *, target="v2", policy=DEFAULT, lingering=False, sets=None, changes="template scale"
 ):
@@ -39,22 +50,33 @@ def scenario(
     workload = merged(workload, template_patch(workload, "v1"))
     if sets is None:
         start = testing.NOON.replace(hour=11)
-        settled = simulate(workload, policy=policy, now=start).final
+        services = [service("main"), service("side")] if "mode" in changes else []
+        settled = simulate([workload, *services], policy=policy, now=start).final
         workload, sets = reconcile.dump(settled.workloads[0]), [settled.sets, settled.related]
     workload = merged(merged(workload, template_patch(workload, target)), {"metadata": {"generation": 2}})
     options = {
         "template": [
-            (f"the template becomes {v}", template_patch(workload, v), None)
+            (f"the template becomes {v}", editing(template_patch(workload, v)))
             for v in ("v1", "v3")
             if v != target
         ],
         "scale": [
-            (f"it is scaled to {n}", {"spec": {"replicas": n}}, None)
+            (f"it is scaled to {n}", editing({"spec": {"replicas": n}}))
             for n in sorted({0, 1, replicas - 1, min(replicas + 1, max(replicas, 3))} - {replicas})
         ],
-        "pause": [("it is paused", {"spec": {"paused": True}}, None)],
-        "abort": [("it is aborted", rollout.abort, None)],
-        "release": [("the hold is removed", {}, DEFAULT)],
+        "pause": [("it is paused", editing({"spec": {"paused": True}}))],
+        "release": [("the hold is removed", editing({}, DEFAULT))],
+        "abort": [("it is aborted", abort)],
+        "mode": [
+            (f"it becomes {mode}", editing(declaring(each)))
+            for mode, each in MODES.items()
+            if mode not in name
+        ],
+        "sickness": [("the pods of v1 fail for good", partial(sicken, "v1"))],
+        "deletion": [
+            *((f"the set of {v} is deleted", partial(delete_set, v)) for v in ("v1", target)),
+            ("the live Service is deleted", partial(delete_service, "main")),
+        ],
     }
     chosen = [change for kind in changes.split() for change in options[kind]]
     return Scenario(
@@ -102,14 +124,11 @@ def _scenarios(replicas):
 
     workload = testing.deployment(replicas=replicas, surge=1, unavailable=0)
     yield scenario("Deployment rolling back", workload, target=BROKEN, policy=Policy(auto_rollback=True))
-    for name, strategy in (
-        ("in place", canary(50, "analysis")),
-        ("routed", routed(50, "analysis")),
-        ("blue-green", blue_green(autoPromotionEnabled=False)),
-    ):
+    # With more replicas, steps and gates multiply the states past what a run can hold.
+    for mode, strategy in MODES.items() if replicas <= 2 else ():
         with_steps = merged(workload, declaring(strategy))
-        if replicas <= 2:  # Beyond that, steps and gates multiply the states past what a run can hold.
-            yield scenario(f"Deployment {name}", with_steps, changes="template scale abort")
+        yield scenario(f"Deployment {mode}", with_steps, changes="template scale abort")
+        yield scenario(f"Deployment {mode} on a bad day", with_steps, changes="mode sickness deletion")
     by_hand = [testing.replica_set("by-hand", image="v1", replicas=replicas, orphan=True)]
     for policy in (DEFAULT, Policy(mutable_selectors=True)):
         name = f"Deployment relabelling{' and narrowing' * policy.mutable_selectors}"

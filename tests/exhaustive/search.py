@@ -1,7 +1,6 @@
 """Breadth-first search through every order of events, so that the first violation has the shortest trace."""
 
 import gc
-import json
 from collections import deque
 from functools import cache
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from tests.exhaustive.invariants import ALL, Invariants
 from tests.exhaustive.world import READY, STARTING, TERMINATING, Model, count, version_of
 from tests.limits import strategy_of
 
-SWITCH = "traffic: the main Service"
+SWITCH = "switch"
 
 
 class Outbox(NamedTuple):
@@ -51,10 +50,7 @@ def explore(scenario, *, checked=ALL, **options):
 class Search:
     def __init__(self, scenario, model, checked):
         self.model, self.invariants, self.checked = model, Invariants(model, checked), checked
-        self.changes = [
-            (name, patch if callable(patch) else json.dumps(patch), policy and model.number(policy))
-            for name, patch, policy in scenario.changes
-        ]
+        self.changes = scenario.changes
         self.worlds, self._numbers = [], {}
         self.start = self.number(model.world_of(scenario.snapshot, scenario.policy, changes=1))
         for name in ("steps", "send", "touched", "is_guarded"):
@@ -86,10 +82,13 @@ class Search:
         for label, after, violation, by in self.steps(world):
             if outbox is None:
                 yield label, (after, None), violation
-            # The requests of two plans never alternate.
-            elif not (by == "planner" and outbox.is_sending) and (
-                left := self.surviving(outbox, world, after)
-            ):
+                continue
+            # The requests of two plans never alternate. And no planner can answer for a set that is deleted
+            # between a guard and the write that it guards.
+            loses_a_set = len(self.worlds[after].groups) < len(self.worlds[world].groups)
+            if outbox.is_sending and (by == "planner" or loses_a_set):
+                continue
+            if left := self.surviving(outbox, world, after):
                 yield label, (after, left), violation
         if outbox is None:
             if requests := self.model.plan(self.worlds[world])[0]:
@@ -144,14 +143,8 @@ class Search:
                 steps.append((("a gate is passed",), self.number(answered), None, "cluster"))
         if not steps and wake_at:
             steps.append((("the deadline passes",), self.number(world._replace(now=wake_at)), None, "clock"))
-        for name, patch, policy in self.changes if world.changes_left else ():
-            if callable(patch):
-                changed = self.model.controlled(world, patch)
-            else:
-                changed = world._replace(
-                    workload=self.model.changed(world.workload, patch), policy=policy or world.policy
-                )
-            if changed:
+        for name, change in self.changes if world.changes_left else ():
+            if changed := change(self.model, world):
                 steps.append(((name,), self.number(changed._replace(changes_left=0)), None, "user"))
         return steps
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from attrs import evolve
 
+import reconcile
 from reconcile import InvalidInput, waits
 from reconcile.applying import execute, patch
 from reconcile.model import deploymentconfig, kinds, machinedeployment
@@ -24,6 +25,7 @@ from reconcile.planners.policies import context_for
 from reconcile.rules.ownership import controller_reference
 from reconcile.testing import NOON
 from reconcile.wire.requests import addressed_requests
+from tests.progressive.builders import service
 
 READY, STARTING, TERMINATING = range(3)
 BROKEN = "broken"
@@ -44,6 +46,9 @@ class World(NamedTuple):
     policy: int
     now: datetime
     changes_left: int
+    # The version whose pods have stopped coming up, and the Service that has yet to be made again.
+    sick: str | None = None
+    missing: str | None = None
 
 
 def version_of(found):
@@ -138,7 +143,7 @@ class Model:
                 if state == TERMINATING:
                     members = replaced(group.members, slot, None)
                     steps.append(("loses a terminating pod", Group(group.set, members)))
-                elif state == STARTING and version_of(found) != BROKEN:
+                elif state == STARTING and version_of(found) not in (BROKEN, world.sick):
                     members = tuple(sorted(replaced(group.members, slot, (READY, labels))))
                     steps.append(("has a pod become ready", Group(group.set, members)))
                 if (
@@ -154,6 +159,9 @@ class Model:
             if isinstance(pod := self.values[hook], Pod) and not pod.status.ended:
                 ended = self.number(evolve(pod, status=PodStatus(phase="Succeeded")))
                 yield (pod.name, "succeeds"), world._replace(hooks=replaced(world.hooks, position, ended))
+        if world.missing:
+            made = self.number(_normal(*reconcile.load(service(world.missing)).related))
+            yield (world.missing, "is made again"), world._replace(hooks=(*world.hooks, made), missing=None)
 
     def controlled(self, world, control, *arguments):
         """The world after a control from a fresh view, or None if that changes nothing."""

@@ -68,6 +68,8 @@ class Cluster:
         self.losses = defaultdict(list)
         # By set: the version of it that the controller has seen.
         self.seen = {}
+        # By version, for those that are sick: the most pods that can be ready.
+        self.sick = {}
         self.catch_up()
 
     @property
@@ -149,8 +151,22 @@ class Cluster:
                 self._create(owner)
 
     def start(self, owner, most=None):
-        for member in [each for each in self.live(owner) if not (is_ready(each) or is_broken(owner))][:most]:
+        live = self.live(owner)
+        starting = [each for each in live if not is_ready(each)]
+        limit = 0 if is_broken(owner) else self.sick.get(version_of(owner), len(live))
+        room = max(0, limit - (len(live) - len(starting)))
+        for member in starting[:room][:most]:
             self._set_ready(member, True)
+
+    def sicken(self, owner, most=None):
+        self.fail(owner, most)
+        self.sick[version_of(owner)] = sum(map(is_ready, self.live(owner)))
+
+    def delete(self, found):
+        """With its members, as the garbage collector would."""
+        for each in (*self.members(found), found):
+            self.server.remove(each.key)
+        self.losses.pop(found.name, None)
 
     def fail(self, owner, most):
         for member in list(filter(is_ready, self.live(owner)))[:most]:

@@ -17,7 +17,7 @@ from tests.helpers import merged
 from tests.histories.cluster import Cluster
 from tests.histories.watcher import ViolationError, Watcher, require
 from tests.limits import strategy_of
-from tests.progressive.rules import strategy_in
+from tests.progressive.stored import strategy_in
 
 BUILDERS = (testing.deployment, testing.deployment_config, testing.machine_deployment)
 LIMITS = [("25%", "25%"), (1, 0), (0, 1), (2, 3), ("50%", 0), (0, "30%"), ("100%", "10%")]

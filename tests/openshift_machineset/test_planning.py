@@ -87,7 +87,7 @@ def test_the_oldest_is_set_aside_behind_a_fence_and_retired_once_its_replacement
     plan = planned(zone())
     held = {"metadata": {"annotations": {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}}}
     assert plan.actions == (Update("a0", {**SET_ASIDE, "spec": held}),)
-    assert [request.name for request in reconcile.to_requests(plan)] == ["a", "a0", "a1", "a2", "a0"]
+    assert [request.name for request in reconcile.to_requests(plan)] == ["a", "a1", "a2", "a0"]
     assert reconcile.load_plan(reconcile.dump(plan)) == plan
     assert not planned(with_replacement(zone(), phase="Provisioning")).actions
     assert planned(with_replacement(zone())).actions == (Delete("a0"),)

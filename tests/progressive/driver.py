@@ -28,10 +28,8 @@ class Run(ProgressiveHistory):
         **options,
     ):
         workload = deployment(image=first, replicas=replicas, patch=declaring(strategy), **options)
-        self.cluster, self.gates = (
-            Cluster([workload, *map(service, services)], policy, ProgressiveWatcher()),
-            [],
-        )
+        self.cluster = Cluster([workload, *map(service, services)], policy, ProgressiveWatcher())
+        self.gates = []
         if not judged:  # The rules know only the plainest spelling of a step.
             self.cluster.watcher.judging = lambda *_: contextlib.nullcontext()
         self.rest()
@@ -74,15 +72,13 @@ class Run(ProgressiveHistory):
     def set_of(self, version):
         return next(each for each in self.cluster.sets if version_of(each) == version)
 
-    def sicken(self, version):
+    def sicken(self, version, most=None):
         """Its pods fail, and stay failed until `heal`."""
-        start = self.cluster.start
-        self.cluster.start = lambda owner: version_of(owner) == version or start(owner)
-        self.cluster.fail(self.set_of(version), None)
+        self.cluster.sicken(self.set_of(version), most)
         return self.rest()
 
     def heal(self):
-        del self.cluster.start
+        self.cluster.sick.clear()
         return self.rest()
 
     def edit_service(self, name, body):
@@ -107,3 +103,22 @@ class Run(ProgressiveHistory):
     @property
     def status(self):
         return rollout.status(self.cluster.workload)
+
+    def routes(self):
+        """Be the router, until it is asked for nothing more."""
+        while any(gate.kind == "route" for gate in self.last.gates):
+            self.passes("route")
+        return self
+
+    def lose(self, name):
+        """The set of this version, or the Service of this name, is deleted."""
+        self.cluster.delete(objects_of(self.cluster).get(name) or self.set_of(name))
+        return self.rest()
+
+    def limit(self, version, most):
+        """No more than this many of its pods come up, until `heal`."""
+        self.cluster.sick[version] = most
+        return self
+
+    def condition(self, name):
+        return next(each for each in self.cluster.workload.status.conditions if each.type == name)

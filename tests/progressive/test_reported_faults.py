@@ -84,8 +84,8 @@ def test_waiting_does_not_time_out():
     ).push("v1")
 
     assert run.later(900).status.state == "paused"
-    assert run.later(200).later(900).status.state == "done"
-    assert run.sicken("v1").later(900).status.state == "done"
+    assert run.later(200).later(900).condition("Progressing").reason == "NewReplicaSetAvailable"
+    assert run.sicken("v1").later(900).condition("Progressing").reason == "NewReplicaSetAvailable"
 
 
 def test_a_control_never_hits_the_wrong_step():

@@ -23,7 +23,7 @@ from tests.custom_kinds import SITE, WIDGET, as_deployment, site, widget
 from tests.helpers import annotated, merged, plan
 from tests.progressive.builders import ANALYSIS, blue_green, canary, declaring, routed, service
 from tests.progressive.driver import Run
-from tests.progressive.rules import record_of
+from tests.progressive.stored import record_of
 
 
 @pytest.mark.parametrize("may_surge", [True, False])
@@ -75,9 +75,15 @@ def test_the_end_of_a_routed_rollout():
     assert (run.last.traffic.weight, run.selects("main")) == (100, "v0")
 
     run.passes("route")
-    assert (run.last.traffic.weight, run.selects("main"), run.status.state) == (0, "v1", "done")
+    assert (run.last.traffic.weight, run.selects("main"), run.condition("Promoted").status) == (
+        0,
+        "v1",
+        "True",
+    )
     assert_waiting(run.passes("route").last, waits.ScaleDownDelayed, set_name=run.set_of("v0").name)
+    assert run.status.state == "progressing"
     assert_settled(run.later(31).last)
+    assert run.status.state == "done"
 
 
 def test_a_failed_gate_aborts_and_a_retry_has_new_ids():
@@ -162,16 +168,6 @@ def test_a_paused_workload_takes_no_step_but_an_abort_still_acts():
 
     assert run.sizes == {"v0": 3, "v1": 3}
     assert run.do(rollout.abort).sizes == {"v0": 6}
-
-
-def test_a_pass_begins_by_checking_all_that_it_went_by_and_dumps_whole():
-    run = Run(routed(50, "pause")).push("v1")
-
-    assert [(each.kind, each.body.keys()) for each in reconcile.to_requests(run.last)] == [
-        (kind, {"metadata"}) for kind in ("Deployment", "ReplicaSet", "ReplicaSet", "Service", "Service")
-    ]
-    assert reconcile.load_plan(json.dumps(reconcile.dump(run.last))) == run.last
-    assert not {"guards", "gates", "traffic"} & reconcile.dump(plan(deployment())).keys()
 
 
 def test_stored_digests_never_change():
@@ -307,3 +303,16 @@ def test_traffic_does_not_go_back_to_a_stable_set_that_is_still_marked_idle():
     first, second = ({action.code for action in run.cluster.reconcile().actions} for _ in range(2))
 
     assert ("SetInUse" in first, "WeightSet" in first, "WeightSet" in second) == (True, False, True)
+
+
+def test_a_plan_checks_all_that_it_went_by_before_it_moves_anything_and_dumps_whole():
+    run = Run(routed(50, "pause")).push("v1").passes("route")
+    run._send(rollout.abort)
+    run.cluster.catch_up()
+    lowering = run.cluster.reconcile(most=0)
+
+    *checks, last = [each for each in reconcile.to_requests(lowering) if each.kind != "Deployment"]
+    assert [each.name for each in checks] == [run.set_of("v0").name, "main"]
+    assert (last.name, "resourceVersion" in last.body["metadata"]) == (run.set_of("v1").name, True)
+    assert reconcile.load_plan(json.dumps(reconcile.dump(lowering))) == lowering
+    assert not {"guards", "gates", "traffic"} & reconcile.dump(plan(deployment())).keys()

@@ -12,6 +12,7 @@ from reconcile.model.annotations import HIGH_WATER_MARK, HighWaterMark
 from reconcile.model.deployment import DeploymentStatus
 from reconcile.model.objects import MAX_INT32, Condition, Conditions
 from reconcile.model.sets import PodSet
+from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.observed import COMPLETE, REVISIONS, ObservedDeployment
 from reconcile.rules.conditions import (
     PROGRESSING,
@@ -50,6 +51,14 @@ def past_deadline(observed: ObservedDeployment, progressing: Condition | None) -
     """The first moment at which the rollout will have timed out, if that is still to come."""
     deadline = _deadline_of(observed, progressing)
     return just_after(deadline) if deadline and deadline >= observed.context.now else None
+
+
+def is_past_deadline(observed: ObservedDeployment) -> bool:
+    """Going by the stored status."""
+    progressing = find(observed.deployment.status.conditions, PROGRESSING)
+    if deadline := _deadline_of(observed, progressing):
+        return deadline < observed.context.now
+    return progressing is not None and progressing.reason == TIMED_OUT
 
 
 def _deadline_of(observed: ObservedDeployment, progressing: Condition | None) -> datetime | None:
@@ -169,7 +178,9 @@ def next_high_water_mark(observed: ObservedDeployment, status: DeploymentStatus)
     if current is None or progressing is None or progressing.reason == COMPLETE:
         return None
     mark = _stored_mark(observed, current)
-    if mark is None and _is_setback(observed, status):
+    # Counters that cover only the live set say nothing of a preview's progress, so the mark must.
+    counts_one_set = isinstance(status.selector, str) and f"{POD_TEMPLATE_HASH}=" in status.selector
+    if mark is None and (counts_one_set or _is_setback(observed, status)):
         revision = REVISIONS.once_raised(current, observed.old)
         # Otherwise the stored counters are those of the rollout before.
         mark = HighWaterMark(revision=revision) if revision == REVISIONS.of(observed.deployment) else None

@@ -6,11 +6,13 @@ Every later decision reads this one value, and none changes it.
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+from reconcile import waits
 from reconcile.model.actions import Action
-from reconcile.model.annotations import RolloutRecord
+from reconcile.model.annotations import ROLLOUT_RECORD, UNDO, RolloutRecord
 from reconcile.model.argo_syntax import read_strategy
 from reconcile.model.deployment import (
     DESIRED_REPLICAS,
+    MAX_REPLICAS,
     REVISION,
     REVISION_HISTORY,
     Deployment,
@@ -20,7 +22,7 @@ from reconcile.model.deployment import (
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import NOTHING, Json
 from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET
-from reconcile.model.policy import POLICY, Policy
+from reconcile.model.policy import POLICY
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Mode, ProgressiveStrategy
 from reconcile.model.templates import POD_TEMPLATE_HASH
@@ -28,9 +30,10 @@ from reconcile.rules.conditions import PROGRESSING, find
 from reconcile.rules.context import Context
 from reconcile.rules.hold import CanarySplit, hold_state, may_have_hold
 from reconcile.rules.limits import RolloutLimits, no_leeway, rollout_limits, terminating_count
-from reconcile.rules.ownership import claim
+from reconcile.rules.ownership import by_age, claim
 from reconcile.rules.revisions import Revisions
 from reconcile.rules.stable import completed_as, newest
+from reconcile.waits import Wait
 from reconcile.wire.annotations import recorded_count
 from reconcile.wire.kinds.checks import check_limits
 from reconcile.wire.kinds.custom import require_derived
@@ -55,6 +58,8 @@ class ObservedDeployment(NamedTuple):
     current: PodSet | None
     # Its canary steps or blue-green, if it has them.
     strategy: ProgressiveStrategy | None = None
+    # Why nothing tells what its strategy is: that cannot be read, or is derived from a missing object.
+    blocked_by: Wait | None = None
     # The sizes that `hold_at` asks for, if it binds.
     split: CanarySplit | None = None
     # What the current set should have on record about its rollout.
@@ -125,18 +130,42 @@ def observe(deployment: Deployment, context: Context) -> tuple[ObservedDeploymen
     sets, ownership_changes = claim(deployment, spec.selector, PodSet, REPLICA_SET, context.index)
     current = _current_of(deployment, sets)
     old = [each for each in sets if each is not current]
-    strategy = progressive_strategy_of(deployment, context.policy)
-    limits = _limits_of(spec, strategy)
+    try:
+        strategy = _progressive_strategy_of(deployment, context)
+        limits = _limits_of(spec, strategy)
+    except InvalidInput as error:
+        if not _can_wait_for_mending(deployment, context, sets):
+            raise
+        blocked_by = waits.StrategyInvalid(f"{error.path}: {error.problem}")
+        observed = ObservedDeployment(deployment, context, _limits_of(spec, None), sets, old, current)
+        return observed._replace(blocked_by=blocked_by), ownership_changes
     observed = ObservedDeployment(deployment, context, limits, sets, old, current, strategy)
     if may_have_hold(context.policy, current) and not (strategy or observed.is_recreate):
         observed = _with_hold(observed)
     return observed, ownership_changes
 
 
-def progressive_strategy_of(deployment: Deployment, policy: Policy) -> ProgressiveStrategy | None:
+def observe_underived(resource: Deployment, context: Context) -> ObservedDeployment:
+    """A custom resource whose spec awaits another object. Its sets still tell the size that it last had."""
+    sets = sorted(context.index.controlled_by(PodSet, REPLICA_SET, resource), key=by_age)
+    current = newest(sets, REVISIONS)
+    last_sized = newest([each for each in sets if each.size], REVISIONS)
+    replicas = cap = 0
+    if last_sized:
+        replicas = recorded_count(last_sized, DESIRED_REPLICAS) or last_sized.size
+        cap = recorded_count(last_sized, MAX_REPLICAS) or replicas
+    old = [each for each in sets if each is not current]
+    limits = rollout_limits(replicas, max(0, cap - replicas), 0)
+    blocked_by = waits.ObjectMissing(*resource.awaits)
+    return ObservedDeployment(resource, context, limits, sets, old, current, blocked_by=blocked_by)
+
+
+def _progressive_strategy_of(deployment: Deployment, context: Context) -> ProgressiveStrategy | None:
     """The one in a custom kind's spec, or else the policy's, which passes over Recreate."""
-    declared = deployment.spec.strategy
-    if declared.extra is NOTHING or not declared.extra.keys() & {"canary", "blueGreen"}:
+    declared, policy = deployment.spec.strategy, context.policy
+    if context.annotation_error:
+        raise context.annotation_error
+    if not _has_strategy_in_spec(deployment):
         if policy.strategy is None or declared.rolling_update is None:
             return None
         return read_strategy(policy.strategy.thaw(), "policy.strategy")
@@ -149,6 +178,21 @@ def progressive_strategy_of(deployment: Deployment, policy: Policy) -> Progressi
         problem = "is nothing that upstream's controller has, and so does not go with UPSTREAM"
         raise InvalidInput(path, problem)
     return read_strategy(declared.extra.thaw(), "spec.strategy")
+
+
+def _has_strategy_in_spec(deployment: Deployment) -> bool:
+    extra = deployment.spec.strategy.extra
+    return extra is not NOTHING and ("canary" in extra or "blueGreen" in extra)
+
+
+def _can_wait_for_mending(deployment: Deployment, context: Context, sets: list[PodSet]) -> bool:
+    """Whether it runs, and has or had a strategy. It then still needs scaling, and perhaps an abort."""
+    if not (sets and deployment.metadata.uid) or context.policy.upstream_faults:
+        return False
+    if _has_strategy_in_spec(deployment):
+        return deployment.kind != DEPLOYMENT
+    has_record = any(ROLLOUT_RECORD in each.metadata.annotations for each in sets)
+    return has_record or "strategy" in deployment.metadata.annotations.get(POLICY, "")
 
 
 def _limits_of(spec: DeploymentSpec, strategy: ProgressiveStrategy | None) -> RolloutLimits:
@@ -167,11 +211,17 @@ def _limits_of(spec: DeploymentSpec, strategy: ProgressiveStrategy | None) -> Ro
 
 
 def _with_hold(observed: ObservedDeployment) -> ObservedDeployment:
-    canary, policy, replicas = observed.current_or_newest, observed.context.policy, observed.limits.replicas
-    old = [each for each in observed.sets if each is not canary]
-    sized_for = recorded_count(canary, DESIRED_REPLICAS) if canary and canary.size else None
-    completed = observed.reported_complete
-    hold = hold_state(policy, replicas, canary, old, REVISIONS, sized_for=sized_for, completed=completed)
+    canary = observed.current_or_newest
+    hold = hold_state(
+        observed.context.policy,
+        observed.limits.replicas,
+        canary,
+        [each for each in observed.sets if each is not canary],
+        REVISIONS,
+        completed=observed.reported_complete,
+        undo=observed.deployment.metadata.annotations.get(UNDO),
+        sized_for=recorded_count(canary, DESIRED_REPLICAS) if canary and canary.size else None,
+    )
     return observed._replace(split=hold.split, record=hold.record)
 
 
@@ -196,3 +246,8 @@ def hashes_tried(deployment: Deployment, stored: Json) -> list[str]:
     latest = deployment.status.collision_count or 0
     counts = range(max(0, latest - _COLLISIONS_REMEMBERED), latest + 1)
     return [digest(stored, count) for count in reversed(counts)]
+
+
+def observe_any(deployment: Deployment, context: Context) -> ObservedDeployment:
+    """For what only reads, whether or not the spec can be derived."""
+    return observe_underived(deployment, context) if deployment.awaits else observe(deployment, context)[0]

@@ -1,20 +1,24 @@
 """What `reconcile.rollout` and the simulator ask about a Deployment. See `planners/interface.py`."""
 
+import re
 from collections.abc import Iterator
 
 from attrs import evolve
 
+from reconcile.model.annotations import COMPLETED_REVISION, ROLLOUT_RECORD, UNDO
 from reconcile.model.deployment import Deployment
 from reconcile.model.plan import Plan
+from reconcile.model.policy import POLICY
 from reconcile.model.reports import Revision, Status
 from reconcile.model.selectors import Selector
-from reconcile.planners.deployment.observed import REVISIONS, observe, progressive_strategy_of
+from reconcile.model.templates import POD_TEMPLATE_HASH
+from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment, observe, observe_any
 from reconcile.planners.deployment.progressive import operations as progressive
+from reconcile.planners.deployment.progressive import planner as progressive_planner
 from reconcile.planners.deployment.rollback import annotations_of, require_own_spec, return_to
 from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find
 from reconcile.rules.context import Context
 from reconcile.rules.hold import would_hold
-from reconcile.rules.limits import no_leeway
 from reconcile.rules.operations import (
     CHANGE_CAUSE,
     Overview,
@@ -23,6 +27,7 @@ from reconcile.rules.operations import (
     revision_to_return_to,
     status_from,
 )
+from reconcile.rules.stable import undo_token
 from reconcile.wire.apply_preview import RESTARTED_AT
 from reconcile.wire.kinds.custom import require_derived
 from reconcile.wire.objects import patch_for
@@ -31,9 +36,7 @@ from reconcile.wire.times import write_time
 
 
 def overview(deployment: Deployment, context: Context) -> Overview:
-    if deployment.awaits:
-        return Overview([], None, no_leeway(0))
-    observed, _ = observe(deployment, context)
+    observed = observe_any(deployment, context)
     return Overview(observed.sets, observed.current, observed.limits)
 
 
@@ -57,8 +60,18 @@ def undo(deployment: Deployment, context: Context, revision: int | None) -> Plan
     number, earlier = revision_to_return_to(numbered(observed.sets, REVISIONS.of), revision, observed.current)
     if earlier is observed.current or same_template(deployment.spec.template, earlier.spec.template):
         return Plan(deployment.ref)
-    update = return_to(deployment, earlier, annotations_of(deployment, earlier), f"back to revision {number}")
-    return Plan(deployment.ref, (update,))
+    annotations = annotations_of(deployment, earlier)
+    if _may_be_held_back(observed):
+        others = [each for each in observed.sets if each is not earlier]
+        annotations[UNDO] = undo_token(earlier, REVISIONS.once_raised(earlier, others))
+    return Plan(deployment.ref, (return_to(deployment, earlier, annotations, f"back to revision {number}"),))
+
+
+def _may_be_held_back(observed: ObservedDeployment) -> bool:
+    """Whether anything shows that it has a hold or steps. `undo` is not told the caller's policy."""
+    annotated = [observed.deployment, *observed.sets]
+    signs = {POLICY, ROLLOUT_RECORD, COMPLETED_REVISION}
+    return bool(observed.strategy) or any(signs & each.metadata.annotations.keys() for each in annotated)
 
 
 def restart(deployment: Deployment, context: Context) -> Plan:
@@ -69,7 +82,11 @@ def restart(deployment: Deployment, context: Context) -> Plan:
 
 
 def scale_of(deployment: Deployment) -> tuple[Selector, int]:
-    return require_derived(deployment).spec.selector, deployment.spec.replicas
+    selector, reported = require_derived(deployment).spec.selector, deployment.status.selector
+    # Under blue-green, a custom kind reports only the set that has the live traffic.
+    if isinstance(reported, str) and (live := re.search(f"(?:^|,){POD_TEMPLATE_HASH}=([^,]*)", reported)):
+        selector = selector.narrowed({POD_TEMPLATE_HASH: live[1]})
+    return selector, deployment.spec.replicas
 
 
 def cannot_hold(deployment: Deployment, context: Context) -> str | None:
@@ -88,4 +105,5 @@ def cannot_roll_back(deployment: Deployment, context: Context) -> str | None:
     if deployment.own_spec is None or deployment.metadata.deletion_timestamp or deployment.awaits:
         return None
     problem = "must rewrite the spec, which is the caller's own; with a strategy of steps it aborts instead"
-    return None if progressive_strategy_of(deployment, context.policy) else problem
+    observed, _ = observe(deployment, context)
+    return None if progressive_planner.applies_to(observed) else problem

@@ -9,12 +9,15 @@ from datetime import datetime
 from reconcile import waits
 from reconcile.model.actions import Action
 from reconcile.model.deployment import Deployment
+from reconcile.model.errors import InvalidInput
+from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET
 from reconcile.model.plan import Plan
+from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment import recreate, rolling
 from reconcile.planners.deployment.deadline import past_deadline
 from reconcile.planners.deployment.fast_path import is_settled
-from reconcile.planners.deployment.observed import ObservedDeployment, observe
+from reconcile.planners.deployment.observed import ObservedDeployment, observe, observe_underived
 from reconcile.planners.deployment.progressive import planner as progressive
 from reconcile.planners.deployment.relabel import relabel_sets
 from reconcile.planners.deployment.replica_sets import (
@@ -29,6 +32,7 @@ from reconcile.planners.deployment.status import explain, next_status, report
 from reconcile.planners.deployment.strategy import SizingResult, Strategy
 from reconcile.rules.conditions import PROGRESSING, find
 from reconcile.rules.context import Context, Fault
+from reconcile.rules.ownership import by_age
 from reconcile.rules.relabel import RelabelResult
 from reconcile.waits import Wait
 
@@ -42,11 +46,37 @@ _STRATEGIES = {
 
 def plan(deployment: Deployment, context: Context) -> Plan:
     if deployment.awaits:
-        return Plan(deployment.ref, waiting=(waits.ObjectMissing(*deployment.awaits),))
+        return _plan_underived(observe_underived(deployment, context))
     observed, ownership_changes = observe(deployment, context)
+    if ownership_changes and deployment.kind != DEPLOYMENT:
+        _refuse_new_selector(deployment, context)
+    if observed.is_deleting:
+        return _plan_standard(observed, progressive.release_services(observed))
     if progressive.applies_to(observed):
         return progressive.plan(observed, ownership_changes)
     return _plan_standard(observed, ownership_changes)
+
+
+def _plan_underived(observed: ObservedDeployment) -> Plan:
+    """Without a spec, only a canary or blue-green rollout has work: to keep its traffic safe, or abort."""
+    assert observed.blocked_by
+    if observed.is_deleting:
+        return Plan(
+            observed.deployment.ref, tuple(progressive.release_services(observed)), (observed.blocked_by,)
+        )
+    if observed.sets and progressive.has_traces(observed):
+        return progressive.plan(observed, [])
+    return Plan(observed.deployment.ref, waiting=(observed.blocked_by,))
+
+
+def _refuse_new_selector(resource: Deployment, context: Context) -> None:
+    """A server refuses this for a Deployment. The released sets would run on, beside a whole new one."""
+    for replica_set in sorted(context.index.controlled_by(PodSet, REPLICA_SET, resource), key=by_age):
+        labels = replica_set.metadata.labels
+        # A set that somebody relabelled, to take it out, no longer matches its own selector either.
+        if replica_set.spec.selector.matches(labels) and not resource.spec.selector.matches(labels):
+            remedy = "put it back, or make a new resource"
+            raise InvalidInput("spec.selector", f"no longer selects {replica_set.name}: {remedy}")
 
 
 def _plan_standard(observed: ObservedDeployment, ownership_changes: list[Action]) -> Plan:

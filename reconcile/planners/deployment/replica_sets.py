@@ -118,7 +118,7 @@ def _altered_attempts(observed: ObservedDeployment, stored: Json) -> Wait | None
 
 def refresh_current(observed: ObservedDeployment) -> list[Action]:
     """What the current set takes from the Deployment in place: annotations and `minReadySeconds`."""
-    if (current := observed.current) is None:
+    if (current := observed.current) is None or observed.deployment.awaits:
         return []
     actions: list[Action] = []
     copied = _copied_annotations(observed.deployment)

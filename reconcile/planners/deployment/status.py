@@ -15,6 +15,7 @@ from reconcile.model.frozen import Document
 from reconcile.model.kinds import DEPLOYMENT
 from reconcile.model.objects import Condition, Conditions
 from reconcile.model.sets import PodSet
+from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.deadline import (
     PodCounts,
     next_high_water_mark,
@@ -38,7 +39,7 @@ def next_status(
     """`is_refreshed` says that the current set's annotations, and so its revision, need no write."""
     if sizing.collision:
         return after_collision(observed)
-    conditions, counts = note_pause(observed), count_pods(observed)
+    conditions, counts = note_pause(observed), count_pods(observed.sets, observed.current)
     if observed.current is None or not is_refreshed:
         conditions = note_new_template(observed, conditions)
     elif sizing.created or not find(conditions, PROGRESSING):
@@ -54,13 +55,14 @@ def after_collision(observed: ObservedDeployment) -> DeploymentStatus:
     return evolve(stored, conditions=note_pause(observed), collision_count=(stored.collision_count or 0) + 1)
 
 
-def count_pods(observed: ObservedDeployment) -> PodCounts:
-    total = ready = available = 0
-    for replica_set in observed.sets:
+def count_pods(sets: Sequence[PodSet], current: PodSet | None) -> PodCounts:
+    total = updated = ready = available = 0
+    for replica_set in sets:
         total += replica_set.status.replicas
+        updated += replica_set.status.replicas if replica_set is current else 0
         ready += replica_set.status.ready_replicas
         available += replica_set.status.available_replicas
-    return PodCounts(total, observed.current.status.replicas if observed.current else 0, ready, available)
+    return PodCounts(total, updated, ready, available)
 
 
 def note_availability(observed: ObservedDeployment, conditions: Conditions, available: int) -> Conditions:
@@ -82,9 +84,13 @@ def mirror_failure(observed: ObservedDeployment, conditions: Conditions) -> Cond
 
 
 def status_with(
-    observed: ObservedDeployment, counts: PodCounts, conditions: Conditions, sizes: Mapping[str, int]
+    observed: ObservedDeployment,
+    counts: PodCounts,
+    conditions: Conditions,
+    sizes: Mapping[str, int],
+    live_hash: str | None = None,
 ) -> DeploymentStatus:
-    """The status once the sets have these new `sizes`."""
+    """The status once the sets have these `sizes`. A custom kind's selector is narrowed to `live_hash`."""
     deployment, stored = observed.deployment, observed.deployment.status
     asked = sum([sizes.get(each.name, each.size) for each in observed.sets])
     status = DeploymentStatus(
@@ -100,7 +106,7 @@ def status_with(
         conditions=conditions,
         extra=stored.extra,
     )
-    return status if deployment.kind == DEPLOYMENT else _of_custom_kind(deployment, status)
+    return status if deployment.kind == DEPLOYMENT else _of_custom_kind(deployment, status, live_hash)
 
 
 def _terminating(sets: list[PodSet]) -> int | None:
@@ -113,11 +119,14 @@ def _terminating(sets: list[PodSet]) -> int | None:
     return sum(parts) if parts and not any(is_silent) else None
 
 
-def _of_custom_kind(resource: Deployment, status: DeploymentStatus) -> DeploymentStatus:
+def _of_custom_kind(
+    resource: Deployment, status: DeploymentStatus, live_hash: str | None
+) -> DeploymentStatus:
     """It also has a selector, for its scale subresource, unless it uses that field for something else."""
     stored = resource.status
-    if not isinstance(stored.selector, Document):
-        status = evolve(status, selector=str(resource.spec.selector))
+    if not (isinstance(stored.selector, Document) or resource.awaits):
+        narrowed = resource.spec.selector.narrowed({POD_TEMPLATE_HASH: live_hash} if live_hash else {})
+        status = evolve(status, selector=str(narrowed))
     # A CRD may prune these two, so their absence is no reason to write. They go along when there is one.
     selector = status.selector if stored.selector else stored.selector
     terminating = None if stored.terminating_replicas is None else status.terminating_replicas
@@ -134,7 +143,7 @@ def report(
         reason = f"the name {collision} is taken, so collisionCount goes to {status.collision_count}"
         actions.append(writes.set_status(deployment, status, reason, "HashCollision"))
     elif status != deployment.status:
-        reason = counted(status, status.updated_replicas, deployment.spec.replicas)
+        reason = counted(status, status.updated_replicas, observed.limits.replicas)
         actions.append(writes.set_status(deployment, status, reason, "StatusUpdated"))
     if current and is_refreshed and (revision := current.metadata.annotations.get(REVISION)):
         reason = "its revision follows the current set's"

@@ -116,7 +116,9 @@ def _hold_state(
         return HoldState()
     if (record := record_of(new, _VERSIONS)) is None:
         hold_at = inherited_hold(old, _VERSIONS)
-        has_nothing_to_keep = hold_at is None and not any(rc.size for rc in old)
+        # With no pods any template at all "completes", and a test keeps none.
+        has_run = recorded_count(source, keys.FINAL_REPLICAS) and not observed.config.spec.test
+        has_nothing_to_keep = hold_at is None and not (has_run or any(rc.size for rc in old))
         done = _is_rollback(new, old) or has_nothing_to_keep
         record = RolloutRecord(revision=version_of(new), stable=source.name, done=done, hold_at=hold_at)
     return under_hold(policy, target, new, source, record, sized_for)

@@ -3,7 +3,7 @@
 import attrs
 
 from reconcile.model import kinds
-from reconcile.model.annotations import SELECTED_BY
+from reconcile.model.annotations import PREVIEW, SELECTED_BY
 from reconcile.model.deployment import Deployment, RollingUpdate
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
@@ -44,7 +44,7 @@ def _pod_fields(kind: Kind, data: Json) -> Json:
 
 def _service_fields(kind: Kind, data: Json) -> Json:
     selector = as_dict(data.get("spec") or {}).get("selector")
-    metadata = slim_metadata(data, annotations=(SELECTED_BY,))
+    metadata = slim_metadata(data, annotations=(SELECTED_BY, PREVIEW))
     return {"kind": kind, "metadata": metadata, "spec": {"selector": selector}}
 
 

@@ -1,6 +1,7 @@
-"""Answering, promoting, aborting and retrying.
+"""Answering, promoting, aborting and retrying. Each changes what is stored, and later plans act on that.
 
-Each changes one annotation on one set, and later plans act on it.
+Only promoting needs the steps. The others go by the record alone, so they work whatever has become of the
+strategy or of the objects that the template is derived from.
 """
 
 from collections.abc import Sequence
@@ -8,83 +9,105 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from reconcile.model.actions import Action
-from reconcile.model.annotations import TRAFFIC
+from reconcile.model.annotations import TRAFFIC, Outstanding, RolloutRecord
 from reconcile.model.deployment import Deployment
 from reconcile.model.errors import InvalidInput
 from reconcile.model.plan import Plan
 from reconcile.model.reports import RolloutState
+from reconcile.model.sets import PodSet
 from reconcile.model.snapshot import Workload
-from reconcile.model.strategy import Gate
-from reconcile.planners.deployment.observed import ObservedDeployment, observe
-from reconcile.planners.deployment.progressive.planner import Position, position_of
-from reconcile.planners.deployment.progressive.roles import Canary, hash_of
-from reconcile.planners.deployment.progressive.status import VERDICTS, is_starting, promotion_of
-from reconcile.planners.deployment.progressive.steps import Gates, restarted, store
+from reconcile.planners.deployment.observed import ObservedDeployment, observe_any
+from reconcile.planners.deployment.progressive.placement import Router
+from reconcile.planners.deployment.progressive.roles import (
+    Canary,
+    canary_of,
+    is_starting,
+    is_superseded,
+    outstanding_annotation,
+    outstanding_of,
+)
+from reconcile.planners.deployment.progressive.status import VERDICTS, promotion_of
+from reconcile.planners.deployment.progressive.steps import (
+    background_gate_id,
+    corrected,
+    gates_of,
+    route_gate_id,
+    step_gate_id,
+    store,
+    template_digest,
+    without_steps,
+)
 from reconcile.rules import writes
 from reconcile.rules.context import Context
 from reconcile.wire.annotations import write_annotation
 
 
 def answer(deployment: Deployment, context: Context, gate_id: str, *, passed: bool, detail: str) -> Plan:
-    observed, _ = observe(deployment, context)
-    position = position_of(observed)
-    gates = position.gates if position else Gates()
-    gate = next((gate for gate in gates if gate and gate.id == gate_id), None)
-    if position is None or gate is None:
-        return _fenced(observed, [])
-    rollout = position.rollout
-    if not passed:
+    observed = observe_any(deployment, context)
+    if (rollout := canary_of(observed)) is None:
+        return Plan(deployment.ref)
+    canary, record, router = rollout.canary, rollout.record, rollout.router
+    if gate_id == route_gate_id(router):
+        if passed:
+            return _plan_of(deployment, _confirm(deployment, router))
         # A router can refuse a weight that only takes traffic back, and then there is nothing to abort.
-        is_under_way = not (rollout.is_own_stable or is_starting(observed))
-        is_ours = is_under_way and gate.canary == hash_of(rollout.canary)
-        return _fenced(observed, _abort(rollout, detail or f"its {gate.kind} gate failed") if is_ours else [])
-    if gate is gates.route and rollout.weighted_set:
-        replica_set, routing = rollout.weighted_set
-        confirmed = {TRAFFIC: write_annotation(evolve(routing, confirmed=True))}
-        return _fenced(
-            observed,
-            writes.annotate(
-                replica_set, confirmed, f"the router has a weight of {routing.weight}", "GatePassed"
-            ),
-        )
-    return _fenced(observed, _pass(rollout, gate) if gate is gates.step else [])
+        is_ours = router.weighted is canary and not (rollout.is_own_stable or is_superseded(observed))
+        return _plan_of(deployment, _abort(rollout, detail or "its route gate failed") if is_ours else [])
+    if record is None or is_superseded(observed) or corrected(rollout):
+        return Plan(deployment.ref)
+    is_step = gate_id == step_gate_id(canary, record)
+    kind = rollout.entered[-1].key if is_step and rollout.entered else "analysis"
+    if not passed and (is_step or gate_id == background_gate_id(canary, record)):
+        return _plan_of(deployment, _abort(rollout, detail or f"its {kind} gate failed"))
+    return _plan_of(deployment, _pass(canary, record, kind) if is_step else [])
 
 
 def promote(deployment: Deployment, context: Context, *, full: bool) -> Plan:
-    observed, _ = observe(deployment, context)
-    rollout, _, _, gates, _ = _under_way(observed)
+    observed = observe_any(deployment, context)
+    if observed.blocked_by:
+        raise InvalidInput("spec.strategy", f"cannot be promoted while {observed.blocked_by}")
+    if observed.strategy is None:
+        problem = "has neither canary nor blueGreen: if the policy has one, pass the policy"
+        raise InvalidInput("spec.strategy", problem)
+    rollout = _under_way(observed)
+    canary, record = rollout.canary, rollout.record
     if rollout.is_aborted:
         raise InvalidInput("", "is aborted, and so cannot be promoted: retry it first")
-    if full and rollout.record and not rollout.is_done:
-        done = evolve(rollout.record, done=True, since=None, passed=False)
-        return _fenced(observed, store(rollout.canary, done, "its remaining steps are skipped", "Promoted"))
-    return _fenced(observed, _pass(rollout, gates.step) if gates.step and gates.step.kind == "pause" else [])
+    if record is None or rollout.is_done:
+        return Plan(deployment.ref)
+    if full:
+        done = evolve(record, done=True, since=None, passed=False)
+        return _plan_of(deployment, store(canary, done, "its remaining steps are skipped", "Promoted"))
+    gate = gates_of(rollout, 0).step
+    return _plan_of(deployment, _pass(canary, record, "pause") if gate and gate.kind == "pause" else [])
 
 
 def abort(deployment: Deployment, context: Context, reason: str) -> Plan:
-    observed, _ = observe(deployment, context)
-    rollout = _under_way(observed).rollout
-    if rollout.is_own_stable:
+    rollout = _under_way(observe_any(deployment, context))
+    if rollout.is_own_stable and rollout.is_done:
         raise InvalidInput("", "has no other stable set to go back to: use undo for an earlier revision")
-    return _fenced(observed, _abort(rollout, reason or "an abort was asked for"))
+    return _plan_of(deployment, _abort(rollout, reason or "an abort was asked for"))
 
 
 def retry(deployment: Deployment, context: Context) -> Plan:
-    observed, _ = observe(deployment, context)
-    _require_strategy(observed)
-    position = None if is_starting(observed) and not observed.is_paused else position_of(observed)
-    if not (position and position.rollout.record and position.rollout.is_aborted):
-        return _fenced(observed, [])
-    again = restarted(position.rollout.record, position.rollout.strategy)
-    return _fenced(
-        observed, store(position.rollout.canary, again, f"attempt {again.attempt} starts", "RolloutRetried")
-    )
+    observed, reason = observe_any(deployment, context), "its rollout starts again"
+    forgotten = evolve(outstanding_of(deployment), aborted=None, template="")
+    actions = _write_outstanding(deployment, forgotten, reason, "RolloutRetried")
+    rollout = None if is_superseded(observed) else canary_of(observed)
+    if rollout and rollout.record and rollout.is_aborted:
+        again = evolve(without_steps(rollout.record), aborted=None, done=False, stable_is_sick=False)
+        actions += store(rollout.canary, again, reason, "RolloutRetried")
+    return _plan_of(deployment, actions)
 
 
 def verdict(deployment: Deployment, who: str) -> tuple[RolloutState, str] | None:
-    """What `rollout.status` makes of its steps, if it has any."""
+    """What `rollout.status` makes of its steps. None leaves it to the counters, as without a strategy."""
     promoted = promotion_of(deployment.status.conditions)
-    return (VERDICTS[promoted.reason or ""], f"{who}: {promoted.message}") if promoted else None
+    state = VERDICTS[promoted.reason or ""] if promoted else None
+    # With no pods no step can pass, and nothing is to be waited for.
+    if promoted is None or state is None or (deployment.spec.replicas == 0 and state != "failed"):
+        return None
+    return state, f"{who}: {promoted.message}"
 
 
 def step_in_words(workload: Workload) -> str:
@@ -100,35 +123,57 @@ def why_aborted(workload: Workload) -> str | None:
     return promoted.message if promoted and promoted.reason == "Aborted" else None
 
 
-def _under_way(observed: ObservedDeployment) -> Position:
-    _require_strategy(observed)
-    position = position_of(observed)
-    if position is None or (is_starting(observed) and not observed.is_paused):
+def failable_steps(workload: Workload, context: Context) -> set[int]:
+    """The positions of the steps whose gates can fail. A pause cannot."""
+    strategy = observe_any(workload, context).strategy if isinstance(workload, Deployment) else None
+    steps = [*strategy.steps, *filter(None, [strategy.background])] if strategy else []
+    return {step.position for step in steps if step.is_gate and step.key != "pause"}
+
+
+def _under_way(observed: ObservedDeployment) -> Canary:
+    rollout = canary_of(observed)
+    if rollout is None or is_superseded(observed):
         raise InvalidInput("spec.template", "has no rollout yet: wait for the next plan, or undo it")
-    return position
+    return rollout
 
 
-def _require_strategy(observed: ObservedDeployment) -> None:
-    if observed.strategy is None:
-        raise InvalidInput(
-            "spec.strategy", "has neither canary nor blueGreen: if the policy has one, pass the policy"
+def _pass(canary: PodSet, record: RolloutRecord, kind: str) -> list[Action]:
+    return store(canary, evolve(record, passed=True), f"its {kind} gate has passed", "GatePassed")
+
+
+def _confirm(deployment: Deployment, router: Router) -> list[Action]:
+    reason = f"the router has a weight of {router.routing.weight}"
+    if router.weighted is None:
+        return _write_outstanding(
+            deployment, evolve(outstanding_of(deployment), weighted=""), reason, "GatePassed"
         )
-
-
-def _pass(rollout: Canary, gate: Gate) -> list[Action]:
-    assert rollout.record
-    return store(
-        rollout.canary, evolve(rollout.record, passed=True), f"its {gate.kind} gate has passed", "GatePassed"
-    )
+    confirmed = {TRAFFIC: write_annotation(evolve(router.routing, confirmed=True))}
+    return writes.annotate(router.weighted, confirmed, reason, "GatePassed")
 
 
 def _abort(rollout: Canary, reason: str) -> list[Action]:
     if rollout.record is None or rollout.is_aborted:
         return []
     # An annotation's size is limited, and a check's output is not.
-    return store(rollout.canary, evolve(rollout.record, aborted=reason[:1000]), reason, "RolloutAborted")
+    deployment, aborted = rollout.observed.deployment, reason[:1000]
+    actions = store(rollout.canary, evolve(rollout.record, aborted=aborted), reason, "RolloutAborted")
+    if deployment.awaits or is_starting(rollout.observed):
+        return actions
+    outstanding = evolve(outstanding_of(deployment), aborted=aborted, template=template_digest(deployment))
+    return actions + _write_outstanding(
+        deployment, outstanding, "the abort must outlive the set", "ProgressRecorded"
+    )
 
 
-def _fenced(observed: ObservedDeployment, actions: Sequence[Action]) -> Plan:
-    workload = observed.deployment.ref
-    return Plan(workload, tuple(actions), fenced=bool(actions), guards=(workload,) if actions else ())
+def _write_outstanding(
+    deployment: Deployment, outstanding: Outstanding, reason: str, code: str
+) -> list[Action]:
+    """An `Annotate` would go through a Deployment's status, where the role `edit` may not write."""
+    changes = writes.changed(deployment.metadata.annotations, outstanding_annotation(outstanding))
+    patch = {"metadata": {"annotations": changes}}
+    return [writes.update(deployment, patch, reason, code)] if changes else []
+
+
+def _plan_of(deployment: Deployment, actions: Sequence[Action]) -> Plan:
+    guards = (deployment.ref,) if actions else ()
+    return Plan(deployment.ref, tuple(actions), fenced=bool(actions), guards=guards)

@@ -1,24 +1,57 @@
-"""Sizes for a canary in place, where a set's share of the pods is its share of the traffic."""
+"""The sets' sizes. Where traffic follows the pods they share the replicas, or else they run side by side.
+
+Sharing, a canary of 20% has 2 of 10 pods, and the cap and the floor hold as in any rolling update. Side by
+side, the stable set keeps all 10, so that an abort waits for no pod, and a set that is out of use goes after
+a delay.
+"""
 
 import math
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from fractions import Fraction
+from typing import NamedTuple
 
 from reconcile import waits
 from reconcile.model.actions import Action
-from reconcile.model.annotations import IDLE_SINCE, Routing
+from reconcile.model.annotations import IDLE_SINCE
 from reconcile.model.deployment import DESIRED_REPLICAS
 from reconcile.model.errors import errors_name_object
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Mode
-from reconcile.planners.deployment.progressive.roles import Canary, Sizing
+from reconcile.planners.deployment.deadline import is_past_deadline
+from reconcile.planners.deployment.observed import REVISIONS
+from reconcile.planners.deployment.progressive.placement import least_size
+from reconcile.planners.deployment.progressive.roles import Canary, weight_after
+from reconcile.planners.deployment.progressive.services import pinned_set
+from reconcile.planners.deployment.progressive.traffic import weight_is_stuck
 from reconcile.rules import writes
 from reconcile.rules.explain import at_floor
 from reconcile.rules.limits import terminating_count
 from reconcile.rules.scaling import Goal, Target, Targets, scale_toward
+from reconcile.rules.stable import record_of
 from reconcile.waits import Wait
-from reconcile.wire.annotations import recorded_count
+from reconcile.wire.annotations import annotation_path, recorded_count
 from reconcile.wire.times import read_time, write_time
+
+# Side by side, the sets together ask for at most this many times the replicas.
+_MOST_COPIES = 3
+# Seconds for connections to drain from a set that never had all the traffic, and so is no way back.
+_SHORT_DELAY = 30
+
+
+class Sizing(NamedTuple):
+    # The canary's size at this step.
+    goal: int
+    targets: Targets
+    # The writes to `idle-since`.
+    actions: Sequence[Action] = ()
+    waiting: Sequence[Wait] = ()
+
+
+def size_sets(rollout: Canary) -> Sizing:
+    if rollout.strategy.mode is Mode.BASIC_CANARY and not rollout.is_aimed:
+        return _share_replicas(rollout)
+    return _side_by_side(rollout)
 
 
 def split(replicas: int, weight: Fraction, *, may_surge: bool) -> tuple[int, int]:
@@ -40,130 +73,239 @@ def split(replicas: int, weight: Fraction, *, may_surge: bool) -> tuple[int, int
     return canary, total - canary
 
 
-def goals(rollout: Canary) -> tuple[int, int]:
+def _shares(rollout: Canary) -> tuple[int, int]:
+    replicas = rollout.replicas
     if rollout.is_own_stable:
-        return rollout.replicas, 0
-    canary, stable = split(
-        rollout.replicas, rollout.weight, may_surge=rollout.observed.limits.cap > rollout.replicas
-    )
-    canary = unless_paused(rollout, canary)
-    return canary, max(stable, rollout.replicas - canary)
+        return replicas, 0
+    if rollout.observed.split and not rollout.is_aborted:
+        canary, stable = rollout.observed.split[1:]
+    else:
+        canary, stable = split(replicas, rollout.weight, may_surge=rollout.observed.limits.cap > replicas)
+    canary = _unless_stopped(rollout, canary)
+    return canary, max(stable, replicas - canary) if rollout.weight else _beside_frozen(rollout, canary)
 
 
-def unless_paused(rollout: Canary, goal: int) -> int:
-    """A paused canary keeps its share when the workload is scaled, and gets no more."""
-    if not rollout.is_paused:
+def _beside_frozen(rollout: Canary, canary: int) -> int:
+    """The stable set's goal where the steps allow nothing, or cannot be read. It then gives up no pod."""
+    return max(rollout.replicas - canary, min(rollout.stable.size, rollout.replicas))
+
+
+def _unless_stopped(rollout: Canary, goal: int) -> int:
+    """A canary that is paused or blocked keeps its share when the workload is scaled, and gets no more."""
+    canary = rollout.canary
+    if not rollout.is_stopped or rollout.is_aborted:
         return goal
-    sized_for = recorded_count(rollout.canary, DESIRED_REPLICAS) or rollout.replicas or 1
-    return min(goal, -(-rollout.canary.size * rollout.replicas // sized_for))
+    sized_for = recorded_count(canary, DESIRED_REPLICAS) or rollout.replicas or 1
+    share = math.ceil(Fraction(canary.size * rollout.replicas, sized_for))
+    # With no step to bound it, rounding up at each change of scale would add up.
+    is_unbounded = rollout.observed.blocked_by and not rollout.is_done
+    return min(canary.size if is_unbounded else goal, share)
 
 
-def size_basic_canary(rollout: Canary) -> Sizing:
-    observed, (goal, rest) = rollout.observed, goals(rollout)
-    stable = None if rollout.is_own_stable else Goal(rollout.stable, rest)
-    superseded = [each for each in observed.sets if each is not rollout.canary and each is not rollout.stable]
+def _share_replicas(rollout: Canary) -> Sizing:
+    observed, limits = rollout.observed, rollout.observed.limits
+    goal, stable_goal = _shares(rollout)
+    canary_now, stable_now = _with_shortfall(rollout, goal, stable_goal)
+    stable = None if rollout.is_own_stable else Goal(rollout.stable, stable_now)
     targets = scale_toward(
-        stable, Goal(rollout.canary, goal), superseded, observed.limits, observed.surge_room
+        stable, Goal(rollout.canary, canary_now), rollout.others, limits, observed.surge_room
     )
-    is_reached = not any(each.size for each in superseded) and not (stable and rollout.stable.size > rest)
-    notes = [
-        action
-        for each in observed.sets
-        for action in writes.annotate(each, {IDLE_SINCE: None}, "no set idles in place", "SetInUse")
-    ]
     waiting: list[Wait] = []
     if not targets and rollout.canary.size < goal:
         terminating = terminating_count(observed.sets, observed.context)
-        waiting.append(
-            waits.SurgeLimit(
-                sum(each.size for each in observed.sets) + terminating, observed.limits.cap, terminating
-            )
-        )
-    if not (targets or is_reached):
-        waiting.append(at_floor(observed.limits, sum(each.available for each in observed.sets)))
-    return Sizing(goal, targets, is_reached, notes, waiting)
+        counted = sum(each.size for each in observed.sets) + terminating
+        waiting.append(waits.SurgeLimit(counted, limits.cap, terminating))
+    is_above = rollout.others or rollout.canary.size > goal or (stable and rollout.stable.size > stable_goal)
+    if is_above and not targets:
+        waiting.append(at_floor(limits, sum(each.available for each in observed.sets)))
+    return Sizing(goal, targets, no_longer_idle(observed.sets, "no set idles here"), waiting)
 
 
-def size_traffic_routed(rollout: Canary) -> Sizing:
-    goal, now = _goal(rollout), rollout.observed.context.now
-    targets: Targets = {}
-    notes: list[Action] = []
-    waiting: list[Wait] = []
-    for replica_set in rollout.observed.sets:
-        size, why = _size(rollout, replica_set, goal)
-        if is_in_use(rollout, replica_set) or not replica_set.size:
-            notes += writes.annotate(
-                replica_set,
-                {IDLE_SINCE: None},
-                "it is in use" if replica_set.size else "it is empty",
-                "SetInUse",
-            )
-        elif (since := _idle_since(replica_set)) is None:
-            notes += writes.annotate(
-                replica_set, {IDLE_SINCE: write_time(now)}, "it is out of use", "SetIdle"
-            )
-        elif until := _end_of_delay(rollout, replica_set, since):
-            if until > now:
-                waiting.append(waits.ScaleDownDelayed(replica_set.name, until))
-            elif rollout.may_take_over(
-                replica_set
-            ):  # A router may still be sending it what the stable set cannot take.
-                size, why = 0, f"it has been out of use since {write_time(since)}"
-        if size != replica_set.size and (replica_set is rollout.stable or not rollout.obstacles):
-            targets[replica_set.name] = Target(size, why)
-    return Sizing(goal, targets, notes=notes, waiting=waiting)
+def _with_shortfall(rollout: Canary, goal: int, stable_goal: int) -> tuple[int, int]:
+    """The two goals for now. Under the cap, room goes to whichever of the two sets can use it."""
+    observed, canary, stable, others = rollout.observed, rollout.canary, rollout.stable, rollout.others
+    if rollout.is_own_stable or rollout.is_aborted or rollout.is_stopped:
+        return goal, stable_goal
+    cap, floor = observed.limits.cap, observed.limits.floor
+    is_degraded = sum(each.available for each in (canary, stable, *others)) < floor
+    stable_yields = is_degraded or (rollout.record and rollout.record.stable_is_sick)
+    has_no_pod_up = stable.available > 0 and canary.available == 0
+    if not stable_yields and any(map(rollout.has_failed, others)):
+        # The stable set replaces an aborted version first, since its successor may never come up.
+        goal = min(goal, canary.available)
+        stable_goal = rollout.replicas - goal
+    elif canary.available < canary.size and (has_no_pod_up or is_past_deadline(observed)):
+        stable_goal = max(stable_goal, floor - sum(each.available for each in (canary, *others)))
+        goal = min(goal, cap - stable_goal)
+    if stable_yields:  # Its unavailable pods must not take the room that a healthy fix needs.
+        stable_goal = min(stable_goal, max(stable.available, cap - goal - sum(each.size for each in others)))
+    return goal, stable_goal
 
 
-def is_in_use(rollout: Canary, replica_set: PodSet) -> bool:
-    users = [rollout.stable, *map(rollout.selected_by, rollout.services)]
-    users += [
-        rollout.weighted_set[0] if rollout.weighted_set else None,
-        None if rollout.is_aborted else rollout.canary,
+def is_crowded_out(rollout: Canary, goal: int) -> bool:
+    """Whether a healthy canary cannot reach its size, while stable pods that are not up take the room."""
+    canary, stable = rollout.canary, rollout.stable
+    return canary.available == canary.size < goal and stable.available < stable.size and bool(rollout.others)
+
+
+def _side_by_side(rollout: Canary) -> Sizing:
+    goal, sets = _canary_goal(rollout), rollout.observed.sets
+    roles = rollout.stable.name, rollout.canary.name
+    # In the order in which they get room: whatever has live traffic, the stable set, and the canary.
+    ranked = [rollout.stable, *([] if rollout.is_own_stable else [rollout.canary]), *rollout.others]
+    ranked += [
+        each for each in sets if not each.size and each.name not in roles and _need(rollout, each).size
     ]
-    return any(replica_set is user for user in users)
+    ranked.sort(key=lambda each: not _need(rollout, each).size)
+    wanted = {
+        each.name: max(_by_role(rollout, each, goal), _need(rollout, each), key=lambda target: target.size)
+        for each in ranked
+    }
+    idle = [each for each in sets if each.size and not is_in_use(rollout, each)]
+    actions, waiting = _expire(rollout, idle, wanted)
+    idle_names = {each.name for each in idle}
+    actions += no_longer_idle(
+        [each for each in sets if each.name not in idle_names], "it is in use, or empty"
+    )
+    return Sizing(goal, _approach(rollout, ranked, wanted), actions, waiting)
 
 
-def _goal(rollout: Canary) -> int:
-    if rollout.is_own_stable:
+def _canary_goal(rollout: Canary) -> int:
+    if rollout.is_own_stable or not rollout.replicas:
         return rollout.replicas
+    if rollout.strategy.mode is Mode.BASIC_CANARY:
+        return _shares(rollout)[0]
     scale = 0
     for step in rollout.entered:
         if step.key == "setCanaryScale":
             scale = step.body.get("replicas") or rollout.needs(step.body.get("weight") or 0)
     if rollout.strategy.mode is Mode.BLUE_GREEN:
         scale = min(scale, rollout.replicas)
-    return unless_paused(rollout, max(rollout.needs(rollout.weight), scale)) if rollout.replicas else 0
+    return _unless_stopped(rollout, max(rollout.needs(rollout.weight), scale))
 
 
-def _size(rollout: Canary, replica_set: PodSet, goal: int) -> tuple[int, str]:
-    main = rollout.strategy.stable_service
+def _by_role(rollout: Canary, replica_set: PodSet, goal: int) -> Target:
+    replicas = rollout.replicas
     if replica_set is rollout.stable:
-        size, why = rollout.replicas, f"it is the stable set, and {rollout.replicas} are asked for"
-    elif replica_set is rollout.canary and not rollout.is_aborted:
-        # A main Service that is not pinned yet would send traffic to the new pods too.
-        is_exposed = main is not None and rollout.selected_by(main) is None
-        size, why = min(goal, replica_set.size) if is_exposed else goal, f"its goal is {goal}"
-    else:
-        size, why = min(replica_set.size, rollout.replicas), f"no more than {rollout.replicas} are asked for"
-    routing = (
-        rollout.weighted_set[1]
-        if rollout.weighted_set and rollout.weighted_set[0] is replica_set
-        else Routing(confirmed=True)
-    )
-    weight = 100 if rollout.selected_by(main) is replica_set else routing.weight
-    least = max(rollout.needs(weight), 0 if routing.confirmed else replica_set.size)
-    return (size, why) if size >= least else (least, f"its weight of {weight} needs {least}")
+        return Target(replicas, f"it is the stable set, and {replicas} are asked for")
+    if replica_set is rollout.canary and not rollout.is_aborted:
+        return Target(goal if _may_grow(rollout) else min(goal, replica_set.size), f"its goal is {goal}")
+    # It gets requests by its pods, or is about to once a Service is released.
+    if rollout.is_selected(replica_set) or rollout.strategy.mode is Mode.BASIC_CANARY:
+        return Target(0, "it is to get no traffic")
+    return Target(min(replica_set.size, replicas), f"no more than {replicas} are asked for")
+
+
+def _may_grow(rollout: Canary) -> bool:
+    if rollout.strategy.mode is Mode.BASIC_CANARY:
+        return weight_is_stuck(rollout) and rollout.weight == 100  # Else it soon will, under the cap.
+    # While a live Service selects the canary, each new pod would take traffic that no step has allowed.
+    return rollout.weight == 100 or not (rollout.obstacles or rollout.is_selected(rollout.canary))
+
+
+def _need(rollout: Canary, replica_set: PodSet) -> Target:
+    """What the traffic that is aimed at it needs, whatever its role."""
+    router = rollout.router
+    is_pinned = any(pinned_set(each, [replica_set]) for each in rollout.services.all_live)
+    weight = 100 if is_pinned else router.weight_of(replica_set)
+    size = rollout.needs(weight) if weight else 0
+    is_former = router.former is not None and router.former[0] is replica_set
+    if is_former or (replica_set is router.weighted and not router.routing.confirmed):
+        # The router may still have a higher weight.
+        size = max(size, min(replica_set.size, rollout.replicas))
+    return Target(size, f"its weight of {weight} needs {size}")
+
+
+def is_in_use(rollout: Canary, replica_set: PodSet) -> bool:
+    if replica_set is rollout.stable or (replica_set is rollout.canary and not rollout.is_aborted):
+        return True
+    is_pinned = any(pinned_set(each, [replica_set]) for each in rollout.services.everyone)
+    is_former = rollout.router.former is not None and rollout.router.former[0] is replica_set
+    has_traffic = is_pinned or is_former or replica_set is rollout.router.weighted
+    return has_traffic or (replica_set.size > 0 and rollout.is_selected(replica_set))
+
+
+def _expire(rollout: Canary, idle: list[PodSet], wanted: Targets) -> tuple[list[Action], list[Wait]]:
+    """Set the idle sets' `wanted` size to 0 once their delay is over, or their room is needed."""
+    actions: list[Action] = []
+    waiting: list[Wait] = []
+    now, excess = rollout.observed.context.now, -_room(rollout, [target.size for target in wanted.values()])
+    for replica_set in sorted(idle, key=lambda each: _had_all_traffic(rollout, each)):
+        name, since = replica_set.name, _idle_since(replica_set)
+        until = since and _end_of_delay(rollout, replica_set, since)
+        if excess > 0 or not wanted[name].size:
+            excess -= wanted[name].size
+            wanted[name] = Target(0, "it is out of use, and must make way")
+        elif since is None:
+            actions += writes.annotate(
+                replica_set, {IDLE_SINCE: write_time(now)}, "it is out of use", "SetIdle"
+            )
+        elif until and until > now:
+            waiting.append(waits.ScaleDownDelayed(name, until))
+        elif until:
+            wanted[name] = Target(0, f"it has been out of use since {write_time(since)}")
+    return actions, waiting
+
+
+def _approach(rollout: Canary, ranked: list[PodSet], wanted: Targets) -> Targets:
+    targets = _shrink_safely(rollout, ranked, wanted)
+    room = _room(rollout, [targets[each.name].size if each.name in targets else each.size for each in ranked])
+    for replica_set in ranked:
+        goal, reason = wanted[replica_set.name]
+        more = min(goal, rollout.replicas) - replica_set.size
+        size = goal if more <= room else replica_set.size + max(0, room)
+        if size > replica_set.size and not replica_set.status_counts_removed_replicas:
+            targets[replica_set.name] = Target(size, reason)
+            room -= max(0, more)
+    return targets
+
+
+def _shrink_safely(rollout: Canary, ranked: list[PodSet], wanted: Targets) -> Targets:
+    """The lowest in rank goes first, and each as far as what is served allows."""
+    placements = [each for selected in rollout.entrances for each in rollout.router.placements(selected)]
+    supplies = [each.among(ranked) for each in placements]
+    targets: Targets = {}
+    for replica_set in reversed(ranked):
+        goal, reason = wanted[replica_set.name]
+        size = least_size(replica_set, goal, supplies, rollout.observed.limits.floor)
+        if size < replica_set.size:
+            supplies = [each.after_shrinking(replica_set, size) for each in supplies]
+            targets[replica_set.name] = Target(
+                size, reason if size == goal else f"{reason}, but {size} still serve"
+            )
+    return targets
+
+
+def _room(rollout: Canary, sizes: Iterable[int]) -> int:
+    """A canary that a step scales beyond the replicas counts as one copy."""
+    return _MOST_COPIES * rollout.replicas - sum(min(size, rollout.replicas) for size in sizes)
+
+
+def no_longer_idle(sets: Iterable[PodSet], reason: str) -> list[Action]:
+    return [
+        action for each in sets for action in writes.annotate(each, {IDLE_SINCE: None}, reason, "SetInUse")
+    ]
 
 
 def _idle_since(replica_set: PodSet) -> datetime | None:
     with errors_name_object(replica_set.ref):
         text = replica_set.metadata.annotations.get(IDLE_SINCE)
-        return None if text is None else read_time(text, path=f"metadata.annotations[{IDLE_SINCE}]")
+        return None if text is None else read_time(text, path=annotation_path(IDLE_SINCE))
 
 
 def _end_of_delay(rollout: Canary, replica_set: PodSet, since: datetime) -> datetime | None:
     """None for an aborted canary that is to be kept."""
-    if replica_set is not rollout.canary:
-        return since + timedelta(seconds=rollout.strategy.scale_down_delay)
-    seconds = rollout.strategy.abort_scale_down_delay
-    return since + timedelta(seconds=seconds) if seconds else None
+    if replica_set is rollout.canary:
+        seconds = rollout.strategy.abort_scale_down_delay
+        return since + timedelta(seconds=seconds) if seconds else None
+    seconds = rollout.strategy.scale_down_delay
+    if not _had_all_traffic(rollout, replica_set):
+        seconds = min(seconds, _SHORT_DELAY)
+    return since + timedelta(seconds=seconds)
+
+
+def _had_all_traffic(rollout: Canary, replica_set: PodSet) -> bool:
+    record, strategy = record_of(replica_set, REVISIONS), rollout.strategy
+    if record is None or record.done:
+        return True
+    return weight_after(strategy.steps[: len(record.steps)], strategy.mode, rollout.replicas) == 100

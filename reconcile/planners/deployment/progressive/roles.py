@@ -1,44 +1,47 @@
-"""A staged rollout as it is stored: its sets by role, its record, its weight and its Services."""
+"""A rollout as it is stored: its sets by role, how much its steps allow, and where its traffic goes now."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from reconcile import waits
-from reconcile.model.actions import Action
-from reconcile.model.annotations import IDLE_SINCE, SELECTED_BY, TRAFFIC, RolloutRecord, Routing
+from reconcile.model.annotations import OUTSTANDING, Outstanding, RolloutRecord
 from reconcile.model.deployment import Deployment
-from reconcile.model.kinds import DEPLOYMENT, SERVICE
 from reconcile.model.services import Service
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import CanaryStep, Mode, ProgressiveStrategy
-from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
-from reconcile.rules.context import Context
-from reconcile.rules.scaling import Targets
-from reconcile.rules.stable import is_marked_completed, named, record_of
+from reconcile.planners.deployment.progressive.placement import Router, router_of
+from reconcile.planners.deployment.progressive.services import (
+    Services,
+    could_select,
+    hash_of,
+    is_preview,
+    pin_of,
+    pinned_services,
+    selected_by,
+    services_of,
+)
+from reconcile.rules.stable import is_marked_completed, named, newest, record_of
 from reconcile.waits import Wait
-from reconcile.wire.annotations import read_annotation
-from reconcile.wire.converter import structure
-
-# While a workload that has lost its strategy gives its traffic back, it is as one without steps or Services.
-_NO_STRATEGY = ProgressiveStrategy(Mode.BLUE_GREEN)
+from reconcile.wire.annotations import read_annotation, write_annotation
 
 
 class Canary(NamedTuple):
     observed: ObservedDeployment
     strategy: ProgressiveStrategy
-    # The set that is rolled out: the current one, or the newest while that is paused or has yet to be made.
+    # The set that is rolled out: the current one, or the newest while no new one may be made.
     canary: PodSet
-    # It may be the canary itself.
+    # It is the canary itself where there is nothing to fall back on.
     stable: PodSet
     # None once the canary is marked.
     record: RolloutRecord | None
-    # The set that holds traffic, and what is stored about that.
-    weighted_set: tuple[PodSet, Routing] | None
-    # Those of the named Services that are there and ours to change.
-    services: Mapping[str, Service]
+    router: Router
+    services: Services
+    # For each way in which users' requests come, the names of the sets that get what the router does not
+    # weigh.
+    entrances: list[frozenset[str]]
     # What stops the steps.
     obstacles: Sequence[Wait]
 
@@ -47,8 +50,8 @@ class Canary(NamedTuple):
         return self.observed.limits.replicas
 
     @property
-    def is_paused(self) -> bool:
-        return self.observed.is_paused
+    def is_stopped(self) -> bool:
+        return is_stopped(self.observed)
 
     @property
     def is_own_stable(self) -> bool:
@@ -56,131 +59,144 @@ class Canary(NamedTuple):
 
     @property
     def is_aborted(self) -> bool:
-        return self.record is not None and self.record.aborted is not None and not self.is_own_stable
+        return self.record is not None and self.record.aborted is not None
 
     @property
     def is_done(self) -> bool:
-        return self.record is None or self.is_own_stable or (self.record.done and not self.is_aborted)
+        """Whether nothing is left to approve."""
+        return self.record is None or (self.record.done and not self.is_aborted)
 
     @property
     def entered(self) -> Sequence[CanaryStep]:
         """The steps so far, while they are being taken."""
-        is_stepping = self.record and not (self.is_done or self.is_aborted)
-        return self.strategy.steps[: len(self.record.steps)] if self.record and is_stepping else ()
+        if self.record is None or self.is_done or self.is_aborted:
+            return ()
+        return self.strategy.steps[: len(self.record.steps)]
 
     @property
     def weight(self) -> Fraction:
-        weight = Fraction(100 if self.is_done else 0)
-        for step in self.entered:
-            if step.key == "setWeight":
-                weight = Fraction(step.body)
-            elif step.key == "setCanaryScale" and self.strategy.mode is Mode.BASIC_CANARY:
-                # In place, pods are all that there is to a weight.
-                if (count := step.body.get("replicas")) is not None:
-                    weight = min(Fraction(100 * count, max(self.replicas, 1)), Fraction(99))
-                elif step.body.get("weight") is not None:
-                    weight = Fraction(step.body["weight"])
-        return weight
+        """The percentage of the traffic that the canary is allowed."""
+        if self.is_own_stable or self.is_done:
+            return Fraction(100)
+        if self.is_aborted or self.observed.blocked_by:
+            return Fraction(0)
+        if self.observed.strategy:
+            return weight_after(self.entered, self.strategy.mode, self.replicas)
+        split = self.observed.split
+        return Fraction(100 * split.canary_replicas, max(self.replicas, 1)) if split else Fraction(100)
+
+    @property
+    def is_aimed(self) -> bool:
+        """Whether a weight or a pin decides where traffic goes, and not the number of pods alone."""
+        return not self.router.is_idle or any(map(pin_of, self.services.all_live))
+
+    @property
+    def others(self) -> list[PodSet]:
+        """The superseded sets that still have a size."""
+        roles = self.canary.name, self.stable.name
+        return [each for each in self.observed.sets if each.size and each.name not in roles]
 
     def needs(self, weight: Fraction | int) -> int:
         """The pods that this share of the traffic needs."""
         return math.ceil(Fraction(self.replicas * weight, 100))
 
-    def selected_by(self, name: str | None) -> PodSet | None:
-        service = self.services.get(name or "")
-        return set_selected_by(service, self.observed.sets) if service else None
+    def has_failed(self, replica_set: PodSet) -> bool:
+        """Whether its rollout was aborted, and there is a stable set to take its place."""
+        record = None if replica_set is self.stable else record_of(replica_set, REVISIONS)
+        return record is not None and record.aborted is not None
 
-    def selects(self, name: str | None, wanted: PodSet) -> bool:
-        """True of a Service that is not named."""
-        return name is None or self.selected_by(name) is wanted
-
-    def may_take_over(self, relieved: PodSet) -> bool:
-        """Whether traffic may move back to the stable set."""
-        enough = min(self.observed.limits.floor, relieved.available)
-        return self.stable.available >= enough and IDLE_SINCE not in self.stable.metadata.annotations
-
-    def may_take(self, weight: Fraction | int) -> bool:
-        """Whether this much traffic may move forward to the canary."""
-        is_stopped = self.is_paused or self.obstacles or IDLE_SINCE in self.canary.metadata.annotations
-        return not is_stopped and self.canary.available >= max(1, self.needs(weight))
+    def is_selected(self, replica_set: PodSet) -> bool:
+        return any(replica_set.name in selected for selected in self.entrances)
 
 
-class Sizing(NamedTuple):
-    """What a mode says about sizes."""
-
-    # The canary's.
-    goal: int
-    targets: Targets
-    # Whether the other sets are as small as a step needs them to be.
-    is_reached: bool = True
-    notes: Sequence[Action] = ()
-    waiting: Sequence[Wait] = ()
+def is_stopped(observed: ObservedDeployment) -> bool:
+    """Whether no step may pass, no new set be made, and no more traffic go to the canary."""
+    return observed.is_paused or observed.blocked_by is not None
 
 
-def canary_of(observed: ObservedDeployment, canary: PodSet) -> Canary:
-    strategy = observed.strategy or _NO_STRATEGY
-    record = (
-        None
-        if is_marked_completed(canary, REVISIONS)
-        else record_of(canary, REVISIONS) or RolloutRecord(revision=REVISIONS.of(canary) or 0, done=True)
+def is_starting(observed: ObservedDeployment) -> bool:
+    """Whether the template has yet to get its set, or that its revision."""
+    return observed.current is None or bool(REVISIONS.raising(observed.current, observed.old))
+
+
+def is_superseded(observed: ObservedDeployment) -> bool:
+    """Whether the next plan starts a new template, which ends the newest set's rollout."""
+    return is_starting(observed) and not is_stopped(observed)
+
+
+def weight_after(steps: Sequence[CanaryStep], mode: Mode, replicas: int) -> Fraction:
+    weight = Fraction(0)
+    for step in steps:
+        if step.key == "setWeight":
+            weight = Fraction(step.body)
+        elif step.key == "setCanaryScale" and mode is Mode.BASIC_CANARY:
+            # Pods are all that there is to a weight here, and a scale must not promote.
+            if (count := step.body.get("replicas")) is not None:
+                weight = min(Fraction(100 * count, max(replicas, 1)), Fraction(99))
+            elif step.body.get("weight") is not None:
+                weight = Fraction(min(step.body["weight"], 99))
+    return weight
+
+
+def outstanding_of(deployment: Deployment) -> Outstanding:
+    return read_annotation(Outstanding, deployment, OUTSTANDING) or Outstanding()
+
+
+def outstanding_annotation(outstanding: Outstanding) -> dict[str, str | None]:
+    return {OUTSTANDING: None if outstanding == Outstanding() else write_annotation(outstanding)}
+
+
+def canary_of(observed: ObservedDeployment) -> Canary | None:
+    """None if there is no set yet."""
+    canary = newest(observed.sets, REVISIONS) if is_starting(observed) else observed.current
+    if canary is None:
+        return None
+    record = None
+    if not is_marked_completed(canary, REVISIONS):
+        record = record_of(canary, REVISIONS) or RolloutRecord(revision=REVISIONS.order(canary), done=True)
+    stable = (record and named(observed.sets, record.stable)) or canary
+    router = router_of(observed.sets, outstanding_of(observed.deployment))
+    strategy = observed.strategy or _without_strategy(observed, router)
+    services = services_of(observed, strategy)
+    entrances = _entrances(observed.sets, strategy, services, stable)
+    rollout = Canary(observed, strategy, canary, stable, record, router, services, entrances, ())
+    return rollout._replace(obstacles=list(_obstacles(rollout)))
+
+
+def _without_strategy(observed: ObservedDeployment, router: Router) -> ProgressiveStrategy:
+    """With none, traffic should follow the pods. With one that cannot be read, it should stay as it is."""
+    if not observed.blocked_by:
+        return ProgressiveStrategy(Mode.BASIC_CANARY)
+    names = {is_preview(each): each.name for each in pinned_services(observed)}
+    live, preview = names.get(False), names.get(True)
+    mode = Mode.BLUE_GREEN if live else Mode.BASIC_CANARY
+    return ProgressiveStrategy(
+        mode if router.is_idle else Mode.ROUTED, stable_service=live, canary_service=preview
     )
-    stable = (named(observed.sets, record.stable) if record else None) or canary
-    services, obstacles = _services(observed, strategy)
-    needs_hash = (
-        observed.context.policy.relabel or strategy.mode is not Mode.BASIC_CANARY or strategy.canary_service
+
+
+def _entrances(
+    sets: Sequence[PodSet], strategy: ProgressiveStrategy, services: Services, stable: PodSet
+) -> list[frozenset[str]]:
+    entrances = [selected_by(each, pin_of(each), sets) for each in services.all_live]
+    if strategy.mode is Mode.ROUTED and strategy.stable_service is None:
+        return [*entrances, frozenset([stable.name])]  # The router goes by the hash in `plan.traffic`.
+    # A Service that we do not know of, or that is missing and will be made again, selects every pod.
+    return entrances or [frozenset(each.name for each in sets)]
+
+
+def _obstacles(rollout: Canary) -> Iterator[Wait]:
+    observed, strategy, stable = rollout.observed, rollout.strategy, rollout.stable
+    yield from rollout.services.obstacles
+    needs_hash = strategy.mode is not Mode.BASIC_CANARY or strategy.canary_service
+    if observed.strategy and (needs_hash or observed.context.policy.relabel) and hash_of(stable) is None:
+        yield waits.Relabelling(stable.name, 0, stable.status.replicas)
+    for service in filter(None, (rollout.services.live, rollout.services.preview)):
+        if not (rollout.is_aborted or could_select(service, rollout.canary)):
+            yield mismatch(service, rollout.canary)
+
+
+def mismatch(service: Service, replica_set: PodSet) -> Wait:
+    return waits.TrafficBlocked(
+        replica_set.name, f"the selector of the Service {service.name} does not match its pods"
     )
-    if observed.strategy and needs_hash and hash_of(stable) is None:
-        obstacles.append(waits.Relabelling(stable.name, 0, stable.status.replicas))
-    return Canary(
-        observed,
-        strategy,
-        canary,
-        stable,
-        record,
-        weighted_set_of(observed.sets),
-        services,
-        obstacles,
-    )
-
-
-def hash_of(replica_set: PodSet) -> str | None:
-    """A set has the label itself only once all its pods do."""
-    return replica_set.metadata.labels.get(POD_TEMPLATE_HASH)
-
-
-def weighted_set_of(sets: Sequence[PodSet]) -> tuple[PodSet, Routing] | None:
-    stored = ((each, read_annotation(Routing, each, TRAFFIC)) for each in sets)
-    return next(
-        ((replica_set, routing) for replica_set, routing in stored if routing and routing.holds_traffic), None
-    )
-
-
-def set_selected_by(service: Service, sets: Sequence[PodSet]) -> PodSet | None:
-    selected = service.spec.selector.get(POD_TEMPLATE_HASH)
-    return next((each for each in sets if selected and hash_of(each) == selected), None)
-
-
-def _services(
-    observed: ObservedDeployment, strategy: ProgressiveStrategy
-) -> tuple[dict[str, Service], list[Wait]]:
-    meta, services = observed.deployment.metadata, {}
-    obstacles: list[Wait] = []
-    for name in filter(None, (strategy.stable_service, strategy.canary_service)):
-        service = observed.context.index.get(Service, SERVICE, meta.namespace, name)
-        if service is None:
-            obstacles.append(waits.ServiceMissing(name))
-        # A workload that was replaced has another uid, but the same sets.
-        elif service.metadata.annotations.get(SELECTED_BY, meta.uid) == meta.uid or set_selected_by(
-            service, observed.sets
-        ):
-            services[name] = service
-        else:
-            obstacles.append(waits.NameTaken(SERVICE.name, name))
-    return services, obstacles
-
-
-def aborts_at_deadline(deployment: Deployment, context: Context) -> bool:
-    declared = (
-        deployment.spec.extra.get("progressDeadlineAbort", False) if deployment.kind != DEPLOYMENT else False
-    )
-    return structure(bool, declared, "spec.progressDeadlineAbort") or context.policy.auto_rollback

@@ -1,39 +1,52 @@
-"""`Progressing` and `Promoted` for a staged rollout.
+"""The status of a canary or blue-green rollout: `Promoted`, `Progressing`, and what counts as available.
 
-Both speak of what is stored, never of what a pass writes.
+The conditions speak of what is stored, and never of what the same plan writes.
 """
 
-from reconcile.model.actions import Action
-from reconcile.model.annotations import IDLE_SINCE, ROLLOUT_RECORD, TRAFFIC, RolloutRecord
-from reconcile.model.kinds import SERVICE
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from reconcile.model.deployment import DeploymentStatus
+from reconcile.model.kinds import DEPLOYMENT
 from reconcile.model.objects import Condition, Conditions
 from reconcile.model.reports import RolloutState
-from reconcile.model.services import Service
-from reconcile.model.sets import PodSet
-from reconcile.model.strategy import Gate
+from reconcile.model.strategy import Mode
 from reconcile.planners.deployment.deadline import (
     ABORTED,
     PodCounts,
     has_deadline,
     note_complete,
     note_held,
+    note_pause,
     restart_clock,
     run_clock,
 )
-from reconcile.planners.deployment.observed import COMPLETE, REVISIONS, ObservedDeployment
-from reconcile.planners.deployment.progressive.roles import Canary
-from reconcile.rules import writes
+from reconcile.planners.deployment.observed import COMPLETE, ObservedDeployment
+from reconcile.planners.deployment.progressive.roles import Canary, is_starting
+from reconcile.planners.deployment.progressive.services import hash_of, pin_of
+from reconcile.planners.deployment.progressive.steps import outstanding_abort
+from reconcile.planners.deployment.status import count_pods, mirror_failure, note_availability, status_with
 from reconcile.rules.conditions import PROGRESSING, find, renewed, with_condition, without
-from reconcile.wire.annotations import read_annotation, write_annotation
 
 PROMOTED = "Promoted"
-# What `rollout.status` makes of each reason of `Promoted`.
-VERDICTS: dict[str, RolloutState] = {
-    "Stable": "done",
+# What `rollout.status` makes of each reason of `Promoted`. For `Stable`, the counters decide.
+VERDICTS: dict[str, RolloutState | None] = {
+    "Stable": None,
     "Advancing": "progressing",
     "AtGate": "paused",
     "Aborted": "failed",
+    "Blocked": "failed",
 }
+
+
+class Standing(NamedTuple):
+    """Where a rollout stands in one plan."""
+
+    # None in the plan that starts one.
+    rollout: Canary | None
+    is_at_gate: bool = False
+    is_at_rest: bool = False
+    resets_deadline: bool = False
 
 
 def promotion_of(conditions: Conditions) -> Condition | None:
@@ -43,106 +56,75 @@ def promotion_of(conditions: Conditions) -> Condition | None:
 
 
 def is_complete(rollout: Canary) -> bool:
-    is_current = rollout.canary is rollout.observed.current and not is_starting(rollout.observed)
-    return is_current and (rollout.record is None or (rollout.is_done and not rollout.replicas))
+    is_finished = rollout.record is None or (rollout.is_done and not rollout.replicas)
+    return is_finished and not is_starting(rollout.observed)
 
 
-def is_starting(observed: ObservedDeployment) -> bool:
-    """Whether the template has yet to get its set, or that its revision."""
-    return observed.current is None or bool(REVISIONS.raising(observed.current, observed.old))
+def next_status(
+    observed: ObservedDeployment, standing: Standing, live_hash: str | None, sizes: Mapping[str, int]
+) -> DeploymentStatus:
+    """With a `live_hash`, only that set serves users. An autoscaler would feed on a preview that counted."""
+    live = [each for each in observed.sets if live_hash in (None, hash_of(each))]
+    available = sum(each.status.available_replicas for each in live)
+    conditions = note_availability(observed, note_pause(observed), available)
+    # An autoscaler finds a Deployment's pods by its spec's selector, so its counters must cover them all.
+    counted = observed if observed.deployment.kind == DEPLOYMENT else observed._replace(sets=live)
+    counts = count_pods(counted.sets, observed.current)
+    conditions = mirror_failure(observed, _note_standing(observed, conditions, counts, standing))
+    return status_with(counted, counts, conditions, sizes, live_hash)
 
 
-def note_steps(
-    observed: ObservedDeployment,
-    conditions: Conditions,
-    counts: PodCounts,
-    rollout: Canary | None,
-    step: Gate | None,
-    *,
-    is_resting: bool,
-    resets_deadline: bool,
+def live_hash_of(rollout: Canary) -> str | None:
+    """Under blue-green, what the live Service is pinned to. A routed canary serves users, and so counts."""
+    live = rollout.services.all_live
+    is_routed = rollout.strategy.mode is Mode.ROUTED or not rollout.router.is_idle
+    return pin_of(live[0]) if live and not is_routed else None
+
+
+def _note_standing(
+    observed: ObservedDeployment, conditions: Conditions, counts: PodCounts, standing: Standing
 ) -> Conditions:
-    """`rollout` is None in the pass that starts one.
-
-    `step` is its open gate, and `is_afresh` that it enters a step.
-    """
-    reason, message = _promotion(rollout, step)
-    existing, now = find(conditions, PROMOTED), observed.context.now
-    if not existing or (existing.reason, existing.message) != (reason, message):
+    reason, message = _promotion(observed, standing)
+    promoted, progressing = find(conditions, PROMOTED), find(conditions, PROGRESSING)
+    now = observed.context.now
+    is_plain_again = not (observed.strategy or observed.blocked_by or reason == "Aborted")
+    if is_plain_again:
+        if progressing and progressing.reason == ABORTED:
+            conditions = restart_clock(observed, conditions)
+        return without(conditions, PROMOTED) if promotion_of(conditions) else conditions
+    if promoted is None or (promoted.reason, promoted.message) != (reason, message):
         conditions = renewed(conditions, PROMOTED, str(reason == "Stable"), reason, message, now)
-    if not has_deadline(observed) and reason != "Aborted":
-        return without(conditions, PROGRESSING)
+
     if reason == "Aborted":
         return with_condition(conditions, PROGRESSING, "False", ABORTED, message, now)
+    if not has_deadline(observed):
+        return without(conditions, PROGRESSING)
     if observed.is_paused:
         return conditions
-    if reason == "Stable":
+    if standing.rollout and is_complete(standing.rollout):
         return note_complete(observed, conditions)
-    if not resets_deadline and (is_resting or not observed.limits.replicas):
+    if standing.resets_deadline:
+        return restart_clock(observed, conditions)
+    is_resting = standing.is_at_gate and standing.is_at_rest
+    if is_resting or observed.blocked_by or not observed.limits.replicas:
         return note_held(observed, conditions, "a step")
-    before = find(conditions, PROGRESSING)
-    if resets_deadline or not before or before.reason in (COMPLETE, ABORTED):
+    if progressing is None or progressing.reason in (COMPLETE, ABORTED):
         return restart_clock(observed, conditions)
     return run_clock(observed, conditions, counts)
 
 
-def _promotion(rollout: Canary | None, step: Gate | None) -> tuple[str, str]:
-    if rollout is None or (rollout.is_paused and rollout.record is None and not is_complete(rollout)):
+def _promotion(observed: ObservedDeployment, standing: Standing) -> tuple[str, str]:
+    rollout = standing.rollout
+    if rollout and rollout.record and rollout.is_aborted:
+        return "Aborted", f"aborted: {rollout.record.aborted}"
+    if observed.blocked_by:
+        return "Blocked", observed.blocked_by.message
+    if (rollout is None or is_starting(observed)) and (aborted := outstanding_abort(observed.deployment)):
+        return "Aborted", f"aborted: {aborted}"
+    if rollout is None or (rollout.record is None and is_starting(observed)):
         return "Advancing", "a new template has yet to start"
     if is_complete(rollout):
         return "Stable", f"{rollout.canary.name} is stable"
-    if rollout.record and rollout.is_aborted:
-        return "Aborted", f"aborted: {rollout.record.aborted}"
-    total = len(rollout.strategy.steps)
-    place = "all steps are done" if rollout.is_done else f"step {len(rollout.entered)} of {total}"
-    return "AtGate" if step else "Advancing", f"{place}, weight {int(rollout.weight)}"
-
-
-_STAGED_ONLY = frozenset({TRAFFIC, IDLE_SINCE})
-_POSSIBLY_STAGED = _STAGED_ONLY | {ROLLOUT_RECORD}
-
-
-def has_stale_strategy(observed: ObservedDeployment) -> bool:
-    if observed.context.policy.upstream_faults:
-        return False
-    for replica_set in observed.sets:
-        if not _POSSIBLY_STAGED.isdisjoint(replica_set.metadata.annotations) and _to_forget(
-            observed, replica_set
-        ):
-            return True
-    deployment = observed.deployment
-    return bool(
-        promotion_of(deployment.status.conditions)
-        or observed.context.index.controlled_by(Service, SERVICE, deployment)
-    )
-
-
-def forget_strategy(observed: ObservedDeployment) -> list[Action]:
-    reason = "the workload has no strategy any more"
-    return [
-        action
-        for replica_set in observed.sets
-        for action in writes.annotate(
-            replica_set, _to_forget(observed, replica_set), reason, "ProgressRecorded"
-        )
-    ]
-
-
-def forget_promotion(observed: ObservedDeployment, conditions: Conditions) -> Conditions:
-    progressing = find(conditions, PROGRESSING)
-    if progressing and progressing.reason == ABORTED:
-        conditions = restart_clock(observed, conditions)
-    return without(conditions, PROMOTED) if promotion_of(conditions) else conditions
-
-
-def _to_forget(observed: ObservedDeployment, replica_set: PodSet) -> dict[str, str | None]:
-    changes: dict[str, str | None] = dict.fromkeys(
-        sorted(_STAGED_ONLY & replica_set.metadata.annotations.keys())
-    )
-    if (record := read_annotation(RolloutRecord, replica_set, ROLLOUT_RECORD)) and record.attempt:
-        # A hold goes on against the same stable set.
-        kept = RolloutRecord(
-            revision=record.revision, stable=record.stable, done=record.done and not record.aborted
-        )
-        changes[ROLLOUT_RECORD] = None if observed.context.policy.hold_at is None else write_annotation(kept)
-    return changes
+    place = f"step {len(rollout.entered)} of {len(rollout.strategy.steps)}"
+    message = f"{'all steps are done' if rollout.is_done else place}, weight {int(rollout.weight)}"
+    return "AtGate" if standing.is_at_gate else "Advancing", message

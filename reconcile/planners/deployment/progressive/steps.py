@@ -1,97 +1,31 @@
-"""How a rollout's record changes: at its start, from step to step, and when the steps are edited."""
+"""A rollout's record from step to step, and the gates that are open.
+
+The record holds a digest of each step entered, so an edit of one is noticed. A gate's id holds the set's uid,
+its revision, the attempt and the step. Every fresh start raises the attempt, and so no id ever recurs.
+"""
 
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from attrs import evolve
 
 from reconcile.model.actions import Action
-from reconcile.model.annotations import ROLLOUT_RECORD, RolloutRecord
-from reconcile.model.frozen import Document, Json
+from reconcile.model.annotations import UNDO, RolloutRecord
+from reconcile.model.deployment import Deployment
+from reconcile.model.frozen import Document
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import CanaryStep, Gate, ProgressiveStrategy
-from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
-from reconcile.planners.deployment.progressive.roles import Canary, hash_of
+from reconcile.planners.deployment.observed import COMPLETE, REVISIONS, ObservedDeployment
+from reconcile.planners.deployment.progressive.placement import Router
+from reconcile.planners.deployment.progressive.roles import Canary, is_superseded, outstanding_of
+from reconcile.planners.deployment.progressive.services import hash_of
 from reconcile.rules import writes
-from reconcile.rules.stable import choose_stable, completed_as
-from reconcile.wire.annotations import write_annotation
+from reconcile.rules.conditions import PROGRESSING, find
+from reconcile.rules.stable import as_annotations, first_record
 from reconcile.wire.templates.digest import digest
-
-
-def first_record(observed: ObservedDeployment, strategy: ProgressiveStrategy) -> RolloutRecord:
-    """For a set that is about to be made, or to have its revision raised."""
-    current = observed.current
-    stable = choose_stable(observed.sets, observed.sets, REVISIONS, observed.reported_complete)
-    record = RolloutRecord(
-        revision=REVISIONS.after(observed.old), stable=stable.name if stable else None, attempt=1
-    )
-    is_rollback = current and stable and completed_as(current) and REVISIONS.is_older(current, stable)
-    return (
-        evolve(record, done=True)
-        if stable in (None, current) or is_rollback
-        else entering(record, strategy, 0)
-    )
-
-
-def entering(record: RolloutRecord, strategy: ProgressiveStrategy, index: int) -> RolloutRecord:
-    """The record at this step, or done if there is none."""
-    steps = tuple(_digests(strategy, index + 1))
-    return evolve(record, steps=steps, since=None, passed=False, done=index >= len(strategy.steps))
-
-
-def restarted(record: RolloutRecord, strategy: ProgressiveStrategy, index: int = 0) -> RolloutRecord:
-    return entering(
-        evolve(record, attempt=record.attempt + 1, aborted=None, hold_at=None, kept=()),
-        strategy,
-        index,
-    )
-
-
-def corrected(rollout: Canary) -> RolloutRecord | None:
-    """The record for the steps as they now are, if one that was entered has been edited."""
-    record, strategy = rollout.record, rollout.strategy
-    if record is None or rollout.is_done or rollout.is_aborted:
-        return None
-    if not record.steps:  # It was begun under a hold.
-        return restarted(record, strategy)
-    declared = _digests(strategy, len(record.steps))
-    same = sum(
-        1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(record.steps, declared, strict=False))
-    )
-    return None if same == len(record.steps) else restarted(record, strategy, same)
-
-
-def advanced(rollout: Canary, record: RolloutRecord) -> tuple[RolloutRecord, str] | None:
-    """What becomes of the present step at rest, and why.
-
-    It opens in one pass, and is passed in a later one.
-    """
-    step, number, now = rollout.entered[-1], len(record.steps), rollout.observed.context.now
-    if step.is_gate and record.since is None:
-        return evolve(record, since=now), f"step {number} ({step.key}) opens"
-    until = end_of(step, record)
-    if step.is_gate and not (record.passed or (until and until <= now)):
-        return None
-    return entering(
-        record, rollout.strategy, number
-    ), f"step {number} of {len(rollout.strategy.steps)} ({step.key}) has passed"
-
-
-def end_of(step: CanaryStep, record: RolloutRecord) -> datetime | None:
-    return (
-        record.since + timedelta(seconds=step.seconds) if record.since and step.seconds is not None else None
-    )
-
-
-def store(
-    replica_set: PodSet, record: RolloutRecord, reason: str, code: str = "ProgressRecorded"
-) -> list[Action]:
-    return writes.annotate(replica_set, {ROLLOUT_RECORD: write_annotation(record)}, reason, code)
-
-
-def _digests(strategy: ProgressiveStrategy, count: int) -> list[str]:
-    return [digest(strategy.mode.value, step.key, step.body, length=6) for step in strategy.steps[:count]]
+from reconcile.wire.templates.stored import stored_template
 
 
 class Gates(NamedTuple):
@@ -100,43 +34,137 @@ class Gates(NamedTuple):
     background: Gate | None = None
 
 
-def gates_of(rollout: Canary, goal: int) -> Gates:
-    def gate(replica_set: PodSet, place: str, kind: str, body: Json, **more: Any) -> Gate:
-        name = f"{replica_set.metadata.uid}/{REVISIONS.of(replica_set)}/{place}"
-        return Gate(
-            name,
-            kind,
-            Document(body),
-            canary=hash_of(replica_set),
-            stable=hash_of(rollout.stable),
-            replicas=goal,
-            **more,
-        )
+def starting_record(observed: ObservedDeployment) -> RolloutRecord:
+    """For a set that is about to be made or to have its revision raised, or that rolls without a record."""
+    deployment, current, old = observed.deployment, observed.current, observed.old
+    undo = deployment.metadata.annotations.get(UNDO)
+    record = first_record(current, old, REVISIONS, completed=observed.reported_complete, undo=undo)
+    if _stable_set_is_gone(observed) and not any(each.available for each in observed.sets):
+        # An earlier version is no stable set to bring back. With no new spec, this is the one that completed.
+        is_the_same = deployment.metadata.generation <= deployment.status.observed_generation
+        record = RolloutRecord(revision=record.revision, done=is_the_same)
+    if aborted := outstanding_abort(deployment):
+        return evolve(record, done=False, aborted=aborted)
+    return record if record.done or not observed.strategy else restarted(record, observed.strategy)
 
-    gates, record, canary = Gates(), rollout.record, rollout.canary
-    if rollout.weighted_set and not (routing := rollout.weighted_set[1]).confirmed:
-        gates = gates._replace(
-            route=gate(
-                rollout.weighted_set[0], f"route-{routing.serial}", "route", {"weight": routing.weight}
-            )
+
+def _stable_set_is_gone(observed: ObservedDeployment) -> bool:
+    progressing = find(observed.deployment.status.conditions, PROGRESSING)
+    was_complete = progressing is not None and progressing.reason == COMPLETE
+    return was_complete and REVISIONS.order(observed.deployment) >= REVISIONS.after(observed.sets)
+
+
+def outstanding_abort(deployment: Deployment) -> str | None:
+    """Why its present template was aborted, going by the workload alone."""
+    outstanding = outstanding_of(deployment)
+    is_for_this = outstanding.aborted is not None and outstanding.template == template_digest(deployment)
+    return outstanding.aborted if is_for_this else None
+
+
+def template_digest(deployment: Deployment) -> str:
+    return digest(stored_template(deployment))
+
+
+def _entering(record: RolloutRecord, strategy: ProgressiveStrategy, index: int) -> RolloutRecord:
+    """The record at this step, or done if there is none."""
+    steps = tuple(_digests(strategy, index + 1))
+    return evolve(record, steps=steps, since=None, passed=False, done=index >= len(strategy.steps))
+
+
+def restarted(record: RolloutRecord, strategy: ProgressiveStrategy, index: int = 0) -> RolloutRecord:
+    return _entering(evolve(record, attempt=record.attempt + 1, hold_at=None, kept=()), strategy, index)
+
+
+def without_steps(record: RolloutRecord) -> RolloutRecord:
+    """Whatever strategy comes next begins at its first step. The attempt stays, to be raised then."""
+    return evolve(record, steps=(), since=None, passed=False)
+
+
+def corrected(rollout: Canary) -> RolloutRecord | None:
+    """The record for the steps as they now are, if it has entered none, or one that has since been edited."""
+    record, strategy = rollout.record, rollout.observed.strategy
+    if record is None or strategy is None or rollout.is_done or rollout.is_aborted:
+        return None
+    declared = _digests(strategy, len(record.steps))
+    if record.steps and tuple(declared) == record.steps:
+        return None
+    unchanged = takewhile(lambda pair: pair[0] == pair[1], zip(record.steps, declared, strict=False))
+    return restarted(record, strategy, len(list(unchanged)))
+
+
+def _digests(strategy: ProgressiveStrategy, count: int) -> list[str]:
+    return [digest(strategy.mode.value, step.key, step.body, length=6) for step in strategy.steps[:count]]
+
+
+def open_gate(rollout: Canary, record: RolloutRecord) -> list[Action]:
+    """For a step at rest. A gate opens in one plan, and is passed in a later one."""
+    step = rollout.entered[-1]
+    if not step.is_gate or record.since:
+        return []
+    opened = evolve(record, since=rollout.observed.context.now)
+    return store(rollout.canary, opened, f"step {len(record.steps)} ({step.key}) opens", "GateOpened")
+
+
+def pass_step(rollout: Canary, record: RolloutRecord) -> list[Action]:
+    """For a step at rest."""
+    step, number, until = rollout.entered[-1], len(record.steps), _end_of(rollout.entered[-1], record)
+    is_over = until is not None and until <= rollout.observed.context.now
+    if step.is_gate and not (record.passed or is_over):
+        return []
+    reason = f"step {number} of {len(rollout.strategy.steps)} ({step.key}) has passed"
+    return store(rollout.canary, _entering(record, rollout.strategy, number), reason, "StepPassed")
+
+
+def _end_of(step: CanaryStep, record: RolloutRecord) -> datetime | None:
+    if record.since is None or step.seconds is None:
+        return None
+    return record.since + timedelta(seconds=step.seconds)
+
+
+def store(
+    replica_set: PodSet, record: RolloutRecord, reason: str, code: str = "ProgressRecorded"
+) -> list[Action]:
+    return writes.annotate(replica_set, as_annotations(record), reason, code)
+
+
+def step_gate_id(canary: PodSet, record: RolloutRecord) -> str | None:
+    is_open = record.since and not (record.passed or record.done or record.aborted is not None)
+    return _gate_id(canary, f"{record.attempt}/{len(record.steps)}") if is_open else None
+
+
+def background_gate_id(canary: PodSet, record: RolloutRecord) -> str | None:
+    """It is open until the mark. A rollout that needed no approval has no attempt, and so no check either."""
+    is_past_its_steps = record.done and record.stable not in (None, canary.name)
+    is_open = record.attempt and (record.steps or is_past_its_steps) and record.aborted is None
+    return _gate_id(canary, f"{record.attempt}/background") if is_open else None
+
+
+def route_gate_id(router: Router) -> str | None:
+    if router.weighted and not router.routing.confirmed:
+        return _gate_id(router.weighted, f"route-{router.routing.serial}")
+    return f"{router.lost}/route" if router.lost else None
+
+
+def _gate_id(replica_set: PodSet, place: str) -> str:
+    return f"{replica_set.metadata.uid}/{REVISIONS.of(replica_set)}/{place}"
+
+
+def gates_of(rollout: Canary, goal: int) -> Gates:
+    router, record, canary = rollout.router, rollout.record, rollout.canary
+    gate = partial(Gate, canary=hash_of(canary), stable=hash_of(rollout.stable), replicas=goal)
+    route = step = background = None
+    if route_id := route_gate_id(router):
+        weighted = hash_of(router.weighted) if router.weighted else None
+        route = gate(route_id, "route", Document({"weight": router.routing.weight}), canary=weighted)
+    starts_afresh = corrected(rollout) or is_superseded(rollout.observed)
+    if record is None or rollout.observed.strategy is None or starts_afresh:
+        return Gates(route=route)
+    if step_id := step_gate_id(canary, record):
+        last = rollout.entered[-1]
+        step = gate(
+            step_id, last.key, Document(last.body), record.since, _end_of(last, record), step=last.position
         )
-    is_superseded = canary is not rollout.observed.current and not rollout.is_paused
-    if record is None or not rollout.entered or corrected(rollout) or is_superseded:
-        return gates
-    step, background = rollout.entered[-1], rollout.strategy.background
-    if record.since and not record.passed:
-        times = {"since": record.since, "until": end_of(step, record), "step": step.position}
-        gates = gates._replace(
-            step=gate(canary, f"{record.attempt}/{len(record.steps)}", step.key, step.body, **times)
-        )
-    if background and step.position >= background.position:
-        gates = gates._replace(
-            background=gate(
-                canary,
-                f"{record.attempt}/background",
-                background.key,
-                background.body,
-                step=background.position,
-            )
-        )
-    return gates
+    check, check_id = rollout.strategy.background, background_gate_id(canary, record)
+    if check and check_id and (record.done or rollout.entered[-1].position >= check.position):
+        background = gate(check_id, check.key, Document(check.body), step=check.position)
+    return Gates(step, route, background)

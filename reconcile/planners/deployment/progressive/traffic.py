@@ -1,155 +1,278 @@
-"""Where traffic goes: the Services' selectors, and the weight that the router is asked for.
+"""Moving traffic towards where the steps want it: the live Services first, and then the router's weight.
 
-At the end of a routed rollout the order is: a weight of 100, the mark, the main Service, a weight of 0.
+Each move is made only if it serves no less, and a plan makes one such move at most. At the end of a routed
+rollout the order is: a weight of 100, the mark, the live Service, and a weight of 0.
 """
 
-from collections.abc import Sequence
-from operator import attrgetter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from attrs import evolve
 
-from reconcile.model.actions import Action, Update
-from reconcile.model.annotations import IDLE_SINCE, SELECTED_BY, TRAFFIC, Routing
-from reconcile.model.kinds import SERVICE
+from reconcile import waits
+from reconcile.model.actions import Action
+from reconcile.model.annotations import IDLE_SINCE, TRAFFIC, Routing
 from reconcile.model.services import Service
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Mode, Traffic
-from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.observed import ObservedDeployment
-from reconcile.planners.deployment.progressive.roles import Canary, hash_of
+from reconcile.planners.deployment.progressive.placement import Placement
+from reconcile.planners.deployment.progressive.roles import Canary, mismatch
+from reconcile.planners.deployment.progressive.services import (
+    could_select,
+    hash_of,
+    is_preview,
+    pin,
+    pin_of,
+    pinned_set,
+    release,
+    selected_by,
+)
 from reconcile.rules import writes
+from reconcile.waits import Wait
 from reconcile.wire.annotations import read_annotation, write_annotation
 
 
 class Steering(NamedTuple):
-    actions: Sequence[Action]
-    # Whether all is as it should be, and confirmed.
-    is_settled: bool
-    sets_weight: bool
+    actions: Sequence[Action] = ()
+    # Why traffic is not where it should be.
+    waiting: Sequence[Wait] = ()
+    # The set that gets a new weight.
+    weighs: PodSet | None = None
 
 
 def steer(rollout: Canary, goal: int) -> Steering:
-    main, side = rollout.strategy.stable_service, rollout.strategy.canary_service
-    wanted_main, wanted_side = _main_wanted(rollout), canary_service_target(rollout, goal)
-    actions = [*_select(rollout, main, _main_now(rollout, wanted_main)), *_select(rollout, side, wanted_side)]
+    """`goal` is the canary's size at this step."""
+    waiting: list[Wait] = []
+    for service in rollout.services.all_live:
+        is_named = service is rollout.services.live
+        move = _steer_live(rollout, service) if is_named else _let_go(rollout, service, goal)
+        if move.actions:
+            return move
+        waiting += move.waiting
     weighing = _weigh(rollout)
-    weighted, stored = rollout.weighted_set or (rollout.canary, Routing(confirmed=True))
-    is_routed = stored.confirmed and stored.weight == _weight_wanted(rollout, weighted)
-    is_selected = rollout.selects(main, wanted_main) and rollout.selects(side, wanted_side)
-    return Steering(
-        [*actions, *weighing], is_routed and is_selected and not (actions or weighing), bool(weighing)
-    )
+    # A router may reach the canary through the preview Service, so that goes first.
+    previews = _steer_previews(rollout, weighing.weighs or previewed(rollout, goal))
+    return Steering([*previews, *weighing.actions], [*waiting, *weighing.waiting], weighing.weighs)
 
 
-def canary_service_target(rollout: Canary, goal: int) -> PodSet:
-    if rollout.weighted_set:
-        return rollout.weighted_set[0]
-    canary, side = rollout.canary, rollout.strategy.canary_service
-    is_shown = rollout.selected_by(side) is canary or (canary.available >= goal and not rollout.is_paused)
-    return canary if goal and is_shown else rollout.stable
+def has_its_traffic(rollout: Canary, goal: int) -> bool:
+    """Whether the canary gets what its step gives it. Traffic stuck away from a sick set stops no step."""
+    canary, services = rollout.canary, rollout.services
+    if not rollout.router.is_confirmed:
+        return False
+    if goal and services.preview and pin_of(services.preview) != hash_of(canary):
+        return False
+    if rollout.strategy.mode is Mode.BASIC_CANARY:
+        return rollout.is_done or not rollout.is_aimed
+    if rollout.strategy.mode is Mode.ROUTED:
+        return rollout.router.weight_of(canary) >= _allowed_weight(rollout)
+    return rollout.weight < 100 or (services.live is not None and pin_of(services.live) == hash_of(canary))
+
+
+def previewed(rollout: Canary, goal: int) -> PodSet:
+    """The set that the preview Service should select."""
+    if rollout.router.weighted:
+        return rollout.router.weighted
+    canary = rollout.canary
+    is_shown = pinned_set(rollout.services.preview, [canary]) is not None
+    is_up = canary.available >= goal and not rollout.is_stopped
+    return canary if goal and (is_shown or is_up) else rollout.stable
 
 
 def traffic_of(rollout: Canary, goal: int) -> Traffic | None:
-    if rollout.strategy.mode is not Mode.ROUTED and not rollout.weighted_set:
+    if rollout.strategy.mode is not Mode.ROUTED and rollout.router.is_idle:
         return None
-    return Traffic(
-        rollout.weighted_set[1].weight if rollout.weighted_set else 0,
-        hash_of(canary_service_target(rollout, goal)),
-        hash_of(rollout.stable),
+    return Traffic(rollout.router.routing.weight, hash_of(previewed(rollout, goal)), hash_of(rollout.stable))
+
+
+def weight_is_stuck(rollout: Canary) -> bool:
+    """Whether a weight that is no longer wanted cannot be taken back, since the rest would serve less."""
+    weighted = rollout.router.weighted
+    return bool(weighted and rollout.router.routing.weight and not _may_weigh(rollout, weighted, 0))
+
+
+def _gain(rollout: Canary, before: Placement, after: Placement) -> int:
+    """How much more is served afterwards. Even with a floor of 0, one pod is better than none."""
+    sets, load = rollout.observed.sets, max(1, rollout.observed.limits.floor)
+    return after.among(sets).served(load) - before.among(sets).served(load)
+
+
+def _is_retreat(rollout: Canary, losers: Iterable[PodSet]) -> bool:
+    """The exception to the rule: errors from a failed version are worse than a stable set under load."""
+    is_half_up = 2 * rollout.stable.available >= max(1, rollout.replicas)
+    return is_half_up and any(each.size and rollout.has_failed(each) for each in losers)
+
+
+def _is_ready_for_traffic(replica_set: PodSet) -> bool:
+    # While it is marked idle, a plan that was made earlier could still empty it.
+    return IDLE_SINCE not in replica_set.metadata.annotations
+
+
+def _too_few(replica_set: PodSet) -> Wait:
+    return waits.TrafficBlocked(
+        replica_set.name, f"its {replica_set.available} available pods would serve less"
     )
 
 
-def release_services(observed: ObservedDeployment) -> list[Action]:
-    """Take our selector key and annotation off the Services that are no longer named."""
-    named = (observed.strategy.stable_service, observed.strategy.canary_service) if observed.strategy else ()
-    ours = sorted(
-        observed.context.index.controlled_by(Service, SERVICE, observed.deployment), key=attrgetter("name")
+def _steer_live(rollout: Canary, service: Service) -> Steering:
+    canary, stable = rollout.canary, rollout.stable
+    if rollout.is_own_stable:
+        # It may still be served by pods that are not ours, as when a workload is replaced.
+        is_too_early = pin_of(service) is None and stable.available < rollout.observed.limits.floor
+        return Steering() if is_too_early else _pin_live(rollout, service, stable)
+    if pin_of(service) == hash_of(canary):
+        may_keep = rollout.weight == 100 or (rollout.observed.blocked_by and not rollout.is_aborted)
+        return _pin_live(rollout, service, canary if may_keep and canary.available else stable)
+    is_promoted = rollout.strategy.mode is Mode.BLUE_GREEN and rollout.weight == 100
+    if not is_promoted or rollout.is_stopped or not rollout.replicas:
+        return _pin_live(rollout, service, stable)
+    forward = _pin_live(rollout, service, canary)
+    if forward.actions:
+        return forward
+    return _pin_live(rollout, service, stable)._replace(waiting=forward.waiting)
+
+
+def _pin_live(rollout: Canary, service: Service, target: PodSet) -> Steering:
+    if hash_of(target) is None:
+        return Steering()
+    if pin_of(service) != hash_of(target):
+        if not could_select(service, target):
+            return Steering(waiting=[mismatch(service, target)])
+        if not (_is_ready_for_traffic(target) and _may_pin(rollout, service, target)):
+            return Steering(waiting=[_too_few(target)])
+    return Steering(pin(rollout.observed, service, target, as_preview=False))
+
+
+def _may_pin(rollout: Canary, service: Service, target: PodSet) -> bool:
+    if target is not rollout.stable:
+        return target.available > 0 and _least_gain(rollout, service, hash_of(target)) >= 0
+    selected = selected_by(service, pin_of(service), rollout.observed.sets)
+    losers = [each for each in rollout.observed.sets if each.name in selected]
+    return _least_gain(rollout, service, hash_of(target)) >= 0 or _is_retreat(rollout, losers)
+
+
+def _least_gain(rollout: Canary, service: Service, template_hash: str | None) -> int:
+    """What pinning it to this hash, or releasing it, would gain under any weight that the router may have."""
+    sets = rollout.observed.sets
+    before, after = selected_by(service, pin_of(service), sets), selected_by(service, template_hash, sets)
+    return min(
+        _gain(rollout, each, each._replace(selected=after)) for each in rollout.router.placements(before)
     )
-    return [
-        _pin(service, None, None, "the strategy no longer names it")
-        for service in ours
-        if service.name not in named
-    ]
 
 
-def _main_wanted(rollout: Canary) -> PodSet:
-    is_promoted = (
-        rollout.strategy.mode is Mode.BLUE_GREEN and rollout.weight == 100 and not rollout.weighted_set
-    )
-    return rollout.canary if is_promoted else rollout.stable
+def _let_go(rollout: Canary, service: Service, goal: int) -> Steering:
+    """A Service that is no longer named selects every pod again, once that gives no version too much."""
+    pinned = pinned_set(service, rollout.observed.sets)
+    if pinned and rollout.has_failed(pinned):
+        retreat = _pin_live(rollout, service, rollout.stable)
+        if retreat.actions:
+            return retreat
+    too_large = _too_large_to_select(rollout, service, goal)
+    if not too_large:
+        return Steering([release(service, "the strategy no longer names it")])
+    best = rollout.canary if rollout.weight == 100 and not rollout.is_stopped else rollout.stable
+    move = _pin_live(rollout, service, best)
+    if move.actions and _least_gain(rollout, service, hash_of(best)) > 0:
+        return move
+    why = f"it has more pods than it is allowed traffic for, which keeps the Service {service.name} pinned"
+    return Steering(waiting=[waits.TrafficBlocked(each.name, why) for each in too_large])
 
 
-def _main_now(rollout: Canary, wanted: PodSet) -> PodSet | None:
-    """What the main Service may select at this moment."""
-    present = rollout.selected_by(rollout.strategy.stable_service)
-    if present is wanted or (wanted is not rollout.stable and rollout.may_take(100)):
-        return wanted
-    # It selects every pod, so the sooner it is pinned the better, once there is a set to pin it to.
-    if present is None:
-        is_up = rollout.stable.available >= rollout.observed.limits.floor and (
-            rollout.stable.available or not rollout.replicas
-        )
-        return rollout.stable if is_up or not rollout.is_own_stable else None
-    return rollout.stable if rollout.may_take_over(present) else present
+def _too_large_to_select(rollout: Canary, service: Service, goal: int) -> list[PodSet]:
+    """The sets that would get more traffic than they are allowed, if the Service were released."""
+    sets = rollout.observed.sets
+    exempt = {rollout.stable.name, *selected_by(service, pin_of(service), sets)}
+    if rollout.weight == 100:
+        exempt.add(rollout.canary.name)
+    # The weighted set cannot shrink, so waiting for that would leave a dead stable set with the traffic.
+    if rollout.router.weighted and weight_is_stuck(rollout) and _least_gain(rollout, service, None) > 0:
+        exempt.add(rollout.router.weighted.name)
+    # The canary's pods are its share only in place, and only once the router sends it nothing besides.
+    has_share = rollout.strategy.mode is Mode.BASIC_CANARY and rollout.router.weighted is not rollout.canary
+    allowed = {rollout.canary.name: goal if has_share else 0}
+    others = [each for each in sets if each.name not in exempt]
+    return [each for each in others if max(each.size, each.status.replicas) > allowed.get(each.name, 0)]
 
 
-def _select(rollout: Canary, name: str | None, replica_set: PodSet | None) -> list[Action]:
-    service, uid = rollout.services.get(name or ""), rollout.observed.deployment.metadata.uid
-    if (
-        not (service and replica_set and hash_of(replica_set))
-        or IDLE_SINCE in replica_set.metadata.annotations
-    ):
-        return []
-    if rollout.selects(name, replica_set) and service.metadata.annotations.get(SELECTED_BY) == uid:
-        return []
-    role = "the stable set" if replica_set is rollout.stable else "the new set"
-    return [
-        _pin(
-            service,
-            hash_of(replica_set),
-            uid,
-            f"it selects {replica_set.name}, {role}, which has {replica_set.available} available",
-        )
-    ]
+def _steer_previews(rollout: Canary, target: PodSet) -> list[Action]:
+    actions: list[Action] = []
+    if rollout.router.is_idle:
+        former = filter(is_preview, rollout.services.former)
+        actions += [release(each, "the strategy no longer names it") for each in former]
+    service = rollout.services.preview
+    if service and hash_of(target) and could_select(service, target) and _is_ready_for_traffic(target):
+        actions += pin(rollout.observed, service, target, as_preview=True)
+    return actions
 
 
-def _pin(service: Service, template_hash: str | None, uid: str | None, reason: str) -> Update:
-    patch = {
-        "metadata": {"annotations": {SELECTED_BY: uid}},
-        "spec": {"selector": {POD_TEMPLATE_HASH: template_hash}},
-    }
-    return writes.update(service, patch, reason, "ServiceSwitched")
+def _allowed_weight(rollout: Canary) -> int:
+    if rollout.strategy.mode is not Mode.ROUTED or rollout.is_own_stable:
+        return 0
+    if rollout.observed.blocked_by and not (rollout.is_aborted or rollout.is_done):
+        return rollout.router.weight_of(rollout.canary)
+    return int(rollout.weight)
 
 
-def _weight_wanted(rollout: Canary, replica_set: PodSet) -> int:
-    is_routed = (
-        rollout.strategy.mode is Mode.ROUTED and replica_set is rollout.canary and not rollout.is_own_stable
-    )
-    return int(rollout.weight) if is_routed else 0
+def _weigh(rollout: Canary) -> Steering:
+    router, canary, allowed = rollout.router, rollout.canary, _allowed_weight(rollout)
+    if router.former and router.routing.confirmed:
+        former, routing = router.former
+        return Steering(_store(former, evolve(routing, weight=0, confirmed=True), "another has its weight"))
+    if router.former or router.lost:
+        return Steering()
+    # A router can reach no canary that has no pod, or whose Service is gone.
+    is_reachable = canary.available and (rollout.services.preview or not rollout.strategy.canary_service)
+    wanted = allowed if is_reachable else 0
+    if router.weighted and router.routing.weight > (wanted if router.weighted is canary else 0):
+        lowering = _lower(rollout, router.weighted, wanted if router.weighted is canary else 0)
+        # If the stable set cannot take a superseded canary's traffic, the new one may take it over directly.
+        if lowering.actions or wanted < router.routing.weight:
+            return lowering
+    elif router.weighted and router.weighted is not canary:
+        return Steering()  # Its weight of 0 has yet to be confirmed.
+    if router.weight_of(canary) >= allowed or rollout.is_stopped or not rollout.replicas:
+        return Steering()
+    return _raise(rollout, wanted) if canary.available else Steering(waiting=[_too_few(canary)])
 
 
-def _weigh(rollout: Canary) -> list[Action]:
-    """Another set's traffic must be back, and confirmed to be, before the canary gets any."""
-    replica_set = rollout.weighted_set[0] if rollout.weighted_set else rollout.canary
-    stored, wanted = (
-        read_annotation(Routing, replica_set, TRAFFIC) or Routing(),
-        _weight_wanted(rollout, replica_set),
-    )
-    if wanted > stored.weight:
-        may_move = rollout.selects(rollout.strategy.canary_service, replica_set) and rollout.may_take(wanted)
-    else:
-        may_move = (
-            wanted < stored.weight
-            and rollout.selects(rollout.strategy.stable_service, rollout.stable)
-            and rollout.may_take_over(replica_set)
-        )
-    if not may_move:
-        return []
-    routing = evolve(stored, weight=wanted, serial=stored.serial + 1, confirmed=False)
-    return writes.annotate(
-        replica_set,
-        {TRAFFIC: write_annotation(routing)},
-        f"its weight goes from {stored.weight} to {wanted}",
-        "WeightSet",
-    )
+def _lower(rollout: Canary, weighted: PodSet, weight: int) -> Steering:
+    if _is_ready_for_traffic(rollout.stable) and _may_weigh(rollout, weighted, weight):
+        return _set_weight(rollout, weighted, weight)
+    return Steering(waiting=[_too_few(rollout.stable)])
+
+
+def _raise(rollout: Canary, weight: int) -> Steering:
+    canary = rollout.canary
+    if rollout.obstacles:
+        return Steering()
+    if weight < 100 and rollout.is_selected(canary):
+        return Steering(waiting=[waits.TrafficBlocked(canary.name, "the live Service still selects it too")])
+    if _is_ready_for_traffic(canary) and _may_weigh(rollout, canary, weight):
+        return _set_weight(rollout, canary, weight)
+    return Steering(waiting=[_too_few(canary)])
+
+
+def _may_weigh(rollout: Canary, replica_set: PodSet, weight: int) -> bool:
+    router, stable = rollout.router, rollout.stable
+    is_lowering = weight < router.weight_of(replica_set)
+    for selected in rollout.entrances:
+        gain = _gain(rollout, router.placement(selected), Placement(weight, replica_set.name, selected))
+        if is_lowering and stable.name in selected and _is_retreat(rollout, [replica_set]):
+            continue
+        # Traffic that has reached the stable set goes back to a superseded one only where that serves more.
+        leaves_stable = is_lowering and replica_set is stable and stable.name not in selected
+        if gain < 0 or (leaves_stable and gain == 0):
+            return False
+    return True
+
+
+def _set_weight(rollout: Canary, replica_set: PodSet, weight: int) -> Steering:
+    stored = read_annotation(Routing, replica_set, TRAFFIC) or Routing()
+    serial = max(stored.serial, rollout.router.routing.serial) + 1
+    routing = evolve(stored, weight=weight, serial=serial, confirmed=False)
+    actions = _store(replica_set, routing, f"its weight goes from {stored.weight} to {weight}")
+    return Steering(actions, weighs=replica_set)
+
+
+def _store(replica_set: PodSet, routing: Routing, reason: str) -> list[Action]:
+    return writes.annotate(replica_set, {TRAFFIC: write_annotation(routing)}, reason, "WeightSet")

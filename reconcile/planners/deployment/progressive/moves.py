@@ -1,0 +1,208 @@
+"""The one thing that a plan does for a rollout: start it, record its progress, or move pods and traffic.
+
+Never two of these. A record is then acted on only once it is seen to be stored.
+"""
+
+from typing import NamedTuple
+
+from attrs import evolve
+
+from reconcile import waits
+from reconcile.model.actions import Action
+from reconcile.model.annotations import RolloutRecord
+from reconcile.model.kinds import DEPLOYMENT
+from reconcile.model.sets import PodSet
+from reconcile.model.strategy import Mode
+from reconcile.planners.deployment.deadline import is_past_deadline
+from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
+from reconcile.planners.deployment.progressive.replica_counts import (
+    Sizing,
+    is_crowded_out,
+    no_longer_idle,
+    size_sets,
+)
+from reconcile.planners.deployment.progressive.roles import (
+    Canary,
+    canary_of,
+    is_starting,
+    is_stopped,
+    is_superseded,
+)
+from reconcile.planners.deployment.progressive.services import pinned_services
+from reconcile.planners.deployment.progressive.steps import (
+    Gates,
+    corrected,
+    gates_of,
+    open_gate,
+    outstanding_abort,
+    pass_step,
+    starting_record,
+    store,
+    without_steps,
+)
+from reconcile.planners.deployment.progressive.traffic import Steering, has_its_traffic, steer
+from reconcile.planners.deployment.replica_sets import create_set, obstacle_to_new_set, refresh_current
+from reconcile.planners.deployment.strategy import SizingResult, scale_sets
+from reconcile.rules.relabel import RelabelResult
+from reconcile.rules.scaling import Target
+from reconcile.rules.stable import is_under_way, mark_completed, record_of
+from reconcile.waits import Wait
+from reconcile.wire.converter import structure
+
+
+class Position(NamedTuple):
+    """Where a rollout stands, and what would bring it nearer to its step."""
+
+    rollout: Canary
+    sizing: Sizing
+    steering: Steering
+    gates: Gates
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether the canary is up and has its traffic, and no move that is permitted remains."""
+        rollout, goal = self.rollout, self.sizing.goal
+        if rollout.is_stopped or rollout.obstacles or not rollout.replicas:
+            return False
+        # Side by side, the other sets' sizes are nothing to the canary.
+        has_moves = self.steering.actions or (self.sizing.targets and not rollout.is_aimed and self.is_basic)
+        return not has_moves and rollout.canary.available >= goal and has_its_traffic(rollout, goal)
+
+    @property
+    def is_basic(self) -> bool:
+        return self.rollout.strategy.mode is Mode.BASIC_CANARY
+
+
+class Move(NamedTuple):
+    """What one plan does for the rollout."""
+
+    result: SizingResult
+    # Whether it starts a rollout or enters a step. That closes the gates of the step before.
+    resets_deadline: bool = False
+    # Why it aborts, or the set that it gives a new weight. Those close gates too.
+    aborts: str | None = None
+    weighs: PodSet | None = None
+    # Whether it changes what serves, and so depends on every set and Service being as it was seen.
+    is_risky: bool = False
+
+
+def position_of(observed: ObservedDeployment) -> Position | None:
+    if (rollout := canary_of(observed)) is None:
+        return None
+    sizing = size_sets(rollout)
+    return Position(rollout, sizing, steer(rollout, sizing.goal), gates_of(rollout, sizing.goal))
+
+
+def choose_move(observed: ObservedDeployment, position: Position | None, relabelling: RelabelResult) -> Move:
+    if not (observed.strategy or observed.blocked_by or _is_unwinding(observed, position)):
+        return Move(SizingResult(_forget_strategy(observed)))
+    if position is None and is_stopped(observed):
+        return Move(SizingResult(waiting=_why_stopped(observed)))
+    if position is None or is_superseded(observed) or lacks_record(position.rollout):
+        return _start(observed, relabelling)
+    return _record_progress(position) or _move(position)
+
+
+def _is_unwinding(observed: ObservedDeployment, position: Position | None) -> bool:
+    """Whether a workload without a strategy still has traffic to give back, or an abort to keep."""
+    if (position is None or is_starting(observed)) and outstanding_abort(observed.deployment) is not None:
+        return True
+    if position is None:
+        return bool(pinned_services(observed))
+    rollout = position.rollout
+    is_still_aborted = rollout.is_aborted and not is_superseded(observed)
+    return is_still_aborted or rollout.is_aimed or bool(rollout.services.former)
+
+
+def _forget_strategy(observed: ObservedDeployment) -> list[Action]:
+    reason = "the workload has no strategy any more"
+    actions = no_longer_idle(observed.sets, reason)
+    if observed.current and (record := record_of(observed.current, REVISIONS)):
+        actions += store(observed.current, without_steps(record), reason)
+    return actions
+
+
+def lacks_record(rollout: Canary) -> bool:
+    """Whether the strategy has come in the middle of a plain rollout."""
+    observed, canary = rollout.observed, rollout.canary
+    if is_starting(observed) or record_of(canary, REVISIONS) or observed.deployment.awaits:
+        return False
+    return canary.available < rollout.replicas and is_under_way(canary, observed.old, REVISIONS)
+
+
+def _start(observed: ObservedDeployment, relabelling: RelabelResult) -> Move:
+    """The record goes with the request that makes the set, at size 0, or raises its revision."""
+    observed = observed._replace(record=starting_record(observed))
+    if observed.current:
+        return _entering_step(refresh_current(observed))
+    empty = Target(0, "its steps decide its size")
+    result = obstacle_to_new_set(observed, relabelling) or create_set(observed, empty)
+    return Move(result, resets_deadline=result.created is not None)
+
+
+def _entering_step(actions: list[Action]) -> Move:
+    return Move(SizingResult(actions, is_rolling=True), resets_deadline=True)
+
+
+def _record_progress(position: Position) -> Move | None:
+    rollout, record, canary = position.rollout, position.rollout.record, position.rollout.canary
+    if record is None or rollout.is_aborted or rollout.observed.blocked_by:
+        return None
+    if rollout.observed.strategy is None:
+        forgetting = store(canary, without_steps(record), "its strategy is gone") if record.steps else []
+        return Move(SizingResult(forgetting)) if forgetting else None
+    if edited := corrected(rollout):
+        return _entering_step(
+            store(canary, edited, f"attempt {edited.attempt} starts at the steps as they now are")
+        )
+    if not position.is_at_rest:
+        return _note_sick_stable(position, record)
+    if rollout.is_done:
+        marking = mark_completed(canary, REVISIONS)
+        return Move(SizingResult(marking, is_rolling=True), is_risky=True) if marking else None
+    if opening := open_gate(rollout, record):
+        return Move(SizingResult(opening, is_rolling=True))
+    passing = pass_step(rollout, record)
+    return _entering_step(passing) if passing else None
+
+
+def _note_sick_stable(position: Position, record: RolloutRecord) -> Move | None:
+    """Only time tells a stable pod that is starting from one that never will. The canary is not to blame."""
+    rollout = position.rollout
+    if record.stable_is_sick or rollout.is_stopped or not position.is_basic:
+        return None
+    if not (is_crowded_out(rollout, position.sizing.goal) and is_past_deadline(rollout.observed)):
+        return None
+    reason = f"the pods of {rollout.stable.name} do not come up, so it gets their room"
+    return _entering_step(store(rollout.canary, evolve(record, stable_is_sick=True), reason))
+
+
+def _move(position: Position) -> Move:
+    rollout, sizing, steering = position.rollout, position.sizing, position.steering
+    observed, sizes = rollout.observed, {each.name: each.size for each in rollout.observed.sets}
+    scales = scale_sets(
+        observed, sizing.targets, records_size=observed.was_rescaled and not rollout.is_stopped
+    )
+    shrinks = any(target.size < sizes[name] for name, target in sizing.targets.items())
+    if shrinks:  # Traffic was judged by the pods that the sets have now, so it waits for the next plan.
+        steering = Steering(waiting=steering.waiting)
+    actions = [*sizing.actions, *scales, *steering.actions]
+    waiting = dict.fromkeys([*_why_stopped(observed), *rollout.obstacles, *steering.waiting, *sizing.waiting])
+    result = SizingResult(actions, list(waiting), is_rolling=not rollout.is_stopped)
+    return Move(result, weighs=steering.weighs, is_risky=bool(scales or steering.actions))
+
+
+def _why_stopped(observed: ObservedDeployment) -> list[Wait]:
+    return list(filter(None, (observed.blocked_by, waits.Paused() if observed.is_paused else None)))
+
+
+def abort_at_deadline(rollout: Canary) -> Move | None:
+    observed, deployment = rollout.observed, rollout.observed.deployment
+    if rollout.record is None or observed.strategy is None or rollout.is_own_stable or is_starting(observed):
+        return None
+    declared = deployment.kind != DEPLOYMENT and deployment.spec.extra.get("progressDeadlineAbort", False)
+    if not (structure(bool, declared, "spec.progressDeadlineAbort") or observed.context.policy.auto_rollback):
+        return None
+    reason = f"it made no progress for {deployment.spec.progress_deadline_seconds}s"
+    aborting = store(rollout.canary, evolve(rollout.record, aborted=reason), reason, "RolloutAborted")
+    return Move(SizingResult(aborting, is_rolling=True), aborts=reason)

@@ -1,0 +1,102 @@
+"""Where requests go now, and how much of a load that serves.
+
+The router sends its weight to one set. The rest goes to the sets that a live Service really selects: one if
+it is pinned, all if it is not, and none if it names a set that has gone. Nothing here asks what the strategy
+wants.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from reconcile.model.annotations import TRAFFIC, Outstanding, Routing
+from reconcile.model.sets import PodSet
+from reconcile.wire.annotations import read_annotation
+
+
+class Placement(NamedTuple):
+    weight: int
+    weighted: str | None
+    selected: frozenset[str]
+
+    def among(self, sets: Sequence[PodSet]) -> "Supply":
+        weighted = sum(each.available for each in sets if each.name == self.weighted)
+        return Supply(self, weighted, sum(each.available for each in sets if each.name in self.selected))
+
+
+class Supply(NamedTuple):
+    """The available pods that a placement reaches: by the router's weight, and through the Service."""
+
+    placement: Placement
+    weighted: int
+    selected: int
+
+    def served(self, load: int) -> int:
+        """How much of a load of this many pods' worth finds an available pod, in hundredths."""
+        placement = self.placement
+        by_weight = min(100 * self.weighted, load * placement.weight)
+        spare = 100 * self.selected - (by_weight if placement.weighted in placement.selected else 0)
+        return by_weight + min(spare, load * (100 - placement.weight))
+
+    def after_shrinking(self, replica_set: PodSet, size: int) -> "Supply":
+        placement, lost = self.placement, max(0, replica_set.available - size)
+        weighted = self.weighted - (lost if replica_set.name == placement.weighted else 0)
+        selected = self.selected - (lost if replica_set.name in placement.selected else 0)
+        return Supply(placement, weighted, selected)
+
+
+class Router(NamedTuple):
+    """What the caller's router was last asked, as the sets' annotations have it."""
+
+    # The set that has a weight, or has yet to be seen to lose one.
+    weighted: PodSet | None = None
+    routing: Routing = Routing(confirmed=True)
+    # A set from which that one took the weight over, with what it had.
+    former: tuple[PodSet, Routing] | None = None
+    # The uid of a set that was deleted while it had a weight.
+    lost: str = ""
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.weighted or self.lost)
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.routing.confirmed and not (self.former or self.lost)
+
+    def weight_of(self, replica_set: PodSet) -> int:
+        return self.routing.weight if replica_set is self.weighted else 0
+
+    def placement(self, selected: frozenset[str]) -> Placement:
+        """With the weight that was last asked for."""
+        return Placement(self.routing.weight, self.weighted.name if self.weighted else None, selected)
+
+    def placements(self, selected: frozenset[str]) -> list[Placement]:
+        """All that may be true. Until a weight is confirmed, the router may still have the one before."""
+        possible = [self.placement(selected)]
+        if not self.routing.confirmed:
+            possible.append(Placement(0, None, selected))
+            if self.former:
+                possible.append(Placement(self.former[1].weight, self.former[0].name, selected))
+        return possible
+
+
+def router_of(sets: Sequence[PodSet], outstanding: Outstanding) -> Router:
+    stored = [(each, read_annotation(Routing, each, TRAFFIC)) for each in sets]
+    holders = [(each, routing) for each, routing in stored if routing and routing.holds_traffic]
+    holders.sort(key=lambda holder: -holder[1].serial)
+    if holders:
+        return Router(*holders[0], former=holders[1] if len(holders) > 1 else None)
+    is_there = any(each.metadata.uid == outstanding.weighted for each in sets)
+    return Router(lost="" if is_there else outstanding.weighted)
+
+
+def least_size(replica_set: PodSet, goal: int, supplies: Sequence[Supply], floor: int) -> int:
+    """How near to its goal a set may shrink without lowering what is served."""
+
+    def is_safe(size: int) -> bool:
+        return all(
+            each.after_shrinking(replica_set, size).served(floor) >= each.served(floor) for each in supplies
+        )
+
+    return goal + bisect_left(range(goal, replica_set.size), True, key=is_safe)
