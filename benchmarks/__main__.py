@@ -90,6 +90,9 @@ def by_growth(small, crowd, large):
         f"Relisting a namespace, among {small // 10:,} and {small:,}, µs": measured(
             measures.one_relist, small // 10, small
         ),
+        f"A blue-green plan, among {small // 10:,} and {small:,} old sets, ms": measured(
+            measures.among_old_sets, small // 10, small
+        ),
         f"`reconcile simulate`, {small // 4:,} and {small:,} workloads, s": measured(
             measures.simulate_seconds, small // 4, small
         ),

@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 import reconcile
 from benchmarks.fleets import fleet, objects_of
-from reconcile import cli, testing
+from reconcile import Policy, cli, testing
 from reconcile.fleet import Fleet, plan_shards, shard
 from reconcile.model.policy import POLICY
 from reconcile.simulation import Change, Environment, simulate
@@ -250,3 +250,16 @@ def executors_seconds(count):
                 best_seconds(lambda on=executor: plan_shards(texts, on, now=NOON), 3),
             ]
     return times
+
+
+def among_old_sets(*counts):
+    """One plan of a blue-green preview beside this many old sets that still have a pod."""
+    policy = Policy(strategy={"blueGreen": {"activeService": "live", "autoPromotionEnabled": False}})
+    script, waiting = [Change(at=60, images={"app": "web:2"})], Environment(gate_seconds=None)
+    preview = simulate(testing.deployment(), script, policy=policy, environment=waiting).final
+    old = [
+        testing.replica_set(f"old-{n}", image=f"old:{n}", replicas=1, revision=0) for n in range(max(counts))
+    ]
+    snapshots = [reconcile.load([list(preview), old[:count]]) for count in counts]
+    plans = [partial(reconcile.plan, each, now=NOON, policy=policy) for each in snapshots]
+    return [seconds * 1e3 for seconds in by_turns(plans, 20)]

@@ -1,6 +1,7 @@
 """One namespace of a live control plane, with a stand-in kubelet and a controller made of the library."""
 
 import contextlib
+import ipaddress
 import itertools
 import threading
 import time
@@ -19,11 +20,14 @@ API = {
     "pods": "api/v1",
     "replicationcontrollers": "api/v1",
     "deploymentconfigs": "apis/apps.openshift.io/v1",
+    "endpointslices": "apis/discovery.k8s.io/v1",
     "widgets": "apis/example.com/v1",
     "webapps": "apis/example.com/v1",
     **dict.fromkeys(("configmaps", "services", "events"), "api/v1"),
 }
 _numbers = itertools.count(1)
+# Only ever written down: nothing connects to a pod.
+_addresses = map(ipaddress.ip_address, itertools.count(int(ipaddress.ip_address("198.18.0.1"))))
 
 
 def stand_in_crd(group, kind, versions, short_names=(), rising=()):
@@ -155,7 +159,8 @@ class Namespace:
         for pod in pending[:most]:
             ready = {"type": "Ready", "status": "True", "lastTransitionTime": f"{datetime.now(UTC):%FT%TZ}"}
             runs_once = pod["spec"]["restartPolicy"] != "Always"
-            status = {"phase": "Succeeded"} if runs_once else {"phase": "Running", "conditions": [ready]}
+            running = {"phase": "Running", "conditions": [ready], "podIP": str(next(_addresses))}
+            status = {"phase": "Succeeded"} if runs_once else running
             with contextlib.suppress(RefusedError):
                 self.patch("pods", {"status": status}, pod["metadata"]["name"], "status")
         return len(pending[:most])
