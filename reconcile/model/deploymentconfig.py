@@ -32,6 +32,8 @@ SOURCE_ID = "kubectl.kubernetes.io/update-source-id"
 REQUESTED = "reconcile-rollouts/requested"
 # On a ReplicationController, while a hold stops its clocks.
 HELD = "reconcile-rollouts/held"
+# On a config: the rc and the stage of a `tagImages` hook, and when it first tried.
+TAGGING = "reconcile-rollouts/tagging"
 
 DEFAULT_TIMEOUT = 600
 

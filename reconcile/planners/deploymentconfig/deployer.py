@@ -45,12 +45,18 @@ def drive_latest(observed: ObservedConfig) -> Work:
     if latest is None or is_finished(latest):
         return Work()
     if is_cancelled(latest):
-        return Work(wind_down(observed, [latest]), [waits.Cancelling((latest.name,))])
+        return Work(
+            wind_down(observed, [latest]), [waits.Cancelling((latest.name,))], _unseen_until(observed, latest)
+        )
     if not _is_ours_to_drive(observed, latest):
         return Work(waiting=[waits.DeployerRunning(latest.name, phase_of(latest))])
     rollout = rollout_of(observed, latest)
     if pod := observed.rollout_pod(latest, "deploy"):
         return _follow(rollout, pod)
+    if until := _unseen_until(observed, latest):
+        return Work([], [waits.DeployerRunning(latest.name, phase_of(latest))], until)
+    if _has_unseen_deployer(observed, latest):
+        return fail(rollout, "deployer pod no longer exists")
     if not rollout.strategy.runs_own_program:
         return carry_out(rollout)
     return _miss_pod(rollout) if _has_started(latest) else _start_pod(rollout)
@@ -63,13 +69,36 @@ def unholdable_strategy(observed: ObservedConfig) -> str | None:
         return None
     strategy = rollout_of(observed, latest).strategy
     needs_pod = strategy.runs_own_program or not _is_ours_to_drive(observed, latest)
-    if needs_pod or observed.rollout_pod(latest, "deploy"):
+    if needs_pod or observed.rollout_pod(latest, "deploy") or _has_unseen_deployer(observed, latest):
         return "left to a deployer"
     return None if strategy.rolling else "Recreate"
 
 
 def _is_ours_to_drive(observed: ObservedConfig, rc: PodSet) -> bool:
     return observed.drives_rollouts and keys.LEFT_TO_OTHERS not in rc.metadata.annotations
+
+
+def _has_unseen_deployer(observed: ObservedConfig, rc: PodSet) -> bool:
+    """Whether it names a pod that another controller made. That runs whether or not we are shown it."""
+    if keys.DEPLOYER_NAME not in rc.metadata.annotations or observed.rollout_pod(rc, "deploy"):
+        return False
+    return _has_started(rc) and not rollout_of(observed, rc).strategy.runs_own_program
+
+
+def _deployer_ends_by(rollout: ActiveRollout) -> datetime:
+    """A deployer pod cannot outlive `activeDeadlineSeconds`."""
+    annotations, born = rollout.new.metadata.annotations, rollout.new.metadata.creation_timestamp
+    times = [read_stamp(annotations.get(key, "")) for key in (keys.STARTED_AT, keys.CREATED_AT)]
+    started = next(filter(None, [*times, born]), rollout.context.now)
+    return started + timedelta(seconds=rollout.strategy.deadline_seconds)
+
+
+def _unseen_until(observed: ObservedConfig, rc: PodSet) -> datetime | None:
+    """When a deployer pod that is not in view will have ended, unless that time has passed."""
+    if not (_is_ours_to_drive(observed, rc) and _has_unseen_deployer(observed, rc)):
+        return None
+    ends_by = _deployer_ends_by(rollout_of(observed, rc))
+    return just_after(ends_by) if observed.context.now <= ends_by else None
 
 
 def _has_started(rc: PodSet) -> bool:
@@ -98,11 +127,17 @@ def _finish_cancelled(observed: ObservedConfig, rc: PodSet) -> list[Action]:
     if deployer and deployer.status.phase == "Succeeded":  # The cancellation came too late.
         return _copy_phase(rc, deployer, observed.context.now)
     pods, reason = observed.rollout_pods(rc), f"the rollout of {rc.name} was cancelled"
+    if _unseen_until(observed, rc):
+        return []
     if not pods:
         return writes.annotate(rc, {keys.PHASE: FAILED, keys.HELD: None}, reason, "RolloutCancelled")
-    return [
+    actions: list[Action] = [
         writes.delete(pod, reason, "RolloutCancelled") for pod in pods if not pod.metadata.deletion_timestamp
     ]
+    # Once this pod is seen to go, its absence is to be believed.
+    if deployer and not rollout_of(observed, rc).strategy.runs_own_program:
+        actions += writes.annotate(rc, {keys.DEPLOYER_NAME: None}, reason, "RolloutCancelled")
+    return actions
 
 
 def _start_pod(rollout: ActiveRollout) -> Work:

@@ -1,34 +1,28 @@
 """The pre, mid and post hooks, and the pods that a rollout runs beside the workload's own.
 
-An `execNewPod` hook is a pod, and its phase lasts until the pod has ended. A `tagImages` hook runs no pod:
-the plan updates the tags itself, before it moves on. Hook and deployer pods look as OpenShift's do, so that
-`oc` finds them.
+An `execNewPod` hook is a pod, and its phase lasts until the pod has ended. Hook and deployer pods look as
+OpenShift's do, so that `oc` finds them.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from reconcile import waits
 from reconcile.model import deploymentconfig as keys
-from reconcile.model.actions import Action, Create, Update
+from reconcile.model.actions import Action, Create
 from reconcile.model.deploymentconfig import CustomParams, ExecNewPod, Hook
-from reconcile.model.errors import shown
 from reconcile.model.frozen import Document, Json
-from reconcile.model.imagestream import ImageStream
-from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POD
+from reconcile.model.kinds import POD
 from reconcile.model.objects import Ref
-from reconcile.model.templates import all_containers
 from reconcile.planners.deploymentconfig.active_rollout import ActiveRollout
 from reconcile.planners.deploymentconfig.observed import pod_name
+from reconcile.planners.deploymentconfig.tag_images import tag_images
 from reconcile.rules.context import Fault
 from reconcile.rules.explain import troubles
 from reconcile.rules.ownership import reference_to
 from reconcile.waits import Wait
 from reconcile.wire.converter import unstructure
 from reconcile.wire.templates.stored import stored_template
-
-_TAG = re.compile(r"[a-z0-9][a-z0-9-]{0,62}/[a-z0-9][a-z0-9._-]{0,119}:\w[\w.-]{0,127}", re.ASCII)
 
 
 class PhaseResult(NamedTuple):
@@ -48,7 +42,8 @@ def run_hook(rollout: ActiveRollout, stage: str) -> PhaseResult:
     if hook is None:
         return OVER
     if (run := hook.exec_new_pod) is None:
-        return _tag_images(rollout, stage, hook)
+        actions, failure = tag_images(rollout, stage, hook)
+        return (_failed(hook, stage, failure) if failure else OVER)._replace(actions=actions)
     running = waits.HookRunning(stage, pod_name(rollout.new, f"hook-{stage}"))
     pod = rollout.observed.rollout_pod(rollout.new, f"hook-{stage}")
     if pod is None:
@@ -65,34 +60,6 @@ def run_hook(rollout: ActiveRollout, stage: str) -> PhaseResult:
 
 def _failed(hook: Hook, stage: str, why: str) -> PhaseResult:
     return OVER if hook.failure_policy == "Ignore" else PhaseResult(failure=f"the {stage} hook failed: {why}")
-
-
-def _tag_images(rollout: ActiveRollout, stage: str, hook: Hook) -> PhaseResult:
-    containers = all_containers(rollout.new.spec.template.spec.thaw())
-    images = {each.get("name"): each.get("image") for each in containers}
-    actions, failures = [], []
-    for tag in hook.tag_images:
-        stream, _, tag_name = tag.to.name.partition(":")
-        namespace = tag.to.namespace or rollout.new.metadata.namespace
-        name = f"{stream}:{tag_name or 'latest'}"
-        target, image = Ref(IMAGE_STREAM_TAG, namespace, name), images.get(tag.container_name)
-        if not image:
-            failures.append(f"there is no container {tag.container_name}")
-        elif not _TAG.fullmatch(f"{namespace}/{name}"):  # A config can hold one that no server would take.
-            failures.append(f"{shown(tag.to.name)} in {shown(namespace)} cannot be a tag")
-        elif not _is_tagged(rollout, target, image):
-            # With no preconditions, a patch makes the tag or moves it. The server refuses a namespace here.
-            patch = {"tag": {"from": {"kind": "DockerImage", "name": image, "namespace": None}}}
-            reason = f"the {stage} hook tags {image}"
-            actions.append(Update(name, patch, reason=reason, code="ImageTagged", target=target))
-    return (_failed(hook, stage, failures[0]) if failures else OVER)._replace(actions=actions)
-
-
-def _is_tagged(rollout: ActiveRollout, target: Ref, image: str) -> bool:
-    stream_name, _, tag_name = target.name.partition(":")
-    stream = rollout.context.index.get(ImageStream, IMAGE_STREAM, target.namespace, stream_name)
-    sources = [each.from_ for each in stream.spec.tags if each.name == tag_name] if stream else []
-    return any(source and (source.kind, source.name) == ("DockerImage", image) for source in sources)
 
 
 def _hook_pod(rollout: ActiveRollout, stage: str, run: ExecNewPod, *, retries: bool) -> Create | None:

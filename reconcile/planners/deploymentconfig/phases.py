@@ -27,6 +27,7 @@ from reconcile.planners.deploymentconfig.observed import (
 )
 from reconcile.planners.deploymentconfig.recreate import recreate
 from reconcile.planners.deploymentconfig.rolling import kept_by_superseded, roll
+from reconcile.planners.deploymentconfig.tag_images import has_tags
 from reconcile.rules import writes
 from reconcile.rules.conditions import high_water_mark, just_after, raised
 from reconcile.rules.limits import terminating_count
@@ -40,13 +41,21 @@ def carry_out(rollout: ActiveRollout) -> Work:
     actions: list[Action] = []
     changes: AnnotationChanges = {**as_annotations(rollout.hold.record)}
     for phase, on_entering in _phases(rollout):
-        actions += phase.actions
         changes |= on_entering
+        if has_tags(phase.actions) and _must_record_first(rollout, actions, changes):
+            return _conclude(rollout, PhaseResult(), actions, changes)
+        actions += phase.actions
         if not phase.is_over:
             break
     if phase.failure:
         return Work([*actions, *fail(rollout, phase.failure).actions])
     return _conclude(rollout, phase, actions, changes)
+
+
+def _must_record_first(rollout: ActiveRollout, actions: list[Action], changes: AnnotationChanges) -> bool:
+    """A refused tag ends the plan before the rc's write, which would undo the passing of an earlier hook."""
+    follows_a_hook = has_tags(actions) or keys.TAGGING in rollout.observed.config.metadata.annotations
+    return follows_a_hook and bool(writes.changed(rollout.new.metadata.annotations, changes))
 
 
 def fail(rollout: ActiveRollout, reason: str) -> Work:
@@ -59,7 +68,8 @@ def _phases(rollout: ActiveRollout) -> Iterator[tuple[PhaseResult, AnnotationCha
     annotations, source = rollout.new.metadata.annotations, rollout.source
     is_starting = phase_of(rollout.new) != RUNNING
     target: AnnotationChanges = {keys.TARGET_REPLICAS: str(rollout.target)}
-    start = {keys.PHASE: RUNNING, keys.SOURCE_ID: None, **target}
+    # A rollout that is retried may still name the deployer pod of its first try.
+    start = {keys.PHASE: RUNNING, keys.SOURCE_ID: None, keys.DEPLOYER_NAME: None, **target}
 
     yield _retire_superseded(rollout), start if is_starting else {}
     if is_starting or keys.TARGET_REPLICAS in annotations:

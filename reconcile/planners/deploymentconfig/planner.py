@@ -22,6 +22,7 @@ from reconcile.planners.deploymentconfig.observed import (
 )
 from reconcile.planners.deploymentconfig.replication_controllers import create_rc, prune, settle
 from reconcile.planners.deploymentconfig.status import set_status, status_of
+from reconcile.planners.deploymentconfig.tag_images import forget_tagging
 from reconcile.planners.deploymentconfig.triggers import (
     follow_image_streams,
     judge_triggers,
@@ -52,6 +53,7 @@ def plan(config: DeploymentConfig, context: Context) -> Plan:
         observed, actions = ObservedConfig(config, context, [], None, None), []
         work, status, prunes = _reported(observed, Work(waiting=[waits.NotTriggered()]))
     actions += work.actions
+    actions += forget_tagging(observed, actions)
     if prunes:
         actions += prune(observed, actions)
     if status and status != config.status:
