@@ -20,6 +20,12 @@ MACHINE_TEMPLATE_HASH = "machine-template-hash"
 FINALIZER = "cluster.x-k8s.io/machinedeployment"
 PAUSED = "cluster.x-k8s.io/paused"
 DISABLE_CREATE = "cluster.x-k8s.io/disable-machine-create"
+DELETE_FIRST = "cluster.x-k8s.io/delete-machine"
+# With these, sets hand machines over to each other and then wait for Cluster API's own controller.
+IN_PLACE_MOVES = tuple(
+    f"in-place-updates.internal.cluster.x-k8s.io/{name}"
+    for name in ("move-machines-to-machineset", "receive-machines-from-machinesets", "acknowledged-move")
+)
 AUTOSCALER_MIN = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size"
 AUTOSCALER_MAX = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size"
 REVISION = "machinedeployment.clusters.x-k8s.io/revision"

@@ -40,6 +40,8 @@ class Fault(Enum):
     ADOPTS_FROM_SIBLING = "A MachineDeployment adopts its sibling's set"
     INIT_TRIGGER = "An image trigger for an init container starts nothing"
     HOOK_LACKS_ENV_FROM = "A hook lacks its container's `envFrom`"
+    STAYS_ABOVE_CAP = "A MachineDeployment stays above its cap"
+    UNMARKED_MACHINE = "A shrink can take the wrong machine"
 
 
 @attrs.frozen

@@ -13,7 +13,7 @@ from reconcile.wire.times import read_time, write_time
 _T = TypeVar("_T")
 
 _STARTING = ("", "ContainerCreating", "PodInitializing")
-_MACHINE_CONDITIONS = ("Ready", "UpToDate", "HealthCheckSucceeded", "OwnerRemediated")
+_MACHINE_CONDITIONS = ("Ready", "Available", "UpToDate", "HealthCheckSucceeded", "OwnerRemediated")
 
 
 def read_pod_status(value: object, _: object = None) -> PodStatus:

@@ -11,6 +11,7 @@ set.
 2. Which MachineSets are its own, and which is up to date?                   `observed`
 3. If none is, make one.                                                     `machine_sets`
 4. What sizes?                                                               `rolling`, `on_delete`, `paused`
+   And which machines are to go?                                             `delete_first`
 5. Bring every set's labels, selector and in-place fields in line.           `relabel`, `machine_sets`
 6. What is the status, and which old sets can go?                            `status`, `machine_sets`
 

@@ -26,6 +26,7 @@ from reconcile.model.machinedeployment import (
     MachineSpec,
 )
 from reconcile.model.objects import Metadata
+from reconcile.planners.machinedeployment.delete_first import mark_for_shrink
 from reconcile.planners.machinedeployment.observed import (
     REVISIONS,
     ObservedMachineDeployment,
@@ -114,7 +115,10 @@ def refresh(observed: ObservedMachineDeployment, machine_set: MachineSet, target
     reason = "its annotations follow the deployment"
     actions += writes.annotate(machine_set, annotations, reason, "SetRefreshed")
     if target := targets.get(machine_set.name):
-        actions += writes.resize(machine_set, *target)
+        actions += [
+            *mark_for_shrink(observed, machine_set, target.size),
+            *writes.resize(machine_set, *target),
+        ]
     return actions
 
 
@@ -125,6 +129,7 @@ def _wanted_annotations(
     deployment, is_current = observed.deployment, machine_set is observed.current
     copied = {key: value for key, value in deployment.metadata.annotations.items() if key not in _NOT_COPIED}
     wanted: dict[str, str | None] = {**departed(machine_set, "annotations", copied), **copied}
+    wanted |= dict.fromkeys(keys.IN_PLACE_MOVES)  # They go with the same request as any new size.
     wanted[keys.COPIED_KEYS] = _copied_keys(deployment, copied)
     wanted[keys.DESIRED_REPLICAS] = str(observed.limits.replicas)
     wanted[keys.MAX_REPLICAS] = str(observed.limits.cap)

@@ -12,6 +12,7 @@ The budget is 0, so nothing shrinks. Once the draining machine is gone, it and t
 """
 
 from reconcile.model.machinedeployment import MachineSet
+from reconcile.planners.machinedeployment.delete_first import unavailable_machines
 from reconcile.planners.machinedeployment.observed import ObservedMachineDeployment
 from reconcile.rules.context import Fault
 from reconcile.rules.scaling import Target, Targets, must_report_before_growing
@@ -24,7 +25,7 @@ def roll(observed: ObservedMachineDeployment, current: MachineSet) -> Targets:
     if not any(each.size for each in observed.old):
         return targets
     targets |= _shrink_old(observed, current, targets[current.name].size if targets else current.size)
-    return targets or _break_deadlock(observed, current)
+    return targets or _return_to_cap(observed, current) or _break_deadlock(observed, current)
 
 
 def size_current(observed: ObservedMachineDeployment, current: MachineSet) -> Targets:
@@ -74,6 +75,21 @@ def _shrink_old(observed: ObservedMachineDeployment, current: MachineSet, curren
         for each in observed.old
         if sizes[each.name] != each.size
     }
+
+
+def _return_to_cap(observed: ObservedMachineDeployment, current: MachineSet) -> Targets:
+    """After a scale-down, what is left above the cap is new machines that have not come up."""
+    limits = observed.limits
+    cut = min(sum(each.size for each in observed.sets) - limits.cap, current.size - current.available)
+    if cut <= 0 or observed.context.reproduces(Fault.STAYS_ABOVE_CAP):
+        return {}
+    if current.available:
+        # Beyond those that can be marked, the set may choose an available machine.
+        unmade = max(0, current.size - current.machines)
+        headroom = max(0, sum(each.available for each in observed.sets) - limits.floor)
+        cut = min(cut, unmade + len(unavailable_machines(observed, current)) + headroom)
+    reason = f"{cut} that are not available are above the surge limit of {limits.cap}"
+    return {current.name: Target(current.size - cut, reason)} if cut else {}
 
 
 def _break_deadlock(observed: ObservedMachineDeployment, current: MachineSet) -> Targets:
