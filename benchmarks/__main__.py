@@ -93,6 +93,9 @@ def by_growth(small, crowd, large):
         f"A blue-green plan, among {small // 10:,} and {small:,} old sets, ms": measured(
             measures.among_old_sets, small // 10, small
         ),
+        f"All plans of a pool of {small // 10:,} and {small:,} MachineSets, ms": measured(
+            measures.one_pool, small // 10, small
+        ),
         f"`reconcile simulate`, {small // 4:,} and {small:,} workloads, s": measured(
             measures.simulate_seconds, small // 4, small
         ),

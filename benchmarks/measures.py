@@ -263,3 +263,26 @@ def among_old_sets(*counts):
     snapshots = [reconcile.load([list(preview), old[:count]]) for count in counts]
     plans = [partial(reconcile.plan, each, now=NOON, policy=policy) for each in snapshots]
     return [seconds * 1e3 for seconds in by_turns(plans, 20)]
+
+
+def one_pool(*counts):
+    """All plans of a pool of this many OpenShift MachineSets, in which the first half has been rolled."""
+
+    def pool(count):
+        pooled = {"metadata": {"annotations": {"reconcile-rollouts/pool": "workers"}}}
+        objects = []
+        for number in range(count):
+            name, instance = f"zone-{number:05}", "m6" if number < count // 2 else "m5"
+            objects.append(testing.openshift_machine_set(name, instance="m6", patch=pooled))
+            for machine in (f"{name}-{each}" for each in "abc"):
+                objects += [
+                    testing.openshift_machine(machine, name, instance=instance),
+                    testing.node(machine),
+                ]
+        for plan in reconcile.plan_all(reconcile.load(objects), now=NOON):
+            position = 7 * int(plan.workload.name[-5:])
+            objects[position] = merged(objects[position], reconcile.to_requests(plan)[-1].body)
+        return reconcile.load(objects)
+
+    tasks = [lambda each=each: list(reconcile.plan_all(each, now=NOON)) for each in map(pool, counts)]
+    return [seconds * 1e3 for seconds in by_turns(tasks, 5)]

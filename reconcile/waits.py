@@ -32,6 +32,7 @@ __all__ = [
     "NodeMissing",
     "NotTriggered",
     "ObjectMissing",
+    "OnlyNewMachines",
     "Paused",
     "PoolBusy",
     "Refused",
@@ -463,7 +464,7 @@ class Refused(Wait):
 
 @attrs.frozen
 class MachineFailed(Wait):
-    """A machine that was made from the present template has failed for good."""
+    """A machine that was made from the present template has failed for good, or has not come up in time."""
 
     name: str
     detail: str = ""
@@ -519,3 +520,17 @@ class PoolBusy(Wait):
 
     def __str__(self) -> str:
         return f"{self.set_name}, of the same pool, {self.why}"
+
+
+@attrs.frozen
+class OnlyNewMachines(Wait):
+    """The template has `fields` that these `machines` lack, and for which no machine is replaced."""
+
+    fields: tuple[str, ...]
+    machines: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return (
+            f"the template's {listed(self.fields)} will reach only new machines: "
+            f"use rollout.restart to replace {listed(self.machines)}"
+        )

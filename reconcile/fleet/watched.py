@@ -10,9 +10,10 @@ from typing import NoReturn, TypeAlias, TypeVar
 
 from typing_extensions import override
 
-from reconcile.model.index import Index, buckets_covering, buckets_of, service_buckets
+from reconcile.model.index import Index, buckets_covering, buckets_of, pool_bucket, service_buckets
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
+from reconcile.model.openshift_machineset import OpenShiftMachineSet
 from reconcile.model.plan import Plan
 from reconcile.model.selectors import Selector
 from reconcile.model.services import Service
@@ -102,6 +103,11 @@ class WatchedIndex(Index):
         for bucket in service_buckets(workload):
             self._note(bucket)
         return super().services_of(workload)
+
+    @override
+    def pool_of(self, machine_set: OpenShiftMachineSet) -> list[Key]:
+        self._note(pool_bucket(machine_set))
+        return super().pool_of(machine_set)
 
     @override
     def selected(self, cls: type[_T], kind: Kind, namespace: str, selector: Selector) -> list[_T]:

@@ -15,7 +15,7 @@ from typing import Any, NoReturn, TypeVar
 from reconcile.model.annotations import SELECTED_BY
 from reconcile.model.kinds import SERVICE, UNKNOWN, Kind
 from reconcile.model.objects import Key, Member, Object
-from reconcile.model.openshift_machineset import OpenShiftMachineSet
+from reconcile.model.openshift_machineset import OpenShiftMachineSet, OptedInMachineSet
 from reconcile.model.quotas_and_pdbs import DisruptionBudget, ResourceQuota
 from reconcile.model.selectors import Selector
 from reconcile.model.services import Service, names_on_services
@@ -24,7 +24,7 @@ from reconcile.model.unreadable import Unreadable
 
 _T = TypeVar("_T", bound=Object)
 # These are looked for among all of their namespace, whoever controls them.
-_LISTED = (OpenShiftMachineSet, ResourceQuota, DisruptionBudget)
+_LISTED = (ResourceQuota, DisruptionBudget)
 
 
 class Index:
@@ -78,6 +78,13 @@ class Index:
                 found += [each for each in self._filed[bucket].values() if isinstance(each, Service)]
         return found
 
+    def pool_of(self, machine_set: OpenShiftMachineSet) -> list[Key]:
+        """The keys of the sets of its pool, in order of name."""
+        if self.unreadable:
+            namespace = machine_set.metadata.namespace
+            self._refuse(machine_set.kind, namespace, methodcaller("may_be_orphan_of", Selector()))
+        return sorted(self._filed.get(pool_bucket(machine_set), ()))
+
     def selected(self, cls: type[_T], kind: Kind, namespace: str, selector: Selector) -> list[_T]:
         """Those that match, of the objects that are filed by label."""
         if self.unreadable:
@@ -106,6 +113,10 @@ def service_buckets(workload: Object) -> list[Hashable]:
     return [(SERVICE.resource, namespace, name) for name in names_on_services(workload)]
 
 
+def pool_bucket(machine_set: OpenShiftMachineSet) -> Hashable:
+    return "pool", machine_set.metadata.namespace, machine_set.pool
+
+
 def buckets_covering(
     kind: Kind, namespace: str, selector: Selector, contents: Mapping[Hashable, Sized]
 ) -> list[Hashable]:
@@ -130,6 +141,8 @@ def buckets_of(observed: Object) -> list[Hashable]:
         buckets.append((resource, namespace, controller.uid))
     elif SELECTED_BY in meta.annotations:  # A Service has no controller, but it is as much its workload's.
         buckets.append((resource, namespace, meta.annotations[SELECTED_BY]))
+    if type(observed) is OptedInMachineSet and observed.pool:
+        buckets.append(pool_bucket(observed))
     if _is_found_by_label(observed, is_orphan=controller is None):
         buckets.append((resource, namespace))
         for key, value in meta.labels.items():

@@ -11,6 +11,7 @@ from reconcile.model.templates import Template
 
 SET_LABEL = "machine.openshift.io/cluster-api-machineset"
 CONTROL_PLANE_NODE_LABELS = ("node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane")
+_HIVE_POOL = "hive.openshift.io/machine-pool"
 
 STRATEGY = "reconcile-rollouts/strategy"
 MAX_SURGE = "reconcile-rollouts/max-surge"
@@ -19,6 +20,7 @@ PAUSE = "reconcile-rollouts/paused"
 POOL_NAME = "reconcile-rollouts/pool"
 REPLACE_BEFORE = "reconcile-rollouts/replace-before"
 IGNORE = "reconcile-rollouts/ignore"
+DEADLINE = "reconcile-rollouts/progress-deadline-seconds"
 RECORD = "reconcile-rollouts/record"
 SET_ASIDE = "reconcile-rollouts/set-aside"
 
@@ -60,6 +62,13 @@ class OpenShiftMachineSet(Set):
 
     spec: OpenShiftMachineSetSpec
     status: OpenShiftMachineSetStatus = OpenShiftMachineSetStatus()
+
+    @property
+    def pool(self) -> str | None:
+        """What the opted-in sets that take turns with it have in common."""
+        if STRATEGY not in self.metadata.annotations:
+            return None
+        return self.metadata.annotations.get(POOL_NAME, self.metadata.labels.get(_HIVE_POOL))
 
 
 @attrs.frozen(kw_only=True, repr=False)

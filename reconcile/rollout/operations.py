@@ -9,13 +9,16 @@ from datetime import datetime
 
 from reconcile.model.deployment import Deployment
 from reconcile.model.errors import InvalidInput, errors_name_object
+from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
+from reconcile.model.openshift_machineset import OptedInMachineSet
 from reconcile.model.plan import Plan
 from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.model.reports import Revision, Status
 from reconcile.model.snapshot import Workload
 from reconcile.planners import planner_of
 from reconcile.planners.deployment.progressive import operations as progressive
+from reconcile.planners.openshift_machineset import operations as machine_sets
 from reconcile.planners.policies import checked_choice, context_for
 from reconcile.rules.context import Context, lookup_context
 from reconcile.rules.operations import plan_patch
@@ -78,7 +81,7 @@ def answer(
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Pass the gate with this id, or abort for it. The plan is empty unless that gate is open."""
-    with _read_with_steps(workload, sets, policy, kinds) as (deployment, context):
+    with _with_steps(*read_arguments(workload, sets, declared=kinds), policy) as (deployment, context):
         id, passed = structure(str, id, "id"), structure(bool, passed, "passed")
         detail = structure(str, detail, "detail")
         return progressive.answer(deployment, context, id, passed=passed, detail=detail)
@@ -93,7 +96,7 @@ def promote(
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Pass an open pause. With `full`, skip all the remaining steps."""
-    with _read_with_steps(workload, sets, policy, kinds) as (deployment, context):
+    with _with_steps(*read_arguments(workload, sets, declared=kinds), policy) as (deployment, context):
         return progressive.promote(deployment, context, full=structure(bool, full, "full"))
 
 
@@ -106,15 +109,22 @@ def abort(
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Go back to the stable set, until a retry or another template. The spec stays as it is."""
-    with _read_with_steps(workload, sets, policy, kinds) as (deployment, context):
+    with _with_steps(*read_arguments(workload, sets, declared=kinds), policy) as (deployment, context):
         return progressive.abort(deployment, context, structure(str, reason, "reason"))
 
 
 def retry(
     workload: object, sets: object, *, policy: PolicyChoice = DEFAULT, kinds: Iterable[Kind] = ()
 ) -> Plan:
-    """Start an aborted rollout again from its first step. Otherwise the plan is empty."""
-    with _read_with_steps(workload, sets, policy, kinds) as (deployment, context):
+    """Start an aborted rollout again from its first step. Otherwise the plan is empty.
+
+    An OpenShift MachineSet takes its Machines as `sets`, and goes on after a replacement that was lost.
+    """
+    target, index = read_arguments(workload, sets, declared=kinds)
+    if isinstance(target, OptedInMachineSet):
+        with errors_name_object(target.ref):
+            return machine_sets.retry(target, lookup_context(index))
+    with _with_steps(target, index, policy) as (deployment, context):
         return progressive.retry(deployment, context)
 
 
@@ -131,10 +141,7 @@ def _refuse_paused(workload: Workload, verb: str) -> None:
 
 
 @contextmanager
-def _read_with_steps(
-    workload: object, sets: object, policy: PolicyChoice, kinds: Iterable[Kind]
-) -> Iterator[tuple[Deployment, Context]]:
-    target, index = read_arguments(workload, sets, declared=kinds)
+def _with_steps(target: Workload, index: Index, policy: PolicyChoice) -> Iterator[tuple[Deployment, Context]]:
     with errors_name_object(target.ref):
         if not isinstance(target, Deployment):
             raise InvalidInput("kind", "has no steps: only Deployments and custom kinds do")

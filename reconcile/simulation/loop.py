@@ -216,14 +216,14 @@ class Run:
             outcome, reason = "stuck", "the plans never settle"
         elif aborted is not None and len(plan.waiting) == 1:
             outcome, reason, waiting = "rolled back", aborted, plan.waiting
-        elif waiting:
+        elif waiting and not isinstance(waiting[0], waits.OnlyNewMachines):
             outcome, reason = "stuck", "; ".join(map(str, waiting))
         elif rolled_back != rolled_back_before:
             outcome, reason = "rolled back", rolled_back or ""
         elif self._frames[-1].old:
             outcome, reason = "stuck", "the plans have come to rest, but the old version still runs"
         else:
-            outcome, reason = "complete", ""
+            outcome, reason = "complete", "; ".join(map(str, waiting))
         return Timeline(
             outcome=outcome,
             reason=reason,

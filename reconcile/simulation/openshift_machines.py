@@ -28,7 +28,8 @@ class OpenShiftMachines(Members):
         return outdated(machine_set, self.of(machine_set, index), now)
 
     def new(self, machine_set: OpenShiftMachineSet, metadata: Metadata) -> OpenShiftMachine:
-        metadata = evolve(metadata, finalizers=("machine.machine.openshift.io",))
+        annotations = machine_set.spec.template.metadata.annotations
+        metadata = evolve(metadata, annotations=annotations, finalizers=("machine.machine.openshift.io",))
         return OpenShiftMachine(
             kind=OPENSHIFT_MACHINE, metadata=metadata, spec=machine_set.spec.template.spec
         )

@@ -78,7 +78,8 @@ def _in_order(plan: Plan) -> list[tuple[_Slot, Json]]:
     others = [write for write in writes if write[0][1] != plan.workload]
     if plan.guards:
         # A write is as good a check as a guard, where nothing that depends on the check goes before it.
-        checked = [target for (_, target, _), _ in (*own[:1], *others[:1])]
+        only_reports = all(subresource == "status" for (_, _, subresource), _ in own)
+        checked = [target for (_, target, _), _ in (*own[:1], *(others[:1] if only_reports else ()))]
         checks: list[tuple[_Slot, Json]] = [
             (("PATCH", each, None), {}) for each in plan.guards if each not in checked
         ]

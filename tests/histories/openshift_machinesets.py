@@ -1,10 +1,11 @@
-"""Random histories of a pool of OpenShift MachineSets, with stale views, cut plans and failing machines."""
+"""Random histories of a pool of OpenShift MachineSets: stale views, cut plans, failures and an autoscaler."""
 
 import json
 from datetime import timedelta
 from random import Random
 
 import reconcile
+from reconcile import rollout
 from reconcile.testing import NOON, openshift_machine_set
 from tests.helpers import merged
 from tests.openshift_machineset.openshift import (
@@ -16,6 +17,7 @@ from tests.openshift_machineset.openshift import (
     name_of,
     owned,
     serving,
+    surplus_of,
     value_of,
 )
 
@@ -30,6 +32,9 @@ STEPS = {
     "scale": 2,
     "fail": 1,
     "wait": 2,
+    "autoscale": 8,
+    "retry": 0.5,
+    "rest": 1,
 }
 
 
@@ -79,16 +84,20 @@ class OpenShiftMachineSetHistory:
         self.cluster, self.server = self, Server()
         self.surge, self.unavailable = chance.choice([(1, 0), (1, 0), (0, 1), (1, 1), (2, 0), (2, 1), (0, 2)])
         self.sizes = {zone: chance.randint(1, 4) for zone in "abc"[: chance.randint(1, 3)]}
-        self.title = f"MachineSets {self.sizes}, surge {self.surge}, unavailable {self.unavailable}"
+        self.policy, self.least = chance.choice(["Random", "Oldest", "Newest"]), chance.choice([0, 0, 1, 9])
+        self.title = f"MachineSets {self.sizes}, {self.surge}/{self.unavailable}, {self.policy} goes first"
         names = chance.choices(list(STEPS), list(STEPS.values()), k=chance.randint(100, 400))
         self.script = [(name, chance.getrandbits(32)) for name in ["release", *names]]
         self.openshift, self.view = OpenShift(self.server), {}
         # Whether a Node has failed since the view last had them all. No plan can know of that.
         self.misses_failure = False
+        # The serving machines that were taken out since the last release or retry.
+        self.taken = 0
 
     def run(self, script=None, trace=None):
         for zone, size in self.sizes.items():
             patch = {"metadata": {"annotations": {"reconcile-rollouts/pool": "workers"}}, "status": None}
+            patch["spec"] = {"deletePolicy": self.policy}
             built = openshift_machine_set(
                 zone, replicas=size, surge=self.surge, unavailable=self.unavailable, patch=patch
             )
@@ -125,11 +134,13 @@ class OpenShiftMachineSetHistory:
 
     def release(self, chance):
         self.set_template(
-            chance.choice(["m5.large", "m6", "m7", "bad"]), "x" if chance.random() < 0.1 else None
+            chance.choice(["m5.large", "m5.large", "m6", "bad", "sold-out"]),
+            "x" if chance.random() < 0.1 else None,
         )
 
     def set_template(self, instance, misspelt=None):
         spec = {"providerSpec": {"value": {"instanceType": instance, "misspelt": misspelt}}}
+        self.taken = 0
         for zone in self.sizes:
             self.server.patch("machinesets", {"spec": {"template": {"spec": spec}}}, zone)
 
@@ -145,7 +156,7 @@ class OpenShiftMachineSetHistory:
             self.misses_failure = True
 
     def wait(self, chance):
-        self.server.now += timedelta(minutes=chance.choice([1, 11]))
+        self.server.now += timedelta(minutes=chance.choice([1, 11, 31]))
 
     def plan(self, chance):
         if chance.random() < 0.4:
@@ -184,6 +195,9 @@ class OpenShiftMachineSetHistory:
         machines, nodes = self.server.items("machines"), self.server.items("nodes")
         owner = self.server.objects["machinesets"][before["metadata"]["ownerReferences"][0]["name"]]
         own, was_aside = owned(owner, machines), ASIDE in before["metadata"].get("annotations", {})
+        if was_aside and not is_leaving(after):
+            self.check_rejoining(owner)
+            return
         record = json.loads(owner["metadata"]["annotations"][RECORD])
         require(was_aside or name_of(before) in record["outdated"], "listed: another machine was touched")
         if is_leaving(after):
@@ -206,7 +220,15 @@ class OpenShiftMachineSetHistory:
             require(len(self.aside(owner)) <= self.surge, "surge: too many aside")
         if not was_aside and serving([before], nodes):
             others = [each for each in self.server.items("machinesets") if each is not owner]
+            # A machine that gives way to one that rejoins costs nothing.
+            returning = [value_of(each)["instanceType"] for each in self.aside(owner) if each is not after]
+            if value_of(owner)["instanceType"] in returning:
+                return
             require(not any(map(self.aside, others)), "pool: two zones at once")
+            self.taken += value_of(owner)["instanceType"] in ("bad", "sold-out")
+            require(
+                self.taken <= self.surge + self.unavailable, "cost: a bad template takes too many machines"
+            )
 
     def aside(self, owner):
         own = owned(owner, self.server.items("machines"))
@@ -234,3 +256,26 @@ class OpenShiftMachineSetHistory:
         for owner in self.server.items("machinesets"):
             require(len(members(owner, machines)) == len(owned(owner, machines)), "ends: some remain aside")
         require(not any(plan.actions or plan.waiting for plan in self.plans()), "ends: a plan is not empty")
+
+    def autoscale(self, chance):
+        self.openshift.autoscale(chance.choice(self.server.items("machinesets")), self.least)
+
+    def retry(self, chance):
+        owner = chance.choice(self.server.items("machinesets"))
+        machines = owned(owner, self.server.items("machines"))
+        if machines and (requests := reconcile.to_requests(rollout.retry(owner, machines))):
+            self.taken = 0
+            self.send(requests)
+
+    def rest(self, _):
+        """Everybody acts for as long as anything happens."""
+        version = None
+        while version != (version := self.server.version):
+            self.settle()
+            for owner in self.server.items("machinesets"):
+                self.openshift.autoscale(owner, self.least)
+
+    def check_rejoining(self, owner):
+        machines = self.server.items("machines")
+        lost = serving(surplus_of(owner, machines), self.server.items("nodes"))
+        require(not lost, "rejoin: the controller will delete a healthy machine")

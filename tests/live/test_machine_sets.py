@@ -12,7 +12,7 @@ from reconcile.testing import openshift_machine_set
 from tests.helpers import annotated
 from tests.live.namespace import install, stand_in_crd
 from tests.live.programs import controller
-from tests.openshift_machineset.openshift import ASIDE, OpenShift, is_leaving, name_of, value_of
+from tests.openshift_machineset.openshift import ASIDE, OpenShift, is_leaving, name_of, serving, value_of
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -43,7 +43,7 @@ class Api:
         self.call("DELETE", f"{self.path(plural)}/{name}")
 
 
-def test_a_pool_stops_in_its_first_zone_and_then_rolls_one_machine_at_a_time(here, tmp_path):
+def test_a_pool_loses_no_machine_to_a_bad_template_and_then_rolls_one_at_a_time(here, tmp_path):
     here.api |= dict.fromkeys(("machinesets", "machines"), "apis/machine.openshift.io/v1beta1")
     here.kinds = ["machinesets", "machines"]
     start, openshift = here.bookmark(), OpenShift(Api(here))
@@ -59,19 +59,36 @@ def test_a_pool_stops_in_its_first_zone_and_then_rolls_one_machine_at_a_time(her
     def instances():
         return sorted(value_of(each)["instanceType"] for each in here.items("machines"))
 
-    def has_failed():
-        return any(isinstance(wait, waits.MachineFailed) for plan in here.plans() for wait in plan.waiting)
+    def has_failed(how=waits.MachineFailed):
+        return any(isinstance(wait, how) for plan in here.plans() for wait in plan.waiting)
 
     for zone in "abc":
         here.create(
             openshift_machine_set(zone, replicas=2, patch=annotated({"reconcile-rollouts/pool": "w"}))
         )
-    until(lambda: len(openshift.api.items("nodes")) == 6, "the first machines")
+    until(
+        lambda: len(serving(here.items("machines"), openshift.api.items("nodes"))) == 6, "the first machines"
+    )
     with controller(here, tmp_path, "--machine-sets", "--namespace", here.name):
         release("bad")
         until(has_failed, "the failure")
         here.until_still()
         assert instances() == ["bad", *["m5.large"] * 6]
+        healthy = {
+            name_of(each) for each in here.items("machines") if value_of(each)["instanceType"] != "bad"
+        }
+        release("m5.large")
+        until(lambda: {name_of(each) for each in here.items("machines")} == healthy, "the machine to rejoin")
+
+        release("bad")
+        until(has_failed, "the second failure")
+        openshift.autoscale(here.get("machinesets", "a"))
+        until(lambda: has_failed(waits.RolloutFailed), "the autoscaler to remove the replacement")
+        here.until_still()
+        assert {name_of(each) for each in here.items("machines") if not is_leaving(each)} == healthy
+
+        here.patch("machinesets", {"spec": {"replicas": 2}}, "a")
+        until(has_failed, "the third failure")
         release("m6")
         until(lambda: instances() == ["m6"] * 6, "the rollout")
 

@@ -1,4 +1,4 @@
-"""A stand-in for OpenShift's MachineSet, Machine and node-link controllers, and for the Machine webhook.
+"""A stand-in for OpenShift's MachineSet, Machine and node-link controllers, its webhook and its autoscaler.
 
 It works on any `api` with `items`, `create`, `patch` and `delete`, and shares no code with the planner.
 """
@@ -7,6 +7,7 @@ import itertools
 
 LABEL = "machine.openshift.io/cluster-api-machineset"
 ASIDE = "reconcile-rollouts/set-aside"
+MARK = "machine.openshift.io/delete-machine"
 HEADER = {"apiVersion": "machine.openshift.io/v1beta1"}
 
 
@@ -39,7 +40,10 @@ def members(owner, machines):
 
 
 def serving(machines, nodes):
-    ready = {name_of(each) for each in nodes if each["status"]["conditions"][0]["status"] == "True"}
+    states = {
+        name_of(each): [one["status"] for one in each["status"].get("conditions", ())] for each in nodes
+    }
+    ready = {name for name, state in states.items() if state == ["True"]}
     return [
         each
         for each in machines
@@ -47,18 +51,31 @@ def serving(machines, nodes):
     ]
 
 
+def surplus_of(owner, machines):
+    """The members that the set's controller would delete."""
+    policy, counted = owner["spec"].get("deletePolicy", "Random"), members(owner, machines)
+
+    def rank(machine):
+        status, number = machine.get("status", {}), int(name_of(machine).rpartition("-")[2])
+        goes_first = MARK in machine["metadata"].get("annotations", {}) or "errorMessage" in status
+        by_policy = {"Random": "nodeRef" in status, "Oldest": number, "Newest": -number}[policy]
+        return not goes_first, by_policy
+
+    return sorted(counted, key=rank)[: max(0, len(counted) - owner["spec"]["replicas"])]
+
+
 class OpenShift:
-    """The instance type "bad" fails, and the key "misspelt" never reaches a machine."""
+    """The instance type "bad" fails, "sold-out" never comes, and the key "misspelt" reaches no machine."""
 
     def __init__(self, api):
         self.api, self._numbers = api, itertools.count()
 
     def sync_set(self, owner):
-        counted = members(owner, self.api.items("machines"))
-        surplus = len(counted) - owner["spec"]["replicas"]
-        for _ in range(-surplus):
+        machines = self.api.items("machines")
+        counted = members(owner, machines)
+        for _ in range(owner["spec"]["replicas"] - len(counted)):
             self._create(owner)
-        for machine in sorted(counted, key=lambda each: phase_of(each) != "Failed")[: max(surplus, 0)]:
+        for machine in surplus_of(owner, machines):
             self.api.delete("machines", name_of(machine))
         # It reports what it found, and not what it has just made of that.
         status = {
@@ -79,7 +96,7 @@ class OpenShift:
             self._report(name, phase="Provisioning")
         elif phase == "Provisioning" and value_of(machine)["instanceType"] == "bad":
             self._report(name, phase="Failed", errorMessage="no such instance type")
-        elif phase == "Provisioning":
+        elif phase == "Provisioning" and value_of(machine)["instanceType"] != "sold-out":
             ready = {"type": "Ready", "status": "True", "lastTransitionTime": f"{now:%FT%TZ}"}
             node = {
                 "apiVersion": "v1",
@@ -120,3 +137,15 @@ class OpenShift:
         }
         spec = {"providerSpec": {"value": value}}
         self.api.create("machines", {**HEADER, "kind": "Machine", "metadata": metadata, "spec": spec})
+
+    def autoscale(self, owner, least=0):
+        """It gives up on one member that has failed or will get no Node, and lowers `replicas` by one."""
+        for machine in members(owner, self.api.items("machines")):
+            is_hopeless = phase_of(machine) and value_of(machine)["instanceType"] in ("bad", "sold-out")
+            is_new = MARK not in machine["metadata"].get("annotations", {})
+            if is_hopeless and is_new and owner["spec"]["replicas"] > least:
+                self.api.patch("machines", {"metadata": {"annotations": {MARK: "true"}}}, name_of(machine))
+                self.api.patch(
+                    "machinesets", {"spec": {"replicas": owner["spec"]["replicas"] - 1}}, name_of(owner)
+                )
+                return

@@ -21,44 +21,19 @@ from reconcile.testing import (
     openshift_machine_set,
 )
 from tests.helpers import annotated, merged
-from tests.openshift_machineset.openshift import ASIDE, LABEL
-
-OURS = "reconcile-rollouts/"
-SET_ASIDE = {"metadata": {"labels": {LABEL: None}, "annotations": {ASIDE: "a"}}}
-LEAVING = {"metadata": {"deletionTimestamp": "2026-01-01T11:00:00Z"}}
-POOLED = annotated({f"{OURS}pool": "workers"})
-
-
-def zone(name="a", *, patch=None, old=3, **options):
-    """A set that wants "m6", with `old` machines that are not. Its record is written."""
-    owner = openshift_machine_set(name, instance="m6", patch=patch, **options)
-    objects = {name: owner}
-    for n in range(owner["spec"]["replicas"]):
-        objects[f"{name}{n}"] = openshift_machine(
-            f"{name}{n}", name, instance="m5" if n < old else "m6", age=60 - n
-        )
-        objects[f"node {name}{n}"] = node(f"{name}{n}")
-    for action in planned(objects, name).actions:
-        objects[name] = merged(owner, annotated(dict(action.annotations)))
-    return objects
-
-
-def planned(objects, name="a", now=NOON):
-    return reconcile.plan(objects[name], objects.values(), now=now)
-
-
-def changed(objects, **patches):
-    return objects | {name: merged(objects[name], patch) for name, patch in patches.items()}
-
-
-def with_replacement(objects, **options):
-    """`a0` is aside, and `new` has taken its place."""
-    new = openshift_machine("new", "a", **{"instance": "m6", **options})
-    return changed(objects, a0=SET_ASIDE) | {"new": new, "node new": node("new")}
-
-
-def provider(value):
-    return {"providerSpec": {"value": value}}
+from tests.openshift_machineset.builders import (
+    LEAVING,
+    OURS,
+    POOLED,
+    SET_ASIDE,
+    changed,
+    planned,
+    provider,
+    steps,
+    with_replacement,
+    zone,
+)
+from tests.openshift_machineset.openshift import LABEL
 
 
 def test_a_set_that_has_not_opted_in_is_neither_planned_nor_validated():
@@ -86,10 +61,10 @@ def test_the_record_has_the_digest_that_every_release_must_give():
 def test_the_oldest_is_set_aside_behind_a_fence_and_retired_once_its_replacement_serves():
     plan = planned(zone())
     held = {"metadata": {"annotations": {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}}}
-    assert plan.actions == (Update("a0", {**SET_ASIDE, "spec": held}),)
-    assert [request.name for request in reconcile.to_requests(plan)] == ["a", "a1", "a2", "a0"]
+    assert steps(plan) == (Update("a0", {**SET_ASIDE, "spec": held}),)
+    assert [request.name for request in reconcile.to_requests(plan)] == ["a", "a0"]
     assert reconcile.load_plan(reconcile.dump(plan)) == plan
-    assert not planned(with_replacement(zone(), phase="Provisioning")).actions
+    assert not steps(planned(with_replacement(zone(), phase="Provisioning")))
     assert planned(with_replacement(zone())).actions == (Delete("a0"),)
 
 
@@ -98,14 +73,14 @@ def test_the_lesser_of_nodes_and_status_is_believed():
 
 
 def test_without_a_surge_a_machine_is_deleted_outright():
-    assert planned(zone(surge=0, unavailable="34%")).actions == (Delete("a0"),)
+    assert steps(planned(zone(surge=0, unavailable="34%"))) == (Delete("a0"),)
 
 
 def test_a_failed_replacement_stops_the_rollout_and_a_new_template_clears_it():
     failed = with_replacement(
         zone(surge=2), phase="Failed", patch={"status": {"errorMessage": "no capacity"}}
     )
-    assert not planned(failed).actions
+    assert not steps(planned(failed))
     assert_waiting(planned(failed), waits.MachineFailed, name="new", detail="no capacity")
     assert rollout.status(failed["a"], failed.values()).state == "failed"
     mended = reconcile.load(
@@ -142,14 +117,14 @@ def test_a_node_that_stays_down_is_broken_when_the_plan_says():
     plan = planned(objects)
     assert not plan.actions
     assert plan.wake_at == NOON + timedelta(minutes=6, seconds=1)
-    assert planned(objects, now=plan.wake_at).actions == (Delete("a1"),)
+    assert steps(planned(objects, now=plan.wake_at)) == (Delete("a1"),)
 
 
 def test_a_replacement_must_outlast_min_ready_seconds():
     objects = with_replacement(zone(patch={"spec": {"minReadySeconds": 300}})) | {
         "node new": node("new", age=1)
     }
-    assert not (plan := planned(objects)).actions
+    assert not steps(plan := planned(objects))
     assert planned(objects, now=plan.wake_at).actions == (Delete("a0"),)
 
 
@@ -189,6 +164,7 @@ def test_some_sets_are_refused(patches):
         ("max-unavailable", "101%"),
         ("replace-before", "soon"),
         ("ignore", "disks[0].type"),
+        ("progress-deadline-seconds", "30m"),
     ],
 )
 def test_a_bad_annotation_is_named(key, value):
@@ -215,6 +191,9 @@ UNSHIELDED = dict.fromkeys(
         ({**AWS, "spotMarketOptions": {}}, {}, True),
         (AWS, {"spotMarketOptions": {"maxPrice": ""}}, True),
         (AWS, {"keyName": "removed"}, True),
+        ({**AWS, "publicIp": False}, {}, True),
+        (AWS, {"publicIp": False}, True),
+        ({**GCP, "publicIP": False}, {}, False),
         ({**AWS, "ignored": [{"a": 1}]}, {"ignored": [{"a": 2}]}, False),
         (
             {**GCP, "disks": [{"image": "new", "sizeGb": 9}]},
@@ -240,9 +219,9 @@ def test_what_makes_a_machine_outdated(template, machine, is_outdated):
 def test_zones_take_turns():
     pool = zone("a", patch=POOLED) | zone("b", patch=POOLED)
     assert_waiting(planned(pool, "b"), waits.PoolBusy, set_name="a", why="goes first")
-    assert {ref.name for ref in planned(pool).guards} >= {"a", "b", "b2"}
+    assert {ref.name for ref in planned(pool).guards} == {"a", "b"}
     paused = changed(pool, a=annotated({f"{OURS}paused": ""}))
-    assert (len(planned(paused).actions), len(planned(paused, "b").actions)) == (0, 1)
+    assert (len(planned(paused).actions), len(steps(planned(paused, "b")))) == (0, 1)
     assert not planned(with_replacement(paused), "b").actions
     assert not planned(pool | {"node b1": node("b1", ready=False)}).actions
     assert not planned(changed(pool, b={"metadata": {"generation": 2}})).actions

@@ -27,6 +27,6 @@ def declaring(strategy, **more):
     return annotated({"reconcile-rollouts/policy": json.dumps({"strategy": strategy, **more})})
 
 
-def service(name):
+def service(name, app="web"):
     metadata = {"name": name, "namespace": "default", "uid": name, "resourceVersion": "1"}
-    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"selector": {"app": "web"}}}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"selector": {"app": app}}}

@@ -5,13 +5,17 @@ set's controller, which makes every machine, so it never writes `replicas`. To r
 aside*: it takes off the label that the set selects by. The machine goes on serving, but the controller no
 longer counts it, and so makes another from the present template.
 
-1. Is the set ours to roll, and has its controller caught up?                `observed`
-2. If the template has changed, record which machines are outdated.          `annotations`, `provider_spec`
-3. Delete set-aside machines that the floor can spare, then broken ones.     `rolling`
-4. Unless a replacement has failed or the pool is busy, start on another.    `rolling`, `status`
+1. Is the set ours to roll, and has its controller caught up?                `observed`, `health`
+2. If the template has changed, record which machines are outdated.          `record`, `provider_spec`
+3. If it has changed back, let a machine that is aside rejoin.               `rolling`
+4. Delete set-aside machines that the floor can spare, then broken ones.     `rolling`
+5. Unless a replacement has failed or is lost, or the pool is busy,          `status`, `pool`
+   record the next step and take it.                                         `record`, `rolling`
 
 With 3 replicas and a surge of 1, the machines a, b and c are recorded as outdated, and a is set aside. The
 controller makes d. Once d's Node is ready 4 are available, so a is deleted. When a is gone, b is set aside.
+Had d failed and the autoscaler removed it, `replicas` would be 2 with b and c as members. The record still
+awaits a's replacement, so the floor stays 3, and nothing more happens.
 """
 
 from reconcile.planners.interface import Planner

@@ -1,34 +1,24 @@
-"""What a set's annotations ask for, and its record of the machines to replace.
+"""What a set's annotations ask for."""
 
-The record holds a digest of the template, and the names of the machines that differed from that template when
-it was first seen. A machine that is made later is never replaced for the same template, however it differs.
-"""
-
-import hashlib
-import json
 import re
-from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from reconcile.model.errors import InvalidInput, errors_name_object, expected
 from reconcile.model.objects import Limit
 from reconcile.model.openshift_machineset import (
+    DEADLINE,
     IGNORE,
     MAX_SURGE,
     MAX_UNAVAILABLE,
-    POOL_NAME,
-    RECORD,
     REPLACE_BEFORE,
     STRATEGY,
     OpenShiftMachineSet,
 )
 from reconcile.rules.limits import RolloutLimits, rollout_limits, rounded_up
-from reconcile.wire.annotations import annotation_path, read_json_object
-from reconcile.wire.converter import structure
+from reconcile.wire.annotations import annotation_path
 from reconcile.wire.times import read_time
 
-_HIVE_POOL = "hive.openshift.io/machine-pool"
 _LIMIT = re.compile(r"[0-9]{1,9}%?")
 _PATH = re.compile(r"[^\s.\[\]]+(\[\])?(\.[^\s.\[\]]+(\[\])?)*")
 
@@ -41,11 +31,8 @@ class Settings(NamedTuple):
     slots: int
     replace_before: datetime | None
     ignored: tuple[str, ...]
-
-
-class OutdatedMachines(NamedTuple):
-    digest: str
-    outdated: frozenset[str]
+    # How long a new machine may take to serve.
+    deadline: timedelta
 
 
 def settings_of(machine_set: OpenShiftMachineSet) -> Settings:
@@ -67,34 +54,8 @@ def settings_of(machine_set: OpenShiftMachineSet) -> Settings:
             slots=max(surge + unavailable, 1),
             replace_before=None if time is None else read_time(time, path=annotation_path(REPLACE_BEFORE)),
             ignored=_ignored(annotations.get(IGNORE, "")),
+            deadline=_deadline(annotations.get(DEADLINE, "1800").strip()),
         )
-
-
-def pool_of(machine_set: OpenShiftMachineSet) -> str | None:
-    meta = machine_set.metadata
-    if STRATEGY not in meta.annotations:
-        return None
-    return meta.annotations.get(POOL_NAME, meta.labels.get(_HIVE_POOL))
-
-
-def digest_of(machine_set: OpenShiftMachineSet, *, is_forced: bool) -> str:
-    """It is stored in users' clusters, so it must never change."""
-    annotations, value = machine_set.metadata.annotations, machine_set.spec.template.spec.provider_spec.value
-    parts = [value.thaw(), annotations.get(IGNORE), annotations[REPLACE_BEFORE] if is_forced else None]
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]
-
-
-def read_record(machine_set: OpenShiftMachineSet) -> OutdatedMachines:
-    """One that is missing or unreadable has no digest, and so is written anew."""
-    with suppress(InvalidInput):
-        stored = read_json_object(machine_set.metadata.annotations.get(RECORD, ""), "")
-        names = structure(tuple[str, ...], stored.get("outdated"))
-        return OutdatedMachines(structure(str, stored.get("template")), frozenset(names))
-    return OutdatedMachines("", frozenset())
-
-
-def write_record(record: OutdatedMachines) -> str:
-    return json.dumps({"template": record.digest, "outdated": sorted(record.outdated)}, separators=(",", ":"))
 
 
 def _limit(key: str, text: str) -> Limit:
@@ -113,3 +74,9 @@ def _ignored(text: str) -> tuple[str, ...]:
         if not _PATH.fullmatch(path):
             raise expected("paths such as 'tags,disks[].labels'", path, annotation_path(IGNORE))
     return paths
+
+
+def _deadline(text: str) -> timedelta:
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
+        raise expected("a number of seconds above 0", text, annotation_path(DEADLINE))
+    return timedelta(seconds=int(text))

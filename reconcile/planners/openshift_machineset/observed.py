@@ -1,55 +1,44 @@
-"""A MachineSet as one plan sees it: each of its machines with its role and its health.
+"""A MachineSet as one plan sees it: its machines by role, and the replacements that it is owed."""
 
-Health comes from a machine's Node, since a Machine stays Running however sick that is.
-"""
-
-from datetime import datetime, timedelta
+import heapq
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 import attrs
+from attrs import evolve
 
 from reconcile.model.frozen import NO_LABELS, Labels
-from reconcile.model.kinds import NODE, OPENSHIFT_MACHINE
+from reconcile.model.kinds import OPENSHIFT_MACHINE
 from reconcile.model.openshift_machineset import (
     CONTROL_PLANE_NODE_LABELS,
     SET_ASIDE,
     SET_LABEL,
-    Node,
     OpenShiftMachine,
     OpenShiftMachineSet,
 )
-from reconcile.planners.openshift_machineset.annotations import (
-    OutdatedMachines,
-    Settings,
-    digest_of,
-    read_record,
-    settings_of,
-)
-from reconcile.planners.openshift_machineset.provider_spec import differing_paths
-from reconcile.rules.conditions import just_after
+from reconcile.planners.openshift_machineset.annotations import Settings, settings_of
+from reconcile.planners.openshift_machineset.health import MachineHealth, health_of
+from reconcile.planners.openshift_machineset.provider_spec import is_meant_when_false
+from reconcile.planners.openshift_machineset.record import Record, digest_of, read_record
 from reconcile.rules.context import Context
 from reconcile.rules.ownership import by_age
 
-_DELETE_FIRST = "machine.openshift.io/delete-machine"
 _ROLE_LABELS = [f"machine.openshift.io/cluster-api-machine-{word}" for word in ("role", "type")]
-_BROKEN_AFTER = timedelta(minutes=10)
 
 
-@attrs.frozen
-class MachineHealth:
-    """A machine whose Node was not observed is neither available nor broken."""
+class Replacements(NamedTuple):
+    """What has become of the steps on record."""
 
-    machine: OpenShiftMachine
-    node: Node | None
-    is_available: bool
-    is_broken: bool
-    # When time alone makes it available or broken.
-    changes_at: datetime | None
-    # The paths in which it is out of date.
-    outdated_in: tuple[str, ...]
+    # The machines that were taken out, and have no replacement that serves.
+    awaited: Sequence[str] = ()
+    # The members that have come since, and do not serve yet.
+    coming: Sequence[MachineHealth] = ()
 
     @property
-    def name(self) -> str:
-        return self.machine.name
+    def lost(self) -> Sequence[str]:
+        """Those for which nothing is coming. That is final only once the set is in step."""
+        return self.awaited[len(self.coming) :]
 
 
 @attrs.frozen
@@ -58,24 +47,37 @@ class ObservedMachineSet:
 
     machine_set: OpenShiftMachineSet
     settings: Settings
-    record: OutdatedMachines
+    record: Record
     digest: str
     # Those that the set's controller counts, those that we took out of its count, and those being deleted.
     members: list[MachineHealth]
     set_aside: list[MachineHealth]
     deleting: list[MachineHealth]
+    # The names that the record has as outdated.
+    listed: frozenset[str]
+    replacements: Replacements
 
     @property
     def is_in_step(self) -> bool:
         """Whether the set's controller has done all that it will, and we have seen it."""
         has_all = self.machine_set.status.replicas == len(self.members) == self.machine_set.size
         has_adopted_all = all(each.machine.metadata.controller for each in self.members)
-        return has_all and has_adopted_all and not self.machine_set.lagging
+        misses_a_step = self.record.left is not None and self.left > self.record.left
+        return has_all and has_adopted_all and not (self.machine_set.lagging or misses_a_step)
+
+    @property
+    def left(self) -> int:
+        return sum(each.name in self.listed for each in self.members)
+
+    @property
+    def lost(self) -> Sequence[str]:
+        """The machines whose replacements have gone for good. A new template forgives that."""
+        return self.replacements.lost if self.is_recorded and self.is_in_step else ()
 
     @property
     def is_recorded(self) -> bool:
         """Whether the record of outdated machines is for the present template."""
-        return self.record.digest == self.digest
+        return self.record.template == self.digest
 
     @property
     def to_replace(self) -> list[MachineHealth]:
@@ -85,7 +87,8 @@ class ObservedMachineSet:
     @property
     def altered(self) -> list[MachineHealth]:
         """The members that differ from the template although they were made from it."""
-        return [each for each in self.members if each.outdated_in and not self._is_to_replace(each)]
+        unlisted = [each for each in self.members if each.name not in self.listed]
+        return [each for each in unlisted if not all(map(is_meant_when_false, each.outdated_in))]
 
     @property
     def pending_replacements(self) -> list[MachineHealth]:
@@ -100,6 +103,7 @@ class ObservedMachineSet:
     def alarms(self, now: datetime) -> list[datetime]:
         """The moments at which time alone changes something."""
         times = [self.settings.replace_before, *(each.changes_at for each in self.members + self.set_aside)]
+        times += self.due_times().values()
         return [time for time in times if time and time > now]
 
     def refusal(self) -> str | None:
@@ -118,7 +122,22 @@ class ObservedMachineSet:
         return None
 
     def _is_to_replace(self, member: MachineHealth) -> bool:
-        return bool(member.outdated_in) and member.name in self.record.outdated
+        return bool(member.outdated_in) and member.name in self.listed
+
+    def due_times(self) -> dict[str, datetime]:
+        """By name, when each new machine that the rollout waits for must serve."""
+        coming = self.replacements.coming if self.replacements.awaited else ()
+        # One that was made for growth holds the rollout up as well. With a Node, it may have served before.
+        blocking = self.pending_replacements if self.to_replace else ()
+        nodeless = [each for each in blocking if not each.machine.status.node_ref.name]
+        starting = [
+            each for each in (*coming, *nodeless) if each.is_down and each.machine.status.phase != "Failed"
+        ]
+        births = {each.name: each.machine.metadata.creation_timestamp for each in starting}
+        return {name: born + self.settings.deadline for name, born in births.items() if born}
+
+    def overdue(self, now: datetime) -> tuple[str, ...]:
+        return tuple(sorted(name for name, due in self.due_times().items() if due <= now))
 
 
 def observe(machine_set: OpenShiftMachineSet, context: Context) -> ObservedMachineSet:
@@ -129,7 +148,7 @@ def observe(machine_set: OpenShiftMachineSet, context: Context) -> ObservedMachi
     ]
     machines = index.controlled_by(OpenShiftMachine, OPENSHIFT_MACHINE, machine_set) + orphans
     members, set_aside, deleting = [], [], []
-    for health in sorted((_health_of(each, machine_set, settings, context) for each in machines), key=_turn):
+    for health in sorted((health_of(each, machine_set, settings, context) for each in machines), key=_turn):
         meta = health.machine.metadata
         if meta.deletion_timestamp:
             deleting.append(health)
@@ -139,42 +158,41 @@ def observe(machine_set: OpenShiftMachineSet, context: Context) -> ObservedMachi
             set_aside.append(health)
     is_forced = settings.replace_before is not None and settings.replace_before <= context.now
     record, digest = read_record(machine_set), digest_of(machine_set, is_forced=is_forced)
-    return ObservedMachineSet(machine_set, settings, record, digest, members, set_aside, deleting)
-
-
-def _health_of(
-    machine: OpenShiftMachine, machine_set: OpenShiftMachineSet, settings: Settings, context: Context
-) -> MachineHealth:
-    phase, node_name = machine.status.phase, machine.status.node_ref.name
-    node = context.index.get(Node, NODE, "", node_name) if node_name else None
-    is_ready = bool(node and node.ready)
-    # A Node's readiness, or its lack, counts only once it has lasted.
-    must_last = timedelta(seconds=machine_set.spec.min_ready_seconds) if is_ready else _BROKEN_AFTER
-    lasts_at = node.since + must_last if node and node.since and must_last else None
-    has_lasted = context.now > lasts_at if lasts_at else not must_last
-    return MachineHealth(
-        machine,
-        node,
-        is_available=phase == "Running" and is_ready and has_lasted,
-        is_broken=phase == "Failed" or not node_name or (has_lasted and not is_ready),
-        changes_at=just_after(lasts_at) if lasts_at and not has_lasted else None,
-        outdated_in=outdated_in(machine, machine_set, settings, context.now),
+    listed, replacements = frozenset(record.outdated), _replacements(record, members, set_aside)
+    return ObservedMachineSet(
+        machine_set, settings, record, digest, members, set_aside, deleting, listed, replacements
     )
 
 
-def outdated_in(
-    machine: OpenShiftMachine, machine_set: OpenShiftMachineSet, settings: Settings, now: datetime
-) -> tuple[str, ...]:
-    template = machine_set.spec.template.spec.provider_spec.value
-    paths = differing_paths(template, machine.spec.provider_spec.value, settings.ignored)
-    born, limit = machine.metadata.creation_timestamp, settings.replace_before
-    return (*paths, "creationTimestamp") if born and limit and born < limit <= now else paths
+def recorded_afresh(observed: ObservedMachineSet) -> ObservedMachineSet:
+    """With the record for a new template. Only a replacement that is made from that one is still awaited."""
+    listed = frozenset(each.name for each in observed.members if each.outdated_in)
+    coming = [each for each in observed.members if each.name not in listed and not each.is_available]
+    taken = [*observed.replacements.awaited, *(each.name for each in observed.set_aside)]
+    awaited = tuple(dict.fromkeys(taken))[: len(coming)]
+    record = Record(
+        template=observed.digest, outdated=tuple(sorted(listed)), replacing=awaited if taken else None
+    )
+    return evolve(observed, record=record, listed=listed, replacements=Replacements(awaited, coming))
+
+
+def next_record(observed: ObservedMachineSet, starting: Sequence[str], now: datetime) -> Record:
+    """The record for a plan that starts to replace these machines."""
+    record, (awaited, coming) = observed.record, observed.replacements
+    # A step that was recorded and is not seen may yet be taken, unless this plan takes another in its place.
+    present = {each.name for each in observed.members}
+    replacing = (*awaited, *(starting or [name for name in record.replacing or () if name in present]))
+    record = evolve(record, overdue=observed.overdue(now))
+    if record.replacing is None and not replacing:
+        return record
+    unproven = {each.name for each in coming} if awaited else set()
+    earlier = sorted(present - observed.listed - unproven) if replacing else ()
+    return evolve(record, replacing=replacing, earlier=tuple(earlier), left=observed.left)
 
 
 def _turn(health: MachineHealth) -> tuple[object, ...]:
-    # Whoever asked for a machine to be deleted first is about to scale it away, so it is replaced last.
-    is_marked = bool(health.machine.metadata.annotations.get(_DELETE_FIRST))
-    return health.is_available, is_marked, by_age(health.machine)
+    # Whoever marked a machine is about to scale it away, so it is replaced last.
+    return health.is_available, health.is_marked, by_age(health.machine)
 
 
 def _is_control_plane(health: MachineHealth) -> bool:
@@ -185,3 +203,18 @@ def _is_control_plane(health: MachineHealth) -> bool:
 
 def _has_control_plane_role(labels: Labels) -> bool:
     return any(labels.get(key) in ("master", "control-plane") for key in _ROLE_LABELS)
+
+
+def _replacements(
+    record: Record, members: list[MachineHealth], set_aside: list[MachineHealth]
+) -> Replacements:
+    known = {*record.outdated, *record.earlier}
+    newcomers = [each for each in members if each.name not in known]
+    if record.replacing is None:
+        taken = [each.name for each in set_aside]
+        newcomers = heapq.nlargest(len(taken), newcomers, key=lambda each: by_age(each.machine))
+    else:
+        present = {each.name for each in members}
+        taken = [name for name in record.replacing if name not in present]
+    coming = [each for each in newcomers if not each.is_available]
+    return Replacements(taken[len(newcomers) - len(coming) :], coming)

@@ -19,13 +19,16 @@ from reconcile.model.openshift_machineset import (
 from reconcile.model.plan import Plan
 from reconcile.model.reports import RolloutState, Status
 from reconcile.planners.openshift_machineset.annotations import settings_of
-from reconcile.planners.openshift_machineset.observed import ObservedMachineSet, observe, outdated_in
+from reconcile.planners.openshift_machineset.health import outdated_in
+from reconcile.planners.openshift_machineset.observed import ObservedMachineSet, next_record, observe
 from reconcile.planners.openshift_machineset.provider_spec import provider_of
+from reconcile.planners.openshift_machineset.record import store
 from reconcile.planners.openshift_machineset.status import obstacles
+from reconcile.planners.openshift_machineset.unreached import only_new_machines
 from reconcile.rules import writes
 from reconcile.rules.context import Context
 from reconcile.rules.operations import Overview
-from reconcile.waits import MachineAltered, MachineFailed
+from reconcile.waits import MachineAltered, MachineFailed, RolloutFailed
 from reconcile.wire.annotations import annotation_path
 from reconcile.wire.times import write_time
 
@@ -35,28 +38,49 @@ def overview(machine_set: OptedInMachineSet, context: Context) -> Overview:
 
 
 def status(machine_set: OptedInMachineSet, context: Context) -> Status:
-    # There is no clock here, so a replacement that was asked for counts as due.
-    now, reported = settings_of(machine_set).replace_before or context.now, machine_set.status
-    observed = observe(machine_set, evolve(context, now=now))
+    observed, reported = _observe_without_clock(machine_set, context, "pods"), machine_set.status
     total = len(observed.members + observed.set_aside + observed.deleting)
     updated = sum(not each.outdated_in for each in observed.members)
-    if observed.is_recorded and reported.replicas and not total:  # No Machine was passed.
-        if observed.record.outdated:
-            problem = "needs the set's Machines, which alone tell how far a rollout has come"
-            raise InvalidInput("pods", problem)
+    if observed.is_recorded and not total:  # No Machine was passed, and none was outdated.
         updated = reported.replicas
+    # The set's controller does not count a machine that is aside, but it serves.
+    available = reported.available + sum(not each.is_down for each in observed.set_aside)
     state, message = _verdict(observed)
     if state == "progressing" and paused_by(machine_set):
         state = "paused"
-    return Status(state, message, machine_set.size, updated, reported.available, total or reported.replicas)
+    return Status(state, message, machine_set.size, updated, available, total or reported.replicas)
+
+
+def retry(machine_set: OptedInMachineSet, context: Context) -> Plan:
+    """Forgive the lost replacements, so that the rollout goes on at the size that the set now has."""
+    observed = _observe_without_clock(machine_set, context, "sets")
+    if not observed.lost:
+        return Plan(machine_set.ref)
+    awaited = tuple(name for name in observed.replacements.awaited if name not in observed.lost)
+    settled = next_record(evolve(observed, record=evolve(observed.record, replacing=())), (), context.now)
+    record = evolve(settled, replacing=awaited, overdue=observed.record.overdue)
+    return Plan(machine_set.ref, tuple(store(machine_set, record, "its rollout goes on", "RolloutRetried")))
+
+
+def _observe_without_clock(
+    machine_set: OptedInMachineSet, context: Context, argument: str
+) -> ObservedMachineSet:
+    """A restart that was asked for counts as due. The Machines came by the `argument` of that name."""
+    observed = observe(
+        machine_set, evolve(context, now=settings_of(machine_set).replace_before or context.now)
+    )
+    has_machines = observed.members or observed.set_aside or observed.deleting
+    if observed.is_recorded and observed.listed and machine_set.status.replicas and not has_machines:
+        raise InvalidInput(argument, "needs the set's Machines, which alone tell how far a rollout has come")
+    return observed
 
 
 def _verdict(observed: ObservedMachineSet) -> tuple[RolloutState, str]:
     machine_set, who = observed.machine_set, f'machineset "{observed.machine_set.name}"'
     if why := observed.refusal():
         return "failed", f"{who} is not rolled, since {why}"
-    for wait in obstacles(observed):
-        if isinstance(wait, MachineAltered | MachineFailed):
+    for wait in obstacles(observed, observed.record.overdue if observed.is_recorded else ()):
+        if isinstance(wait, MachineAltered | MachineFailed | RolloutFailed):
             return "failed", wait.message
     if machine_set.lagging or not observed.is_recorded:
         return "progressing", "Waiting for machineset spec update to be observed..."
@@ -65,6 +89,8 @@ def _verdict(observed: ObservedMachineSet) -> tuple[RolloutState, str]:
     if not machine_set.status.available == machine_set.status.replicas == machine_set.size:
         left = f"{machine_set.status.available} of {machine_set.size} machines are available"
         return "progressing", f"Waiting for {who} rollout to finish: {left}..."
+    if unreached := only_new_machines(observed):
+        return "done", f"{who} has no machine to replace, but {unreached}"
     return "done", f"{who} successfully rolled out"
 
 

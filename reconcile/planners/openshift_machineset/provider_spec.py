@@ -41,6 +41,8 @@ _SECRETS = [
 ]
 # Their mere presence asks for a spot instance.
 _MEANT_WHEN_EMPTY = ("spotMarketOptions", "spotVMOptions")
+# A false or 0 that is not the same as leaving the field out. Without `publicIp`, the subnet decides.
+_MEANT_WHEN_FALSE = ("publicIp", "deleteOnTermination", "natRule", "portSecurity", "adminStateUp")
 
 
 def provider_of(value: Json) -> Provider:
@@ -59,6 +61,29 @@ def differing_paths(template: Document, machine: Document, ignored: Sequence[str
     for path in (*_SECRETS, *provider.filled_in):
         _drop(found, path, unless_in=wanted)
     return tuple(_differences(wanted, _pruned(found), ""))
+
+
+def is_meant_when_false(path: str) -> bool:
+    """A stored record may leave out an old machine that differs only there, so that is no alteration."""
+    return path.rpartition(".")[2] in _MEANT_WHEN_FALSE
+
+
+def differing_boot_image(template: Document, machine: Document, ignored: Sequence[str]) -> list[str]:
+    if template == machine:
+        return []
+    wanted, found = _pruned(template.thaw()), _pruned(machine.thaw())
+    return [
+        path
+        for path in provider_of(wanted).boot_image
+        if path not in ignored and _values_at(wanted, path) not in ([], _values_at(found, path))
+    ]
+
+
+def _values_at(value: Any, path: str) -> list[object]:
+    step, _, rest = path.partition(".")
+    found = value.get(step.removesuffix("[]")) if isinstance(value, dict) else None
+    items = found if isinstance(found, list) else [found]
+    return [each for item in items if item for each in (_values_at(item, rest) if rest else [item])]
 
 
 def _drop(value: object, path: str, *, unless_in: object) -> None:
@@ -90,6 +115,8 @@ def _pruned(value: Any) -> Any:
 def _says_something(key: str, value: object) -> bool:
     if key == "shieldedInstanceConfig" and isinstance(value, dict):
         return bool(value) and list(value.values()) != ["Disabled"] * 3  # GCP's controllers add that.
+    if key in _MEANT_WHEN_FALSE:
+        return isinstance(value, int) or bool(value)
     return bool(value) or (key in _MEANT_WHEN_EMPTY and value == {})
 
 

@@ -6,9 +6,12 @@ set aside.
 """
 
 from reconcile.model.actions import Action
+from reconcile.model.objects import Ref
 from reconcile.model.openshift_machineset import SET_ASIDE, SET_LABEL
-from reconcile.planners.openshift_machineset.observed import MachineHealth, ObservedMachineSet
+from reconcile.planners.openshift_machineset.health import MachineHealth
+from reconcile.planners.openshift_machineset.observed import ObservedMachineSet
 from reconcile.rules import writes
+from reconcile.rules.ownership import by_age
 from reconcile.waits import listed
 
 _NO_SCALE_DOWN = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
@@ -19,10 +22,16 @@ class Replacer:
 
     def __init__(self, observed: ObservedMachineSet) -> None:
         self.actions: list[Action] = []
+        # The members that these actions take out, and for which the controller will make others.
+        self.starting: list[str] = []
+        # The machines that must be as they were seen, although no action writes them.
+        self.relies_on: list[Ref] = []
         self._observed = observed
         self._slots, self._floor = observed.settings.slots, observed.settings.limits.floor
+        if observed.machine_set.size:  # What was lowered along with a lost replacement is no licence.
+            self._floor += len(observed.lost)
         self._available = observed.available
-        self._pending = len(observed.pending_replacements)
+        self._pending = len(observed.pending_replacements) + len(observed.lost)
         self._set_aside_count = len(observed.set_aside)
         self._deleting = len(observed.deleting)
 
@@ -34,13 +43,35 @@ class Replacer:
 
     def delete_broken(self) -> None:
         for health in self._observed.to_replace:
-            if health.is_broken and self._deleting < self._slots and self._pending < self._slots:
+            # A replacement that an earlier template made would otherwise hold the aside machine's slot.
+            is_in_the_way = health.is_down and self._set_aside_count > 0 and self._can_spare(health)
+            if (health.is_broken or is_in_the_way) and max(self._deleting, self._pending) < self._slots:
                 self._delete(health, _why_outdated(health))
-                self._pending += 1
+                self._start(health)
+
+    def _start(self, health: MachineHealth) -> None:
+        self.starting.append(health.name)
+        self._pending += 1
+
+    def _rejoin(self, health: MachineHealth) -> None:
+        spec = self._observed.machine_set.spec
+        node_annotations = (spec.template.spec.extra.get("metadata") or {}).get("annotations") or {}
+        patch = {
+            "metadata": {
+                "labels": {SET_LABEL: spec.selector.match_labels[SET_LABEL]},
+                "annotations": {SET_ASIDE: None},
+            },
+            # OpenShift never removes an annotation from a Node.
+            "spec": {
+                "metadata": {"annotations": {_NO_SCALE_DOWN: node_annotations.get(_NO_SCALE_DOWN, "false")}}
+            },
+        }
+        reason = "it is up to date again, so it rejoins the set"
+        self.actions.append(writes.update(health.machine, patch, reason, "MachineTakenBack"))
 
     def start_on_others(self) -> None:
         for health in self._observed.to_replace:
-            if health.is_broken:
+            if health.is_broken or health.name in self.starting:
                 continue
             if self._set_aside_count + self._deleting >= self._slots or self._pending >= self._slots:
                 return
@@ -50,7 +81,7 @@ class Replacer:
                 self._set_aside(health)
             else:
                 return
-            self._pending += 1
+            self._start(health)
 
     def _can_spare(self, health: MachineHealth) -> bool:
         return self._available - health.is_available >= self._floor
@@ -73,6 +104,42 @@ class Replacer:
         reason = f"{_why_outdated(health)}, so it is set aside, to serve until its replacement does"
         self.actions.append(writes.update(health.machine, patch, reason, "MachineSetAside"))
 
+    def take_back(self) -> bool:
+        """Return one machine that is up to date again to the set. It tells whether it did."""
+        observed = self._observed
+        returning = next(
+            (each for each in observed.set_aside if each.is_available and not each.outdated_in), None
+        )
+        # One member too many makes the controller delete one, first of all one with a mark or an error.
+        serving = [each for each in observed.members + observed.set_aside if not each.is_down]
+        would_lose_one = any(each.is_marked or each.machine.status.error_message for each in serving)
+        if returning is None or would_lose_one or self._deleting >= self._slots:
+            return False
+        listed = [each for each in observed.to_replace if self._can_spare(each) or each.is_down]
+        if surplus := next((each for each in observed.members if _goes_first(each, observed)), None):
+            self.relies_on.append(surplus.machine.ref)
+            self._rejoin(returning)
+        elif listed and _delete_policy(observed) != "Oldest":
+            # Should the controller make a machine between these two writes, that is the one it deletes again.
+            self._delete(listed[0], _why_outdated(listed[0]))
+            self._start(listed[0])
+            self._rejoin(returning)
+        return bool(self.actions)
+
 
 def _why_outdated(health: MachineHealth) -> str:
     return f"it is outdated in {listed(health.outdated_in)}"
+
+
+def _delete_policy(observed: ObservedMachineSet) -> object:
+    return observed.machine_set.spec.extra.get("deletePolicy") or "Random"
+
+
+def _goes_first(member: MachineHealth, observed: ObservedMachineSet) -> bool:
+    """Whether it serves nothing, and the controller would delete it before any machine that does."""
+    status, policy = member.machine.status, _delete_policy(observed)
+    if status.error_message:
+        return member.is_down
+    if policy == "Newest":
+        return member.is_down and member is max(observed.members, key=lambda each: by_age(each.machine))
+    return policy == "Random" and not status.node_ref.name

@@ -1,34 +1,38 @@
-"""Why a set's rollout goes no further: its own machines, or another set of its pool.
+"""Why a set's rollout goes no further, as far as its own machines are the cause."""
 
-The sets of a pool take turns, in order of name, so that a bad template stops in the first zone.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from datetime import timedelta
 
 from reconcile import waits
-from reconcile.model.kinds import OPENSHIFT_MACHINE_SET
-from reconcile.model.openshift_machineset import (
-    PAUSE,
-    OpenShiftMachine,
-    OpenShiftMachineSet,
-    OptedInMachineSet,
-)
-from reconcile.model.selectors import Selector
-from reconcile.planners.openshift_machineset.annotations import pool_of
-from reconcile.planners.openshift_machineset.observed import ObservedMachineSet, observe
-from reconcile.rules.context import Context
+from reconcile.model.openshift_machineset import OpenShiftMachine
+from reconcile.planners.openshift_machineset.observed import ObservedMachineSet
+from reconcile.rules.conditions import find
+from reconcile.wire.times import write_time
 
 
-def obstacles(observed: ObservedMachineSet) -> Iterator[waits.Wait]:
+def obstacles(observed: ObservedMachineSet, overdue: Collection[str]) -> Iterator[waits.Wait]:
     """What keeps any further replacement from starting."""
     if observed.is_recorded:
         yield from (waits.MachineAltered(each.name, each.outdated_in) for each in observed.altered)
+    if observed.lost:
+        yield waits.RolloutFailed(
+            f"the replacement of {waits.listed(observed.lost)} has gone, and replicas was lowered, as the "
+            "autoscaler does when a machine fails: change the template, or go on with rollout.retry"
+        )
     for each in observed.pending_replacements:
         if each.machine.status.phase == "Failed":
             yield waits.MachineFailed(each.name, each.machine.status.error_message)
+        elif each.name in overdue:
+            yield waits.MachineFailed(each.name, _why_overdue(each.machine, observed.settings.deadline))
     for each in observed.members:
         if (status := each.machine.status).phase == "Running" and status.node_ref.name and not each.node:
             yield waits.NodeMissing(each.name, status.node_ref.name)
+
+
+def _why_overdue(machine: OpenShiftMachine, deadline: timedelta) -> str:
+    node_name, phase = machine.status.node_ref.name, machine.status.phase or "new"
+    state = f"its Node {node_name} is not ready" if node_name else f"it is {phase}, with no Node"
+    return f"after {deadline.total_seconds():.0f}s {state}"
 
 
 def under_way(observed: ObservedMachineSet) -> Iterator[waits.Wait]:
@@ -38,41 +42,19 @@ def under_way(observed: ObservedMachineSet) -> Iterator[waits.Wait]:
     if not observed.is_in_step:
         yield waits.StatusLagging(name, size, status.replicas if count == size else count)
     unavailable = tuple(each.name for each in observed.members if not each.is_available)
-    available = min(count - len(unavailable), status.available)
-    if unavailable or (available < size and observed.is_in_step):
-        yield waits.Unavailable(name, available, size, unavailable)
+    if unavailable or (status.available < size and observed.is_in_step):
+        yield waits.Unavailable(name, observed.available, size + len(observed.set_aside), unavailable)
     yield from (waits.MachineLeaving(each.name, _holdup(each.machine)) for each in observed.deleting)
 
 
 def _holdup(machine: OpenShiftMachine) -> str:
-    unmet = {each.type: each for each in machine.status.conditions if each.status == "False"}
-    first = next((unmet[name] for name in ("Drainable", "Drained", "Terminable") if name in unmet), None)
-    return (first.message or f"it is not {first.type.lower()}") if first else ""
-
-
-def rest_of_pool(machine_set: OpenShiftMachineSet, context: Context) -> list[ObservedMachineSet]:
-    if not (pool := pool_of(machine_set)):
-        return []
-    namespace = machine_set.metadata.namespace
-    nearby = context.index.selected(OptedInMachineSet, OPENSHIFT_MACHINE_SET, namespace, Selector())
-    others = {each.name: each for each in nearby if each.name != machine_set.name and pool_of(each) == pool}
-    return [observe(others[name], context) for name in sorted(others)]
-
-
-def pool_waits(observed: ObservedMachineSet, others: list[ObservedMachineSet]) -> list[waits.Wait]:
-    return [
-        waits.PoolBusy(each.machine_set.name, why) for each in others if (why := _why_busy(each, observed))
-    ]
-
-
-def _why_busy(other: ObservedMachineSet, observed: ObservedMachineSet) -> str | None:
-    if not other.is_in_step:
-        return "has yet to reach its size"
-    if other.set_aside or other.deleting:
-        return "is replacing a machine"
-    if not all(each.is_available for each in other.members):
-        return "has a machine that is not available"
-    stands_by = PAUSE in other.machine_set.metadata.annotations or other.refusal()
-    has_work = other.to_replace or not other.is_recorded
-    is_earlier = other.machine_set.name < observed.machine_set.name
-    return "goes first" if is_earlier and has_work and not stands_by else None
+    conditions = machine.status.conditions
+    drainable, drained = find(conditions, "Drainable"), find(conditions, "Drained")
+    terminable = find(conditions, "Terminable")
+    # `Drained` is stored only once it is true.
+    if drainable and drainable.status == "True" and not drained and machine.status.node_ref.name:
+        times = filter(None, (drainable.last_transition_time, machine.metadata.deletion_timestamp))
+        node_name, since = machine.status.node_ref.name, write_time(max(times))
+        return f"its Node {node_name} has been draining since {since}; a disruption budget can block that"
+    unmet = next((each for each in (drainable, drained, terminable) if each and each.status == "False"), None)
+    return (unmet.message or f"it is not {unmet.type.lower()}") if unmet else ""
