@@ -252,3 +252,22 @@ def test_a_set_deep_in_a_pool_waits_for_its_neighbours_and_the_first_for_all():
 
     assert [wait.set_name for wait in planned(pool, "z8-").waiting] == ["z5-", "z6-", "z7-"]
     assert not planned(pool | {"node z8-0": node("z8-0", ready=False)}, "z0-").actions
+
+
+def test_an_earlier_set_waits_for_a_later_one_that_lost_a_replacement():
+    later = changed(recorded(zone("b", surge=0, unavailable=1, patch=POOLED), "b"), b=sized(2))
+    del later["b0"]
+
+    assert_waiting(planned(zone(patch=POOLED) | later), waits.PoolBusy, why="has lost a replacement")
+
+
+def test_a_node_that_has_just_failed_is_not_cleared_below_the_floor():
+    down = {f"node {name}": node(name, ready=False, age=1) for name in ("a1", "a2")}
+
+    assert not steps(planned(with_replacement(recorded(zone())) | down))
+
+
+def test_a_view_that_misses_the_deletion_of_a_machine_that_was_aside_writes_nothing():
+    objects = with_replacement(zone(surge=2), phase="Provisioning")
+
+    assert [each.name for each in reconcile.to_requests(planned(objects))] == ["a0", "a", "a1"]

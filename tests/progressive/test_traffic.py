@@ -173,3 +173,39 @@ def test_in_place_a_scale_does_not_promote():
     run = Run(canary({"setCanaryScale": {"weight": 100}}, "pause"), judged=False)
 
     assert run.push("v1").sizes["v0"] == 1
+
+
+def test_not_even_a_dead_set_loses_its_service_to_pods_that_it_cannot_select():
+    tier = {"tier": "front"}
+    run = (
+        Run(MANUAL, judged=False)
+        .change(template={"metadata": {"labels": tier}})
+        .do(rollout.promote)
+        .later(31)
+    )
+    live = run.edit_service("main", {"spec": {"selector": tier}}).last.current_hash
+    run.cluster.sicken(next(each for each in run.cluster.sets if each.size))
+    run.change(
+        template={
+            "metadata": {"labels": {"tier": "back"}},
+            "spec": {"containers": [{"name": "app", "image": "v1"}]},
+        }
+    )
+    run.edit_service("main", {"spec": {"selector": {"tier": None}}}).edit_service(
+        "main", {"spec": {"selector": tier}}
+    )
+
+    run.do(rollout.promote, full=True)
+
+    assert objects_of(run.cluster)["main"].spec.selector["pod-template-hash"] == live
+
+
+def test_traffic_waits_for_the_plan_after_a_shrink():
+    run = Run(routed(50, "pause"), 10).push("v1").routes()
+    run._send(rollout.abort)
+    run.cluster.change({"spec": {"replicas": 4}})
+    run.cluster.catch_up()
+
+    first, second = ({action.code for action in run.cluster.reconcile().actions} for _ in range(2))
+
+    assert ("ScaledDown" in first, "WeightSet" in first, "WeightSet" in second) == (True, False, True)
