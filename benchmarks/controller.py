@@ -24,7 +24,7 @@ def real_controller(count, per_namespace):
     """The best of several passes, each by a controller that has just started on the settled fleet."""
     programs, objects = find_programs(), list(objects_of(count, per_namespace=per_namespace))
     with tempfile.TemporaryDirectory() as folder, control_plane(programs, Path(folder)) as plane:
-        _store(plane, objects)
+        store(plane, objects)
         before = _versions(plane)
         best = min(_one_pass(plane, count) for _ in range(PASSES))
         if _versions(plane) != before:
@@ -32,7 +32,7 @@ def real_controller(count, per_namespace):
         return best
 
 
-def _store(plane, objects):
+def store(plane, objects):
     for name in {each["metadata"]["namespace"] for each in objects}:
         plane.call("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
     uids = {}

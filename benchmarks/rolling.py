@@ -98,10 +98,14 @@ def main():
     parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
     runs = [[one_run(ours, arguments.count) for ours in (False, True)] for _ in range(arguments.runs)]
+    print_comparison(("Time, s", "CPU, s", "Writes"), runs)
+
+
+def print_comparison(names, runs):
     print(
         "| | Kubernetes' controller | `controller.py` | Ratio | Range of the ratio |\n|---|--:|--:|--:|--:|"
     )
-    for column, name in enumerate(("Time, s", "CPU, s", "Writes")):
+    for column, name in enumerate(names):
         theirs, ours = (statistics.median(run[side][column] for run in runs) for side in (0, 1))
         ratios = [run[1][column] / run[0][column] for run in runs]
         spread = f"{min(ratios):.2f} to {max(ratios):.2f}"

@@ -40,7 +40,9 @@ __all__ = [
     "RolloutFailed",
     "RolloutScheduled",
     "ScaleDownDelayed",
+    "SelectorOverlap",
     "ServiceMissing",
+    "SetsUnseen",
     "StatusLagging",
     "StrategyInvalid",
     "SurgeLimit",
@@ -534,3 +536,26 @@ class OnlyNewMachines(Wait):
             f"the template's {listed(self.fields)} will reach only new machines: "
             f"use rollout.restart to replace {listed(self.machines)}"
         )
+
+
+@attrs.frozen
+class SelectorOverlap(Wait):
+    """A custom resource's selector matches a running set of another `owner`, which it leaves alone."""
+
+    set_name: str
+    owner: str
+
+    def __str__(self) -> str:
+        return (
+            f"its selector matches {self.set_name}, whose pods belong to {self.owner} and run beside its own"
+        )
+
+
+@attrs.frozen
+class SetsUnseen(Wait):
+    """The workload's status counts pods, and a fleet has yet to hear of any set of this `kind`."""
+
+    kind: str
+
+    def __str__(self) -> str:
+        return f"it has pods, and no list of {self.kind}s has come yet"

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import reconcile
@@ -81,3 +82,7 @@ def merged(target, patch):
         else:
             result[name] = merged(result.get(name), value)
     return result
+
+
+def blocks_of(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)

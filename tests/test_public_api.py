@@ -14,7 +14,17 @@ from reconcile.testing import NOON
 from tests.helpers import DOCS, ROOT
 
 DATA = ROOT / "tests" / "data"
-MODULES = ["", ".fleet", ".openshift", ".pools", ".rollout", ".simulation", ".testing", ".waits"]
+MODULES = [
+    "",
+    ".controller",
+    ".fleet",
+    ".openshift",
+    ".pools",
+    ".rollout",
+    ".simulation",
+    ".testing",
+    ".waits",
+]
 
 
 def public():

@@ -7,6 +7,7 @@ come back to life.
 from collections import OrderedDict
 
 from reconcile.model.errors import expected
+from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
 from reconcile.wire.duplicates import is_before
 from reconcile.wire.sources.clients import fields_of
@@ -50,3 +51,7 @@ class Deletions:
             return False  # It has been made again since.
         is_the_deleted_one = uid != "" and uid == meta.uid
         return is_the_deleted_one or is_before(meta.resource_version, gone_as_of or "")
+
+    def forget_all(self, kind: Kind, namespace: str | None) -> None:
+        for key in [key for key in self._gone if key[2] == kind.resource and namespace in (None, key[0])]:
+            del self._gone[key]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from attrs import evolve
 from sortedcontainers import SortedList
 
+from reconcile import waits
 from reconcile.fleet.events import Deletions, parts_of
 from reconcile.fleet.watched import WatchedIndex
 from reconcile.model.errors import InvalidInput, expected
@@ -24,6 +25,7 @@ from reconcile.planners import plan_workload
 from reconcile.planners.policies import checked_choice, context_for
 from reconcile.wire.duplicates import is_before, is_older
 from reconcile.wire.kinds.catalogue import Catalogue
+from reconcile.wire.kinds.table import spec_for
 from reconcile.wire.loading import derived_in, read_item
 from reconcile.wire.requests import Request
 from reconcile.wire.sources.items import Items
@@ -56,6 +58,11 @@ class Fleet:
         self._alarms: SortedList[tuple[datetime, Key]] = SortedList()
         self._alarm_of: dict[Key, datetime] = {}
         self._deletions = Deletions()
+        # By resource and namespace, or None for all: the resourceVersion of the last list, or nothing.
+        self._listed: dict[tuple[str, str | None], str] = {}
+        # The resources of which an event has come, and the workloads that wait to hear of any set.
+        self._heard: set[str] = set()
+        self._awaiting_sets: set[Key] = set()
 
     def observe(self, event: object, *, kind: Kind | str | None = None) -> list[InvalidInput]:
         """Take a watch event in any client's form. `kind` is for objects that do not name their own.
@@ -63,10 +70,13 @@ class Fleet:
         It returns the errors of what it could not read, for the log.
         """
         event_type, source = parts_of(event)
-        if event_type == "BOOKMARK":
+        if event_type == "BOOKMARK" or self._is_undeclared(kind):
             return []
         reply = self._read([source], None if kind is None else self._catalogue.named(kind))
         for seen in reply.objects:
+            if seen.kind.resource not in self._heard:
+                self._heard.add(seen.kind.resource)
+                self._wake_those_awaiting_sets()
             known = self._index.objects.get(seen.key)
             if known and is_older(seen, known):
                 continue
@@ -105,14 +115,22 @@ class Fleet:
     def relist(self, kind: Kind | str, source: object, *, namespace: str | None = None) -> list[InvalidInput]:
         """Take every object of one kind, in one namespace or in all. Any other that was known is gone.
 
-        What is known to be newer than the list stays. It returns the errors of what it could not read.
+        What is known to be newer than the list stays, unless the list is older than the last one, as after a
+        restore of etcd. It returns the errors of what it could not read.
         """
+        if self._is_undeclared(kind):
+            return []
         kind = self._catalogue.named(kind)
         reply = self._read(source, kind)
+        last = self._listed.get((kind.resource, namespace)) or self._listed.get((kind.resource, None), "")
+        is_restored = is_before(reply.version, last)
+        if is_restored:
+            self._deletions.forget_all(kind, namespace)
+        self._listed[kind.resource, namespace] = reply.version
         listed = {seen.key: seen for seen in reply.objects}
         for key in self._index.keys_of(kind, namespace) - listed.keys():
             known = self._index.objects[key]
-            is_newer = is_before(reply.version, known.metadata.resource_version)
+            is_newer = is_before(reply.version, known.metadata.resource_version) and not is_restored
             # An item that could not even be named may be this one.
             if not is_newer and (reply.is_whole or isinstance(known, Unreadable)):
                 self._replace(known, None)
@@ -121,9 +139,10 @@ class Fleet:
             present = self._index.objects.get(key)
             is_behind = is_older(seen, present) if present else self._deletions.outdate(seen)
             # A list that has no version of its own is believed, since nothing shows it to be behind.
-            if not (is_behind and reply.version):
+            if is_restored or not (is_behind and reply.version):
                 self._deletions.forget(key)
                 self._replace(present, seen)
+        self._wake_those_awaiting_sets()
         return reply.errors
 
     def due(self, *, now: datetime) -> list[Ref]:
@@ -184,8 +203,28 @@ class Fleet:
     def _plan(self, seen: Workload | Unreadable, now: datetime) -> Plan:
         if isinstance(seen, Unreadable):
             seen.fail()
+        if (
+            seen.status.replicas
+            and (set_kind := spec_for(seen).set_kind)
+            and not self._has_heard_of(set_kind, seen)
+        ):
+            self._awaiting_sets.add(seen.key)
+            return Plan(seen.ref, waiting=(waits.SetsUnseen(set_kind.name),))
         workload = derived_in(self._index, seen, self._catalogue)
         return plan_workload(workload, context_for(workload, self._index, now, self._policy))
+
+    def _has_heard_of(self, kind: Kind, workload: Workload) -> bool:
+        scopes = (kind.resource, None), (kind.resource, workload.metadata.namespace)
+        return kind.resource in self._heard or any(scope in self._listed for scope in scopes)
+
+    def _wake_those_awaiting_sets(self) -> None:
+        while self._awaiting_sets:
+            if (key := self._awaiting_sets.pop()) in self._index.objects:
+                self._wake(key)
+
+    def _is_undeclared(self, kind: Kind | str | None) -> bool:
+        """A controller may watch more kinds than it rolls out, and hand them all over."""
+        return isinstance(kind, Kind) and not self._catalogue.knows(kind)
 
     def _read(self, source: object, assumed: Kind | None) -> _Reply:
         errors: list[InvalidInput] = []

@@ -19,8 +19,13 @@ HIGH_WATER_MARK = "reconcile-rollouts/best"
 # On a workload: what must outlive its sets, and the set and revision that `undo` last asked for.
 OUTSTANDING = "reconcile-rollouts/outstanding"
 UNDO = "reconcile-rollouts/undo"
+# On a workload: what a person asks of its rollout, and the digest of the template that its status is for.
+COMMAND = "reconcile-rollouts/command"
+OBSERVED_TEMPLATE = "reconcile-rollouts/observed-template"
+# On a Deployment's canary: the size that a plan last gave it.
+SIZED = "reconcile-rollouts/sized"
 OWN_ANNOTATIONS = frozenset({ROLLOUT_RECORD, COMPLETED_REVISION, HIGH_WATER_MARK, TRAFFIC, IDLE_SINCE})
-OWN_ANNOTATIONS |= {OUTSTANDING, UNDO}
+OWN_ANNOTATIONS |= {OUTSTANDING, UNDO, COMMAND, OBSERVED_TEMPLATE, SIZED}
 # On a Service: the workload that sets its selector, and "true" if it only shows the canary.
 SELECTED_BY = "reconcile-rollouts/selected-by"
 PREVIEW = "reconcile-rollouts/preview"
@@ -83,3 +88,14 @@ class Outstanding(KeepsUnknownFields):
     template: str = ""
     # The uid of the set that the router may be sending traffic to.
     weighted: str = ""
+
+
+@attrs.frozen(kw_only=True)
+class Sized(KeepsUnknownFields):
+    """What tells a canary that another controller has grown from one that the steps have."""
+
+    revision: Int64
+    attempt: int
+    size: int = 0
+    # Whether a plan has already had to take such growth back.
+    contested: bool = False

@@ -73,3 +73,5 @@ class Deployment(Object):
     own_spec: Document | None = None
     # The kind and the name of an object that deriving needs and does not have. `spec` then means nothing.
     awaits: tuple[str, ...] = ()
+    # Where other objects go into the template. It can then change while the generation stays.
+    template_digest: str = ""

@@ -3,7 +3,7 @@
 A *bucket* is a tuple under which objects are filed: a kind and a namespace, followed by a controller's uid,
 or by a label's key and value (None for any value), or by nothing. Every object is in its controller's bucket.
 Only those that planners look for by label are in the others: sets without a controller, some members,
-and a few rare kinds.
+and a few rare kinds. Sets that run are too, but apart from the orphans.
 
 No answer leaves out an object that could not be read. If one may belong in it, the question raises its error.
 """
@@ -13,13 +13,13 @@ from operator import methodcaller
 from typing import Any, NoReturn, TypeVar
 
 from reconcile.model.annotations import SELECTED_BY
-from reconcile.model.kinds import SERVICE, UNKNOWN, Kind
+from reconcile.model.kinds import RUNNING_SET, SERVICE, UNKNOWN, Kind
 from reconcile.model.objects import Key, Member, Object
 from reconcile.model.openshift_machineset import OpenShiftMachineSet, OptedInMachineSet
 from reconcile.model.quotas_and_pdbs import DisruptionBudget, ResourceQuota
 from reconcile.model.selectors import Selector
 from reconcile.model.services import Service, names_on_services
-from reconcile.model.sets import Set
+from reconcile.model.sets import PodSet, Set
 from reconcile.model.unreadable import Unreadable
 
 _T = TypeVar("_T", bound=Object)
@@ -143,7 +143,9 @@ def buckets_of(observed: Object) -> list[Hashable]:
         buckets.append((resource, namespace, meta.annotations[SELECTED_BY]))
     if type(observed) is OptedInMachineSet and observed.pool:
         buckets.append(pool_bucket(observed))
-    if _is_found_by_label(observed, is_orphan=controller is None):
+    is_running_set = type(observed) is PodSet and controller is not None and observed.spec.replicas > 0
+    if is_running_set or _is_found_by_label(observed, is_orphan=controller is None):
+        resource = RUNNING_SET.resource if is_running_set else resource
         buckets.append((resource, namespace))
         for key, value in meta.labels.items():
             buckets += (resource, namespace, key, value), (resource, namespace, key, None)

@@ -16,6 +16,7 @@ _SHAPES = (
     ("kind", r"[A-Za-z][A-Za-z0-9]*", "a kind, such as 'WebApp'"),
     ("plural", r"[a-z][a-z0-9-]*", "a lower-case plural, such as 'webapps'"),
 )
+_READ_BY_NAME = {"ConfigMap": "v1", "Secret": "v1", "Service": "v1", "Deployment": "apps/v1"}
 
 
 def _kinds_read(given: Iterable["Kind | str"]) -> tuple["Kind", ...]:
@@ -23,9 +24,9 @@ def _kinds_read(given: Iterable["Kind | str"]) -> tuple["Kind", ...]:
         raise expected("a list of kinds", given, "reads")
     read = []
     for each in given:
-        if not isinstance(each, Kind) and each not in ("ConfigMap", "Secret"):
-            raise expected("'ConfigMap', 'Secret' or a reconcile.Kind", each, "reads")
-        read.append(each if isinstance(each, Kind) else Kind("v1", each, f"{each.lower()}s"))
+        if not (isinstance(each, Kind) or (isinstance(each, str) and each in _READ_BY_NAME)):
+            raise expected(f"{', '.join(map(repr, _READ_BY_NAME))} or a reconcile.Kind", each, "reads")
+        read.append(each if isinstance(each, Kind) else Kind(_READ_BY_NAME[each], each, f"{each.lower()}s"))
     return tuple(read)
 
 
@@ -84,6 +85,8 @@ NODE = Kind("v1", "Node", "nodes")
 
 # What a pool's plans are for. No server stores one.
 POOL = Kind("reconcile-rollouts/v1", "Pool", "pools")
+# What the index files ReplicaSets under while they have an owner and a size.
+RUNNING_SET = Kind("reconcile-rollouts/v1", "RunningSet", "runningsets")
 # For an item whose kind cannot be read.
 UNKNOWN = Kind("reconcile-rollouts/v1", "Unknown", "unknowns")
 

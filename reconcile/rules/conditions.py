@@ -17,6 +17,10 @@ from reconcile.wire.annotations import read_annotation
 
 PROGRESSING = "Progressing"
 TIMED_OUT = "ProgressDeadlineExceeded"
+# What only a controller knows: that a set was refused, or that a workload cannot be planned or written.
+CREATE_ERROR = "ReplicaSetCreateError"
+RECONCILED = "Reconciled"
+UNRECONCILED = BAD_INPUT, REFUSED = "InvalidInput", "RequestRefused"
 
 
 def find(conditions: Conditions, name: str) -> Condition | None:
@@ -52,6 +56,7 @@ def renewed(
         status=status,
         reason=reason,
         message=message,
+        observed_generation=existing.observed_generation if existing else None,
         last_update_time=stamp,
         last_transition_time=existing.last_transition_time if existing and keeps_transition else stamp,
     )

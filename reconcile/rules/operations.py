@@ -14,6 +14,7 @@ from reconcile.model.reports import RolloutState, Status
 from reconcile.model.sets import Set
 from reconcile.model.snapshot import AnySet, WorkloadWithStatus
 from reconcile.rules import writes
+from reconcile.rules.conditions import RECONCILED, UNRECONCILED, find
 from reconcile.rules.limits import RolloutLimits
 
 CHANGE_CAUSE = "kubernetes.io/change-cause"
@@ -42,6 +43,10 @@ def status_from(
     counters = workload.spec.replicas, stored.updated_replicas, available, total
     if stored.observed_generation < max(workload.metadata.generation, 1):
         verdict = "progressing", f"Waiting for {kind} spec update to be observed..."
+    refusal = find(stored.conditions, RECONCILED)
+    is_current = refusal and refusal.observed_generation in (None, workload.metadata.generation)
+    if refusal and refusal.status == "False" and is_current and refusal.reason in UNRECONCILED:
+        verdict = "failed", f'{kind} "{workload.name}": {refusal.message}'
     state, message = verdict or _by_counters(f'{kind} "{workload.name}"', *counters)
     return Status("paused" if paused and state == "progressing" else state, message, *counters)
 

@@ -48,6 +48,8 @@ from reconcile.wire.times import read_now
 _MOST_IDLE_PLANS = 200
 _MOST_VISITS = 5_000_000
 _STEPS_TO_TELL = 5
+# What a rollout that is over can still have to say.
+_ONLY_NOTES = (waits.OnlyNewMachines, waits.SelectorOverlap)
 
 
 class Run:
@@ -216,7 +218,7 @@ class Run:
             outcome, reason = "stuck", "the plans never settle"
         elif aborted is not None and len(plan.waiting) == 1:
             outcome, reason, waiting = "rolled back", aborted, plan.waiting
-        elif waiting and not isinstance(waiting[0], waits.OnlyNewMachines):
+        elif waiting and not all(isinstance(each, _ONLY_NOTES) for each in waiting):
             outcome, reason = "stuck", "; ".join(map(str, waiting))
         elif rolled_back != rolled_back_before:
             outcome, reason = "rolled back", rolled_back or ""

@@ -7,8 +7,6 @@ export are all changes, and are applied once everything has been read.
 from collections.abc import Callable
 from functools import partial
 
-from attrs import evolve
-
 from reconcile.model.errors import InvalidInput, errors_name_file
 from reconcile.model.frozen import Json
 from reconcile.model.objects import Key, Object, ReferencedObject
@@ -18,7 +16,9 @@ from reconcile.model.snapshot import Workload
 from reconcile.model.unreadable import Unreadable
 from reconcile.wire.apply_preview import applied_over, managers_of
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.objects import write_object
+from reconcile.wire.kinds.custom import REFERENCED
+from reconcile.wire.merge_patch import merged
+from reconcile.wire.objects import read_object, write_object
 from reconcile.wire.sources.clients import as_dict
 
 
@@ -102,8 +102,9 @@ class Duplicates:
         if not namesakes or isinstance(namesakes[0], Unreadable):
             return namesakes[0] if namesakes else manifest
         if isinstance(manifest, ReferencedObject):  # It is read whole, and has no status to keep.
-            namespace = namesakes[0].metadata.namespace
-            return evolve(manifest, metadata=evolve(manifest.metadata, namespace=namespace))
+            # A Secret's digests go by the uid that it will have.
+            place = {"namespace": namesakes[0].metadata.namespace, "uid": namesakes[0].metadata.uid}
+            return read_object(manifest.kind, merged(written, {"metadata": place}), REFERENCED)
         live, kind = namesakes[0], self._catalogue.deriving(manifest.kind)
         managers = self._managers.get(live.key, [])
         return applied_over(live, manifest, written, kind, managers, partial(self._note, live))

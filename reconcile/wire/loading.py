@@ -14,14 +14,14 @@ from reconcile.model.deployment import Deployment
 from reconcile.model.errors import ErrorHandler, InvalidInput, errors_name_file, expected, reraise, shown
 from reconcile.model.frozen import Json, Labels
 from reconcile.model.index import Index
-from reconcile.model.kinds import Kind, undeclared
-from reconcile.model.objects import Key, Metadata, Object, ReferencedObject
+from reconcile.model.kinds import NODE, Kind, undeclared
+from reconcile.model.objects import Key, Metadata, Object
 from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
 from reconcile.model.unreadable import Unreadable
-from reconcile.wire.converter import structure, wire_name
+from reconcile.wire.converter import structure, unstructure, wire_name
 from reconcile.wire.duplicates import Duplicates
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.kinds.custom import NotObserved
+from reconcile.wire.kinds.custom import NotObserved, as_declared
 from reconcile.wire.objects import read_as, read_object, write_object
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.sources.items import Items
@@ -97,7 +97,7 @@ class Loader:
     def _derived(self, objects: dict[Key, Object]) -> dict[Key, Object]:
         if not self.catalogue.reads_others:
             return objects
-        inputs = Index(each for each in objects.values() if isinstance(each, ReferencedObject | Unreadable))
+        inputs = Index(objects.values())
         derived = dict(objects)
         for key, workload in objects.items():
             if isinstance(workload, Workload):
@@ -184,11 +184,17 @@ def derived_in(index: Index, workload: Workload, catalogue: Catalogue) -> Worklo
         read = next((each for each in kind.reads if each.name == kind_name), None)
         if read is None:
             raise expected("a kind that is in `reads`", kind_name, "kinds")
-        if (observed := index.get(ReferencedObject, read, workload.metadata.namespace, name)) is None:
+        namespace = "" if read == NODE else workload.metadata.namespace
+        if (observed := index.get(Object, read, namespace, name)) is None:
             raise NotObserved(kind_name, name)
-        return write_object(observed)
+        return as_declared(write_object(observed))
 
     derive = kind.derive
     assert derive
     bound = evolve(kind, derive=lambda resource: derive(resource, get), reads=())
-    return read_as(Deployment, bound, write_object(workload))
+    derived = read_as(Deployment, bound, write_object(workload))
+    return (
+        derived
+        if derived.awaits
+        else evolve(derived, template_digest=digest(unstructure(derived.spec.template)))
+    )

@@ -4,11 +4,17 @@ import argparse
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+from tests.histories.controller import ControllerHistory
 from tests.histories.history import History, shrunk
 from tests.histories.openshift_machinesets import OpenShiftMachineSetHistory
 from tests.histories.progressive import ProgressiveHistory
 
-FAMILIES = {"plain": History, "progressive": ProgressiveHistory, "machinesets": OpenShiftMachineSetHistory}
+FAMILIES = {
+    "plain": History,
+    "progressive": ProgressiveHistory,
+    "machinesets": OpenShiftMachineSetHistory,
+    "controller": ControllerHistory,
+}
 
 
 def attempt(family, seed):

@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
-import yaml
 
-from tests.helpers import EXAMPLES
+from docs.examples.webapp import SCHEMA, WEBAPP
+from reconcile.controller import crd
 from tests.live.control_plane import HOW_TO_INSTALL, control_plane, find_programs
 from tests.live.namespace import Namespace, install, stand_in_crd
 
@@ -14,7 +14,7 @@ def plane(tmp_path_factory):
     if not (programs := find_programs()):
         pytest.skip(HOW_TO_INSTALL)
     with control_plane(programs, tmp_path_factory.mktemp("plane")) as running:
-        install(running, yaml.safe_load((EXAMPLES / "webapp-crd.yaml").read_text()))
+        install(running, crd(WEBAPP, SCHEMA))
         install(
             running,
             stand_in_crd(

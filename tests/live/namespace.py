@@ -23,7 +23,9 @@ API = {
     "endpointslices": "apis/discovery.k8s.io/v1",
     "widgets": "apis/example.com/v1",
     "webapps": "apis/example.com/v1",
-    **dict.fromkeys(("configmaps", "services", "events"), "api/v1"),
+    **dict.fromkeys(("configmaps", "services", "events", "serviceaccounts"), "api/v1"),
+    "leases": "apis/coordination.k8s.io/v1",
+    "stageddeployments": "apis/example.com/v1",
 }
 _numbers = itertools.count(1)
 # Only ever written down: nothing connects to a pod.

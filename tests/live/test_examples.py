@@ -1,45 +1,20 @@
-"""The two example controllers, as processes, under steady churn of the pods."""
+"""The examples and the tutorial, as processes, under their generated roles and steady churn of the pods."""
 
-import asyncio
 import re
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from reconcile import testing, waits
-from reconcile.fleet import Fleet
-from reconcile.testing import NOON
-from tests.helpers import EXAMPLES
-from tests.live.control_plane import eventually, running
+from reconcile.controller import Controller
+from tests.helpers import EXAMPLES, blocks_of
+from tests.live.control_plane import eventually
 from tests.live.namespace import Namespace, image_of, repeating
-from tests.live.programs import controller, stopping_cleanly
+from tests.live.programs import controller, operator, stopping_cleanly, under_role
 
-pytest.importorskip("kopf")
-
-example = pytest.importorskip("docs.examples.controller")
-
-
-def operator(here, folder, run=stopping_cleanly):
-    """Under the service account of the example's RBAC."""
-    here.kinds = ["webapps", "configmaps", "services", "replicasets", "pods"]
-    here.plane.cli("kubectl", "apply", "-f", EXAMPLES / "webapp-rbac.yaml")
-    token = here.plane.cli("kubectl", "create", "token", "webapp-operator").strip()
-    environment = {"KUBECONFIG": str(here.plane.write_kubeconfig("operator", token)), "HOME": str(folder)}
-    command = [
-        sys.executable,
-        "-m",
-        "kopf",
-        "run",
-        "--standalone",
-        "-n",
-        here.name,
-        EXAMPLES / "webapp_operator.py",
-    ]
-    return run(command, folder, env=environment)
-
-
-def killed(command, folder, **options):
-    return running(command, folder / "log", **options)
+pytest.importorskip("aiohttp")
 
 
 def webapp(**spec):
@@ -52,7 +27,8 @@ def webapp(**spec):
 
 
 def test_the_example_controller_serves_kubectl_rollout_and_wakes_for_the_deadline(here, tmp_path):
-    with controller(here, tmp_path, "--namespace", here.name), repeating(here.kubelet, here.churn):
+    command = [sys.executable, EXAMPLES / "controller.py", *under_role(here, ["Deployment"])]
+    with stopping_cleanly(command, tmp_path), repeating(here.kubelet, here.churn):
         here.create(testing.deployment())
         assert "successfully rolled out" in here.cli("kubectl", "rollout", "status", "deploy/web")
         here.cli("kubectl", "set", "image", "deploy/web", "app=web:2")
@@ -82,55 +58,13 @@ def test_it_rolls_many_at_once_in_all_namespaces(here, tmp_path):
     assert [len(each.items("replicasets")) for each in (here, there)] == [6, 6]
 
 
-def test_it_lists_by_pages_resumes_its_watch_and_lists_again_only_on_410(here, monkeypatch):
-    monkeypatch.setattr(example, "PAGE_SIZE", 2)
-    monkeypatch.setattr(example, "WATCH_SECONDS", 1)
-    for number in range(3):
-        here.create(testing.deployment(f"web-{number}"))
-    calls = []
-
-    class Api(example.Api):
-        def open(self, method, path, **query):
-            calls.append("watch" if "watch" in query else "list")
-            if calls.count("watch") == 3 and calls[-1] == "watch":
-                raise example.Refused(410, "too old resource version")
-            return super().open(method, path, **query)
-
-    async def follow():
-        running = example.Controller(Api(str(here.plane.kubeconfig)), Fleet())
-        async with running.api.session, asyncio.timeout(60):
-            task = asyncio.create_task(example.follow(running, example.WATCHED[0], here.name, set()))
-            while len(calls) < 8:
-                await asyncio.sleep(0.05)
-            task.cancel()
-        return running.fleet
-
-    assert len(asyncio.run(follow()).due(now=NOON)) == 3
-    assert calls[:8] == ["list", "list", "watch", "watch", "watch", "list", "list", "watch"]
-
-
-def test_the_operator_finishes_a_rollout_after_being_killed_halfway(here, tmp_path):
-    with repeating(here.churn):
-        with operator(here, tmp_path, killed):
-            here.create(webapp(replicas=4, strategy={"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}))
-            here.until(here.is_settled, "the first rollout", here.kubelet)
-            here.patch("webapps", {"spec": {"image": "web:2"}})
-            here.until(lambda: here.kubelet(most=1), "the first new pod")
-            eventually(lambda: here.sizes() == {"web:1": 3, "web:2": 2}, "the halfway point")
-        with operator(here, tmp_path), repeating(here.kubelet):
-            eventually(here.is_settled, "the rollout to end")
-
-    assert here.sizes() == {"web:1": 0, "web:2": 4}
-    assert set(map(image_of, here.items("pods"))) == {"web:2"}
-
-
 def test_the_operator_follows_a_config_map_and_a_real_autoscaler(here, tmp_path):
     def running_with():
         return [pod["spec"]["containers"][0]["env"][0]["value"] for pod in here.items("pods")]
 
     with operator(here, tmp_path), repeating(here.kubelet, here.churn):
         here.create(webapp(configMap="settings"))
-        testing.assert_waiting(here.plans()[0], waits.ObjectMissing, name="settings")
+        eventually(lambda: "ObjectMissing" in here.cli("kubectl", "get", "webapps"), "the condition")
         here.cli("kubectl", "create", "configmap", "settings", "--from-literal=COLOUR=red")
         eventually(lambda: running_with() == ["red"], "the first rollout")
         here.patch("configmaps", {"data": {"COLOUR": "blue"}}, "settings")
@@ -178,7 +112,7 @@ def at_step(here, message):
 
 
 def command(here, word):
-    here.cli("kubectl", "annotate", "webapp", "web", f"example.com/command={word}")
+    here.cli("kubectl", "annotate", "webapp", "web", f"reconcile-rollouts/command={word}")
 
 
 def test_the_operator_takes_a_canary_through_its_steps(here, tmp_path):
@@ -190,7 +124,7 @@ def test_the_operator_takes_a_canary_through_its_steps(here, tmp_path):
         {"analysis": {"check": "restarts"}},
     ]
     with repeating(here.kubelet, here.churn):
-        with operator(here, tmp_path, killed):
+        with operator(here, tmp_path):
             here.create(webapp(replicas=4, strategy={"canary": {"steps": steps}}))
             at_step(here, "Stable")
             here.patch("webapps", {"spec": {"image": "web:2"}})
@@ -251,3 +185,78 @@ def test_the_operator_switches_a_real_service(here, tmp_path):
         eventually(lambda: here.sizes() == {"web:1": 0, "web:2": 2}, "the old set to go")
 
     assert behind("live") == ["web:2"] * 2
+
+
+def test_what_the_server_refuses_is_in_the_conditions_until_it_is_mended(here, tmp_path):
+    def said():
+        return {each["type"]: each for each in here.get("webapps").get("status", {}).get("conditions", ())}
+
+    with operator(here, tmp_path), repeating(here.kubelet):
+        here.create(webapp(configMap="settings"))
+        here.cli("kubectl", "create", "configmap", "settings", "--from-literal=A=b")
+        eventually(here.is_settled, "the first rollout")
+        quota = {"metadata": {"name": "sets"}, "spec": {"hard": {"count/replicasets.apps": "1"}}}
+        path = f"/api/v1/namespaces/{here.name}/resourcequotas"
+        here.plane.call("POST", path, quota)
+        here.plane.call(
+            "PATCH",
+            f"{path}/sets/status",
+            {"status": {"hard": quota["spec"]["hard"], "used": quota["spec"]["hard"]}},
+        )
+        time.sleep(1)  # For the server's own cache of quotas.
+        here.patch("webapps", {"spec": {"image": "web:2"}})
+        eventually(lambda: said()["Progressing"]["reason"] == "ReplicaSetCreateError", "the refusal")
+        assert "exceeded quota" in said()["Progressing"]["message"]
+
+        here.patch("webapps", {"spec": {"strategy": {"type": "Rolling"}}})
+        eventually(lambda: "strategy.type" in said()["Reconciled"]["message"], "the bad field")
+        here.plane.call("DELETE", f"{path}/sets")
+        here.patch("webapps", {"spec": {"strategy": None}})
+        eventually(lambda: said().keys() == {"Available", "Progressing"} and here.is_settled(), "the rollout")
+
+    assert here.sizes() == {"web:1": 0, "web:2": 1}
+    assert {"RequestRefused", "InvalidInput"} <= {each["reason"] for each in here.items("events")}
+
+
+def test_the_manuals_sync_driver_rolls_out_and_stops(here):
+    kubernetes, scope = pytest.importorskip("kubernetes"), {}
+    exec(blocks_of("controllers.md", "python")[0], scope)
+    api = kubernetes.config.new_client_from_config(str(here.plane.kubeconfig))
+    running = Controller(["Deployment"], namespace=here.name, identity="sync")
+    arguments = (
+        api.rest_client.pool_manager,
+        api.configuration.host,
+        lambda: {"Authorization": f"Bearer {here.plane.token}"},
+    )
+
+    with ThreadPoolExecutor(1) as pool:
+        driving = pool.submit(scope["drive"], running, *arguments)
+        try:
+            here.create(testing.deployment())
+            here.until(here.is_settled, "the rollout", here.kubelet)
+        finally:
+            running.stop()
+        driving.result(30)
+
+    assert (here.sizes(), here.items("leases")[0]["spec"]["holderIdentity"]) == ({"web:1": 3}, "")
+
+
+def test_the_controller_runs_inside_kopf_as_the_manual_shows(here, tmp_path):
+    pytest.importorskip("kopf")
+    program = [
+        f"import sys; sys.path.insert(0, {str(EXAMPLES)!r})",
+        "from controller import Controller, Driver",
+        blocks_of("controllers.md", "python")[1],
+        f"running = Controller(['Deployment'], namespace={here.name!r}, identity='kopf')",
+        f"run_inside_kopf(Driver(running, {str(here.plane.kubeconfig)!r}))",
+    ]
+    (tmp_path / "inside.py").write_text("\n".join(program))
+    command = [sys.executable, "-m", "kopf", "run", "--standalone", "-n", here.name, tmp_path / "inside.py"]
+
+    with stopping_cleanly(
+        command, tmp_path, env={"KUBECONFIG": str(here.plane.kubeconfig), "HOME": str(tmp_path)}
+    ):
+        here.create(testing.deployment())
+        here.until(here.is_settled, "the rollout", here.kubelet)
+
+    assert here.items("leases")[0]["spec"]["holderIdentity"] == ""

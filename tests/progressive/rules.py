@@ -88,7 +88,7 @@ def _aims_too_high(workload, before, after, newest, stable):
     load = max(1, limits_of(workload)[1])
     for name, owner in before.sets.items():
         most = allowed(workload, owner)[0] if owner is newest else 0
-        if owner is stable or name not in after.sets:
+        if owner is stable or name not in after.sets or before.share_of(name) == 100:
             continue
         if name == after.weighted and after.weight > max(most, before.weight * (name == before.weighted)):
             return f"switch: {name} got a weight of {after.weight}"

@@ -209,3 +209,9 @@ def test_traffic_waits_for_the_plan_after_a_shrink():
     first, second = ({action.code for action in run.cluster.reconcile().actions} for _ in range(2))
 
     assert ("ScaledDown" in first, "WeightSet" in first, "WeightSet" in second) == (True, False, True)
+
+
+def test_without_a_strategy_a_fix_takes_over_from_a_canary_that_has_all_the_traffic():
+    run = Run(routed(100, "pause")).push("v1").routes().sicken("v0")
+
+    assert run.change(declaring(None)).push("v2").routes().sizes == {"v2": 6}

@@ -10,7 +10,7 @@ import pytest
 from attrs import evolve
 
 import reconcile
-from reconcile import Create, InvalidInput, Plan, Ref, rollout, waits
+from reconcile import Create, InvalidInput, Ref, rollout, waits
 from reconcile.fleet import Fleet, plan_shards, shard
 from reconcile.simulation import Change, simulate
 from reconcile.testing import (
@@ -105,9 +105,8 @@ def test_a_missing_input_is_a_wait_also_in_a_dump():
     )
 
     for source in (snapshot, reconcile.dump(snapshot)):
-        assert plan(source) == Plan(
-            snapshot.workloads[0].ref, waiting=(waits.ObjectMissing("Secret", "keys"),)
-        )
+        assert plan(source).waiting == (waits.ObjectMissing("Secret", "keys"),)
+        assert [each.code for each in plan(source).actions] == ["StatusUpdated"]
     assert simulate(snapshot).outcome == "stuck"
     with pytest.raises(InvalidInput, match="Secret keys: pass that too"):
         rollout.status(snapshot)

@@ -15,6 +15,7 @@ from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.observed import COMPLETE, REVISIONS, ObservedDeployment
 from reconcile.rules.conditions import (
+    CREATE_ERROR,
     PROGRESSING,
     TIMED_OUT,
     find,
@@ -85,13 +86,22 @@ def note_pause(observed: ObservedDeployment) -> Conditions:
 def note_new_set(
     observed: ObservedDeployment, conditions: Conditions, name: str, *, created: bool
 ) -> Conditions:
-    if not has_deadline(observed):
+    if not has_deadline(observed) or (created and was_tried(observed, name)):
         return conditions
     verb, reason = ("Created", "NewReplicaSetCreated") if created else ("Found", "FoundNewReplicaSet")
     # Upstream keeps the time of the set before, whose deadline may be about to pass.
     note = renewed if _starts_afresh(observed) else with_condition
     message = f'{verb} new replica set "{name}"'
     return note(conditions, PROGRESSING, "True", reason, message, observed.context.now)
+
+
+def was_tried(observed: ObservedDeployment, name: str) -> bool:
+    """Whether an earlier plan was to create this set. The server may refuse it, so a try is no progress."""
+    status = observed.deployment.status
+    progressing = find(status.conditions, PROGRESSING)
+    if progressing is None or status.updated_replicas or observed.context.reproduces(Fault.ENDLESS_DEADLINE):
+        return False
+    return progressing.reason not in (COMPLETE, HELD) and f'"{name}"' in (progressing.message or "")
 
 
 def note_new_template(observed: ObservedDeployment, conditions: Conditions) -> Conditions:
@@ -151,7 +161,8 @@ def restart_clock(observed: ObservedDeployment, conditions: Conditions) -> Condi
 def run_clock(observed: ObservedDeployment, conditions: Conditions, counts: PodCounts) -> Conditions:
     """Renew the deadline of a rollout that has advanced or left a hold, and fail one that is past it."""
     progressing, now = find(conditions, PROGRESSING), observed.context.now
-    if _has_advanced(observed, counts) or (progressing and progressing.reason == HELD):
+    reason, is_stored = progressing and progressing.reason, observed.current and observed.current.metadata.uid
+    if _has_advanced(observed, counts) or reason == HELD or (reason == CREATE_ERROR and is_stored):
         return restart_clock(observed, conditions)
     deadline = _deadline_of(observed, progressing)
     if deadline and deadline < now:

@@ -5,6 +5,7 @@ It may say no to one that needs nothing. A test holds that the whole planner agr
 
 from reconcile.model.annotations import HIGH_WATER_MARK
 from reconcile.model.deployment import REVISION
+from reconcile.model.kinds import DEPLOYMENT
 from reconcile.planners.deployment.deadline import has_deadline
 from reconcile.planners.deployment.observed import COMPLETE, ObservedDeployment
 from reconcile.rules.conditions import PROGRESSING
@@ -50,4 +51,4 @@ def _is_plain(observed: ObservedDeployment) -> bool:
         return False
     if observed.record or observed.context.policy.auto_rollback or HIGH_WATER_MARK in meta.annotations:
         return False
-    return has_deadline(observed)
+    return has_deadline(observed) and observed.deployment.kind == DEPLOYMENT

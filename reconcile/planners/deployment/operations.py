@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from reconcile.model.annotations import COMPLETED_REVISION, ROLLOUT_RECORD, UNDO
+from reconcile.model.annotations import COMPLETED_REVISION, OBSERVED_TEMPLATE, ROLLOUT_RECORD, UNDO
 from reconcile.model.deployment import Deployment
 from reconcile.model.plan import Plan
 from reconcile.model.policy import POLICY
@@ -13,10 +13,11 @@ from reconcile.model.reports import Revision, Status
 from reconcile.model.selectors import Selector
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment, observe, observe_any
+from reconcile.planners.deployment.obstacles import stall_of
 from reconcile.planners.deployment.progressive import operations as progressive
 from reconcile.planners.deployment.progressive import planner as progressive_planner
 from reconcile.planners.deployment.rollback import annotations_of, require_own_spec, return_to
-from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find
+from reconcile.rules.conditions import CREATE_ERROR, PROGRESSING, TIMED_OUT, find
 from reconcile.rules.context import Context
 from reconcile.rules.hold import would_hold
 from reconcile.rules.operations import (
@@ -41,11 +42,18 @@ def overview(deployment: Deployment, context: Context) -> Overview:
 
 
 def status(deployment: Deployment, context: Context) -> Status:
-    progressing = find(require_derived(deployment).status.conditions, PROGRESSING)
-    who = f'{deployment.kind.name.lower()} "{deployment.name}"'
+    conditions, meta = require_derived(deployment).status.conditions, deployment.metadata
+    who, progressing = f'{deployment.kind.name.lower()} "{deployment.name}"', find(conditions, PROGRESSING)
     verdict = progressive.verdict(deployment, who)
-    if progressing and progressing.reason == TIMED_OUT:
+    seen = meta.annotations.get(OBSERVED_TEMPLATE)
+    if seen and deployment.template_digest not in ("", seen):
+        verdict = "progressing", f"Waiting for the new template of {who} to be observed..."
+    elif progressing and progressing.reason == TIMED_OUT:
         verdict = "failed", f"{who} exceeded its progress deadline"
+    elif progressing and progressing.reason == CREATE_ERROR:
+        verdict = "failed", f"{who}: {progressing.message}"
+    elif (stalled := stall_of(conditions)) and (verdict is None or verdict[0] != "failed"):
+        verdict = "progressing", f"{who}: {stalled.message}"
     return status_from(deployment, verdict, paused=deployment.spec.paused)
 
 

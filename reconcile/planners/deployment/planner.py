@@ -5,6 +5,7 @@ is that of the writes.
 """
 
 from datetime import datetime
+from functools import partial
 
 from reconcile import waits
 from reconcile.model.actions import Action
@@ -18,7 +19,9 @@ from reconcile.planners.deployment import recreate, rolling
 from reconcile.planners.deployment.deadline import past_deadline
 from reconcile.planners.deployment.fast_path import is_settled
 from reconcile.planners.deployment.observed import ObservedDeployment, observe, observe_underived
+from reconcile.planners.deployment.obstacles import overlaps, with_obstacles
 from reconcile.planners.deployment.progressive import planner as progressive
+from reconcile.planners.deployment.progressive.operations import plan_command
 from reconcile.planners.deployment.relabel import relabel_sets
 from reconcile.planners.deployment.replica_sets import (
     create_set,
@@ -28,8 +31,9 @@ from reconcile.planners.deployment.replica_sets import (
     refresh_current,
 )
 from reconcile.planners.deployment.rollback import record_completion, roll_back
-from reconcile.planners.deployment.status import explain, next_status, report
+from reconcile.planners.deployment.status import explain, next_status, report, write_status
 from reconcile.planners.deployment.strategy import SizingResult, Strategy
+from reconcile.rules.commands import carry_out_command, has_command
 from reconcile.rules.conditions import PROGRESSING, find
 from reconcile.rules.context import Context, Fault
 from reconcile.rules.ownership import by_age
@@ -45,6 +49,8 @@ _STRATEGIES = {
 
 
 def plan(deployment: Deployment, context: Context) -> Plan:
+    if has_command(deployment, context):
+        return carry_out_command(deployment, partial(plan_command, deployment, context))
     if deployment.awaits:
         return _plan_underived(observe_underived(deployment, context))
     observed, ownership_changes = observe(deployment, context)
@@ -60,13 +66,13 @@ def plan(deployment: Deployment, context: Context) -> Plan:
 def _plan_underived(observed: ObservedDeployment) -> Plan:
     """Without a spec, only a canary or blue-green rollout has work: to keep its traffic safe, or abort."""
     assert observed.blocked_by
+    resource, waiting = observed.deployment, (observed.blocked_by,)
     if observed.is_deleting:
-        return Plan(
-            observed.deployment.ref, tuple(progressive.release_services(observed)), (observed.blocked_by,)
-        )
+        return Plan(resource.ref, tuple(progressive.release_services(observed)), waiting)
     if observed.sets and progressive.has_traces(observed):
         return progressive.plan(observed, [])
-    return Plan(observed.deployment.ref, waiting=(observed.blocked_by,))
+    status = with_obstacles(observed, resource.status, waiting)
+    return Plan(resource.ref, tuple(write_status(resource, status, observed.blocked_by.message)), waiting)
 
 
 def _refuse_new_selector(resource: Deployment, context: Context) -> None:
@@ -88,7 +94,8 @@ def _plan_standard(observed: ObservedDeployment, ownership_changes: list[Action]
     sizing = _size(observed, strategy, relabelling)
     observed = observed.with_new(sizing.created)
 
-    status = next_status(observed, sizing, is_refreshed=not refreshing)
+    obstacles = [*sizing.waiting, *overlaps(observed)]
+    status = with_obstacles(observed, next_status(observed, sizing, is_refreshed=not refreshing), obstacles)
     reporting = report(observed, status, sizing.collision, is_refreshed=not refreshing)
     progressing = find(status.conditions, PROGRESSING)
     if sizing.is_rolling and (rollback := roll_back(observed, progressing)):
@@ -99,7 +106,7 @@ def _plan_standard(observed: ObservedDeployment, ownership_changes: list[Action]
     actions += [*_prune(observed, sizing, actions), *reporting]
     causes = explain(observed, progressing, sizing.sizes, _binding_limits(observed, strategy, sizing))
     wake_at = past_deadline(observed, progressing) if sizing.is_rolling or sizing.sizes else None
-    return _plan_of(observed, tuple(actions), (*sizing.waiting, *relabelling.waiting, *causes), wake_at)
+    return _plan_of(observed, tuple(actions), (*obstacles, *relabelling.waiting, *causes), wake_at)
 
 
 def _size(observed: ObservedDeployment, strategy: Strategy, relabelling: RelabelResult) -> SizingResult:

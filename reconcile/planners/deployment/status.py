@@ -9,7 +9,7 @@ from attrs import evolve
 
 from reconcile import waits
 from reconcile.model.actions import Action
-from reconcile.model.annotations import HIGH_WATER_MARK
+from reconcile.model.annotations import HIGH_WATER_MARK, OBSERVED_TEMPLATE
 from reconcile.model.deployment import REVISION, Deployment, DeploymentStatus
 from reconcile.model.frozen import Document
 from reconcile.model.kinds import DEPLOYMENT
@@ -25,12 +25,15 @@ from reconcile.planners.deployment.deadline import (
     note_progress,
 )
 from reconcile.planners.deployment.observed import ObservedDeployment
+from reconcile.planners.deployment.obstacles import OVERLAP, STALLED
 from reconcile.planners.deployment.strategy import SizingResult
 from reconcile.rules import writes
 from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find, with_condition, without
 from reconcile.rules.explain import counted, explain_set
 from reconcile.waits import Wait
 from reconcile.wire.annotations import write_annotation
+
+_OUR_CONDITIONS = ("Available", PROGRESSING, "ReplicaFailure", "Promoted", STALLED, OVERLAP)
 
 
 def next_status(
@@ -141,10 +144,13 @@ def report(
     actions: list[Action] = []
     if collision:
         reason = f"the name {collision} is taken, so collisionCount goes to {status.collision_count}"
-        actions.append(writes.set_status(deployment, status, reason, "HashCollision"))
+        actions += write_status(deployment, status, reason, "HashCollision")
     elif status != deployment.status:
         reason = counted(status, status.updated_replicas, observed.limits.replicas)
-        actions.append(writes.set_status(deployment, status, reason, "StatusUpdated"))
+        actions += write_status(deployment, status, reason)
+    if deployment.template_digest:
+        reason, seen = "its status is for this template", {OBSERVED_TEMPLATE: deployment.template_digest}
+        actions += writes.annotate(deployment, seen, reason, "ProgressRecorded")
     if current and is_refreshed and (revision := current.metadata.annotations.get(REVISION)):
         reason = "its revision follows the current set's"
         actions += writes.annotate(deployment, {REVISION: revision}, reason, "RevisionUpdated")
@@ -152,6 +158,21 @@ def report(
     reason = "after a setback, only a new best renews the deadline" if mark else "its rollout is over"
     annotations = {HIGH_WATER_MARK: write_annotation(mark) if mark else None}
     return actions + writes.annotate(deployment, annotations, reason, "ProgressRecorded")
+
+
+def write_status(
+    deployment: Deployment, status: DeploymentStatus, reason: str, code: str = "StatusUpdated"
+) -> list[Action]:
+    if status == deployment.status:
+        return []
+    if deployment.kind != DEPLOYMENT:  # A CRD may prune this, so it is never itself a reason to write.
+        generation = deployment.metadata.generation
+        conditions = tuple(
+            evolve(each, observed_generation=generation) if each.type in _OUR_CONDITIONS else each
+            for each in status.conditions
+        )
+        status = evolve(status, conditions=conditions)
+    return [writes.set_status(deployment, status, reason, code)]
 
 
 def explain(

@@ -141,3 +141,9 @@ def outdated(
 def instance_type_field(machine_set: OpenShiftMachineSet) -> str | None:
     """The field of its provider spec that names the size of a machine, if one field does."""
     return provider_of(machine_set.spec.template.spec.provider_spec.value.thaw()).instance
+
+
+def plan_command(machine_set: OptedInMachineSet, context: Context, words: list[str]) -> Plan:
+    if words != ["retry"]:
+        raise InvalidInput("", "is not retry, the one command for a MachineSet")
+    return retry(machine_set, context)

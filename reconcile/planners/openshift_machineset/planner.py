@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import partial
 
 from attrs import evolve
 
@@ -16,17 +17,21 @@ from reconcile.planners.openshift_machineset.observed import (
     observe,
     recorded_afresh,
 )
+from reconcile.planners.openshift_machineset.operations import plan_command
 from reconcile.planners.openshift_machineset.pool import look_around, sets_of_pool
 from reconcile.planners.openshift_machineset.record import store
 from reconcile.planners.openshift_machineset.rolling import Replacer
 from reconcile.planners.openshift_machineset.status import obstacles, under_way
 from reconcile.planners.openshift_machineset.unreached import only_new_machines
 from reconcile.rules import writes
+from reconcile.rules.commands import carry_out_command, has_command
 from reconcile.rules.context import Context
 from reconcile.waits import Wait
 
 
 def plan(machine_set: OptedInMachineSet, context: Context) -> Plan:
+    if has_command(machine_set, context):
+        return carry_out_command(machine_set, partial(plan_command, machine_set, context))
     observed = observe(machine_set, context)
     if why := observed.refusal():
         return Plan(machine_set.ref, waiting=(waits.Refused(why),))

@@ -6,12 +6,14 @@ Deployment would look like success.
 
 from collections.abc import Iterable
 
+from attrs import evolve
+
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import UNKNOWN, Kind
+from reconcile.model.kinds import OPENSHIFT_MACHINE_SET, SERVICE, UNKNOWN, Kind
 from reconcile.model.snapshot import Workload
 from reconcile.wire.kinds.custom import DECLARED, REFERENCED
-from reconcile.wire.kinds.spec import KindSpec
+from reconcile.wire.kinds.spec import KindSpec, all_fields
 from reconcile.wire.kinds.table import KIND_SPECS, is_custom, spec_of_kind
 from reconcile.wire.objects import describe
 from reconcile.wire.spelling import probably_meant
@@ -42,14 +44,21 @@ class Catalogue:
     def declare(self, kind: Kind) -> None:
         if not isinstance(kind, Kind) or not is_custom(kind):
             raise expected("a reconcile.Kind that is not built in", kind, "kinds")
-        self._known.setdefault((kind.api_version, kind.name), kind)
+        name = kind.api_version, kind.name
+        if name not in self._known or (kind.derive and not self._known[name].derive):
+            self._known[name] = kind
         self._rows[kind.resource] = DECLARED
+        if kind.reads and not kind.derive:
+            raise InvalidInput("reads", "needs a derive to read them")
         for read in kind.reads:
-            if not (kind.derive and is_custom(read)):
-                raise expected("kinds that are not built in, and a derive to read them", read, "reads")
             self._known.setdefault((read.api_version, read.name), read)
-            self._rows.setdefault(read.resource, REFERENCED)
+            self._rows.setdefault(read.resource, _row_for_reading(read))
             self.reads_others = True
+
+    def knows(self, kind: Kind) -> bool:
+        """Whether it is built in, declared or read."""
+        name = kind.api_version, kind.name
+        return name in self._known or (name in _OPTIONAL and not kind.derive) or not is_custom(kind)
 
     def spec_of_kind(self, kind: Kind) -> KindSpec:
         return self._rows.get(kind.resource) or spec_of_kind(kind)
@@ -58,11 +67,9 @@ class Catalogue:
         return issubclass(self.spec_of_kind(kind).cls, Workload) and kind != UNKNOWN
 
     def named(self, kind: Kind | str) -> Kind:
-        """A kind that the caller gave by itself, or by its name."""
+        """A kind that the caller gave by itself, which declares it, or by its name."""
         if isinstance(kind, Kind):
-            name = kind.api_version, kind.name
-            is_known = name in self._known or (name in _OPTIONAL and not kind.derive)
-            if is_custom(kind) and not is_known:
+            if not self.knows(kind):
                 self.declare(kind)
             return self.deriving(kind)
         # Of two API versions, the newer comes first.
@@ -120,3 +127,12 @@ class Catalogue:
             raise expected(" or ".join(served), version, "apiVersion")
         if meant := probably_meant(name, [kind for at, kind in self._known if at == version]):
             raise InvalidInput("kind", f"unknown kind; did you mean {meant!r}?")
+
+
+def _row_for_reading(kind: Kind) -> KindSpec:
+    """A workload that is read is not planned. What plans need for themselves stays what it is."""
+    row = spec_of_kind(kind)
+    if issubclass(row.cls, Workload) or kind == OPENSHIFT_MACHINE_SET:
+        return REFERENCED
+    # A Service is otherwise cut down to its selector.
+    return evolve(row, fields=all_fields) if kind == SERVICE else row

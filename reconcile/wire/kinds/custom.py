@@ -21,7 +21,7 @@ from reconcile.wire.sources.clients import as_dict, fields_of, plain_dict
 from reconcile.wire.templates.digest import digest
 
 # In a dump of a custom resource: the Deployment spec that was derived from it, or what that awaits.
-_DERIVED_SPEC, _AWAITS = "derivedSpec", "derivedSpecAwaits"
+_DERIVED_SPEC, _AWAITS, _DIGEST = "derivedSpec", "derivedSpecAwaits", "derivedTemplateDigest"
 _NO_SPEC: Json = {"replicas": 0, "template": {"spec": {}}}
 
 
@@ -36,11 +36,17 @@ def require_derived(deployment: Deployment) -> Deployment:
     return deployment
 
 
+def as_declared(dumped: Json) -> Json:
+    """The resource as its owner knows it, without what was derived."""
+    return {name: value for name, value in dumped.items() if name not in (_DERIVED_SPEC, _AWAITS, _DIGEST)}
+
+
 def _fields(kind: Kind, data: Json) -> Json:
-    resource = {name: value for name, value in data.items() if name not in (_DERIVED_SPEC, _AWAITS)}
+    resource = as_declared(data)
     fields, awaits = all_fields(undeclared(kind), resource), None
     if not kind.derive:
         derived, awaits = data.get(_DERIVED_SPEC), data.get(_AWAITS)
+        fields["templateDigest"] = data.get(_DIGEST)
     else:
         try:
             derived = _derived(kind.derive, resource, (_nothing_yet,) if kind.reads else ())
@@ -78,6 +84,8 @@ def _restore(wire: Json) -> Json:
         wire["spec"], wire[_DERIVED_SPEC] = wire.pop("ownSpec"), wire["spec"]
     if "awaits" in wire:
         wire[_AWAITS] = wire.pop("awaits")
+    if "templateDigest" in wire:
+        wire[_DIGEST] = wire.pop("templateDigest")
     return wire
 
 
@@ -97,9 +105,9 @@ def _without_secrets(secret: Json) -> Json:
     if digests is None or data is None or typed is None:
         raise InvalidInput(next(name for name in given if given[name] is None), "must be a mapping")
     data |= {key: b64encode(str(value).encode(errors="replace")).decode() for key, value in typed.items()}
-    digests |= {
-        key: digest(str(metadata.get("name")), str(key), str(value), length=20) for key, value in data.items()
-    }
+    # Digests go into pod templates, which many may read. Trying passwords against one takes the uid.
+    uid = str(metadata.get("uid") or "")
+    digests |= {key: digest(uid, str(key), str(value), length=20) for key, value in data.items()}
     return {"metadata": metadata, "type": secret.get("type"), "digests": digests}
 
 

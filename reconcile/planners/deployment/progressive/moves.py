@@ -13,8 +13,9 @@ from reconcile.model.annotations import RolloutRecord
 from reconcile.model.kinds import DEPLOYMENT
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Mode
-from reconcile.planners.deployment.deadline import is_past_deadline
+from reconcile.planners.deployment.deadline import is_past_deadline, was_tried
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
+from reconcile.planners.deployment.progressive.overtaking import noting_size
 from reconcile.planners.deployment.progressive.replica_counts import (
     Sizing,
     is_crowded_out,
@@ -137,7 +138,8 @@ def _start(observed: ObservedDeployment, relabelling: RelabelResult) -> Move:
         return _entering_step(refresh_current(observed))
     empty = Target(0, "its steps decide its size")
     result = obstacle_to_new_set(observed, relabelling) or create_set(observed, empty)
-    return Move(result, resets_deadline=result.created is not None)
+    is_first_try = result.created is not None and not was_tried(observed, result.created.name)
+    return Move(result, resets_deadline=is_first_try)
 
 
 def _entering_step(actions: list[Action]) -> Move:
@@ -186,7 +188,7 @@ def _move(position: Position) -> Move:
     shrinks = any(target.size < sizes[name] for name, target in sizing.targets.items())
     if shrinks:  # Traffic was judged by the pods that the sets have now, so it waits for the next plan.
         steering = Steering(waiting=steering.waiting)
-    actions = [*sizing.actions, *scales, *steering.actions]
+    actions = [*sizing.actions, *(noting_size(rollout, each) for each in scales), *steering.actions]
     waiting = dict.fromkeys([*_why_stopped(observed), *rollout.obstacles, *steering.waiting, *sizing.waiting])
     result = SizingResult(actions, list(waiting), is_rolling=not rollout.is_stopped)
     return Move(result, weighs=steering.weighs, is_risky=bool(scales or steering.actions))

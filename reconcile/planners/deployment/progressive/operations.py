@@ -115,7 +115,7 @@ def step_in_words(workload: Workload) -> str:
     promoted = promotion_of(workload.status.conditions)
     if promoted is None or promoted.reason == "Stable":
         return ""
-    return "aborted" if promoted.reason == "Aborted" else promoted.message or ""
+    return "aborted" if promoted.reason == "Aborted" else (promoted.message or "").partition(";")[0]
 
 
 def why_aborted(workload: Workload) -> str | None:
@@ -177,3 +177,16 @@ def _write_outstanding(
 def _plan_of(deployment: Deployment, actions: Sequence[Action]) -> Plan:
     guards = (deployment.ref,) if actions else ()
     return Plan(deployment.ref, tuple(actions), fenced=bool(actions), guards=guards)
+
+
+def plan_command(deployment: Deployment, context: Context, words: list[str]) -> Plan:
+    match words:
+        case ["promote" | "promote-full" as word]:
+            return promote(deployment, context, full=word == "promote-full")
+        case ["abort"]:
+            return abort(deployment, context, "")
+        case ["retry"]:
+            return retry(deployment, context)
+        case ["pass" | "fail" as word, gate_id]:
+            return answer(deployment, context, gate_id, passed=word == "pass", detail="")
+    raise InvalidInput("", "is none of promote, promote-full, abort, retry, 'pass ID' and 'fail ID'")

@@ -14,6 +14,7 @@ from reconcile.model.plan import Plan
 from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.deadline import ABORTED, past_deadline
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
+from reconcile.planners.deployment.obstacles import overlaps, with_obstacles
 from reconcile.planners.deployment.progressive.moves import (
     Move,
     Position,
@@ -22,6 +23,7 @@ from reconcile.planners.deployment.progressive.moves import (
     lacks_record,
     position_of,
 )
+from reconcile.planners.deployment.progressive.overtaking import give_way, is_overtaken
 from reconcile.planners.deployment.progressive.replica_counts import is_in_use
 from reconcile.planners.deployment.progressive.roles import (
     Canary,
@@ -92,10 +94,15 @@ def plan(observed: ObservedDeployment, ownership_changes: Sequence[Action]) -> P
         # Two versions run already, so they make way for each other one pod at a time.
         observed = observed._replace(limits=rollout_limits(observed.limits.replicas, 0, 1))
     relabelling, position = relabel_sets(observed), position_of(observed)
+    if position and is_overtaken(position.rollout):
+        return give_way(position.rollout)
     move = choose_move(observed, position, relabelling)
     observed = observed.with_new(move.result.created)
 
-    status = _next_status(observed, position, move)
+    overlapping = overlaps(observed)
+    obstacles = [*filter(None, [observed.blocked_by]), *(position.rollout.obstacles if position else ())]
+    obstacles += [each for each in move.result.waiting if isinstance(each, waits.TemplateAltered)]
+    status = with_obstacles(observed, _next_status(observed, position, move), [*obstacles, *overlapping])
     progressing = find(status.conditions, PROGRESSING)
     if position and move.result.is_rolling and progressing and progressing.reason == TIMED_OUT:
         move = abort_at_deadline(position.rollout) or move
@@ -108,7 +115,12 @@ def plan(observed: ObservedDeployment, ownership_changes: Sequence[Action]) -> P
     if position and not (move.resets_deadline or observed.deployment.awaits):
         actions += _prune(observed, position.rollout, actions)
     gates = _open_gates(position.gates, move) if position else Gates()
-    waiting = (*move.result.waiting, *relabelling.waiting, *_explain(observed, move, progressing, gates))
+    waiting = (
+        *move.result.waiting,
+        *overlapping,
+        *relabelling.waiting,
+        *_explain(observed, move, progressing, gates),
+    )
     return Plan(
         observed.deployment.ref,
         (*actions, *reporting, *_keep_outstanding(observed, position, move)),
@@ -128,10 +140,7 @@ def _next_status(observed: ObservedDeployment, position: Position | None, move: 
         return after_collision(observed)
     standing = Standing(None, resets_deadline=move.resets_deadline)
     if position and not is_superseded(position.rollout.observed) and not lacks_record(position.rollout):
-        is_at_gate = position.gates.step is not None
-        standing = Standing(
-            position.rollout, is_at_gate, is_at_gate and position.is_at_rest, move.resets_deadline
-        )
+        standing = Standing(position.rollout, position.gates, position.is_at_rest, move.resets_deadline)
     live_hash = live_hash_of(position.rollout) if position else None
     return next_status(observed, standing, live_hash, move.result.sizes)
 

@@ -24,7 +24,7 @@ from reconcile.planners.deployment.deadline import (
 from reconcile.planners.deployment.observed import COMPLETE, ObservedDeployment
 from reconcile.planners.deployment.progressive.roles import Canary, is_starting
 from reconcile.planners.deployment.progressive.services import hash_of, pin_of
-from reconcile.planners.deployment.progressive.steps import outstanding_abort
+from reconcile.planners.deployment.progressive.steps import Gates, outstanding_abort
 from reconcile.planners.deployment.status import count_pods, mirror_failure, note_availability, status_with
 from reconcile.rules.conditions import PROGRESSING, find, renewed, with_condition, without
 
@@ -36,6 +36,7 @@ VERDICTS: dict[str, RolloutState | None] = {
     "AtGate": "paused",
     "Aborted": "failed",
     "Blocked": "failed",
+    "Overtaken": "failed",
 }
 
 
@@ -44,7 +45,7 @@ class Standing(NamedTuple):
 
     # None in the plan that starts one.
     rollout: Canary | None
-    is_at_gate: bool = False
+    gates: Gates = Gates()
     is_at_rest: bool = False
     resets_deadline: bool = False
 
@@ -105,7 +106,7 @@ def _note_standing(
         return note_complete(observed, conditions)
     if standing.resets_deadline:
         return restart_clock(observed, conditions)
-    is_resting = standing.is_at_gate and standing.is_at_rest
+    is_resting = standing.gates.step and standing.is_at_rest
     if is_resting or observed.blocked_by or not observed.limits.replicas:
         return note_held(observed, conditions, "a step")
     if progressing is None or progressing.reason in (COMPLETE, ABORTED):
@@ -127,4 +128,5 @@ def _promotion(observed: ObservedDeployment, standing: Standing) -> tuple[str, s
         return "Stable", f"{rollout.canary.name} is stable"
     place = f"step {len(rollout.entered)} of {len(rollout.strategy.steps)}"
     message = f"{'all steps are done' if rollout.is_done else place}, weight {int(rollout.weight)}"
-    return "AtGate" if standing.is_at_gate else "Advancing", message
+    message += "".join(f"; the {gate.kind} gate {gate.id} is open" for gate in standing.gates if gate)
+    return "AtGate" if standing.gates.step else "Advancing", message

@@ -91,6 +91,10 @@ def weight_is_stuck(rollout: Canary) -> bool:
     return bool(weighted and rollout.router.routing.weight and not _may_weigh(rollout, weighted, 0))
 
 
+def serves_more_released(rollout: Canary, service: Service) -> bool:
+    return _least_gain(rollout, service, None) > 0
+
+
 def _gain(rollout: Canary, before: Placement, after: Placement) -> int:
     """How much more is served afterwards. Even with a floor of 0, one pod is better than none."""
     sets, load = rollout.observed.sets, max(1, rollout.observed.limits.floor)
@@ -185,7 +189,8 @@ def _too_large_to_select(rollout: Canary, service: Service, goal: int) -> list[P
     if rollout.weight == 100:
         exempt.add(rollout.canary.name)
     # The weighted set cannot shrink, so waiting for that would leave a dead stable set with the traffic.
-    if rollout.router.weighted and weight_is_stuck(rollout) and _least_gain(rollout, service, None) > 0:
+    is_no_worse = rollout.router.routing.weight == 100 or serves_more_released(rollout, service)
+    if rollout.router.weighted and weight_is_stuck(rollout) and is_no_worse:
         exempt.add(rollout.router.weighted.name)
     # The canary's pods are its share only in place, and only once the router sends it nothing besides.
     has_share = rollout.strategy.mode is Mode.BASIC_CANARY and rollout.router.weighted is not rollout.canary

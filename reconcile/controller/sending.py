@@ -1,0 +1,255 @@
+"""Serving the workloads that are due: plan, send in order, and back off after a failure.
+
+They are served first come, first served, several at once, and never one twice at once.
+"""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import attrs
+
+from reconcile.controller.cache import Cache
+from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, back_off, path_of, write
+from reconcile.controller.reporting import Failure, News, has_reported_failure, news_of, report
+from reconcile.model.annotations import COMMAND
+from reconcile.model.errors import InvalidInput
+from reconcile.model.kinds import OPENSHIFT_MACHINE_SET, REPLICA_SET
+from reconcile.model.objects import Key, Ref
+from reconcile.model.plan import Plan
+from reconcile.model.policy import POLICY
+from reconcile.model.snapshot import Workload
+from reconcile.model.strategy import Gate
+from reconcile.model.unreadable import Unreadable
+from reconcile.rules.conditions import BAD_INPUT, REFUSED
+from reconcile.wire.requests import Request, addressed_requests
+
+MOST_IN_FLIGHT = 8
+# Events come in bursts, and one plan can answer a whole burst.
+_GATHERING = timedelta(milliseconds=50)
+# So that the lease is renewed in time while a whole fleet is due.
+_MOST_PLANS_IN_A_STEP = 200
+# A request that has met a 404 or a 409 for this long is no matter of a lagging view.
+_PATIENCE = timedelta(minutes=1)
+
+
+class Answer(NamedTuple):
+    gate_id: str
+    passed: bool
+    detail: str
+
+
+@attrs.define
+class Setback:
+    """A workload's failures since its last success."""
+
+    count: int = 0
+    # It is not planned before this time, unless what is asked of it changes from `asked`.
+    until: datetime | None = None
+    asked: object = None
+    # The server's own wish, which nothing cuts short.
+    not_before: datetime | None = None
+    # A write that may have been stored. No plan is safe until the cache knows.
+    in_doubt: Ref | None = None
+    # The version of an object for which requests have met a 404 or a 409, and since when.
+    stale: tuple[Ref, datetime] | None = None
+    # The failure that its conditions show, with what was asked then, and the reason that has had its Event.
+    reported: tuple[Failure, object] | None = None
+    warned: str | None = None
+
+
+class Sender:
+    def __init__(self, desk: Desk, cache: Cache, answers: dict[Key, list[Answer]]) -> None:
+        self._desk, self._cache, self._answers = desk, cache, answers
+        self._line: OrderedDict[Key, Ref] = OrderedDict()
+        self._setbacks: dict[Key, Setback] = {}
+        self._next_round = desk.now
+        self._has_backlog = False
+        self.in_flight: set[Key] = set()
+        # For the controller to take.
+        self.news: list[tuple[Ref, News]] = []
+        self.gates: list[tuple[Ref, Gate]] = []
+
+    @property
+    def wake_at(self) -> datetime | None:
+        if self._has_backlog:
+            return self._desk.now
+        due_at = self._desk.now if self._cache.has_changes else self._cache.next_due
+        return due_at and max(due_at, self._next_round)
+
+    def start_due(self) -> Iterator[Routine]:
+        """A routine for each workload whose turn it is. Each must be started before the next is asked for."""
+        now = self._desk.now
+        is_gathering = now < self._next_round <= now + _GATHERING
+        if not is_gathering and (due := self._cache.take_due(now)):
+            self._next_round = now + _GATHERING
+            self._line.update((each.key, each) for each in due)
+            for key in [key for key in self._setbacks if self._cache.stored(key) is None]:
+                del self._setbacks[key]
+        self._has_backlog = False
+        for _ in range(_MOST_PLANS_IN_A_STEP):
+            if len(self.in_flight) >= MOST_IN_FLIGHT or (workload := self._next_in_line()) is None:
+                return
+            yield self._serve(workload)
+        self._has_backlog = True
+
+    def _next_in_line(self) -> Ref | None:
+        ready = self._cache.ready_kinds() if self._line else ()
+        waiting = (
+            key for key, each in self._line.items() if each.kind in ready and key not in self.in_flight
+        )
+        key = next(waiting, None) if ready else None
+        return self._line.pop(key) if key else None
+
+    def _serve(self, workload: Ref) -> Routine:
+        key = workload.key
+        stored = self._cache.stored(key)
+        if not isinstance(stored, Workload | Unreadable):
+            self._answers.pop(key, None)
+        elif resume_at := self._held_back_until(stored.ref):
+            self._cache.retry(workload, at=resume_at)
+        else:
+            self.in_flight.add(key)
+            yield from self._attempt(stored.ref)
+            self.in_flight.remove(key)
+
+    def _held_back_until(self, workload: Ref) -> datetime | None:
+        if (setback := self._setbacks.get(workload.key)) is None:
+            return None
+        until = setback.until if setback.asked == self._asked_of(workload) else None
+        return max(
+            (time for time in (until, setback.not_before) if time and time > self._desk.now), default=None
+        )
+
+    def _asked_of(self, workload: Ref) -> object:
+        """What its owner wants. A new spec, a command or an answer may well mend what failed."""
+        try:
+            seen = self._cache.get(workload)
+        except InvalidInput as error:
+            return str(error)
+        if seen is None:
+            return None
+        steering = [seen.metadata.annotations.get(name) for name in (COMMAND, POLICY)]
+        return seen.metadata.uid, seen.spec, steering, tuple(self._answers.get(workload.key, ()))
+
+    def _attempt(self, workload: Ref) -> Routine:
+        setback = self._setbacks.get(workload.key)
+        if setback and setback.in_doubt and not (yield from self._settle_doubt(workload, setback.in_doubt)):
+            return
+        try:
+            plan, answer = self._next_plan(workload)
+            requests = list(addressed_requests(plan))
+        except Exception as error:  # A caller's own function may raise anything.
+            yield from self._fail(workload, Reply(400), Failure(BAD_INPUT, _in_words(error)[:1000]))
+            return
+        for target, request in requests:
+            reply = yield write(request.method, request.path, request.body, request.content_type)
+            if not self._take(request, reply):
+                yield from self._refused(
+                    workload, target, request, Reply(0, reply.body) if reply.is_success else reply
+                )
+                return
+        self.news += [(workload, each) for each in news_of(plan)]
+        self.gates += [(workload, gate) for gate in plan.gates]
+        if answer:
+            self._answers[workload.key].remove(answer)
+            self._cache.retry(workload, at=self._desk.now)
+        else:
+            yield from self._succeed(workload)
+
+    def _next_plan(self, workload: Ref) -> tuple[Plan, Answer | None]:
+        now = self._desk.now
+        if answers := self._answers.get(workload.key):
+            return self._cache.answer(workload, *answers[0], now), answers[0]
+        self._answers.pop(workload.key, None)
+        return self._cache.plan(workload, now=now), None
+
+    def _take(self, request: Request, reply: Reply) -> bool:
+        """Whether it succeeded, and the cache has the answer."""
+        if not reply.is_success:
+            return False
+        try:
+            if not _only_checks(request):
+                self._cache.sent(request, reply.json())
+        except InvalidInput:
+            return False
+        return True
+
+    def _settle_doubt(self, workload: Ref, target: Ref) -> Steps[bool]:
+        reply = yield Call("GET", path_of(target.kind, target.namespace, target.name))
+        if reply.status == 404:
+            self._cache.lose(target)
+        elif reply.is_success and reply.json():
+            self._cache.observe(("MODIFIED", reply.json()), kind=target.kind)
+        else:
+            yield from self._fail(workload, reply)
+            return False
+        self._setbacks.get(workload.key, Setback()).in_doubt = None
+        return isinstance(self._cache.stored(workload.key), Workload | Unreadable)
+
+    def _refused(self, workload: Ref, target: Ref, request: Request, reply: Reply) -> Routine:
+        setback, now = self._setbacks.setdefault(workload.key, Setback()), self._desk.now
+        if reply.may_have_acted and self._cache.knows(target.kind):
+            setback.in_doubt = target
+        if reply.is_stale_view:
+            if setback.stale is None or setback.stale[0] != target:
+                setback.stale = target, now
+            if (waited := now - setback.stale[1]) < _PATIENCE:
+                # The event that mends the view will most likely come sooner.
+                self._cache.retry(workload, at=now + max(waited, timedelta(seconds=1)))
+                return
+        failure = None
+        if reply.status not in (0, 401, 429) and not reply.retry_after:
+            message = f"{request.method} {target.kind.name} {target.name}: {reply.words}"
+            is_set = request.method == "POST" and target.kind == REPLICA_SET
+            failure = Failure(REFUSED, message, target.name if is_set else None)
+        yield from self._fail(workload, reply, failure)
+
+    def _fail(self, workload: Ref, reply: Reply, failure: Failure | None = None) -> Routine:
+        """Back off, and report the `failure` if it is the workload's own."""
+        desk, setback = self._desk, self._setbacks.setdefault(workload.key, Setback())
+        asked = self._asked_of(workload)
+        setback.count = setback.count + 1 if asked == setback.asked else 1
+        seconds = max(back_off(setback.count), reply.retry_after)
+        setback.until, setback.asked = desk.after(seconds), asked
+        setback.not_before = desk.after(reply.retry_after)
+        self._cache.retry(workload, at=setback.until)
+        if failure is None:
+            desk.warn(f"{workload}: {reply.words}; trying again in {seconds} s")
+            return
+        if setback.warned != failure.reason:
+            setback.warned = failure.reason
+            self.news.append((workload, News("Warning", failure.reason, failure.message)))
+        if setback.reported != (failure, asked):
+            setback.reported = (failure, asked) if (yield from self._report(workload, failure)) else None
+        if setback.reported and failure.reason == BAD_INPUT:
+            setback.until = None  # Planning again costs the server nothing, so any event may try.
+
+    def _succeed(self, workload: Ref) -> Routine:
+        setback, stored = self._setbacks.get(workload.key), self._cache.stored(workload.key)
+        is_reported = (setback and setback.reported) or (stored and has_reported_failure(stored))
+        if is_reported and not (yield from self._report(workload, None)):
+            yield from self._fail(workload, Reply(0, b"its failure is still in its conditions"))
+        else:
+            self._setbacks.pop(workload.key, None)
+
+    def _report(self, workload: Ref, failure: Failure | None) -> Steps[bool]:
+        if workload.kind == OPENSHIFT_MACHINE_SET:  # Its status is OpenShift's.
+            return True
+        reply = yield from report(self._desk, workload, failure)
+        if reply.is_success and reply.json():
+            self._cache.observe(("MODIFIED", reply.json()), kind=workload.kind)
+        elif not reply.is_stale_view:
+            self._desk.warn(f"{workload}: its conditions were not written: {reply.words}")
+        return reply.is_success
+
+
+def _only_checks(request: Request) -> bool:
+    """Whether it is an empty patch, whose answer is what the cache has already."""
+    meta = request.body.get("metadata", {})
+    return request.body.keys() == {"metadata"} and meta.keys() == {"uid", "resourceVersion"}
+
+
+def _in_words(error: Exception) -> str:
+    return str(error) if isinstance(error, InvalidInput) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,67 @@
+"""The conditions that name what is in a workload's way, for people who see only `kubectl describe`.
+
+Each is there only while it is true. Its reason is the name of the wait.
+"""
+
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from reconcile import waits
+from reconcile.model.deployment import DeploymentStatus
+from reconcile.model.kinds import DEPLOYMENT, RUNNING_SET
+from reconcile.model.objects import Condition, Conditions
+from reconcile.model.sets import PodSet
+from reconcile.planners.deployment.observed import ObservedDeployment
+from reconcile.rules.conditions import find, renewed, without
+from reconcile.rules.ownership import by_age
+from reconcile.waits import Wait
+
+STALLED, OVERLAP = "Stalled", "SelectorOverlap"
+_STALLS = (
+    waits.ObjectMissing,
+    waits.ServiceMissing,
+    waits.NameTaken,
+    waits.StrategyInvalid,
+    waits.TemplateAltered,
+    waits.TrafficBlocked,
+)
+_REASONS = {each.__name__ for each in (*_STALLS, waits.SelectorOverlap)}
+
+
+def overlaps(observed: ObservedDeployment) -> list[Wait]:
+    """The running sets of others that a custom resource selects. A Deployment is as silent as upstream."""
+    resource = observed.deployment
+    if resource.kind == DEPLOYMENT or resource.awaits:
+        return []
+    namespace, selector = resource.metadata.namespace, resource.spec.selector
+    return [
+        waits.SelectorOverlap(each.name, f"{owner.kind} {owner.name}")
+        for each in sorted(
+            observed.context.index.selected(PodSet, RUNNING_SET, namespace, selector), key=by_age
+        )
+        if (owner := each.metadata.controller) and owner.uid != resource.metadata.uid
+    ]
+
+
+def with_obstacles(
+    observed: ObservedDeployment, status: DeploymentStatus, causes: Sequence[Wait]
+) -> DeploymentStatus:
+    conditions = status.conditions
+    for name, kinds in ((STALLED, _STALLS), (OVERLAP, (waits.SelectorOverlap,))):
+        cause = next((each for each in causes if isinstance(each, kinds)), None)
+        stored = find(conditions, name)
+        if stored and stored.reason not in _REASONS:  # It is the caller's own.
+            continue
+        if cause is None:
+            conditions = without(conditions, name)
+        elif stored is None or stored.message != cause.message:
+            conditions = renewed(
+                conditions, name, "True", type(cause).__name__, cause.message, observed.context.now
+            )
+    return status if conditions is status.conditions else evolve(status, conditions=conditions)
+
+
+def stall_of(conditions: Conditions) -> Condition | None:
+    stalled = find(conditions, STALLED)
+    return stalled if stalled and stalled.reason in _REASONS else None

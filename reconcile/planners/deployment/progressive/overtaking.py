@@ -1,0 +1,83 @@
+"""A Deployment with steps, on a cluster whose own Deployment controller runs.
+
+That controller knows nothing of steps, and takes each release to its end. Fighting it would only churn pods,
+and calling the result a promotion would be false. So plans say what has happened, and scale nothing.
+"""
+
+from attrs import evolve
+
+from reconcile import waits
+from reconcile.model.actions import Action, Scale
+from reconcile.model.annotations import SIZED, Sized
+from reconcile.model.kinds import DEPLOYMENT
+from reconcile.model.plan import Plan
+from reconcile.planners.deployment.observed import REVISIONS
+from reconcile.planners.deployment.progressive.roles import Canary, is_starting
+from reconcile.planners.deployment.progressive.services import release
+from reconcile.planners.deployment.progressive.status import PROMOTED, promotion_of
+from reconcile.planners.deployment.progressive.traffic import serves_more_released
+from reconcile.planners.deployment.status import write_status
+from reconcile.rules.conditions import with_condition
+from reconcile.rules.stable import completed_as, record_of
+from reconcile.wire.annotations import read_annotation, write_annotation
+
+_OVERTAKEN = (
+    "another controller has taken this rollout past its steps: "
+    "where Kubernetes' own Deployment controller runs, steps need a custom kind"
+)
+
+
+def is_overtaken(rollout: Canary) -> bool:
+    observed, canary = rollout.observed, rollout.canary
+    if observed.deployment.kind != DEPLOYMENT or observed.strategy is None or is_starting(observed):
+        return False
+    if rollout.record and record_of(canary, REVISIONS) is None:
+        return _was_started_by_another(rollout)
+    sized = None if rollout.is_done else _sized(rollout)
+    if sized is None or canary.size <= sized.size:
+        return False
+    # Growth by hand is taken back once.
+    return sized.contested or (canary.size >= rollout.replicas and not rollout.stable.size)
+
+
+def _was_started_by_another(rollout: Canary) -> bool:
+    """Under a strategy, a plan gives a set its record along with its revision."""
+    promoted = promotion_of(rollout.observed.deployment.status.conditions)
+    # Release 0.2 let a rollout that was under way when its strategy came finish without a record.
+    had_strategy = promoted and not (promoted.message or "").startswith("all steps")
+    return bool(had_strategy) and any(map(completed_as, rollout.observed.old))
+
+
+def _sized(rollout: Canary) -> Sized | None:
+    sized, record = read_annotation(Sized, rollout.canary, SIZED), rollout.record
+    is_current = sized and record and (sized.revision, sized.attempt) == (record.revision, record.attempt)
+    return sized if is_current else None
+
+
+def noting_size(rollout: Canary, action: Action) -> Action:
+    """The same action, which also records the size if it scales a Deployment's canary."""
+    canary, record, before = rollout.canary, rollout.record, _sized(rollout)
+    if rollout.observed.deployment.kind != DEPLOYMENT or record is None or rollout.is_done:
+        return action
+    if not isinstance(action, Scale) or action.name != canary.name:
+        return action
+    contested = before is not None and canary.size > before.size
+    sized = Sized(revision=record.revision, attempt=record.attempt, size=action.replicas, contested=contested)
+    return evolve(action, annotations=action.annotations.updated({SIZED: write_annotation(sized)}))
+
+
+def give_way(rollout: Canary) -> Plan:
+    observed, deployment = rollout.observed, rollout.observed.deployment
+    # That controller empties the stable set, whatever is pinned to it.
+    actions = [
+        release(each, "its set is being emptied")
+        for each in rollout.services.all_live
+        if serves_more_released(rollout, each)
+    ]
+    conditions = with_condition(
+        deployment.status.conditions, PROMOTED, "False", "Overtaken", _OVERTAKEN, observed.context.now
+    )
+    actions += write_status(deployment, evolve(deployment.status, conditions=conditions), _OVERTAKEN)
+    return Plan(
+        deployment.ref, tuple(actions), (waits.RolloutFailed(_OVERTAKEN),), current_set=rollout.canary.name
+    )

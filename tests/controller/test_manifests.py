@@ -1,0 +1,57 @@
+import pytest
+
+from reconcile import InvalidInput, Kind
+from reconcile.controller import crd, role
+from tests.custom_kinds import SITE, WIDGET
+from tests.helpers import EXAMPLES
+
+MACHINE_SET = Kind("machine.openshift.io/v1beta1", "MachineSet", "machinesets")
+
+
+def test_a_crd_can_be_scaled_only_if_its_spec_has_replicas():
+    schemas = [
+        (WIDGET, None),
+        (SITE, None),
+        (SITE, {"type": "object", "properties": {"replicas": {"type": "integer"}}}),
+    ]
+
+    assert ["scale" in crd(*each)["spec"]["versions"][0]["subresources"] for each in schemas] == [
+        True,
+        False,
+        True,
+    ]
+    with pytest.raises(InvalidInput, match="kind"):
+        crd(Kind("apps/v1", "Deployment", "deployments"))
+
+
+def rights(*arguments, **options):
+    return {
+        rule["resources"][0]: " ".join(rule["verbs"]) for rule in role("a", *arguments, **options)["rules"]
+    }
+
+
+def test_a_role_only_reads_what_is_only_read():
+    staged = Kind("example.com/v1", "Staged", "stageds", derive=lambda *_: {}, reads=["Deployment", "Secret"])
+
+    granted = rights([staged], namespace="shop")
+
+    assert (granted["deployments"], granted["secrets"], granted["pods"]) == (
+        "list watch",
+        "list watch",
+        "get list patch watch",
+    )
+    with pytest.raises(InvalidInput, match="only read"):
+        role("a", [staged, "Deployment"])
+
+
+def test_machine_sets_need_a_cluster_role_and_no_status():
+    assert rights([MACHINE_SET]).keys() == {"machinesets", "machines", "nodes", "leases", "events"}
+    with pytest.raises(InvalidInput, match="namespace"):
+        role("a", [MACHINE_SET], namespace="openshift-machine-api")
+
+
+@pytest.mark.parametrize("name", ["controller.py", "webapp_operator.py"])
+def test_a_driver_has_under_100_lines_of_code(name):
+    code = (EXAMPLES / name).read_text().split('"""', 2)[2]
+
+    assert sum(bool(line.strip()) and not line.strip().startswith("#") for line in code.splitlines()) < 100
