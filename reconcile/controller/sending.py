@@ -26,8 +26,9 @@ from reconcile.rules.conditions import BAD_INPUT, REFUSED
 from reconcile.wire.requests import Request, addressed_requests
 
 MOST_IN_FLIGHT = 8
-# Events come in bursts, and one plan can answer a whole burst.
-_GATHERING = timedelta(milliseconds=50)
+# Events come in bursts, and one plan can answer a whole burst. So the more workloads were due in one round,
+# the longer the next gathers them. That saves writes just when the server is busiest.
+_GATHERING_FOR_EACH, _LONGEST_GATHERING = timedelta(milliseconds=20), timedelta(seconds=1)
 # So that the lease is renewed in time while a whole fleet is due.
 _MOST_PLANS_IN_A_STEP = 200
 # A request that has met a 404 or a 409 for this long is no matter of a lagging view.
@@ -81,9 +82,9 @@ class Sender:
     def start_due(self) -> Iterator[Routine]:
         """A routine for each workload whose turn it is. Each must be started before the next is asked for."""
         now = self._desk.now
-        is_gathering = now < self._next_round <= now + _GATHERING
+        is_gathering = now < self._next_round <= now + _LONGEST_GATHERING
         if not is_gathering and (due := self._cache.take_due(now)):
-            self._next_round = now + _GATHERING
+            self._next_round = now + min(len(due) * _GATHERING_FOR_EACH, _LONGEST_GATHERING)
             self._line.update((each.key, each) for each in due)
             for key in [key for key in self._setbacks if self._cache.stored(key) is None]:
                 del self._setbacks[key]
