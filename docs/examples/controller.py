@@ -100,7 +100,7 @@ def main(kinds=None, on_gate=None):
     kinds = kinds or [MACHINE_SET if given.machine_sets else "Deployment"]
     controller = Controller(kinds, namespace=given.namespace, identity=identity)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    gc.set_threshold(50_000)  # Parsed JSON has no cycles, so frequent collections would find nothing.
+    gc.set_threshold(500_000)  # The cache has no cycles, so frequent collections would find nothing.
     asyncio.run(Driver(controller, given.kubeconfig, on_gate).run(stop_on=(signal.SIGINT, signal.SIGTERM)))
 
 

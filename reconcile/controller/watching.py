@@ -1,5 +1,8 @@
 """Following one kind: list it by pages, and then watch from that list's version until that expires."""
 
+from reconcile.wire.sources.json_stream import Cursor, NotPlainJsonError
+from reconcile.model.frozen import Json
+
 import json
 from datetime import timedelta
 
@@ -10,7 +13,7 @@ from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.wire.duplicates import is_before
 
-PAGE_SIZE, WATCH_SECONDS = 250, 300
+PAGE_SIZE, WATCH_SECONDS = 500, 300
 _LONGEST_BACK_OFF = 30
 
 
@@ -48,15 +51,27 @@ class Follower:
         query: dict[str, object] = {"limit": PAGE_SIZE}
         while True:
             reply = yield Call("GET", path_of(self._kind, self._namespace, **query), timeout=60)
-            page = reply.json() if reply.is_success else {}
-            if "items" not in page:
-                return Reply(0, b"the answer is no list") if reply.is_success else reply
-            objects += self._cache.read(self._kind, page["items"] or ())
+            if not reply.is_success:
+                return reply
+            if "items" not in (page := self._read_page(reply.body)):
+                return Reply(0, b"the answer is no list")
+            objects += page["items"] or ()
             meta = page.get("metadata") or {}
             if not meta.get("continue"):
                 self._take_list(objects, meta.get("resourceVersion", ""))
                 return Reply(reply.status)
             query["continue"] = meta["continue"]
+
+    def _read_page(self, body: bytes) -> Json:
+        """With its items read, or empty if it is no JSON. Only one item is held as parsed JSON at a time."""
+        cursor, page = Cursor(iter([body.decode(errors="replace")])), {}
+        try:
+            for name in cursor.names():
+                has_items = name == "items" and cursor.peek() == "["
+                page[name] = self._cache.read(self._kind, cursor.elements()) if has_items else cursor.value()
+        except NotPlainJsonError:
+            return {}
+        return page
 
     def _take_list(self, objects: list[Object], version: str) -> None:
         if is_before(version, self._version):
