@@ -9,7 +9,7 @@ yields a time and goes on then. So each reads from top to bottom, as if it did i
     routine            there is one                     it                                     file
     keep the lease     for each process                 takes and renews a Lease               `lease`
     follow a kind      for each kind, while it leads    lists by pages, and then watches       `watching`
-    serve a workload   for up to eight at once          sends a plan, and reports what failed  `sending`
+    serve a workload   for up to 32 at once             sends a plan, and reports what failed  `sending`
     post an Event      for each milestone               tries once                             `reporting`
 
 A process that becomes the leader starts with an empty cache, so it plans from no view that misses the writes

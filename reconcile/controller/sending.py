@@ -25,7 +25,7 @@ from reconcile.model.unreadable import Unreadable
 from reconcile.rules.conditions import BAD_INPUT, REFUSED
 from reconcile.wire.requests import Request, addressed_requests
 
-MOST_IN_FLIGHT = 8
+MOST_IN_FLIGHT = 32
 # Events come in bursts, and one plan can answer a whole burst. So the more workloads were due in one round,
 # the longer the next gathers them. That saves writes just when the server is busiest.
 _GATHERING_FOR_EACH, _LONGEST_GATHERING = timedelta(milliseconds=20), timedelta(seconds=1)

@@ -1,17 +1,16 @@
 """Following one kind: list it by pages, and then watch from that list's version until that expires."""
 
-from reconcile.wire.sources.json_stream import Cursor, NotPlainJsonError
-from reconcile.model.frozen import Json
-
 import json
 from datetime import timedelta
 
 from reconcile.controller.cache import Cache
 from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, back_off, path_of
 from reconcile.model.errors import InvalidInput
+from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.wire.duplicates import is_before
+from reconcile.wire.sources.json_stream import Cursor, NotPlainJsonError
 
 PAGE_SIZE, WATCH_SECONDS = 500, 300
 _LONGEST_BACK_OFF = 30

@@ -223,18 +223,6 @@ def test_a_gate_is_handed_out_once_and_its_answer_outlasts_a_failure():
     assert (len(process.gates), events(process, "Warning")) == (1, ["RolloutAborted"])
 
 
-def test_eight_workloads_are_served_at_once_in_the_order_in_which_they_came():
-    process = running(*(deployment(f"web-{number}") for number in range(10)))
-    for number in (9, 8, *range(8)):
-        release(process, "v2", f"web-{number}")
-        process.pass_time(0.06)
-        for call in list(process.watches):
-            process.stream(call)
-
-    names = [address_of(call)[1] for call in process.pending if address_of(call)[0] == "deployments"]
-    assert names == [f"web-{number}" for number in (9, 8, *range(6))]
-
-
 def together(seconds, *processes):
     for _ in range(seconds * 4):
         for each in processes:
@@ -319,3 +307,15 @@ def test_a_line_that_is_no_event_makes_it_list_again(line):
 def test_bad_arguments(kinds, options, path):
     with pytest.raises(InvalidInput, match=path):
         Controller(kinds, **{"identity": "one", **options})
+
+
+def test_32_workloads_are_served_at_once_in_the_order_in_which_they_came():
+    process = running(*(deployment(f"web-{number}", replicas=0) for number in range(34)))
+    for number in reversed(range(34)):
+        release(process, "v2", f"web-{number}")
+        process.pass_time(0.03)
+        for call in list(process.watches):
+            process.stream(call)
+
+    names = [address_of(call)[1] for call in process.pending if address_of(call)[0] == "deployments"]
+    assert names == [f"web-{number}" for number in range(33, 1, -1)]
