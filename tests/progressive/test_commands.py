@@ -109,3 +109,10 @@ def test_a_set_that_another_controller_made_is_overtaken_and_its_service_follows
 
     assert (run.rest().condition("Promoted").reason, run.selects("main")) == ("Overtaken", "v0")
     assert scaled_by_another(run, v0=0).selects("main") is None
+
+
+def test_an_abort_after_the_last_step_is_not_taken_for_another_controllers_work():
+    run = Run(canary(50, "pause"), 4, surge=1, unavailable=1).push("v1").limit("v1", 3).do(rollout.promote)
+
+    assert run.sizes == {"v1": 4}
+    assert run.do(rollout.abort).sizes == {"v0": 4}

@@ -37,7 +37,8 @@ def is_overtaken(rollout: Canary) -> bool:
     if sized is None or canary.size <= sized.size:
         return False
     # Growth by hand is taken back once.
-    return sized.contested or (canary.size >= rollout.replicas and not rollout.stable.size)
+    is_finished = canary.size >= rollout.replicas and not rollout.stable.size
+    return sized.contested or (is_finished and not rollout.is_aborted)
 
 
 def _was_started_by_another(rollout: Canary) -> bool:
@@ -49,15 +50,16 @@ def _was_started_by_another(rollout: Canary) -> bool:
 
 
 def _sized(rollout: Canary) -> Sized | None:
+    """None if it is from other steps. Without any, the plain planner may have scaled the set since."""
     sized, record = read_annotation(Sized, rollout.canary, SIZED), rollout.record
     is_current = sized and record and (sized.revision, sized.attempt) == (record.revision, record.attempt)
-    return sized if is_current else None
+    return sized if is_current and record and record.steps else None
 
 
 def noting_size(rollout: Canary, action: Action) -> Action:
     """The same action, which also records the size if it scales a Deployment's canary."""
     canary, record, before = rollout.canary, rollout.record, _sized(rollout)
-    if rollout.observed.deployment.kind != DEPLOYMENT or record is None or rollout.is_done:
+    if rollout.observed.deployment.kind != DEPLOYMENT or record is None:
         return action
     if not isinstance(action, Scale) or action.name != canary.name:
         return action
