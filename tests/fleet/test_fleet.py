@@ -132,6 +132,8 @@ def test_what_is_no_event(bad, message):
 @settings(max_examples=40)
 def test_after_any_events_its_plans_are_those_of_plan_all(seeds, policy, chance):
     fleet, truth, plans, sent = Fleet(policy=policy, kinds=KINDS), {}, {}, []
+    for set_kind in ("ReplicaSet", "ReplicationController", "MachineSet"):
+        fleet.relist(set_kind, [])
     pool = [each for seed in seeds for each in world(seed)]
     for version in range(1, 120):
         found = event("MODIFIED", chance.choice(pool), version)["object"]
