@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import attrs
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import reconcile
@@ -150,8 +150,12 @@ def test_after_any_events_its_plans_are_those_of_plan_all(seeds, policy, chance)
         for each in sent[-1:] + chance.sample(sent, min(1, len(sent))):
             fleet.observe(each)
         if chance.random() < 0.4:
+            refusals = []
+            snapshot = load(truth.values())
+            expected = list(reconcile.plan_all(snapshot, now=NOON, policy=policy, on_error=refusals.append))
+            # Mixing worlds can put one's hold over another's Recreate rollout, which is rightly refused.
+            assume(not any(each.path == "policy.hold_at" for each in refusals))
             plans |= plan_due(fleet)
-            expected = list(reconcile.plan_all(load(truth.values()), now=NOON, policy=policy))
             # A workload with nothing to write is not planned again for a new resourceVersion alone.
             assert [
                 attrs.evolve(plans[each.workload.key], workload=each.workload) for each in expected
