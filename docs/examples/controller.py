@@ -13,9 +13,11 @@ import asyncio
 import contextlib
 import gc
 import logging
+import selectors
 import signal
 import socket
 import ssl
+import time
 import uuid
 import weakref
 from datetime import UTC, datetime
@@ -75,7 +77,8 @@ class Driver:
         for each in stop_on:
             asyncio.get_running_loop().add_signal_handler(each, self.stop)
         tasks, connector = weakref.WeakSet(), aiohttp.TCPConnector(limit=0)
-        async with aiohttp.ClientSession(connector=connector) as self.session, asyncio.TaskGroup() as group:
+        self.session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+        async with self.session, asyncio.TaskGroup() as group:
             while not (work := self.controller.step(now=(now := datetime.now(UTC)))).is_over:
                 for level, line in work.log:
                     logging.log(level, line)
@@ -87,6 +90,13 @@ class Driver:
                 self.news.clear()
             for task in tasks:
                 task.cancel()
+
+
+class Unhurried(selectors.DefaultSelector):
+    def select(self, timeout=None):
+        if timeout != 0:  # Waking for each packet takes more CPU than waking for a batch of them.
+            time.sleep(0.01)
+        return super().select(timeout)
 
 
 def main(kinds=None, on_gate=None):
@@ -101,7 +111,8 @@ def main(kinds=None, on_gate=None):
     controller = Controller(kinds, namespace=given.namespace, identity=identity)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     gc.set_threshold(500_000)  # The cache has no cycles, so frequent collections would find nothing.
-    asyncio.run(Driver(controller, given.kubeconfig, on_gate).run(stop_on=(signal.SIGINT, signal.SIGTERM)))
+    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(Unhurried())) as runner:
+        runner.run(Driver(controller, given.kubeconfig, on_gate).run(stop_on=(signal.SIGINT, signal.SIGTERM)))
 
 
 if __name__ == "__main__":

@@ -48,10 +48,10 @@ class Cache(Fleet):
         return self._index.objects.get(key)
 
     def has_copy(self, kind: Kind, data: Json) -> bool:
-        """Whether it has this very version, as when a watch tells of our own write."""
-        meta = data["metadata"]
-        known = self.stored((meta.get("namespace", ""), meta["name"], kind.resource))
-        return known is not None and known.metadata.resource_version == meta["resourceVersion"]
+        """Whether it has this very version. A watch and an answer both tell of our own write."""
+        meta = data.get("metadata") or {}
+        known = self.stored((meta.get("namespace", ""), meta.get("name", ""), kind.resource))
+        return known is not None and known.metadata.resource_version == meta.get("resourceVersion")
 
     def read(self, kind: Kind, items: Iterable[Json]) -> list[Object]:
         read = (read_item(item, kind, self._catalogue, self._index.objects) for item in items)
@@ -60,8 +60,7 @@ class Cache(Fleet):
     def lose(self, target: Ref) -> None:
         """The server has said that it is not there."""
         if known := self.stored(target.key):
-            self._replace(known, None)
-            self._deletions.remember(known, None)
+            self._drop(known, None)
 
     def answer(self, workload: Ref, gate_id: str, passed: bool, detail: str, now: datetime) -> Plan:
         seen = self.get(workload)

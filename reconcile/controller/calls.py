@@ -4,14 +4,12 @@ import json
 from collections.abc import Generator, Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple, TypeAlias, TypeVar
-from urllib.parse import urlencode
 
 import attrs
 
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import NODE, Kind
+from reconcile.wire.requests import JSON
 
-JSON, MERGE_PATCH = "application/json", "application/merge-patch+json"
 _LONGEST_BACK_OFF = 128
 _T = TypeVar("_T")
 
@@ -93,12 +91,6 @@ class Desk:
 def back_off(failures: int, longest: int = _LONGEST_BACK_OFF) -> int:
     """Seconds to wait after this many failures in a row: 1, 2, 4 and so on."""
     return min(1 << min(failures - 1, 16), longest)
-
-
-def path_of(kind: Kind, namespace: str | None, *rest: str, **query: object) -> str:
-    root = f"/apis/{kind.api_version}" if "/" in kind.api_version else f"/api/{kind.api_version}"
-    scope = ["namespaces", namespace] if namespace and kind != NODE else []
-    return "/".join([root, *scope, kind.plural, *rest]) + (f"?{urlencode(query)}" if query else "")
 
 
 def write(method: str, path: str, body: Json, content_type: str = JSON, timeout: float = 30) -> Call:

@@ -6,10 +6,11 @@ the lease once they have seen it unchanged for 15 s. No clock is ever compared w
 
 from datetime import datetime, timedelta
 
-from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, path_of, write
+from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, write
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.wire.duplicates import is_before
+from reconcile.wire.requests import path_of
 
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
 _DURATION, _RENEW_DEADLINE, _RETRY_PERIOD = 15, 10, 2

@@ -106,7 +106,7 @@ class Controller:
                 term.routines.start(routine)
             gates = self._take_outcomes(term.sender)
             calls += term.routines.take_calls()
-            times += [term.routines.wake_at, None if self._is_stopping else term.sender.wake_at]
+            times += [term.routines.wake_at, None if self._is_stopping else term.sender.turns.wake_at]
         if self._is_stopping:
             self._wind_down()
         calls += self._leasing.take_calls() + self._posting.take_calls()
@@ -175,7 +175,7 @@ class Controller:
         return list(gates.values())
 
     def _is_busy(self) -> bool:
-        return bool(self._term and (self._term.sender.in_flight or self._news or self._posting.waiting))
+        return bool(self._term and (self._term.sender.turns.in_flight or self._news or self._posting.waiting))
 
     def _wind_down(self) -> None:
         self._stop_by = self._stop_by or self._desk.after(_SECONDS_TO_STOP)

@@ -6,7 +6,7 @@ An Event for every step would be a quarter of all writes, so only milestones get
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reconcile.controller.calls import MERGE_PATCH, Call, Desk, Reply, Routine, Steps, path_of, write
+from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, write
 from reconcile.model.actions import SetStatus
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
@@ -22,6 +22,7 @@ from reconcile.rules.conditions import (
     UNRECONCILED,
     find,
 )
+from reconcile.wire.requests import MERGE_PATCH, path_of
 from reconcile.wire.times import write_time
 
 EVENT = Kind("v1", "Event", "events")
@@ -104,10 +105,11 @@ def has_reported_failure(workload: Object) -> bool:
 def report(desk: Desk, workload: Ref, failure: Failure | None) -> Steps[Reply]:
     """Put a failure into the conditions, or take it out. It reads them afresh, as the cache may have none."""
     reply = yield Call("GET", path_of(workload.kind, workload.namespace, workload.name))
-    meta = reply.json().get("metadata") or {}
+    found = reply.json()
+    meta = found.get("metadata") or {}
     if not reply.is_success or meta.get("uid") != workload.uid:
         return reply
-    stored = (reply.json().get("status") or {}).get("conditions") or []
+    stored = (found.get("status") or {}).get("conditions") or []
     wanted = _with_failure(stored, failure, write_time(desk.now), meta.get("generation"))
     if wanted == stored:
         return reply

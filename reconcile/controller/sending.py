@@ -1,9 +1,5 @@
-"""Serving the workloads that are due: plan, send in order, and back off after a failure.
+"""Serving a workload whose turn it is: plan, send in order, and back off after a failure."""
 
-They are served first come, first served, several at once, and never one twice at once.
-"""
-
-from collections import OrderedDict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -11,9 +7,12 @@ from typing import NamedTuple
 import attrs
 
 from reconcile.controller.cache import Cache
-from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, back_off, path_of, write
+from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, back_off, write
 from reconcile.controller.reporting import Failure, News, has_reported_failure, news_of, report
+from reconcile.controller.turns import Turns
+from reconcile.model.actions import Create, Scale, SetStatus
 from reconcile.model.annotations import COMMAND
+from reconcile.model.deployment import DeploymentStatus
 from reconcile.model.errors import InvalidInput
 from reconcile.model.kinds import OPENSHIFT_MACHINE_SET, REPLICA_SET
 from reconcile.model.objects import Key, Ref
@@ -22,15 +21,11 @@ from reconcile.model.policy import POLICY
 from reconcile.model.snapshot import Workload
 from reconcile.model.strategy import Gate
 from reconcile.model.unreadable import Unreadable
-from reconcile.rules.conditions import BAD_INPUT, REFUSED
-from reconcile.wire.requests import Request, addressed_requests
+from reconcile.rules.conditions import BAD_INPUT, PROGRESSING, REFUSED, UPDATED, find
+from reconcile.wire.requests import Request, addressed_requests, path_of
 
-MOST_IN_FLIGHT = 32
-# Events come in bursts, and one plan can answer a whole burst. So the more workloads were due in one round,
-# the longer the next gathers them. That saves writes just when the server is busiest.
-_GATHERING_FOR_EACH, _LONGEST_GATHERING = timedelta(milliseconds=20), timedelta(seconds=1)
-# So that the lease is renewed in time while a whole fleet is due.
-_MOST_PLANS_IN_A_STEP = 200
+# How long a status that has only new counts may wait, after the last one that was written.
+_STATUS_INTERVAL = timedelta(seconds=3)
 # A request that has met a 404 or a 409 for this long is no matter of a lagging view.
 _PATIENCE = timedelta(minutes=1)
 
@@ -63,45 +58,20 @@ class Setback:
 class Sender:
     def __init__(self, desk: Desk, cache: Cache, answers: dict[Key, list[Answer]]) -> None:
         self._desk, self._cache, self._answers = desk, cache, answers
-        self._line: OrderedDict[Key, Ref] = OrderedDict()
+        self.turns = Turns(desk, cache)
         self._setbacks: dict[Key, Setback] = {}
-        self._next_round = desk.now
-        self._has_backlog = False
-        self.in_flight: set[Key] = set()
+        # For those whose status was written lately, when it may be again.
+        self._next_status: dict[Key, datetime] = {}
         # For the controller to take.
         self.news: list[tuple[Ref, News]] = []
         self.gates: list[tuple[Ref, Gate]] = []
 
-    @property
-    def wake_at(self) -> datetime | None:
-        if self._has_backlog:
-            return self._desk.now
-        due_at = self._desk.now if self._cache.has_changes else self._cache.next_due
-        return due_at and max(due_at, self._next_round)
-
     def start_due(self) -> Iterator[Routine]:
         """A routine for each workload whose turn it is. Each must be started before the next is asked for."""
-        now = self._desk.now
-        is_gathering = now < self._next_round <= now + _LONGEST_GATHERING
-        if not is_gathering and (due := self._cache.take_due(now)):
-            self._next_round = now + min(len(due) * _GATHERING_FOR_EACH, _LONGEST_GATHERING)
-            self._line.update((each.key, each) for each in due)
-            for key in [key for key in self._setbacks if self._cache.stored(key) is None]:
-                del self._setbacks[key]
-        self._has_backlog = False
-        for _ in range(_MOST_PLANS_IN_A_STEP):
-            if len(self.in_flight) >= MOST_IN_FLIGHT or (workload := self._next_in_line()) is None:
-                return
-            yield self._serve(workload)
-        self._has_backlog = True
-
-    def _next_in_line(self) -> Ref | None:
-        ready = self._cache.ready_kinds() if self._line else ()
-        waiting = (
-            key for key, each in self._line.items() if each.kind in ready and key not in self.in_flight
-        )
-        key = next(waiting, None) if ready else None
-        return self._line.pop(key) if key else None
+        if self.turns.begin_round():
+            self._setbacks = {key: each for key, each in self._setbacks.items() if self._cache.stored(key)}
+            self._next_status = {key: at for key, at in self._next_status.items() if at > self._desk.now}
+        return map(self._serve, self.turns.take())
 
     def _serve(self, workload: Ref) -> Routine:
         key = workload.key
@@ -111,9 +81,9 @@ class Sender:
         elif resume_at := self._held_back_until(stored.ref):
             self._cache.retry(workload, at=resume_at)
         else:
-            self.in_flight.add(key)
+            self.turns.in_flight.add(key)
             yield from self._attempt(stored.ref)
-            self.in_flight.remove(key)
+            self.turns.in_flight.remove(key)
 
     def _held_back_until(self, workload: Ref) -> datetime | None:
         if (setback := self._setbacks.get(workload.key)) is None:
@@ -146,13 +116,15 @@ class Sender:
             return
         for target, request in requests:
             reply = yield write(request.method, request.path, request.body, request.content_type)
-            if not self._take(request, reply):
+            if not self._take(target, request, reply):
                 yield from self._refused(
                     workload, target, request, Reply(0, reply.body) if reply.is_success else reply
                 )
                 return
         self.news += [(workload, each) for each in news_of(plan)]
         self.gates += [(workload, gate) for gate in plan.gates]
+        if any(isinstance(each, Create | Scale) for each in plan.actions):
+            self.turns.again(workload)  # One size often makes room for the next.
         if answer:
             self._answers[workload.key].remove(answer)
             self._cache.retry(workload, at=self._desk.now)
@@ -164,15 +136,29 @@ class Sender:
         if answers := self._answers.get(workload.key):
             return self._cache.answer(workload, *answers[0], now), answers[0]
         self._answers.pop(workload.key, None)
-        return self._cache.plan(workload, now=now), None
+        return self._without_hasty_status(self._cache.plan(workload, now=now)), None
 
-    def _take(self, request: Request, reply: Reply) -> bool:
+    def _without_hasty_status(self, plan: Plan) -> Plan:
+        """Counts change with every pod, and each write of them costs the server and every watcher."""
+        status = next((each for each in plan.actions if isinstance(each, SetStatus)), None)
+        if status is None:
+            return plan
+        now, key = self._desk.now, plan.workload.key
+        next_status = self._next_status.get(key, now)
+        if now < next_status <= now + _STATUS_INTERVAL and _only_counts(status):
+            self._cache.retry(plan.workload, at=next_status)
+            return attrs.evolve(plan, actions=tuple(each for each in plan.actions if each is not status))
+        self._next_status[key] = now + _STATUS_INTERVAL
+        return plan
+
+    def _take(self, target: Ref, request: Request, reply: Reply) -> bool:
         """Whether it succeeded, and the cache has the answer."""
-        if not reply.is_success:
-            return False
+        if not reply.is_success or _only_checks(request):
+            return reply.is_success
+        answer = reply.json()
         try:
-            if not _only_checks(request):
-                self._cache.sent(request, reply.json())
+            if request.method == "DELETE" or not self._cache.has_copy(target.kind, answer):
+                self._cache.sent(request, answer)
         except InvalidInput:
             return False
         return True
@@ -181,13 +167,17 @@ class Sender:
         reply = yield Call("GET", path_of(target.kind, target.namespace, target.name))
         if reply.status == 404:
             self._cache.lose(target)
-        elif reply.is_success and reply.json():
-            self._cache.observe(("MODIFIED", reply.json()), kind=target.kind)
-        else:
+        elif not self._observe(target, reply):
             yield from self._fail(workload, reply)
             return False
         self._setbacks.get(workload.key, Setback()).in_doubt = None
         return isinstance(self._cache.stored(workload.key), Workload | Unreadable)
+
+    def _observe(self, target: Ref, reply: Reply) -> bool:
+        """Put the object of a reply into the cache, if it has one."""
+        if found := reply.is_success and reply.json():
+            self._cache.observe(("MODIFIED", found), kind=target.kind)
+        return bool(found)
 
     def _refused(self, workload: Ref, target: Ref, request: Request, reply: Reply) -> Routine:
         setback, now = self._setbacks.setdefault(workload.key, Setback()), self._desk.now
@@ -239,9 +229,7 @@ class Sender:
         if workload.kind == OPENSHIFT_MACHINE_SET:  # Its status is OpenShift's.
             return True
         reply = yield from report(self._desk, workload, failure)
-        if reply.is_success and reply.json():
-            self._cache.observe(("MODIFIED", reply.json()), kind=workload.kind)
-        elif not reply.is_stale_view:
+        if not (self._observe(workload, reply) or reply.is_stale_view):
             self._desk.warn(f"{workload}: its conditions were not written: {reply.words}")
         return reply.is_success
 
@@ -250,6 +238,20 @@ def _only_checks(request: Request) -> bool:
     """Whether it is an empty patch, whose answer is what the cache has already."""
     meta = request.body.get("metadata", {})
     return request.body.keys() == {"metadata"} and meta.keys() == {"uid", "resourceVersion"}
+
+
+def _only_counts(change: SetStatus) -> bool:
+    """Whether it is in mid-rollout, and tells of nothing but how far that has come."""
+    before, after = change.previous, change.status
+    if not (isinstance(before, DeploymentStatus) and isinstance(after, DeploymentStatus)):
+        return False
+    progressing = find(after.conditions, PROGRESSING)
+    return progressing is not None and progressing.reason == UPDATED and _gist(before) == _gist(after)
+
+
+def _gist(status: DeploymentStatus) -> object:
+    conditions = [(each.type, each.status, each.reason, each.message) for each in status.conditions]
+    return status.observed_generation, status.collision_count, conditions
 
 
 def _in_words(error: Exception) -> str:

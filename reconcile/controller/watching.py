@@ -4,12 +4,13 @@ import json
 from datetime import timedelta
 
 from reconcile.controller.cache import Cache
-from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, back_off, path_of
+from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, back_off
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.wire.duplicates import is_before
+from reconcile.wire.requests import path_of
 from reconcile.wire.sources.json_stream import Cursor, NotPlainJsonError
 
 PAGE_SIZE, WATCH_SECONDS = 500, 300

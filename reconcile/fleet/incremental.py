@@ -105,8 +105,7 @@ class Fleet:
         if request.method == "DELETE" and not any(map(_lingers, answered)):
             known, uid = self._index.objects.get(key), request.body.get("preconditions", {}).get("uid")
             if known and uid in (None, known.metadata.uid):
-                self._replace(known, None)
-                self._deletions.remember(known, None)
+                self._drop(known, None)
         elif answered:
             self.observe(("MODIFIED", answered))
         else:
@@ -133,8 +132,7 @@ class Fleet:
             is_newer = is_before(reply.version, known.metadata.resource_version) and not is_restored
             # An item that could not even be named may be this one.
             if not is_newer and (reply.is_whole or isinstance(known, Unreadable)):
-                self._replace(known, None)
-                self._deletions.remember(known, reply.version or known.metadata.resource_version)
+                self._drop(known, reply.version or known.metadata.resource_version)
         for key, seen in listed.items():
             present = self._index.objects.get(key)
             is_behind = is_older(seen, present) if present else self._deletions.outdate(seen)
@@ -253,6 +251,10 @@ class Fleet:
             affected &= self._writing
         for each in affected - self._backing_off:
             self._wake(each)
+
+    def _drop(self, known: Object, as_of_version: str | None) -> None:
+        self._replace(known, None)
+        self._deletions.remember(known, as_of_version)
 
     def _wake(self, key: Key) -> None:
         self._clear_alarm(key)

@@ -16,6 +16,7 @@ from reconcile.model.objects import Condition, Conditions, Object
 from reconcile.wire.annotations import read_annotation
 
 PROGRESSING = "Progressing"
+UPDATED = "ReplicaSetUpdated"
 TIMED_OUT = "ProgressDeadlineExceeded"
 # What only a controller knows: that a set was refused, or that a workload cannot be planned or written.
 CREATE_ERROR = "ReplicaSetCreateError"

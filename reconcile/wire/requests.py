@@ -7,13 +7,14 @@ changed.
 
 from collections.abc import Iterator
 from typing import Literal
+from urllib.parse import urlencode
 
 import attrs
 
 from reconcile.model import actions as act
 from reconcile.model.errors import InvalidInput, expected, with_object
 from reconcile.model.frozen import NOTHING, Json
-from reconcile.model.kinds import DEPLOYMENT, POOL
+from reconcile.model.kinds import DEPLOYMENT, NODE, POOL, Kind
 from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
 from reconcile.wire.converter import unstructure
@@ -23,6 +24,7 @@ from reconcile.wire.kinds.table import spec_of_kind
 from reconcile.wire.merge_patch import merged, patch_between
 from reconcile.wire.sources.clients import plain_dict
 
+JSON, MERGE_PATCH = "application/json", "application/merge-patch+json"
 Method = Literal["POST", "PATCH", "DELETE"]
 # What one request is for: its method, its object and its subresource.
 _Slot = tuple[Method, Ref, str | None]
@@ -154,9 +156,13 @@ def _status_patch(action: act.SetStatus, target: Ref) -> Json:
 
 def _request(method: Method, target: Ref, subresource: str | None, body: Json) -> Request:
     kind = target.kind
-    root = "apis" if "/" in kind.api_version else "api"
-    steps = [root, kind.api_version, "namespaces", target.namespace, kind.plural]
-    steps += [] if method == "POST" else [target.name, *filter(None, [subresource])]
-    content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    steps = [] if method == "POST" else [target.name, *filter(None, [subresource])]
+    content_type = MERGE_PATCH if method == "PATCH" else JSON
     where = kind.api_version, kind.name, target.namespace, target.name, subresource
-    return Request(method, "/" + "/".join(steps), body, content_type, *where)
+    return Request(method, path_of(kind, target.namespace, *steps), body, content_type, *where)
+
+
+def path_of(kind: Kind, namespace: str | None, *rest: str, **query: object) -> str:
+    root = f"/apis/{kind.api_version}" if "/" in kind.api_version else f"/api/{kind.api_version}"
+    scope = ["namespaces", namespace] if namespace and kind != NODE else []
+    return "/".join([root, *scope, kind.plural, *rest]) + (f"?{urlencode(query)}" if query else "")

@@ -18,6 +18,7 @@ from reconcile.rules.conditions import (
     CREATE_ERROR,
     PROGRESSING,
     TIMED_OUT,
+    UPDATED,
     find,
     high_water_mark,
     just_after,
@@ -30,7 +31,6 @@ from reconcile.rules.context import Fault
 
 HELD = "RolloutHeld"
 ABORTED = "RolloutAborted"
-_UPDATED = "ReplicaSetUpdated"
 _PAUSED = "DeploymentPaused"
 _CLOCK_STOPPED = (COMPLETE, TIMED_OUT, _PAUSED, HELD, ABORTED)
 
@@ -126,7 +126,7 @@ def _template_just_changed(observed: ObservedDeployment, progressing: Condition)
         return True  # The status still describes the previous template.
     # Recreate is draining the old pods. A scale raises the generation too, and must not restart the clock.
     is_new_generation = observed.deployment.metadata.generation > status.observed_generation
-    return is_new_generation and progressing.reason != _UPDATED
+    return is_new_generation and progressing.reason != UPDATED
 
 
 def note_progress(observed: ObservedDeployment, conditions: Conditions, counts: PodCounts) -> Conditions:
@@ -155,7 +155,7 @@ def note_held(observed: ObservedDeployment, conditions: Conditions, where: str) 
 
 def restart_clock(observed: ObservedDeployment, conditions: Conditions) -> Conditions:
     message = f"{_subject_of(observed)} is progressing."
-    return renewed(conditions, PROGRESSING, "True", _UPDATED, message, observed.context.now)
+    return renewed(conditions, PROGRESSING, "True", UPDATED, message, observed.context.now)
 
 
 def run_clock(observed: ObservedDeployment, conditions: Conditions, counts: PodCounts) -> Conditions:
