@@ -7,12 +7,15 @@ from functools import cache
 import reconcile
 from reconcile import applying, testing
 from reconcile.applying import execute
-from reconcile.model.index import Index
 from reconcile.planners import plan_workload, planner_of
 from reconcile.planners.policies import context_for
 from reconcile.simulation import Change, Environment, simulate
 from reconcile.simulation.cluster import SimulatedCluster
-from reconcile.simulation.setup import MEMBERS
+from reconcile.simulation.inventory import Inventory
+from reconcile.simulation.proposal import Proposal
+from reconcile.simulation.scene import Scene
+from reconcile.simulation.workloads import MEMBERS
+from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.requests import addressed_requests
 from reconcile.wire.templates.stored import stored_form
 
@@ -95,14 +98,11 @@ def prototype(kind, replicas, differs_in, rolling):
 
 
 def _in_mid_rollout(snapshot, patch):
-    index = Index(snapshot)
-    applying.patch(index, snapshot.workloads[0], patch)
-    cluster = SimulatedCluster(
-        index,
-        MEMBERS[type(snapshot.workloads[0])],
-        Environment(startup_seconds=0, termination_seconds=0),
-        testing.NOON,
-    )
+    environment = Environment(startup_seconds=0, termination_seconds=0)
+    proposal = Proposal(Inventory(Catalogue()), {each.key: each for each in snapshot})
+    index, (workload,) = (scene := Scene(proposal, environment, testing.NOON)).index, snapshot.workloads
+    applying.patch(index, workload, patch)
+    cluster = SimulatedCluster(scene, workload.key, MEMBERS[type(workload)])
     for found in snapshot.sets:
         cluster.populate(found, has_failed=False)
     while True:

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from attrs import evolve
 
+from reconcile.model.deployment import Deployment, DeploymentStatus
 from reconcile.model.errors import InvalidInput, errors_name_object, expected
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
@@ -16,6 +17,7 @@ from reconcile.model.objects import Metadata, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot, snapshot_of
 from reconcile.wire.annotations import whole_number
+from reconcile.wire.converter import structure, unstructure
 from reconcile.wire.kinds.table import spec_for
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_object, write_object
@@ -86,6 +88,9 @@ def patch(
     index: Index, stored: Object, body: Json, subresource: str | None = None, *, kind: Kind | None = None
 ) -> None:
     """`kind` is the object's as it was declared, which a change to the spec of a derived kind needs."""
+    if subresource and isinstance(stored, Deployment):
+        _patch_status(index, stored, body)
+        return
     before, kind_spec, meta = write_object(stored), spec_for(stored), stored.metadata
     if subresource:  # Annotations may come this way too.
         annotations = body.get("metadata", {}).get("annotations") or {}
@@ -107,6 +112,18 @@ def patch(
         index.remove(stored.key)
     else:
         index.put(evolve(changed, metadata=metadata))
+
+
+def _patch_status(index: Index, stored: Deployment, body: Json) -> None:
+    """Most of a simulation's writes are these, so the template is not read again for them."""
+    with errors_name_object(stored.ref):
+        status = structure(
+            DeploymentStatus, merged(unstructure(stored.status), body.get("status") or {}), "status"
+        )
+    annotations = stored.metadata.annotations.updated(body.get("metadata", {}).get("annotations") or {})
+    if (status, annotations) != (stored.status, stored.metadata.annotations):
+        metadata = evolve(next_version(stored.metadata), annotations=annotations)
+        index.put(evolve(stored, metadata=metadata, status=status))
 
 
 def _spec_of(stored: Object) -> object:

@@ -42,6 +42,7 @@ __all__ = [
     "ScaleDownDelayed",
     "SelectorOverlap",
     "ServiceMissing",
+    "SetRefused",
     "SetsUnseen",
     "StatusLagging",
     "StrategyInvalid",
@@ -182,6 +183,16 @@ class CreationRefused(Wait):
 
     def __str__(self) -> str:
         return f"{self.set_name} cannot create {self.missing} more{_detail(self.detail)}"
+
+
+@attrs.frozen
+class SetRefused(Wait):
+    """The server refuses the new set itself."""
+
+    detail: str
+
+    def __str__(self) -> str:
+        return f"the new set is refused{_detail(self.detail)}"
 
 
 @attrs.frozen

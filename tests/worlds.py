@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 import reconcile
 from reconcile import UPSTREAM, InvalidInput, Kind, Policy, openshift, rollout, testing
 from reconcile.simulation import Change, Environment, simulate
+from reconcile.testing.builders import service
 from tests.helpers import annotated, merged
-from tests.progressive.builders import ANALYSIS, blue_green, canary, declaring, routed, service
+from tests.progressive.builders import ANALYSIS, blue_green, canary, declaring, routed
 
 HOOK = {
     "failurePolicy": "Abort",

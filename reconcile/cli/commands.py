@@ -4,13 +4,14 @@ import json
 from argparse import Namespace
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 import attrs
 
-from reconcile import simulation
 from reconcile.cli.files import display_name, files_in, loaded, read_bytes
-from reconcile.cli.terminal import complain, say, with_progress
-from reconcile.cli.verdicts import FORMATS, fails
+from reconcile.cli.notes import note_on_missing_pods
+from reconcile.cli.terminal import complain, say, show_progress
+from reconcile.cli.verdicts import FORMATS, CheckReport, caveats, unchecked
 from reconcile.model.errors import InvalidInput, errors_name_file
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT_CONFIG
@@ -19,12 +20,16 @@ from reconcile.model.snapshot import Snapshot, Workload, index_of
 from reconcile.openshift import to_deployment
 from reconcile.planners import plan_workload
 from reconcile.planners.policies import context_for, overridden
-from reconcile.simulation import Change, Environment, Timeline
-from reconcile.simulation.checking import changing, judge
-from reconcile.simulation.setup import MEMBERS, Simulator
+from reconcile.simulation import Change, Environment, Timeline, draw
+from reconcile.simulation.checking import UNRENDERED, judge
+from reconcile.simulation.inventory import Inventory
+from reconcile.simulation.proposal import Proposal
+from reconcile.simulation.setup import simulation_of, unfinished_jobs, with_deployer
+from reconcile.simulation.workloads import MEMBERS
 from reconcile.waits import listed
 from reconcile.wire.dumping import dump, write_ref
 from reconcile.wire.kinds.catalogue import Catalogue
+from reconcile.wire.loading import Loader
 from reconcile.wire.objects import describe
 from reconcile.wire.sources.clients import plain_dict
 from reconcile.wire.sources.items import Items
@@ -32,40 +37,77 @@ from reconcile.wire.sources.text import parse_text
 
 
 def plan(arguments: Namespace) -> None:
-    with loaded(arguments.files, arguments.namespace) as (snapshot, _):
-        now, policy, index = arguments.now or datetime.now(UTC), _policy(arguments), index_of(snapshot)
+    with loaded(
+        arguments.files, Loader(Catalogue(arguments.kind), namespace=arguments.namespace)
+    ) as snapshot:
+        now, index = arguments.now or datetime.now(UTC), index_of(snapshot)
+        policy = _policy(arguments) or DEFAULT
         plans = [
             plan_workload(each, context_for(each, index, now, policy)) for each in _named(snapshot, arguments)
         ]
+    if note := note_on_missing_pods(snapshot, plans):
+        complain(note)
+    shown = [each for each in plans if each.actions or each.waiting or not arguments.unsettled]
     if arguments.output == "json":
-        print(json.dumps([dump(each) for each in plans], indent=2))
+        print(json.dumps([dump(each) for each in shown], indent=2))
     else:
-        say("\n\n".join(map(str, plans)))
+        totals = [f"{len(plans) - len(shown)} of {len(plans)} settled"] if arguments.unsettled else []
+        say("\n\n".join([*map(str, shown), *totals]))
 
 
 def check(arguments: Namespace) -> int:
-    with loaded(arguments.files, arguments.namespace) as (snapshot, loader):
-        workloads, simulator = _named(snapshot, arguments), _simulator(snapshot, arguments)
-        pairs = list(changing(loader, workloads))
-        verdicts = [judge(*pair, snapshot, simulator) for pair in with_progress(pairs, "simulating")]
-        simulator.require_failing_gates()
-    FORMATS[arguments.output](verdicts, len(workloads) - len(verdicts), arguments.fail_on)
-    return int(any(fails(each, arguments.fail_on) for each in verdicts))
+    refusals: list[InvalidInput] = []
+
+    def refuse(error: InvalidInput) -> None:
+        complain(error)
+        refusals.append(error)
+
+    for file in files_in(arguments.files):
+        if Path(file).stem == "kustomization":  # It needs no kind, and would pass for a file of values.
+            raise InvalidInput("", UNRENDERED, source=file)
+    inventory = Inventory(Catalogue(arguments.kind), arguments.namespace, refuse)
+    with loaded(arguments.files, inventory) as snapshot:
+        proposal, named = Proposal(inventory, index_of(snapshot).objects), _named(snapshot, arguments)
+        if arguments.name and not (arguments.prune or any(map(inventory.manifest_of, named))):
+            raise InvalidInput("--name", f"there is no manifest of {arguments.name} to compare")
+        verdicts = judge(
+            proposal,
+            environment=_environment(arguments),
+            policy=_simulated_policy(arguments),
+            now=arguments.now,
+            prune=arguments.prune,
+            on_moment=_show_clock,
+        )
+        show_progress()
+    keys = {each.key for each in named}
+    shown = [each for each in verdicts if not arguments.name or each.workload.key in keys]
+    unchanged = len(keys - {each.workload.key for each in verdicts} - inventory.refused)
+    report = CheckReport(
+        shown, refusals, unchecked(proposal, verdicts), caveats(proposal), unchanged, arguments.fail_on
+    )
+    FORMATS[arguments.output](report)
+    return 2 if refusals else int(any(map(report.fails, shown)))
 
 
 def simulate(arguments: Namespace) -> None:
     change = Change(images=dict(arguments.set_image), replicas=arguments.replicas)
-    with loaded(arguments.files, arguments.namespace, takes_rollouts=True) as (snapshot, _):
-        simulator, script = _simulator(snapshot, arguments), [] if change == Change() else [change]
-        results = [
-            (each, simulator.run(each, script))
-            for each in with_progress(_chosen(snapshot, arguments), "simulating")
-        ]
-        simulator.require_failing_gates()
+    inventory = Inventory(Catalogue(arguments.kind), arguments.namespace)
+    with loaded(arguments.files, inventory, takes_rollouts=True) as snapshot:
+        proposal, chosen = Proposal(inventory, index_of(snapshot).objects), _chosen(snapshot, arguments)
+        simulation = simulation_of(
+            proposal,
+            _environment(arguments),
+            _simulated_policy(arguments) or with_deployer(DEFAULT),
+            arguments.now,
+        )
+        simulation.add([*chosen, *unfinished_jobs(proposal)])
+        script = [] if change == Change() else [attrs.evolve(change, name=str(chosen[0].ref))]
+        timelines = simulation.run(script, _show_clock)
+        show_progress()
     if arguments.output == "json":
-        print(json.dumps([_dump_timeline(*result) for result in results], indent=2))
+        print(json.dumps([_dump_timeline(each, timelines[each.key]) for each in chosen], indent=2))
     else:
-        say("\n\n".join(f"{workload.ref}\n{simulation.draw(timeline)}" for workload, timeline in results))
+        say("\n\n".join(f"{each.ref}\n{draw(timelines[each.key])}" for each in chosen))
 
 
 def convert(arguments: Namespace) -> None:
@@ -111,18 +153,27 @@ def _chosen(snapshot: Snapshot, arguments: Namespace) -> list[Workload]:
     return chosen
 
 
-def _policy(arguments: Namespace) -> Policy:
+def _policy(arguments: Namespace) -> Policy | None:
+    """None if no flag names one."""
+    given = {name: getattr(arguments, name) for name in ("hold_at", "auto_rollback", "count_terminating")}
+    flags = {name: value for name, value in given.items() if value is not None}
+    if not (flags or arguments.upstream or arguments.policy):
+        return None
     policy = UPSTREAM if arguments.upstream else DEFAULT
     if arguments.policy:
         with errors_name_file(display_name(arguments.policy)):
             for document in parse_text(read_bytes(arguments.policy)):
                 policy = overridden(policy, plain_dict(document), "policy")
-    flags = {name: getattr(arguments, name) for name in ("hold_at", "auto_rollback", "count_terminating")}
-    return attrs.evolve(policy, **{name: value for name, value in flags.items() if value is not None})
+    return attrs.evolve(policy, **flags)
 
 
-def _simulator(snapshot: Snapshot, arguments: Namespace) -> Simulator:
-    environment = Environment(
+def _simulated_policy(arguments: Namespace) -> Policy | None:
+    policy = _policy(arguments)
+    return policy and with_deployer(policy)
+
+
+def _environment(arguments: Namespace) -> Environment:
+    return Environment(
         startup_seconds=arguments.startup,
         termination_seconds=arguments.termination,
         broken_images=arguments.broken,
@@ -130,9 +181,10 @@ def _simulator(snapshot: Snapshot, arguments: Namespace) -> Simulator:
         gate_seconds=arguments.gate_seconds,
         failing_gates=arguments.fail_gate,
     )
-    # Under --upstream a DeploymentConfig still needs somebody to carry its rollout out.
-    policy = attrs.evolve(_policy(arguments), deployer="planner", deployer_image="deployer")
-    return Simulator(snapshot, environment, policy, arguments.now, Catalogue())
+
+
+def _show_clock(seconds: int) -> None:
+    show_progress(f"simulating second {seconds}")
 
 
 def _dump_timeline(workload: Workload, timeline: Timeline) -> Json:

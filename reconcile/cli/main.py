@@ -1,28 +1,31 @@
 """The command's arguments, and how it ends."""
 
 import argparse
+import gc
 import os
+import pkgutil
 import sys
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
-from typing import get_args
 
 from reconcile.cli import commands
 from reconcile.cli.terminal import complain
 from reconcile.cli.verdicts import FORMATS
 from reconcile.model.errors import InvalidInput
+from reconcile.model.kinds import Kind
 from reconcile.simulation import Environment
-from reconcile.simulation.checking import FindingKind
+from reconcile.simulation.findings import FINDINGS
 from reconcile.wire.scalars import read_count
 from reconcile.wire.times import read_time
 
-_FINDINGS = get_args(FindingKind)
+VERSION = "0.3.0"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     status = 0
+    gc.disable()  # Objects have no cycles, and searching a large dump for them takes longer than parsing it.
     try:
         status = arguments.run(arguments) or 0
         sys.stdout.flush()
@@ -33,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
         return 130
+    finally:
+        gc.enable()
     return status
 
 
@@ -40,10 +45,12 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="reconcile", description="Plan rollouts from files. No cluster is contacted."
     )
+    parser.add_argument("--version", action="version", version=f"reconcile {VERSION}")
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     plan = subcommands.add_parser("plan", help="say what each workload needs next, and why")
     _add_shared(plan)
+    plan.add_argument("--unsettled", action="store_true", help="leave out what is settled")
     plan.set_defaults(run=commands.plan)
 
     simulate = subcommands.add_parser("simulate", help="draw a rollout before it happens")
@@ -67,10 +74,10 @@ def build_parser() -> argparse.ArgumentParser:
     check.add_argument(
         "--fail-on",
         type=_findings,
-        default="stuck,budget",
         metavar="LIST",
-        help=f"findings among {', '.join(_FINDINGS)}, or none (%(default)s)",
+        help=f"findings among {', '.join(FINDINGS)}, or none (all, but for an outage that is expected)",
     )
+    check.add_argument("--prune", action="store_true", help="delete what an apply made and no manifest has")
     check.set_defaults(run=commands.check)
 
     convert = subcommands.add_parser("convert", help="turn DeploymentConfigs into Deployments")
@@ -108,10 +115,31 @@ def _add_shared(parser: argparse.ArgumentParser, formats: Sequence[str] = ("text
     add("-o", "--output", choices=formats, default="text")
     add("-n", "--namespace", help="only its workloads; also that of manifests that have none")
     add("--name", help="only the workload NAME, or NAMESPACE/NAME")
+    add(
+        "--kind",
+        action="append",
+        default=[],
+        type=_kind,
+        metavar="MODULE:NAME",
+        help="a reconcile.Kind to import",
+    )
     add("--policy", metavar="FILE", help="a policy, with the keys of the policy annotation")
     add("--hold-at", type=_size, metavar="SIZE", help="hold rollouts at a count or a percentage")
     add("--auto-rollback", action="store_true", default=None, help="roll back after the deadline")
     add("--count-terminating", action="store_true", default=None, help="terminating pods keep their slot")
+
+
+def _kind(text: str) -> Kind:
+    sys.path.insert(0, os.getcwd())  # As `python -m` would have it.
+    try:
+        kind = pkgutil.resolve_name(text)
+    except Exception as error:  # The user's own module may raise anything.
+        raise argparse.ArgumentTypeError(f"cannot import {text[:80]!r}: {error!r}") from None
+    finally:
+        sys.path.remove(os.getcwd())
+    if not isinstance(kind, Kind):
+        raise argparse.ArgumentTypeError(f"expected MODULE:NAME of a reconcile.Kind, got {text[:80]!r}")
+    return kind
 
 
 def _size(text: str) -> int | str:
@@ -120,8 +148,8 @@ def _size(text: str) -> int | str:
 
 def _findings(text: str) -> frozenset[str]:
     named = frozenset(text.replace(",", " ").split()) - {"none"}
-    if unknown := sorted(named - set(_FINDINGS)):
-        raise argparse.ArgumentTypeError(f"expected {', '.join(_FINDINGS)} or none, got {unknown[0][:40]!r}")
+    if unknown := sorted(named - set(FINDINGS)):
+        raise argparse.ArgumentTypeError(f"expected {', '.join(FINDINGS)} or none, got {unknown[0][:40]!r}")
     return named
 
 

@@ -32,13 +32,10 @@ def visible(line: str, stream: TextIO) -> str:
 
 
 def with_progress(items: Sequence[_T], verb: str) -> Iterator[_T]:
-    if len(items) < 2 or not sys.stderr.isatty():
-        yield from items
-        return
     for done, item in enumerate(items):
-        print(f"{verb} {done + 1} of {len(items)}", end="\r", file=sys.stderr, flush=True)
+        show_progress(f"{verb} {done + 1} of {len(items)}")
         yield item
-    print(" " * (_COLUMNS - 1), end="\r", file=sys.stderr, flush=True)
+    show_progress()
 
 
 def _wrapped(line: str) -> list[str]:
@@ -46,3 +43,9 @@ def _wrapped(line: str) -> list[str]:
         return [line]
     indent = " " * min(len(line) - len(line.lstrip()) + 2, 12)
     return textwrap.wrap(line, _COLUMNS, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def show_progress(text: str = "") -> None:
+    """On a terminal, in place of the last such line."""
+    if sys.stderr.isatty():
+        print(f"\x1b[K{text}", end="\r", file=sys.stderr, flush=True)

@@ -4,51 +4,123 @@ import json
 import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from reconcile.cli.terminal import GREEN, RED, YELLOW, say, visible
+from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.templates import Difference
 from reconcile.simulation import Verdict
-from reconcile.wire.converter import unstructure
+from reconcile.simulation.findings import Finding
+from reconcile.simulation.proposal import Proposal
 from reconcile.wire.dumping import write_ref
 
 _MOST_CHANGES = 20
 
-
-def fails(verdict: Verdict, fail_on: Collection[str]) -> bool:
-    return any(finding.kind in fail_on for finding in verdict.findings)
+_UNSIMULATED = "StatefulSet", "DaemonSet", "CronJob", "Job", "Rollout", "ReplicaSet", "Pod"
 
 
-def as_text(verdicts: Sequence[Verdict], unchanged: int, fail_on: Collection[str]) -> None:
-    for each in verdicts:
+class CheckReport(NamedTuple):
+    verdicts: Sequence[Verdict]
+    refusals: Sequence[InvalidInput]
+    not_checked: Sequence[str]
+    notes: Sequence[str]
+    unchanged: int
+    # None leaves it to each finding.
+    fail_on: Collection[str] | None
+
+    def fails(self, verdict: Verdict) -> bool:
+        if self.fail_on is None:
+            return any(each.fails for each in verdict.findings)
+        return any(each.kind in self.fail_on and not each.waived for each in verdict.findings)
+
+    @property
+    def totals(self) -> str:
+        counts = [f"{len(self.verdicts)} changing", f"{sum(map(self.fails, self.verdicts))} failing"]
+        counts += [f"{len(self.refusals)} refused"] * bool(self.refusals)
+        counts += [
+            f"{self.unchanged} unchanged",
+            *[f"{len(self.not_checked)} not checked"] * bool(self.not_checked),
+        ]
+        return ", ".join(counts)
+
+
+def unchecked(proposal: Proposal, verdicts: Sequence[Verdict]) -> list[str]:
+    """What in the change runs pods, and was not simulated."""
+    inventory = proposal.inventory
+    judged = {(each.workload.kind.name, each.workload.namespace, each.workload.name) for each in verdicts}
+    has_template = {each["kind"] for each in inventory.skipped if "template" in each["spec"]}
+    changed = [
+        (namespace or "default", name) for namespace, names in inventory.manifests.items() for name in names
+    ]
+    changed += [(namespace, name) for namespace, names in proposal.pruned.items() for name in names]
+    return sorted(
+        f"{kind} {namespace}/{name}"
+        for namespace, (kind, name) in changed
+        if kind in _UNSIMULATED or kind in has_template
+        if inventory.namespace in (None, namespace) and (kind, namespace, name) not in judged
+    )
+
+
+def caveats(proposal: Proposal) -> list[str]:
+    notes = ["Scheduling is not modelled: every pod is taken to find a node."]
+    namespace = proposal.inventory.namespace
+    if not any(namespace in (None, key[0]) for key in proposal.before):
+        notes.insert(
+            0, "The dump has no live object, so everything is taken to be new, and to have no quota."
+        )
+    return notes
+
+
+def as_text(report: CheckReport) -> None:
+    for error in report.refusals:
+        say(f"{visible(error.subject or error.source, sys.stdout)}: refused", RED)
+        say(f"  {visible(_refusal(error), sys.stdout)}\n")
+    for each in report.verdicts:
         colour = YELLOW if each.findings else GREEN
-        say(f"{each.workload}: {_word(each)}", RED if fails(each, fail_on) else colour)
+        say(f"{each.workload}: {_word(each)}", RED if report.fails(each) else colour)
         for line in (*_details(each), _figures(each)):
             say(f"  {visible(line, sys.stdout)}")
         say("")
-    say(_totals(verdicts, unchanged, fail_on))
+    for name in report.not_checked:
+        say(f"{visible(name, sys.stdout)}: not checked\n", YELLOW)
+    say("\n".join([*report.notes, report.totals]))
 
 
-def as_markdown(verdicts: Sequence[Verdict], unchanged: int, fail_on: Collection[str]) -> None:
-    for each in verdicts:
+def as_markdown(report: CheckReport) -> None:
+    for error in report.refusals:
+        print(f"### {_code(error.subject or error.source)}: refused\n\n- {_code(_refusal(error))}\n")
+    for each in report.verdicts:
         print(f"### {_code(str(each.workload))}: {_word(each)}\n")
         print(*(f"- {_code(line)}" for line in _details(each)), f"- {_figures(each)}\n", sep="\n")
-    print(_totals(verdicts, unchanged, fail_on))
+    for name in report.not_checked:
+        print(f"### {_code(name)}: not checked\n")
+    print(*report.notes, report.totals, sep="\n\n")
 
 
-def as_json(verdicts: Sequence[Verdict], unchanged: int, fail_on: Collection[str]) -> None:
-    dumped = [_dumped(each, fail_on) for each in verdicts]
-    print(json.dumps({"verdicts": dumped, "unchanged": unchanged}, indent=2))
+def as_json(report: CheckReport) -> None:
+    whole = {
+        "verdicts": [_dumped(each, report) for each in report.verdicts],
+        "unchanged": report.unchanged,
+        "refused": [
+            {"object": each.subject, "path": each.path, "problem": each.problem} for each in report.refusals
+        ],
+        "notChecked": report.not_checked,
+        "notes": report.notes,
+    }
+    print(json.dumps(whole, indent=2))
 
 
 FORMATS = {"text": as_text, "json": as_json, "markdown": as_markdown}
 
 
-def _dumped(verdict: Verdict, fail_on: Collection[str]) -> Json:
+def _dumped(verdict: Verdict, report: CheckReport) -> Json:
     return {
         "workload": write_ref(verdict.workload),
-        "fails": fails(verdict, fail_on),
-        "findings": [unstructure(each) for each in verdict.findings],
+        "fails": report.fails(verdict),
+        "findings": [
+            {"kind": each.kind, "message": each.message, "waived": each.waived} for each in verdict.findings
+        ],
         "changes": [
             {"path": each.path, "before": each.before, "after": each.after} for each in verdict.changes
         ],
@@ -61,7 +133,17 @@ def _dumped(verdict: Verdict, fail_on: Collection[str]) -> Json:
 
 
 def _word(verdict: Verdict) -> str:
-    return ", ".join(dict.fromkeys(each.kind for each in verdict.findings)) or "ok"
+    return ", ".join(dict.fromkeys(map(_label, verdict.findings))) or "ok"
+
+
+def _label(finding: Finding) -> str:
+    if finding.waived:
+        return f"{finding.kind} (waived)"
+    return finding.kind if finding.fails else f"{finding.kind} (expected)"
+
+
+def _refusal(error: InvalidInput) -> str:
+    return str(InvalidInput(error.path, error.problem))
 
 
 def _details(verdict: Verdict) -> Iterator[str]:
@@ -79,11 +161,6 @@ def _figures(verdict: Verdict) -> str:
     before, timeline = "new" if verdict.replicas_before is None else verdict.replicas_before, verdict.timeline
     extremes = f"lowest availability {timeline.lowest_available}, peak {timeline.peak_pods}"
     return f"replicas {before} -> {verdict.replicas_after}, {extremes}"
-
-
-def _totals(verdicts: Sequence[Verdict], unchanged: int, fail_on: Collection[str]) -> str:
-    failing = sum(fails(each, fail_on) for each in verdicts)
-    return f"{len(verdicts)} changing, {failing} failing, {unchanged} unchanged"
 
 
 def _code(text: str) -> str:

@@ -2,8 +2,8 @@
 
 A *bucket* is a tuple under which objects are filed: a kind and a namespace, followed by a controller's uid,
 or by a label's key and value (None for any value), or by nothing. Every object is in its controller's bucket.
-Only those that planners look for by label are in the others: sets without a controller, some members,
-and a few rare kinds. Sets that run are too, but apart from the orphans.
+Only those that planners look for by label are in the others: sets without a controller, and some
+members. Sets that run are too, but apart from the orphans.
 
 No answer leaves out an object that could not be read. If one may belong in it, the question raises its error.
 """
@@ -16,15 +16,12 @@ from reconcile.model.annotations import SELECTED_BY
 from reconcile.model.kinds import RUNNING_SET, SERVICE, UNKNOWN, Kind
 from reconcile.model.objects import Key, Member, Object
 from reconcile.model.openshift_machineset import OpenShiftMachineSet, OptedInMachineSet
-from reconcile.model.quotas_and_pdbs import DisruptionBudget, ResourceQuota
 from reconcile.model.selectors import Selector
 from reconcile.model.services import Service, names_on_services
 from reconcile.model.sets import PodSet, Set
 from reconcile.model.unreadable import Unreadable
 
 _T = TypeVar("_T", bound=Object)
-# These are looked for among all of their namespace, whoever controls them.
-_LISTED = (ResourceQuota, DisruptionBudget)
 
 
 class Index:
@@ -161,4 +158,4 @@ def _unfile(files: dict[Any, dict[Key, Any]], heading: Hashable, key: Key) -> No
 def _is_found_by_label(observed: Object, *, is_orphan: bool) -> bool:
     if isinstance(observed, Member):
         return observed.found_by_label
-    return isinstance(observed, _LISTED) or (is_orphan and isinstance(observed, (Set, Unreadable)))
+    return is_orphan and isinstance(observed, (Set, Unreadable))

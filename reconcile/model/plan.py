@@ -1,9 +1,11 @@
 """A planner's answer."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import attrs
 
+from reconcile import waits
 from reconcile.model.actions import Action
 from reconcile.model.kinds import POOL
 from reconcile.model.objects import Ref
@@ -12,6 +14,19 @@ from reconcile.waits import Wait
 
 # What only describes an action, and so may improve without making two plans differ.
 _REPORTED = ("reason", "code", "previous")
+
+
+# Waits that say what is wrong, and those that only follow from something else. The rest come between.
+BROKEN = (waits.ImagePullFailing, waits.CrashLooping, waits.ContainerBlocked, waits.MachineFailed)
+CROWDED = (waits.Unschedulable, waits.CreationRefused, waits.SetRefused)
+_SYMPTOMS = (waits.SurgeLimit, waits.AvailabilityFloor, waits.Unavailable, waits.StatusLagging)
+
+
+def causes_first(waiting: Iterable[Wait]) -> list[Wait]:
+    def rank(wait: Wait) -> tuple[bool, bool, bool]:
+        return not isinstance(wait, BROKEN), not isinstance(wait, CROWDED), isinstance(wait, _SYMPTOMS)
+
+    return sorted(waiting, key=rank)
 
 
 def _all_but_reasons(actions: tuple[Action, ...]) -> tuple[object, ...]:
@@ -42,7 +57,7 @@ class Plan:
         lines = [f"{action.summary}: {action.reason}" for action in self.actions]
         if self.traffic and self.traffic.weight:
             lines.append(f"traffic: {self.traffic.weight}% to {self.traffic.canary}")
-        lines += [f"waiting: {wait}" for wait in self.waiting]
+        lines += [f"waiting: {wait}" for wait in causes_first(self.waiting)]
         if self.wake_at:
             lines.append(f"look again at {self.wake_at:%Y-%m-%dT%H:%M:%SZ}")
         lines = [line.replace("\n", " ") for line in lines]

@@ -1,14 +1,18 @@
 """Rollouts before they happen: the real planners against a model cluster, on a virtual clock.
 
-`setup` builds the cluster from the caller's objects, and `loop` plans and lets the cluster answer until both
-are quiet. `cluster` plays the set controllers and the kubelet: it decides when things happen, and asks the
-kind's `members` what they look like. `checking` judges the `timeline` that comes of it, and `drawing` shows
-it.
+    reading      `inventory` reads the input, and a `proposal` has it before and after the manifests
+    running      `schedule` keeps the clock, and advances a run for each of the `workloads` and `jobs`
+    the cluster  `cluster` plays the set controllers and the kubelet, and asks the kind's `members` what they
+                 look like. Runs share a `scene`, where each namespace's `admission` says which pods may start
+    judging      `checking` searches each `timeline` for `findings`, and `drawing` shows one
+
+Start at `setup.py`, or at `checking.py`.
 """
 
-from reconcile.simulation.checking import Finding, Verdict, check
+from reconcile.simulation.checking import Verdict, check
 from reconcile.simulation.drawing import draw
 from reconcile.simulation.environment import Change, Environment
+from reconcile.simulation.findings import Finding
 from reconcile.simulation.setup import simulate
 from reconcile.simulation.timeline import Frame, Timeline
 

@@ -1,53 +1,54 @@
 """`check`: what applying manifests to a cluster would do.
 
-Each workload that would change is simulated from its live state, and the timeline is searched for findings.
+All the workloads that would change, and the new Jobs, run at once from their live state. Each is rolled as by
+the controller that will really roll it, and its timeline is then searched for findings.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Literal, TypeAlias
+from functools import partial
+from typing import TypeAlias
 
 import attrs
 
-from reconcile import waits
 from reconcile.model.deployment import Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
-from reconcile.model.errors import expected
+from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
-from reconcile.model.index import Index
-from reconcile.model.kinds import DISRUPTION_BUDGET, Kind
-from reconcile.model.objects import Ref
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import Object, Ref
 from reconcile.model.openshift_machineset import IGNORE, PAUSE, REPLACE_BEFORE, STRATEGY, OpenShiftMachineSet
-from reconcile.model.policy import DEFAULT, POLICY, PolicyChoice
-from reconcile.model.quotas_and_pdbs import DisruptionBudget
-from reconcile.model.selectors import Selector
-from reconcile.model.snapshot import Snapshot, Workload, index_of
+from reconcile.model.policy import DEFAULT, POLICY, UPSTREAM, Policy, PolicyChoice
+from reconcile.model.snapshot import Workload
 from reconcile.model.templates import Difference
-from reconcile.planners.policies import checked_choice
-from reconcile.rules.limits import rounded_up
+from reconcile.simulation.budgets import Budgets
 from reconcile.simulation.environment import Environment
-from reconcile.simulation.setup import Simulator
-from reconcile.simulation.timeline import Timeline, causes_of
+from reconcile.simulation.findings import Finding, outage, stuck, with_waivers
+from reconcile.simulation.inventory import UNRENDERED_KINDS, Inventory
+from reconcile.simulation.proposal import Proposal
+from reconcile.simulation.scene import Scene, by_namespace
+from reconcile.simulation.schedule import Simulation
+from reconcile.simulation.setup import simulation_of, unfinished_jobs, with_deployer
+from reconcile.simulation.timeline import Timeline
+from reconcile.simulation.workloads import WorkloadRun
+from reconcile.waits import listed
 from reconcile.wire.converter import unstructure
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.loading import Loader
+from reconcile.wire.kinds.jobs import job_of
+from reconcile.wire.kinds.table import is_declared
 from reconcile.wire.templates.equality import differences
 from reconcile.wire.templates.stored import stored_template
 
 # A workload before the change, when an OpenShift MachineSet may not have opted in yet.
 _Live: TypeAlias = Workload | OpenShiftMachineSet
-FindingKind: TypeAlias = Literal["stuck", "budget", "outage"]
+
+_OURS, _UPSTREAMS = with_deployer(DEFAULT), with_deployer(UPSTREAM)
+UNRENDERED = "says how to make manifests, and is none: render it first, and check the output"
+_PRUNED = Difference("the object", '"live"', None)
 
 # The annotations whose change can start a rollout, or move one on.
 _STEERING = (POLICY, STRATEGY, PAUSE, REPLACE_BEFORE, IGNORE)
-
-
-@attrs.frozen
-class Finding:
-    """Something that a change would do, and that its author may not want."""
-
-    kind: FindingKind
-    message: str
 
 
 @attrs.frozen(kw_only=True)
@@ -66,44 +67,116 @@ def check(
     source: object,
     *,
     environment: Environment = Environment(),
-    policy: PolicyChoice = DEFAULT,
+    policy: PolicyChoice | None = None,
     now: datetime | None = None,
     kinds: Iterable[Kind] = (),
+    prune: bool = False,
 ) -> tuple[Verdict, ...]:
-    """Simulate each workload that the manifests in `source` would change, among the live objects in it."""
-    if not isinstance(environment, Environment):
-        raise expected("a reconcile.simulation.Environment", environment)
-    loader = Loader(Catalogue(kinds))
-    loader.add(source)
-    snapshot = loader.snapshot()
-    simulator = Simulator(snapshot, environment, checked_choice(policy), now, loader.catalogue)
-    verdicts = tuple(judge(*pair, snapshot, simulator) for pair in changing(loader, snapshot.workloads))
-    simulator.require_failing_gates()
-    return verdicts
+    """Simulate all that the manifests in `source` would change, among the live objects in it."""
+    inventory = Inventory(Catalogue(kinds))
+    inventory.add(source)
+    proposal = Proposal(inventory, inventory.objects())
+    return judge(proposal, environment=environment, policy=policy, now=now, prune=prune)
 
 
-def changing(loader: Loader, workloads: Iterable[Workload]) -> Iterator[tuple[_Live | None, Workload]]:
-    """Each workload that would change, as it is and as it would be."""
-    live = loader.live_objects()
-    for after in workloads:
-        before = live.get(after.key)
-        if not isinstance(before, _Live):
-            yield None, after
-        elif before is not after and _settings(before) != _settings(after):
-            yield before, after
+def judge(
+    proposal: Proposal,
+    *,
+    environment: Environment,
+    policy: PolicyChoice | None,
+    now: datetime | None,
+    prune: bool,
+    on_moment: Callable[[int], object] = int,
+) -> tuple[Verdict, ...]:
+    """If the proposal's inventory has a namespace, only that one is judged."""
+    namespaces = _namespaces_to_compare(proposal)
+    if prune:
+        proposal.prune(namespaces)
+    simulation = simulation_of(proposal, environment, _real_controller if policy is None else policy, now)
+    scene = simulation.scene
+    subjects: list[Object] = [each for each in proposal.workloads if _changes(each, scene)]
+    subjects += [each for each in unfinished_jobs(proposal) if each.key not in proposal.before]
+    subjects = [each for each in subjects if proposal.inventory.namespace in (None, each.metadata.namespace)]
+    simulation.add(subjects)
+    budgets = _watch_budgets(simulation)
+    timelines = simulation.run(on_moment=on_moment)
+    breaches = defaultdict(list)
+    for each in budgets:
+        for key, message in each.breaches(scene.index.objects):
+            breaches[key].append(Finding("budget", message))
+    return tuple(_verdict(each, timelines[each.key], breaches[each.key], scene) for each in subjects)
 
 
-def judge(before: _Live | None, after: Workload, snapshot: Snapshot, simulator: Simulator) -> Verdict:
-    timeline = simulator.run(after)
-    changes = differences(_settings(before), _settings(after), "") if before else ()
+def _namespaces_to_compare(proposal: Proposal) -> set[str]:
+    """Those that have a manifest. Comparing nothing must never pass."""
+    inventory = proposal.inventory
+    for manifests in inventory.manifests.values():
+        for (kind, name), manifest in manifests.items():
+            if kind in UNRENDERED_KINDS:
+                raise InvalidInput("", UNRENDERED, f"{kind} {name}".strip(), manifest.origin)
+    of_workloads = {each.metadata.namespace for each in proposal.workloads if inventory.manifest_of(each)}
+    namespaces = of_workloads or {
+        name or "default" for name, manifests in inventory.manifests.items() if manifests
+    }
+    if not namespaces:
+        raise InvalidInput("", "there is no manifest to compare, only live objects: did the render fail?")
+    if inventory.namespace is None:
+        return namespaces
+    if inventory.namespace not in namespaces:
+        raise InvalidInput(
+            "", f"no manifest is for {inventory.namespace}, only for {listed(sorted(namespaces))}"
+        )
+    return {inventory.namespace}
+
+
+def _real_controller(workload: Workload) -> Policy:
+    is_ours = is_declared(workload) or isinstance(workload, OpenShiftMachineSet)
+    return _OURS if is_ours or POLICY in workload.metadata.annotations else _UPSTREAMS
+
+
+def _changes(after: Workload, scene: Scene) -> bool:
+    before, autoscaler = scene.proposal.before.get(after.key), scene.autoscaler_of(after)
+    if not isinstance(before, _Live):
+        return True
+    if autoscaler and autoscaler.bounded(after.spec.replicas) != after.spec.replicas:
+        return any(scene.proposal.inventory.manifest_of(each) for each in (autoscaler, after))
+    return before is not after and _settings(before) != _settings(after)
+
+
+def _watch_budgets(simulation: Simulation) -> Iterable[Budgets]:
+    objects = by_namespace(simulation.scene.index.objects.values())
+    budgets = {namespace: Budgets(objects[namespace]) for namespace in {key[0] for key in simulation.runs}}
+    for key, run in simulation.runs.items():
+        if isinstance(run, WorkloadRun):
+            run.cluster.on_readiness = partial(budgets[key[0]].note, key)
+    return budgets.values()
+
+
+def _verdict(after: Object, timeline: Timeline, breaches: list[Finding], scene: Scene) -> Verdict:
+    before, ended = scene.proposal.before.get(after.key), scene.index.objects.get(after.key)
+    is_pruned = scene.proposal.is_pruned(after)
+    findings = [*(() if is_pruned else stuck(timeline)), *breaches]
+    changes: Iterable[Difference] = ()
+    if isinstance(before, _Live) and isinstance(after, Workload):
+        manifest = scene.proposal.inventory.manifest_of(after)
+        is_asked = manifest is None or manifest.has_replicas or after.spec.replicas >= before.spec.replicas
+        findings += outage(timeline, is_expected=_recreates(before) or (is_asked and not after.spec.replicas))
+        if not is_asked:
+            sizes = f"from {before.spec.replicas} to {after.spec.replicas}"
+            findings.append(Finding("shrinks", f"replicas would fall {sizes}, since the manifest has none"))
+        changes = [_PRUNED] if is_pruned else differences(_settings(before), _settings(after), "")
     return Verdict(
         workload=after.ref,
-        findings=tuple(_findings(before or after, after, timeline, snapshot)),
+        findings=with_waivers(after, findings),
         changes=tuple(attrs.evolve(each, path=each.path.removeprefix(".")) for each in changes),
-        replicas_before=before.spec.replicas if before else None,
-        replicas_after=after.spec.replicas,
+        replicas_before=before.spec.replicas if isinstance(before, _Live) else None,
+        replicas_after=ended.spec.replicas if isinstance(ended, Workload) else job_of(after).pods_at_once,
         timeline=timeline,
     )
+
+
+def _recreates(workload: _Live) -> bool:
+    return isinstance(workload, Deployment | DeploymentConfig) and workload.spec.strategy.type == "Recreate"
 
 
 def _settings(workload: _Live) -> Json:
@@ -114,44 +187,3 @@ def _settings(workload: _Live) -> Json:
         "metadata": {"annotations": {key: annotations[key] for key in _STEERING if key in annotations}},
         "spec": spec,
     }
-
-
-def _findings(before: _Live, after: Workload, timeline: Timeline, snapshot: Snapshot) -> Iterator[Finding]:
-    first, lowest = timeline.frames[0].available, timeline.lowest_available
-    # A pause holds nothing back where there is nothing to roll out.
-    only_rests = {type(each) for each in timeline.waiting} == {waits.Paused} and not timeline.frames[-1].old
-    if timeline.outcome == "rolled back":
-        yield Finding("stuck", f"it would be rolled back: {timeline.reason}")
-    elif timeline.outcome == "stuck" and not only_rests:
-        yield Finding("stuck", "; ".join(causes_of(timeline)))
-    if lowest == first:
-        return
-    for budget in _budgets_of(before, after, index_of(snapshot)):
-        if lowest < (needed := _needed_from(after, budget, snapshot)):
-            message = f"{lowest} would be available, and the PodDisruptionBudget {budget.name} needs {needed}"
-            yield Finding("budget", message)
-    if not lowest:
-        yield Finding("outage", f"availability would fall from {first} to 0")
-
-
-def _budgets_of(before: _Live, after: Workload, index: Index) -> list[DisruptionBudget]:
-    nearby = index.selected(DisruptionBudget, DISRUPTION_BUDGET, after.metadata.namespace, Selector())
-    return [each for each in nearby if _selects(each, before) or _selects(each, after)]
-
-
-def _selects(budget: DisruptionBudget, workload: _Live) -> bool:
-    selector, is_nearby = budget.spec.selector, workload.metadata.namespace == budget.metadata.namespace
-    if selector is None or not is_nearby or not isinstance(workload, Deployment | DeploymentConfig):
-        return False
-    return selector.matches(workload.spec.template.metadata.labels)
-
-
-def _needed_from(workload: Workload, budget: DisruptionBudget, snapshot: Snapshot) -> int:
-    """What the budget needs, less what the other workloads that it covers have available."""
-    others = [each for each in snapshot.workloads if each is not workload and _selects(budget, each)]
-    total, spec = sum(each.spec.replicas for each in (workload, *others)), budget.spec
-    if spec.max_unavailable is not None:
-        needed = total - rounded_up(spec.max_unavailable, total)
-    else:
-        needed = rounded_up(spec.min_available or 0, total)
-    return needed - sum(min(each.status.available_replicas or 0, each.spec.replicas) for each in others)

@@ -3,7 +3,7 @@
 Each `sync` does at once all that is due, and puts the moments at which more will be on the agenda.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
@@ -13,44 +13,56 @@ from sortedcontainers import SortedSet
 from reconcile.applying import next_version
 from reconcile.model.deploymentconfig import ROLLOUT_POD_FOR, ROLLOUT_POD_TYPE
 from reconcile.model.errors import InvalidInput
-from reconcile.model.index import Index
-from reconcile.model.kinds import POD, RESOURCE_QUOTA
+from reconcile.model.frozen import Labels
+from reconcile.model.kinds import POD, REPLICATION_CONTROLLER
 from reconcile.model.machinedeployment import DISABLE_CREATE
-from reconcile.model.objects import Member, Metadata, Object
+from reconcile.model.objects import Key, Member, Metadata, Object
 from reconcile.model.pods import Pod, PodStatus
-from reconcile.model.quotas_and_pdbs import ResourceQuota
 from reconcile.model.selectors import Requirement, Selector
 from reconcile.model.sets import PodSet
 from reconcile.model.snapshot import AnySet
+from reconcile.rules.conditions import find
 from reconcile.rules.ownership import by_age, controller_reference, created_at
 from reconcile.simulation.environment import Environment
 from reconcile.simulation.members import Members, ReplicaCounts
-from reconcile.simulation.quotas import Quotas, Usage
+from reconcile.simulation.scene import Scene
 
 _T = TypeVar("_T", bound=Object)
 
 
 _MOST_MEMBERS = 20_000
-_ROLLOUT_PODS = Selector(match_expressions=(Requirement(key=ROLLOUT_POD_FOR, operator="Exists"),))
+_OVER_QUOTA = "exceeded quota: limited to"
 
 
 class SimulatedCluster:
-    """Lives for one simulation. Its objects are in `index`, where the planner reads and writes them too."""
+    """The part of it that serves one workload. Its objects are in `index`, where the planner has them too."""
 
-    def __init__(self, index: Index, members: Members, environment: Environment, now: datetime) -> None:
-        self.members = members
-        self.index, self.environment, self.now = index, environment, now
+    def __init__(self, scene: Scene, workload: Key, members: Members) -> None:
+        self.members, self.index = members, scene.index
+        self._scene, self._workload, self._admission = scene, workload, scene.admission_in(workload[0])
         # The moments at which something is due to happen by itself.
         self.agenda: SortedSet[datetime] = SortedSet()
         self.writes = 0
+        # Sets as a sync has left them. Whoever moves the clock or touches their pods must clear this.
+        self.in_sync: dict[str, Object] = {}
+        # It is told the labels of each pod that becomes ready, with 1, or stops being so, with -1.
+        self.on_readiness: Callable[[Labels, int], None] | None = None
         # By uid: when a member is or was ready (None for never), and when one that is leaving will be gone.
         self._ready_at: dict[str, datetime | None] = {}
         self._gone_at: dict[str, datetime] = {}
-        self._last_ready = now - timedelta(seconds=environment.spacing_seconds)
+        self._last_ready = self._after(-self.environment.spacing_seconds)
         self._born = 0
-        # By its set's uid, a pod that shows how every pod of that set fails.
-        self._failing: dict[str, Pod] = {}
-        self._quotas: Quotas | None = None
+        # By its set's uid, how every new pod of that set fails, or why it is refused.
+        self._failing: dict[str, PodStatus] = {}
+        self._refused: dict[str, str] = {}
+
+    @property
+    def now(self) -> datetime:
+        return self._scene.now
+
+    @property
+    def environment(self) -> Environment:
+        return self._scene.environment
 
     def populate(self, any_set: AnySet, *, has_failed: bool) -> None:
         """Take over a set's observed members, or make up those that its status speaks of.
@@ -62,7 +74,7 @@ class SimulatedCluster:
             available = any_set.available if isinstance(any_set, PodSet) else any_set.status.available
             for position in range(_checked_size(any_set, any_set.status.replicas or 0)):
                 member, is_ready = self._create_member(any_set), position < available
-                if is_ready or has_failed:
+                if is_ready or self._stays_unready(member, any_set, has_failed=has_failed):
                     self.put(self.members.running(member, long_ago, ready=is_ready, is_current=False))
         ready, stuck = 0, []
         for member in self.members_of(any_set):
@@ -72,41 +84,81 @@ class SimulatedCluster:
             elif since:
                 self._ready_at[member.metadata.uid] = min(since, self.now)
                 ready += 1
-            elif self.members.is_stuck(member) or (has_failed and not member.metadata.deletion_timestamp):
+            elif self._stays_unready(member, any_set, has_failed=has_failed):
                 self._ready_at[member.metadata.uid] = None
                 stuck.append(member)
         if stuck and not ready and isinstance(stuck[0], Pod):
-            self._failing[any_set.metadata.uid] = stuck[0]
+            self._failing[any_set.metadata.uid] = stuck[0].status
+        failure = find(any_set.status.conditions, "ReplicaFailure")
+        if failure and (failure.status, failure.reason) == ("True", "FailedCreate"):
+            refusal = failure.message or "FailedCreate"
+            if self._admission.goes_on(refusal) and not refusal.startswith(_OVER_QUOTA):
+                self._refused[any_set.metadata.uid] = refusal
 
-    def impose_quotas(self, namespace: str, sets: Sequence[AnySet]) -> None:
-        """What the quotas count beyond these sets' pods is others', and stays."""
-        if quotas := self.index.selected(ResourceQuota, RESOURCE_QUOTA, namespace, Selector()):
-            self._quotas = Quotas(quotas, self._usage(sets))
-
-    def _usage(self, sets: Sequence[AnySet]) -> Usage:
-        return [(each, len(self.members_of(each))) for each in sets if isinstance(each, PodSet)]
+    def _stays_unready(self, member: Member, any_set: AnySet, *, has_failed: bool) -> bool:
+        if not (self.members.is_stuck(member) or (has_failed and not member.metadata.deletion_timestamp)):
+            return False
+        return not (
+            isinstance(member, Pod) and isinstance(any_set, PodSet) and self._admission.mends(member, any_set)
+        )
 
     def sync(self, sets: Sequence[AnySet], current: AnySet | None) -> None:
-        for member in [each for any_set in sets for each in self.members_of(any_set)]:
-            if member.metadata.deletion_timestamp:
-                self._let_go(member)
-        broken = self.environment.broken_images
-        for any_set in sets:
+        due = [each for each in sets if self.in_sync.get(each.name) is not each]
+        for any_set in due:
+            for member in self.members_of(any_set):
+                if member.metadata.deletion_timestamp:
+                    self._let_go(member, any_set)
+        for any_set in due:
             refusal, min_ready_seconds = self._resize(any_set, sets), self.members.min_ready_seconds(any_set)
-            is_broken = bool(broken) and not broken.isdisjoint(self.members.images(any_set))
+            is_broken = self._runs_any(any_set, self.environment.broken_images)
             for member in self.members_of(any_set):
                 self._run(member, is_broken, min_ready_seconds, is_current=any_set is current)
             self._report(any_set, refusal, is_current=any_set is current)
-        if sets:
-            for pod in self.index.selected(Pod, POD, sets[0].metadata.namespace, _ROLLOUT_PODS):
+            if isinstance(any_set, PodSet) and not refusal:
+                self.in_sync[any_set.name] = self.index.objects[any_set.key]
+        if names := tuple(each.name for each in sets if each.kind == REPLICATION_CONTROLLER):
+            theirs = Requirement(key=ROLLOUT_POD_FOR, operator="In", values=names)
+            for pod in self.index.selected(
+                Pod, POD, self._workload[0], Selector(match_expressions=(theirs,))
+            ):
                 self._run_to_end(pod)
 
     def delete_oldest(self, sets: Sequence[AnySet], count: int) -> None:
-        live = _live([member for any_set in sets for member in self.members_of(any_set)])
+        for member, any_set in self._oldest_first(sets)[:count]:
+            self._delete(member, any_set)
+
+    def crash_youngest(self, sets: Sequence[AnySet], count: int) -> None:
+        ready = [member for member, _ in reversed(self._oldest_first(sets)) if self._is_ready(member)]
+        self._stop(ready[:count])
+
+    def follow_broken_images(self, sets: Sequence[AnySet], before: frozenset[str]) -> None:
+        """After a change of them, crash the members that run one, and restart those that no longer do."""
+        for any_set in sets:
+            if self._runs_any(any_set, self.environment.broken_images):
+                self._stop(self.members_of(any_set))
+            elif self._runs_any(any_set, before):
+                self._failing.pop(any_set.metadata.uid, None)
+                for member in self.members_of(any_set):
+                    if not self._is_ready(member):
+                        self._ready_at.pop(member.metadata.uid, None)
+
+    def _stop(self, members: Sequence[Member]) -> None:
+        for member in members:
+            if self._is_ready(member) and not self.members.can_fall_sick:
+                raise InvalidInput(
+                    "", "has been ready, and cannot be made to fail: delete it instead", str(member.ref)
+                )
+            self._ready_at[member.metadata.uid] = None
+
+    def _runs_any(self, any_set: AnySet, images: frozenset[str]) -> bool:
+        return bool(images) and not images.isdisjoint(self.members.images(any_set))
+
+    def _oldest_first(self, sets: Sequence[AnySet]) -> list[tuple[Member, AnySet]]:
+        live = [(member, any_set) for any_set in sets for member in _live(self.members_of(any_set))]
         # Our own uids end in a counter, which orders those that were made in one second.
-        live.sort(key=lambda member: (created_at(member), len(member.metadata.uid), member.metadata.uid))
-        for member in live[:count]:
-            self._delete(member)
+        return sorted(
+            live, key=lambda pair: (created_at(pair[0]), len(pair[0].metadata.uid), pair[0].metadata.uid)
+        )
 
     def members_of(self, any_set: AnySet) -> Sequence[Member]:
         return self.members.of(any_set, self.index)
@@ -119,24 +171,39 @@ class SimulatedCluster:
         return ReplicaCounts(len(ready), available, len(times), len(members) - len(times))
 
     def _resize(self, any_set: AnySet, sets: Sequence[AnySet]) -> str | None:
-        """Create and delete members. If a quota refuses any, this returns its words."""
+        """Create and delete members. If the server refuses any, this returns its words."""
         members = self.members.counted_by(any_set, self.index)
         live = _live(members)
         if len(live) > any_set.size:
             youngest_first = sorted(live, key=by_age, reverse=True)
             for member in sorted(youngest_first, key=self._is_ready)[: len(live) - any_set.size]:
-                self._delete(member)
+                self._delete(member, any_set)
         counted = members if self.members.counts_terminating else live
         missing = _checked_size(any_set, any_set.size) - len(counted)
         if missing <= 0 or any_set.metadata.annotations.get(DISABLE_CREATE) == "true":
             return None
-        quota, refusal = self.environment.quota, None
-        if self._quotas and isinstance(any_set, PodSet):
-            missing, refusal = self._quotas.admit(any_set, missing, self._usage(sets))
-        allowed = missing if quota is None else quota - sum(len(self.members_of(each)) for each in sets)
-        for _ in range(min(missing, allowed)):
-            self._create_member(any_set)
-        return f"exceeded quota: limited to {quota} pods" if allowed < missing else refusal
+        quota, allowed = self.environment.quota, missing
+        if quota is not None:
+            allowed = min(missing, max(0, quota - sum(len(self.members_of(each)) for each in sets)))
+        refusal = self._create_members(any_set, allowed)
+        return refusal or (f"{_OVER_QUOTA} {quota} pods" if allowed < missing else None)
+
+    def _create_members(self, any_set: AnySet, count: int) -> str | None:
+        if not isinstance(any_set, PodSet):
+            for _ in range(count):
+                self._create_member(any_set)
+            return None
+        if refusal := self._refused.get(any_set.metadata.uid):
+            return refusal
+        ticket = self._admission.ticket_of(any_set)
+        if ticket.blocked:
+            self._failing.setdefault(
+                any_set.metadata.uid, PodStatus(phase="Pending", blocked=(ticket.blocked,))
+            )
+        admitted, refusal = self._admission.admit(ticket, count, self._workload)
+        for _ in range(admitted):
+            self._admission.note_created(self._create_member(any_set), ticket)
+        return refusal
 
     def _create_member(self, any_set: AnySet) -> Member:
         self._born += 1
@@ -150,17 +217,20 @@ class SimulatedCluster:
         )
         member = self.members.new(any_set, metadata)
         if failing := self._failing.get(any_set.metadata.uid):
-            member, self._ready_at[metadata.uid] = evolve(failing, metadata=metadata), None
+            member, self._ready_at[metadata.uid] = Pod(kind=POD, metadata=metadata, status=failing), None
         return self._create_member(any_set) if member.key in self.index.objects else self.put(member)
 
-    def _delete(self, member: Member) -> None:
-        self._let_go(self.put(evolve(member, metadata=evolve(member.metadata, deletion_timestamp=self.now))))
+    def _delete(self, member: Member, any_set: AnySet) -> None:
+        leaving = evolve(member, metadata=evolve(member.metadata, deletion_timestamp=self.now))
+        self._let_go(self.put(leaving), any_set)
 
-    def _let_go(self, member: Member) -> None:
+    def _let_go(self, member: Member, any_set: AnySet) -> None:
         after_grace = self._after(self.environment.termination_seconds)
         gone_at = self._gone_at.setdefault(member.metadata.uid, after_grace)
         if gone_at <= self.now:
             self.index.remove(member.key)
+            if isinstance(any_set, PodSet):
+                self._admission.note_gone(member, any_set)
             self.writes += 1
         else:
             self.agenda.add(gone_at)
@@ -211,6 +281,10 @@ class SimulatedCluster:
 
     def put(self, changed: _T) -> _T:
         self.writes += 1
+        if self.on_readiness and (
+            step := is_healthy(changed) - is_healthy(self.index.objects.get(changed.key))
+        ):
+            self.on_readiness(changed.metadata.labels, step)
         self.index.put(stored := evolve(changed, metadata=next_version(changed.metadata)))
         return stored
 
@@ -227,3 +301,8 @@ def _checked_size(any_set: AnySet, size: int) -> int:
 
 def _live(members: Sequence[Member]) -> list[Member]:
     return [each for each in members if not each.metadata.deletion_timestamp]
+
+
+def is_healthy(observed: Object | None) -> bool:
+    """Whether it is a pod that counts towards a disruption budget."""
+    return isinstance(observed, Pod) and observed.status.ready and not observed.metadata.deletion_timestamp

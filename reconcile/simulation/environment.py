@@ -10,6 +10,8 @@ from reconcile.model.frozen import NO_LABELS, NOTHING, Document, Labels
 from reconcile.model.policy import PolicyChoice
 from reconcile.wire.converter import structure
 
+TOLD_BROKEN = "the simulation was told that it is broken"
+
 
 def _names(names: Iterable[str]) -> frozenset[str]:
     if isinstance(names, str) or not isinstance(names, Iterable):
@@ -52,6 +54,8 @@ class Environment:
     # How long a hook or a deployer pod runs, and which of "pre", "mid" and "post" fail.
     hook_seconds: int = 5
     failing_hooks: frozenset[str] = attrs.field(default=frozenset(), converter=_names)
+    # How long a Job runs. One with a broken image then fails.
+    job_seconds: int = 20
     # How long a gate or an endless pause waits for its answer. None is for ever.
     gate_seconds: int | None = 10
     # The steps, from 0, whose gates fail.
@@ -66,6 +70,8 @@ class Change:
     """What happens `at` this many seconds into a simulation."""
 
     at: int = 0
+    # Which workload it happens to, where there are several.
+    name: str | None = None
     replicas: int | None = None
     # New images by container name. For machines, "machine" names the infrastructure template.
     images: Labels = attrs.field(default=NO_LABELS, converter=_images)
@@ -74,6 +80,17 @@ class Change:
     policy: PolicyChoice | None = None
     # How many of the oldest pods or machines somebody deletes.
     delete: int = 0
+    # How many of the youngest ready ones crash, and stay down.
+    crash: int = 0
+    # The images that are broken from now on, everywhere. Pods that run one crash, and others recover.
+    broken_images: frozenset[str] | None = attrs.field(
+        default=None, converter=attrs.converters.optional(_names)
+    )
+    # What somebody asks of a rollout in steps, such as "promote" or "abort".
+    command: str | None = None
 
     def __attrs_post_init__(self) -> None:
         _check_counts(self)
+        for field in ("name", "command"):
+            if (text := getattr(self, field)) is not None:
+                structure(str, text, field)

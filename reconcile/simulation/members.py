@@ -1,7 +1,7 @@
 """What the model cluster must know about a kind of set and its members.
 
 The cluster decides when a member is made, becomes ready and goes. A subclass of `Members` says how that looks
-in the objects of one kind. `setup.py` has the table of them.
+in the objects of one kind. `workloads.py` has the table of them.
 """
 
 from abc import ABC, abstractmethod
@@ -26,6 +26,8 @@ class ReplicaCounts(NamedTuple):
 class Members(ABC):
     # Whether a member that is being deleted still counts, and so is replaced only once it is gone.
     counts_terminating = False
+    # Whether the model can make one unready that has been ready.
+    can_fall_sick = True
 
     @abstractmethod
     def of(self, any_set: Any, index: Index, /) -> Sequence[Member]: ...

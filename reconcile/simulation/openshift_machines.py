@@ -13,10 +13,13 @@ from reconcile.model.objects import Member, Metadata
 from reconcile.model.openshift_machineset import Node, NodeReference, OpenShiftMachine, OpenShiftMachineSet
 from reconcile.model.sets import ReplicaStatus
 from reconcile.planners.openshift_machineset.operations import instance_type_field, outdated
+from reconcile.simulation.environment import TOLD_BROKEN
 from reconcile.simulation.members import Members, ReplicaCounts
 
 
 class OpenShiftMachines(Members):
+    can_fall_sick = False
+
     def of(self, machine_set: OpenShiftMachineSet, index: Index) -> list[OpenShiftMachine]:
         return index.controlled_by(OpenShiftMachine, OPENSHIFT_MACHINE, machine_set)
 
@@ -61,7 +64,7 @@ class OpenShiftMachines(Members):
         if ready:
             status = evolve(status, phase="Running", node_ref=NodeReference(name=machine.name))
         elif ready_at is None:
-            status = evolve(status, phase="Failed", error_message="the simulation was told that it is broken")
+            status = evolve(status, phase="Failed", error_message=TOLD_BROKEN)
         return machine if status is machine.status else evolve(machine, status=status)
 
     def status_of(

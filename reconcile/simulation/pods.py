@@ -15,12 +15,13 @@ from reconcile.model.pods import BlockedContainer, Pod, PodStatus
 from reconcile.model.sets import PodSet, PodSetStatus
 from reconcile.model.templates import all_containers
 from reconcile.planners.deploymentconfig.operations import push_images
+from reconcile.simulation.environment import TOLD_BROKEN
 from reconcile.simulation.members import Members, ReplicaCounts
-from reconcile.simulation.quotas import demand_for
-from reconcile.wire.templates.quantities import MILLI, ONE
+from reconcile.simulation.resources import requests_of
 from reconcile.wire.templates.stored import stored_template
 
-_BROKEN = BlockedContainer("app", "ImagePullBackOff", "the simulation was told that it is broken")
+_BROKEN = BlockedContainer("app", "ImagePullBackOff", TOLD_BROKEN)
+_CRASHED = BlockedContainer("app", "CrashLoopBackOff", TOLD_BROKEN)
 
 
 class Pods(Members):
@@ -43,6 +44,8 @@ class Pods(Members):
             return evolve(pod, status=PodStatus(phase="Running", ready=True, ready_since=ready_at))
         if pod.metadata.deletion_timestamp:
             return evolve(pod, status=PodStatus(phase="Running"))
+        if pod.status.ready and ready_at is None:
+            return evolve(pod, status=PodStatus(phase="Running", blocked=(_CRASHED,)))
         return evolve(pod, status=PodStatus(phase="Pending", blocked=() if ready_at else (_BROKEN,)))
 
     def status_of(
@@ -65,8 +68,7 @@ class Pods(Members):
         return [container.get("image") for container in all_containers(stored_template(pod_set)["spec"])]
 
     def requests_of(self, pod_set: PodSet) -> tuple[int, int]:
-        pod = stored_template(pod_set)["spec"]
-        return demand_for(pod, "cpu") // MILLI, demand_for(pod, "memory") // ONE
+        return requests_of(stored_template(pod_set)["spec"])
 
     def container_names(self, workload: Deployment | DeploymentConfig) -> list[str]:
         return [container.get("name", "") for container in all_containers(stored_template(workload)["spec"])]

@@ -1,98 +1,139 @@
-"""How many more pods a namespace's ResourceQuotas admit.
+"""The ledger of a namespace's ResourceQuotas, from which all its workloads and Jobs draw.
 
-Whatever a quota counts as used beyond the workload's own pods belongs to others, and is taken to stay.
+It has an account for each resource of each quota. A *charge* is what one pod or one set costs in each.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
+from reconcile.model.constraints import ResourceQuota, ScopeRequirement
 from reconcile.model.errors import errors_name_object
 from reconcile.model.frozen import Json
-from reconcile.model.quotas_and_pdbs import ResourceQuota, ScopeRequirement
-from reconcile.model.sets import PodSet
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import Key
 from reconcile.model.templates import all_containers
+from reconcile.simulation.resources import SIDES, amounts_of, demand_for
 from reconcile.wire.templates.quantities import ONE, read_quantity, write_quantity
-from reconcile.wire.templates.stored import stored_template
 
-_COUNTS = ("pods", "count/pods")
-_AMOUNTS = tuple(f"{prefix}{name}" for prefix in ("", "requests.", "limits.") for name in ("cpu", "memory"))
-
-# Each set of the workload, with the number of its pods.
-Usage = Sequence[tuple[PodSet, int]]
+Charge: TypeAlias = tuple[int, ...]
+_COMPUTE = "cpu", "memory"
 
 
-class _Allowance(NamedTuple):
+class _Account(NamedTuple):
     quota: ResourceQuota
     resource: str
-    # What is left for the workload, beside all that others use.
-    amount: int
+    hard: int
+    reported: int
+
+    @property
+    def measure(self) -> tuple[str, str]:
+        """The side and the name of what it sums over pods. Without a prefix, that is a request."""
+        side, _, name = self.resource.partition(".")
+        return (side, name) if side in SIDES else ("requests", self.resource)
 
 
 class Quotas:
-    def __init__(self, quotas: Sequence[ResourceQuota], usage: Usage) -> None:
-        self._pods: dict[str, Json] = {}
-        self._allowances = []
-        for quota in quotas:
-            with errors_name_object(quota.ref):
-                for resource in sorted(quota.spec.hard.keys() & {*_COUNTS, *_AMOUNTS}):
-                    used = read_quantity(quota.status.used.get(resource, 0))
-                    by_others = max(0, used - self._used(quota, resource, usage))
-                    amount = read_quantity(quota.spec.hard[resource]) - by_others
-                    self._allowances.append(_Allowance(quota, resource, amount))
+    def __init__(self, quotas: Sequence[ResourceQuota]) -> None:
+        self._accounts = [account for quota in quotas for account in _accounts_of(quota)]
+        self._used = [0] * len(self._accounts)
+        # Who was refused, by what they asked for and in order of coming.
+        self._waiting: dict[Charge, OrderedDict[Key, None]] = {}
 
-    def admit(self, pod_set: PodSet, wanted: int, usage: Usage) -> tuple[int, str | None]:
-        """How many of the wanted pods may be created, and if not all, the server's refusal."""
+    def __bool__(self) -> bool:
+        return bool(self._accounts)
+
+    def add(self, charge: Charge, count: int) -> None:
+        self._used = [max(0, used + count * each) for used, each in zip(self._used, charge, strict=True)]
+
+    def heed_reports(self) -> None:
+        """What a quota's status counts beyond the objects that were added is others', and stays."""
+        self._used = [max(used, each.reported) for used, each in zip(self._used, self._accounts, strict=True)]
+
+    def take(self, charge: Charge, wanted: int, owner: Key) -> tuple[int, str | None]:
+        """How many are granted, and if not all, the server's refusal."""
+        granted, refusal = self._room(charge, wanted)
+        self.add(charge, granted)
+        if refusal:
+            self._waiting.setdefault(charge, OrderedDict())[owner] = None
+        return granted, refusal
+
+    def next_with_room(self) -> Key | None:
+        """One that was refused, and would not be now."""
+        for charge, owners in self._waiting.items():
+            if owners and self._room(charge, 1)[0]:
+                return owners.popitem(last=False)[0]
+        return None
+
+    def charge_of_pod(self, pod: Json) -> Charge:
+        def cost(account: _Account) -> int:
+            side, name = account.measure
+            return ONE if name in ("pods", "count/pods") else demand_for(pod, name, side)
+
+        return tuple(cost(each) if _covers(each.quota, pod) else 0 for each in self._accounts)
+
+    def charge_of_set(self, kind: Kind) -> Charge:
+        names = f"count/{kind.resource.rstrip('.')}", kind.plural
+        return tuple(ONE if each.resource in names else 0 for each in self._accounts)
+
+    def omissions(self, pod: Json) -> Iterator[str]:
+        """Where a quota names CPU or memory, every container must ask for it, or else the pod as a whole."""
+        if any(amounts_of(pod, side) for side in SIDES):
+            return
+        for account in self._accounts:
+            side, name = account.measure
+            silent = [
+                each.get("name", "") for each in all_containers(pod) if name not in amounts_of(each, side)
+            ]
+            if name in _COMPUTE and silent and _covers(account.quota, pod):
+                omission = f"must specify {account.resource} for: {','.join(silent)}"
+                yield f"failed quota: {account.quota.name}: {omission}"
+
+    def _room(self, charge: Charge, wanted: int) -> tuple[int, str | None]:
         refusal = None
-        for quota, resource, amount in self._allowances:
-            per_pod = self._used(quota, resource, [(pod_set, 1)])
-            left = max(0, amount - self._used(quota, resource, usage))
-            if per_pod and left // per_pod < wanted:
-                wanted = left // per_pod
-                refusal = f"exceeded quota: {quota.name}, requested: {resource}={write_quantity(per_pod)}"
-                refusal += f", limited: {resource}={quota.spec.hard[resource]}"
+        for (quota, resource, hard, _), used, each in zip(self._accounts, self._used, charge, strict=True):
+            if each and used + wanted * each > hard:
+                wanted = max(0, hard - used) // each
+                refusal = f"exceeded quota: {quota.name}, requested: {resource}={write_quantity(each)}"
+                refusal += f", limited: {resource}={write_quantity(hard)}"
+                if not wanted:
+                    break
         return wanted, refusal
 
-    def _used(self, quota: ResourceQuota, resource: str, usage: Usage) -> int:
-        scopes = [ScopeRequirement(scope_name=name) for name in quota.spec.scopes]
-        scopes += quota.spec.scope_selector.match_expressions
-        side, _, name = resource.rpartition(".")
-        return sum(
-            count * (ONE if resource in _COUNTS else demand_for(pod, name, side or "requests"))
-            for pod_set, count in usage
-            if (pod := self._pod_of(pod_set)) and all(_is_in_scope(pod, scope) for scope in scopes)
-        )
 
-    def _pod_of(self, pod_set: PodSet) -> Json:
-        if pod_set.metadata.uid not in self._pods:
-            self._pods[pod_set.metadata.uid] = stored_template(pod_set)["spec"]
-        return self._pods[pod_set.metadata.uid]
+def _accounts_of(quota: ResourceQuota) -> list[_Account]:
+    hard, used = quota.spec.hard.thaw(), quota.status.used.thaw()
+    with errors_name_object(quota.ref):
+        return [
+            _Account(quota, name, read_quantity(hard[name]), read_quantity(used.get(name, 0)))
+            for name in sorted(hard)
+        ]
+
+
+def _covers(quota: ResourceQuota, pod: Json) -> bool:
+    scopes = [ScopeRequirement(scope_name=name) for name in quota.spec.scopes]
+    return all(_is_in_scope(pod, scope) for scope in (*scopes, *quota.spec.scope_selector.match_expressions))
 
 
 def _is_in_scope(pod: Json, scope: ScopeRequirement) -> bool:
-    if scope.scope_name == "PriorityClass":
-        name = pod.get("priorityClassName")
-        is_met = name in scope.values if scope.operator in ("In", "NotIn") else bool(name)
-        return is_met == (scope.operator in ("In", "Exists"))
-    asks = any(each.get("resources") for each in (pod, *all_containers(pod)))
-    # No set's pod has a deadline, so none is "Terminating".
-    met: Mapping[str, bool] = {"NotTerminating": True, "BestEffort": not asks, "NotBestEffort": asks}
-    return met.get(scope.scope_name, False)
+    match scope.scope_name:
+        case "PriorityClass":
+            name = pod.get("priorityClassName")
+            is_met = name in scope.values if scope.operator in ("In", "NotIn") else bool(name)
+            return is_met == (scope.operator in ("In", "Exists"))
+        case "BestEffort" | "NotBestEffort":
+            asks = any(demand_for(pod, name, side) for name in _COMPUTE for side in SIDES)
+            return asks == (scope.scope_name == "NotBestEffort")
+        case "Terminating" | "NotTerminating":
+            return ("activeDeadlineSeconds" in pod) == (scope.scope_name == "Terminating")
+        case "CrossNamespacePodAffinity":
+            return any(term.get("namespaces") or "namespaceSelector" in term for term in _affinity_terms(pod))
+    return False
 
 
-def demand_for(pod: Json, resource: str, side: str = "requests") -> int:
-    """What one pod asks of a node. `side` is "requests" or "limits"."""
-    # Init containers run one at a time, beside the sidecars that started before them.
-    sidecars = starting = 0
-    for container in pod.get("initContainers", ()):
-        if container.get("restartPolicy") == "Always":
-            sidecars += _requested(container, resource, side)
-        else:
-            starting = max(starting, sidecars + _requested(container, resource, side))
-    running = sidecars + sum(_requested(each, resource, side) for each in pod.get("containers", ()))
-    for_whole_pod = read_quantity(pod.get("resources", {}).get(side, {}).get(resource, 0))
-    return (for_whole_pod or max(starting, running)) + read_quantity(pod.get("overhead", {}).get(resource, 0))
-
-
-def _requested(container: Json, resource: str, side: str) -> int:
-    resources = container.get("resources", {})
-    return read_quantity({**resources.get("limits", {}), **resources.get(side, {})}.get(resource, 0))
+def _affinity_terms(pod: Json) -> Iterator[Json]:
+    for name in ("podAffinity", "podAntiAffinity"):
+        affinity = pod.get("affinity", {}).get(name, {})
+        yield from affinity.get("requiredDuringSchedulingIgnoredDuringExecution", ())
+        for weighted in affinity.get("preferredDuringSchedulingIgnoredDuringExecution", ()):
+            yield weighted.get("podAffinityTerm", {})

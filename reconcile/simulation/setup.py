@@ -1,50 +1,31 @@
-"""`simulate`: from a caller's objects to a model cluster that is ready to run.
+"""`simulate`: from a caller's objects to their timeline.
 
 Stored objects are taken as they are, and manifests are stored first, as a server would.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
-from datetime import UTC, datetime, timedelta
-from typing import TypeVar
+from collections.abc import Iterable
+from datetime import datetime
 
-from typing_extensions import override
+from attrs import evolve
 
-from reconcile.applying import as_stored
-from reconcile.model.deployment import Deployment
-from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput, expected
-from reconcile.model.index import Index
-from reconcile.model.kinds import Kind
-from reconcile.model.machinedeployment import MachineDeployment
-from reconcile.model.objects import Object
-from reconcile.model.openshift_machineset import Node, OptedInMachineSet
-from reconcile.model.policy import DEFAULT, PolicyChoice
-from reconcile.model.selectors import Selector
-from reconcile.model.services import Service
-from reconcile.model.snapshot import Snapshot, Workload, index_of, snapshot_of
+from reconcile.model.kinds import JOB, Kind
+from reconcile.model.objects import Key, Object
+from reconcile.model.policy import DEFAULT, Policy, PolicyChoice
+from reconcile.model.snapshot import Workload
 from reconcile.planners.policies import checked_choice
-from reconcile.simulation.argo import is_manifest, is_rollout, read_rollout
-from reconcile.simulation.cluster import SimulatedCluster
-from reconcile.simulation.cluster_api_machines import ClusterApiMachines
+from reconcile.simulation.argo import has_workload_ref, is_manifest, with_rollouts
 from reconcile.simulation.environment import Change, Environment
-from reconcile.simulation.loop import Run
-from reconcile.simulation.members import Members
-from reconcile.simulation.openshift_machines import OpenShiftMachines
-from reconcile.simulation.pods import Pods
-from reconcile.simulation.timeline import Timeline
+from reconcile.simulation.inventory import Inventory
+from reconcile.simulation.proposal import Proposal
+from reconcile.simulation.scene import Scene
+from reconcile.simulation.schedule import Simulation, names_of
+from reconcile.simulation.timeline import Outcome, Timeline, summed
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.loading import Loader
-from reconcile.wire.sources.clients import fields_of
+from reconcile.wire.kinds.jobs import job_of
 from reconcile.wire.times import read_now
 
-MEMBERS: dict[type, Members] = {
-    Deployment: Pods(),
-    DeploymentConfig: Pods(),
-    MachineDeployment: ClusterApiMachines(),
-    OptedInMachineSet: OpenShiftMachines(),
-}
-_T = TypeVar("_T", bound=Object)
-_EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
+_WORST_FIRST: tuple[Outcome, ...] = "stuck", "rolled back", "paused", "complete"
 
 
 def simulate(
@@ -56,129 +37,68 @@ def simulate(
     now: datetime | None = None,
     kinds: Iterable[Kind] = (),
 ) -> Timeline:
-    """Run the one workload in `source`, with whatever was observed of it, until nothing more happens.
+    """Run the workloads and Jobs in `source`, with whatever was observed, until nothing more happens.
 
-    A bare manifest is first brought up, off the timeline, if there are changes to make to it. The clock
-    starts at `now`, or else just after the latest time in the objects.
+    If there are changes to make, a workload that has no set yet is first brought up, off the timeline. The
+    clock starts at `now`, or else just after the latest time in the objects.
     """
-    catalogue = Catalogue(kinds)
-    snapshot = _load(source, catalogue)
     script = list(changes)
-    for value, wanted in ((environment, Environment), *((change, Change) for change in script)):
-        if not isinstance(value, wanted):
-            raise expected(f"a reconcile.simulation.{wanted.__name__}", value)
-    if len(snapshot.workloads) != 1:
-        names = ", ".join(str(each.ref) for each in snapshot.workloads) or "none"
-        raise InvalidInput("", f"expected one workload to simulate, got {names}")
-    simulator = Simulator(snapshot, environment, checked_choice(policy), now, catalogue)
-    timeline = simulator.run(snapshot.workloads[0], script, keeps_all=True)
-    simulator.require_failing_gates()
-    return timeline
+    for change in script:
+        if not isinstance(change, Change):
+            raise expected("a reconcile.simulation.Change", change)
+    proposal = _read(source, Catalogue(kinds))
+    simulation = simulation_of(proposal, environment, policy, now)
+    simulation.add([*proposal.workloads, *unfinished_jobs(proposal)])
+    if not simulation.runs:
+        raise InvalidInput("", "expected a workload to simulate, got none")
+    return _as_one(simulation, simulation.run(script))
 
 
-class Simulator:
-    """Simulates any of a snapshot's workloads, each as if the others stood still."""
-
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        environment: Environment,
-        policy: PolicyChoice,
-        now: datetime | None,
-        catalogue: Catalogue,
-    ) -> None:
-        self._snapshot, self._environment = snapshot, environment
-        self._policy, self._catalogue = policy, catalogue
-        self._failable_steps: list[set[int]] = []
-        self._start = (_latest_time(snapshot) if now is None else read_now(now)).replace(microsecond=0)
-
-    def run(self, workload: Workload, script: Sequence[Change] = (), *, keeps_all: bool = False) -> Timeline:
-        """Unless it `keeps_all`, the final snapshot has only what the workload's plans looked at."""
-        start = self._start
-        if keeps_all:
-            index = Index(each if each.metadata.uid else as_stored(each, start) for each in self._snapshot)
-        else:
-            index = LazyIndex(index_of(self._snapshot), workload, start)
-        cluster = SimulatedCluster(index, MEMBERS[type(workload)], self._environment, start)
-        run = Run(cluster, workload.key, self._policy, self._catalogue)
-        if script and not workload.metadata.uid:
-            run.until_quiet([])
-            cluster.now += timedelta(seconds=1)
-        timeline = run.until_quiet(sorted(script, key=lambda change: change.at))
-        self._failable_steps.append(run.failable_steps)
-        return timeline
-
-    def require_failing_gates(self) -> None:
-        """After the runs: one that was meant to show a failure must not pass for want of the gate."""
-        failable = sorted(set().union(*self._failable_steps))
-        if self._failable_steps and (unknown := self._environment.failing_gates.difference(failable)):
-            known = ", ".join(map(str, failable)) or "none"
-            problem = f"step {min(unknown)} has no gate that can fail (counting from 0, these have: {known})"
-            raise InvalidInput("failing_gates", problem)
+def simulation_of(
+    proposal: Proposal, environment: Environment, policy: PolicyChoice, now: datetime | None
+) -> Simulation:
+    if not isinstance(environment, Environment):
+        raise expected("a reconcile.simulation.Environment", environment)
+    start = (proposal.latest_time() if now is None else read_now(now)).replace(microsecond=0)
+    return Simulation(Scene(proposal, environment, start), checked_choice(policy))
 
 
-def _load(source: object, catalogue: Catalogue) -> Snapshot:
-    loader = Loader(catalogue)
-    loader.add(source)
-    snapshot, rollouts = loader.snapshot(), list(filter(is_rollout, loader.skipped))
+def unfinished_jobs(proposal: Proposal) -> list[Object]:
+    return [
+        each for _, each in sorted(proposal.after.items()) if each.kind == JOB and not job_of(each).has_ended
+    ]
+
+
+def _read(source: object, catalogue: Catalogue) -> Proposal:
+    inventory = Inventory(catalogue)
+    inventory.add(source)
+    objects, rollouts = inventory.objects(), inventory.rollouts
     # Beside a workload, an Argo Rollout is just another object, unless it stands for that very workload.
-    if snapshot.workloads:
-        manifests = filter(is_manifest, rollouts)
-        rollouts = [each for each in manifests if (fields_of(each.get("spec")) or {}).get("workloadRef")]
-    return snapshot_of([*snapshot, *map(read_rollout, rollouts)]) if rollouts else snapshot
+    if any(isinstance(each, Workload) for each in objects.values()):
+        rollouts = [
+            (each, origin) for each, origin in rollouts if is_manifest(each) and has_workload_ref(each)
+        ]
+    return Proposal(inventory, with_rollouts(objects, rollouts))
 
 
-def _latest_time(snapshot: Snapshot) -> datetime:
-    times = [each.metadata.creation_timestamp for each in snapshot]
-    times += [each.since for each in snapshot.related if isinstance(each, Node)]
-    for workload in snapshot.workloads:
-        for condition in workload.status.conditions:
-            times += [condition.last_update_time, condition.last_transition_time]
-    return max(filter(None, times), default=_EPOCH) + timedelta(seconds=1)
+def _as_one(simulation: Simulation, timelines: dict[Key, Timeline]) -> Timeline:
+    """That of the only workload, or else the sum of all."""
+    runs = simulation.runs
+    parts = tuple((names_of(runs[key].ref), each) for key, each in timelines.items())
+    of_workloads = [each for key, each in timelines.items() if runs[key].ref.kind != JOB]
+    if len(of_workloads) == 1:
+        return evolve(of_workloads[0], parts=parts)
+    return Timeline(
+        outcome=min((each.outcome for each in timelines.values()), key=_WORST_FIRST.index),
+        reason="; ".join(f"{names[0]}: {each.reason}" for names, each in parts if each.reason),
+        waiting=tuple(wait for each in timelines.values() for wait in each.waiting),
+        duration=max(each.duration for each in timelines.values()),
+        frames=summed(simulation.scene.frames),
+        final=parts[0][1].final,
+        parts=parts,
+    )
 
 
-class LazyIndex(Index):
-    """An index for one workload, which copies from a large snapshot only what is asked for.
-
-    Other workloads are left out, since nothing would move them on.
-    """
-
-    __slots__ = ("_asked", "_now", "_whole")
-
-    def __init__(self, whole: Index, workload: Workload, now: datetime) -> None:
-        super().__init__([workload if workload.metadata.uid else as_stored(workload, now)])
-        self._whole, self._now = whole, now
-        # Questions that were put to the whole, and the keys of what it answered. Neither is taken twice.
-        self._asked: set[Hashable] = set()
-
-    @override
-    def get(self, cls: type[_T], kind: Kind, namespace: str, name: str) -> _T | None:
-        self._take(filter(None, [self._whole.get(cls, kind, namespace, name)]))
-        return super().get(cls, kind, namespace, name)
-
-    @override
-    def controlled_by(self, cls: type[_T], kind: Kind, owner: Object) -> list[_T]:
-        if self._is_new((kind.resource, owner.metadata.uid)):
-            self._take(self._whole.controlled_by(Object, kind, owner))
-        return super().controlled_by(cls, kind, owner)
-
-    @override
-    def services_of(self, workload: Object) -> list[Service]:
-        self._take(self._whole.services_of(workload))
-        return super().services_of(workload)
-
-    @override
-    def selected(self, cls: type[_T], kind: Kind, namespace: str, selector: Selector) -> list[_T]:
-        if self._is_new((kind.resource, namespace, selector)):
-            self._take(self._whole.selected(Object, kind, namespace, selector))
-        return super().selected(cls, kind, namespace, selector)
-
-    def _is_new(self, question: Hashable) -> bool:
-        is_new = question not in self._asked
-        self._asked.add(question)
-        return is_new
-
-    def _take(self, objects: Iterable[Object]) -> None:
-        for each in objects:
-            if self._is_new(each.key) and each.key not in self.objects and not isinstance(each, Workload):
-                self.put(each if each.metadata.uid else as_stored(each, self._now))
+def with_deployer(policy: Policy) -> Policy:
+    """Whatever the policy, somebody must carry a DeploymentConfig's rollout out."""
+    return evolve(policy, deployer="planner", deployer_image="deployer")

@@ -1,15 +1,18 @@
 """What a simulation returns."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, TypeAlias
 
 import attrs
 
 from reconcile import waits
+from reconcile.model.errors import expected
+from reconcile.model.objects import Key
+from reconcile.model.plan import BROKEN, CROWDED, causes_first
 from reconcile.model.snapshot import Snapshot
-from reconcile.waits import Wait
+from reconcile.waits import Wait, listed
 
-_BROKEN = (waits.ImagePullFailing, waits.CrashLooping, waits.ContainerBlocked, waits.MachineFailed)
-_CROWDED = (waits.Unschedulable, waits.CreationRefused)
+Outcome: TypeAlias = Literal["complete", "paused", "rolled back", "stuck"]
 
 
 @attrs.frozen(kw_only=True)
@@ -30,6 +33,9 @@ class Frame:
     sizes: tuple[tuple[str, int], ...] = attrs.field(repr=False)
     # Where a canary or blue-green rollout stands, in words.
     step: str = attrs.field(default="", repr=False)
+    # The available pods that users' requests reach, and the percentage of those that goes to the new version.
+    serving: int = attrs.field(default=0, repr=False)
+    new_traffic: int = attrs.field(default=0, repr=False)
 
     @property
     def available(self) -> int:
@@ -40,17 +46,29 @@ class Frame:
         return self.old + self.new + self.unready + self.terminating
 
 
+NO_PODS = Frame(at=0, old=0, new=0, unready=0, terminating=0, cap=0, floor=0, cpu=0, memory=0, sizes=())
+
+
 @attrs.frozen(kw_only=True, repr=False)
 class Timeline:
     """A simulated rollout: a frame for every change, and how it ended after `duration` seconds."""
 
-    outcome: Literal["complete", "rolled back", "stuck"]
+    outcome: Outcome
     # Empty for a rollout that completed.
     reason: str
     waiting: tuple[Wait, ...]
     duration: int
     frames: tuple[Frame, ...]
     final: Snapshot
+    # Of each workload and Job, with the names that it goes by.
+    _parts: tuple[tuple[tuple[str, ...], "Timeline"], ...] = attrs.field(default=(), eq=False)
+
+    def of(self, name: str) -> "Timeline":
+        """That of one workload or Job, on the same clock. Where two share a name, write `Job/name`."""
+        found = [timeline for names, timeline in self._parts if name in names]
+        if len(found) != 1:
+            raise expected(f"one of {listed([names[0] for names, _ in self._parts], 10)}", name, "name")
+        return found[0]
 
     @property
     def peak_pods(self) -> int:
@@ -75,10 +93,28 @@ class Timeline:
 
 def causes_of(timeline: Timeline) -> list[str]:
     """Why it ended as it did, the root cause first."""
-    broken = [each for each in timeline.waiting if isinstance(each, _BROKEN)]
-    crowded = [each for each in timeline.waiting if isinstance(each, _CROWDED)]
-    rest = [each for each in timeline.waiting if each not in (*broken, *crowded)]
+    causes = causes_first(timeline.waiting)
+    is_crowded = any(isinstance(each, CROWDED) for each in causes)
     # Wider limits help where room is short, but start no broken pod.
-    if not crowded and (broken or any(isinstance(each, waits.Unavailable) for each in rest)):
-        rest = [each for each in rest if not isinstance(each, waits.SurgeLimit | waits.AvailabilityFloor)]
-    return [str(each) for each in (*broken, *crowded, *rest)] or list(filter(None, [timeline.reason]))
+    if not is_crowded and any(isinstance(each, (*BROKEN, waits.Unavailable)) for each in causes):
+        causes = [each for each in causes if not isinstance(each, waits.SurgeLimit | waits.AvailabilityFloor)]
+    return [str(each) for each in causes] or list(filter(None, [timeline.reason]))
+
+
+def summed(frames: Iterable[tuple[Key, Frame]]) -> tuple[Frame, ...]:
+    """The frames of several runs as those of one. The first has each run as it began."""
+    counted = "old", "new", "unready", "terminating", "cap", "floor", "cpu", "memory", "serving"
+    latest: dict[Key, Frame] = {}
+    totals, new_traffic, is_beginning = [NO_PODS], 0, True
+    for key, frame in frames:
+        is_beginning = is_beginning and key not in latest and not frame.at
+        before, latest[key] = latest.get(key, NO_PODS), frame
+        sums = {
+            name: getattr(totals[-1], name) + getattr(frame, name) - getattr(before, name) for name in counted
+        }
+        new_traffic += frame.new_traffic * frame.serving - before.new_traffic * before.serving
+        total = Frame(at=frame.at, sizes=(), new_traffic=new_traffic // max(1, sums["serving"]), **sums)
+        totals = [total] if is_beginning else totals
+        if total != totals[-1]:
+            totals.append(total)
+    return tuple(totals)

@@ -10,6 +10,7 @@ from reconcile.testing.assertions import (
 )
 from reconcile.testing.builders import (
     NOON,
+    custom_resource,
     deployment,
     deployment_config,
     machine_deployment,
@@ -18,6 +19,7 @@ from reconcile.testing.builders import (
     pods_of,
     replica_set,
     replication_controller,
+    service,
 )
 from reconcile.testing.openshift_machineset import node, openshift_machine, openshift_machine_set
 
@@ -29,6 +31,7 @@ __all__ = [
     "assert_stuck",
     "assert_waiting",
     "assert_within",
+    "custom_resource",
     "deployment",
     "deployment_config",
     "machine_deployment",
@@ -40,4 +43,5 @@ __all__ = [
     "pods_of",
     "replica_set",
     "replication_controller",
+    "service",
 ]

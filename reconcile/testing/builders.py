@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 from reconcile.model import deploymentconfig, kinds, machinedeployment
 from reconcile.model.deployment import REVISION, Deployment
-from reconcile.model.errors import InvalidInput
+from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT, REPLICA_SET, Kind
 from reconcile.model.objects import Limit
@@ -90,6 +90,20 @@ def replica_set(
     spec = {"replicas": replicas, "selector": unstructure(selector), "template": unstructure(template)}
     fields = {"metadata": metadata, "spec": spec, "status": _counters(replicas, pods, available)}
     return stored(REPLICA_SET, name, fields, patch, age)
+
+
+def service(name: str = "web", *, app: str = "web", patch: Json | None = None) -> Json:
+    """A Service that selects the pods of the `deployment` called `app`."""
+    return stored(kinds.SERVICE, name, {"spec": {"selector": {"app": app}, "ports": [{"port": 80}]}}, patch)
+
+
+def custom_resource(
+    kind: Kind, name: str = "web", *, spec: Json | None = None, patch: Json | None = None
+) -> Json:
+    """A stored resource of a kind of your own. Without a `spec`, it has that of a `deployment`."""
+    if not isinstance(kind, Kind):
+        raise expected("a reconcile.Kind", kind, "kind")
+    return stored(kind, name, {"spec": deployment(name)["spec"] if spec is None else spec}, patch)
 
 
 def deployment_config(

@@ -31,23 +31,27 @@ from reconcile.wire.templates.equality import differences
 from reconcile.wire.templates.stored import stored_template
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+_HELM_RELEASE = "meta.helm.sh/release-name"
+_REPLICAS = "spec", "replicas"
 
 # Set by autoscalers and `kubectl rollout`, and so not undone by a manifest that replaces the spec.
 _SET_BY_OTHERS = (
-    ("spec", "replicas"),
+    _REPLICAS,
     ("spec", "paused"),
     ("spec", "template", "metadata", "annotations", RESTARTED_AT),
 )
 
 
 def managers_of(item: Json) -> list[object]:
-    """The `managedFields` of an object that was applied server-side, still unread, or else nothing."""
+    """The `managedFields`, still unread, of an object that Helm or a server-side apply wrote. Or nothing."""
     entries = (fields_of(item.get("metadata")) or {}).get("managedFields")
     if not isinstance(entries, list):
         return []
-    if any((fields_of(each) or {}).get("operation") == "Apply" for each in entries):
-        return entries
-    return []
+    writers = (fields_of(each) or {} for each in entries)
+    tells_what_is_ours = any(
+        each.get("operation") == "Apply" or each.get("manager") == "helm" for each in writers
+    )
+    return entries if tells_what_is_ours else []
 
 
 def applied_over(
@@ -73,7 +77,12 @@ def applied_over(
         with errors_name_object(live.ref):
             result = _merged_in(live, stored, wanted, managers, has_schema=has_pods and not is_declared(live))
     whole = result or _replaced(live, manifest, stored, wanted)
-    if spec_for(live).restored_size and _dig(whole, ("spec", "replicas")) is None:
+    if not result and _dig(wanted, _REPLICAS) is None:
+        if _is_sized_by_helm(managers):
+            whole = merged(whole, {"spec": {"replicas": None}})
+        elif _HELM_RELEASE in live.metadata.annotations and has_pods and not managers:
+            note("its size is taken to stay, unless Helm set it: dump the cluster with --show-managed-fields")
+    if spec_for(live).restored_size and _dig(whole, _REPLICAS) is None:
         whole = _replaced(live, manifest, stored, whole)
     identity = {name: stored["metadata"].get(name) for name in ("uid", "resourceVersion", "generation")}
     status = stored.get("status") if manifest.kind == live.kind else None
@@ -109,6 +118,12 @@ def _merged_in(
     our_fields = _field_set(ours.get("fieldsV1") or {})
     result: Json = server_side(stored, wanted, our_fields, theirs, has_schema=has_schema)
     return result
+
+
+def _is_sized_by_helm(managers: list[object]) -> bool:
+    """Helm removes what its last release had and the next one lacks."""
+    helms = [entry for entry in map(plain_dict, managers) if entry.get("manager") == "helm"]
+    return any(_dig(each, ("fieldsV1", "f:spec", "f:replicas")) is not None for each in helms)
 
 
 def _field_set(value: object) -> Json:

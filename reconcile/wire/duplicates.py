@@ -6,7 +6,11 @@ export are all changes, and are applied once everything has been read.
 
 from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
+from attrs import evolve
+
+from reconcile.model.constraints import Autoscaler, DisruptionBudget, LimitRange, ResourceQuota
 from reconcile.model.errors import InvalidInput, errors_name_file
 from reconcile.model.frozen import Json
 from reconcile.model.objects import Key, Object, ReferencedObject
@@ -21,6 +25,8 @@ from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_object, write_object
 from reconcile.wire.sources.clients import as_dict
 
+_Changeable: TypeAlias = Workload | ResourceQuota | DisruptionBudget | LimitRange | Autoscaler
+
 
 class Duplicates:
     def __init__(self, catalogue: Catalogue) -> None:
@@ -30,7 +36,7 @@ class Duplicates:
         # What was passed over or assumed, for people to read.
         self.notes: dict[str, None] = {}
         self._manifests: list[tuple[Object, Json | None, str]] = []
-        # Stored workloads as a dry run or an editor has changed them.
+        # Stored objects as a dry run or an editor has changed them.
         self._edited: dict[Key, Object] = {}
         self._managers: dict[Key, list[object]] = {}
 
@@ -70,17 +76,20 @@ class Duplicates:
         """Of two copies the newer counts. One that no server gave a version of its own is a change."""
         older, newer = (second, first) if is_older(second, first) else (first, second)
         self.stored[first.key] = newer
-        if not (isinstance(first, Workload) and isinstance(second, Workload)) or first.spec == second.spec:
+        if (
+            not (isinstance(first, _Changeable) and isinstance(second, _Changeable))
+            or first.spec == second.spec
+        ):
             return
         versions = {each.metadata.resource_version for each in (first, second)}
         if len(versions) == 2 and "" in versions:  # A manifest that was exported with its uid.
             live, exported = sorted((first, second), key=lambda each: not each.metadata.resource_version)
             self.stored[first.key] = live
             self._manifests.append((exported, None, ""))
-        elif len(versions) == 1:  # A server-side dry run raises only the generation.
-            live, edited = sorted((first, second), key=lambda each: each.metadata.generation)
+        elif len(versions) == 1:
+            live, edited = sorted((first, second), key=_marks_of_dry_run)
             self.stored[first.key], self._edited[first.key] = live, edited
-            if live.metadata.generation == edited.metadata.generation:
+            if _marks_of_dry_run(live) == _marks_of_dry_run(edited):
                 note = "is given twice with one resourceVersion, and the later is taken for the change"
                 self._note(first, note)
         else:
@@ -95,6 +104,8 @@ class Duplicates:
         written = written or write_object(manifest)
         if as_dict(written["metadata"]).get("namespace"):
             namesakes = [live for live in namesakes if live.key == manifest.key]
+        if isinstance(manifest, LimitRange | Autoscaler):  # The manifest says all that is read of these.
+            return evolve(manifest, metadata=namesakes[0].metadata) if len(namesakes) == 1 else manifest
         if len(namesakes) > 1:
             places = " and ".join(sorted(live.metadata.namespace for live in namesakes))
             problem = f"is needed, to choose between the live objects in {places}"
@@ -111,6 +122,12 @@ class Duplicates:
 
     def _note(self, subject: Object, text: str) -> None:
         self.notes[f"{subject.ref}: {text}"] = None
+
+
+def _marks_of_dry_run(copy: Object) -> tuple[int, bool]:
+    """It raises the generation. A quota has none, but its status still has the former limits."""
+    is_unreported = isinstance(copy, ResourceQuota) and copy.spec.hard != copy.status.extra.get("hard")
+    return copy.metadata.generation, is_unreported
 
 
 def is_older(copy: Object, known: Object) -> bool:

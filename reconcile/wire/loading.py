@@ -55,7 +55,7 @@ class Loader:
         self, catalogue: Catalogue, on_error: ErrorHandler = reraise, namespace: str | None = None
     ) -> None:
         """`namespace` is for manifests that have none."""
-        self.catalogue, self._on_error, self._namespace = catalogue, on_error, namespace
+        self.catalogue, self._on_error, self.namespace = catalogue, on_error, namespace
         self._items = Items(catalogue.declare, on_error)
         self.read = 0
         self.skipped: list[Json] = []
@@ -69,15 +69,15 @@ class Loader:
                 self.add_item(item, assumed, origin)
 
     def add_item(self, item: Object | Json, assumed: Kind | None, origin: str = "") -> None:
-        if self._namespace and isinstance(item, dict) and (meta := fields_of(item.get("metadata"))):
-            item = {**item, "metadata": {**meta, "namespace": meta.get("namespace") or self._namespace}}
+        if self.namespace and isinstance(item, dict) and (meta := fields_of(item.get("metadata"))):
+            item = {**item, "metadata": {**meta, "namespace": meta.get("namespace") or self.namespace}}
         observed = read_item(item, assumed, self.catalogue, {})
         written = item if isinstance(item, dict) else None
         if observed is None:
             self.skipped.append(_outline(written or {}))
             return
         if isinstance(observed, Unreadable) and observed is not item:
-            self._on_error(observed.error)
+            self._failed(observed, observed.error)
         self.read += 1
         if origin:
             self.origins[str(observed.ref)] = origin
@@ -113,13 +113,11 @@ class Loader:
 
 
 def _outline(skipped: Json) -> Json:
-    """Enough for a note on it. An Argo Rollout stays whole, since it can be simulated."""
-    if skipped.get("kind") == "Rollout":
-        return skipped
+    """Enough for a note on it."""
     metadata, spec = fields_of(skipped.get("metadata")) or {}, fields_of(skipped.get("spec")) or {}
     return {
         "kind": skipped.get("kind"),
-        "metadata": {name: metadata.get(name) for name in ("namespace", "name")},
+        "metadata": {name: metadata.get(name) for name in ("namespace", "name", "uid")},
         "spec": dict.fromkeys(spec.keys() & {"template", "replicas", "selector"}),
     }
 

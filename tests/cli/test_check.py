@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from reconcile.testing import deployment
-from tests.helpers import merged
-from tests.simulation.builders import containers, live, manifest
+from tests.helpers import annotated, merged
+from tests.simulation.builders import containers, live, manifest, thing
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def test_the_command_is_a_gate(run_command, tree):
         values="kind: Deployment\nreplicaCount: 2",
     )
     printed = run_command("check", folder)
-    assert "Deployment default/web: outage" in printed.out
+    assert "Deployment default/web: outage (expected)" in printed.out
     assert printed.err.count("\n") == 1
     assert "2 files have no workload" in printed.err
     (verdict,) = json.loads(
@@ -95,3 +95,54 @@ def test_a_namespace_chooses_and_a_file_or_a_flag_sets_the_policy(run_command, t
                 "check", folder, "-n", "shop", "--name", "shop/web", *flags, stdin=stdin, status=1
             ).out
         )
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "json"])
+def test_the_report_has_what_is_refused_waived_and_not_checked_beside_the_verdicts(run_command, tree, form):
+    moved = manifest(
+        patch={
+            "spec": {
+                "selector": {"matchLabels": {"a": "b"}},
+                "template": {"metadata": {"labels": {"a": "b"}}},
+            }
+        }
+    )
+    waived = merged(
+        manifest("api", image="x", unavailable="100%"), annotated({"reconcile-rollouts/waive": "outage"})
+    )
+    folder = tree(
+        dump=[*live(), *live("api")], change=[moved, waived, {**manifest("db"), "kind": "StatefulSet"}]
+    )
+
+    report = run_command("check", folder, "-o", form, "--fail-on", "outage", status=2).out
+
+    assert [
+        words for words in ("spec.selector", "api", "waived", "StatefulSet default/db") if words not in report
+    ] == []
+    assert report.count("Scheduling is not modelled") == 1
+    assert form == "json" or "1 changing, 0 failing, 1 refused, 0 unchanged, 1 not checked" in report
+
+
+@pytest.mark.parametrize(
+    ("files", "flags", "message"),
+    [
+        ({"rendered": "", "values": "kind: Deployment"}, [], "no manifest to compare"),
+        (
+            {
+                "web": {**manifest(), "metadata": {"name": "web", "namespace": "prod"}},
+                "role": thing("ClusterRole", stored=False),
+            },
+            ["-n", "default"],
+            "no manifest is for default, only for prod",
+        ),
+        ({"api": manifest("api")}, ["--name", "web"], "no manifest of web"),
+        ({"web": manifest(), "kustomization": "resources: [web.yaml]"}, [], "render it first"),
+    ],
+)
+def test_comparing_nothing_is_bad_input(run_command, tree, files, flags, message):
+    assert message in run_command("check", tree(dump=live(), **files), *flags, status=2).err
+
+
+def test_a_dump_without_live_objects_is_said_in_the_report(run_command, tree):
+    assert "no live object" in run_command("check", tree(dump=[], web=manifest())).out
+    assert "no live object" not in run_command("check", tree(dump=live(), web=manifest())).out

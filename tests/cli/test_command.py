@@ -1,12 +1,14 @@
 import json
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 import reconcile
-from reconcile.testing import NOON, deployment, pod, replica_set
-from tests.helpers import EXAMPLES, annotated
+from reconcile.testing import NOON, deployment, pod, pods_of, replica_set
+from tests.custom_kinds import site
+from tests.helpers import EXAMPLES, ROOT, annotated
 
 CLUSTER, NEXT = EXAMPLES / "cluster.json", EXAMPLES / "web.yaml"
 
@@ -130,3 +132,46 @@ def test_convert_prints_the_manifest_and_lists_the_losses(run_command, form):
         "not carried over: spec.strategy.rollingParams.pre: a Deployment has no lifecycle hooks"
         in printed.err
     )
+
+
+def test_the_cause_comes_first_and_what_is_settled_can_be_left_out(run_command):
+    lines = run_command("plan", CLUSTER, "--unsettled", "--now", "2026-12-25T07:35:00Z").out.splitlines()
+
+    assert (lines[0], lines[1][:27], lines[-1]) == (
+        "Deployment shop/api",
+        "  waiting: no node can take",
+        "1 of 2 settled",
+    )
+    assert "Deployment shop/web" not in lines
+
+
+def test_a_dump_without_the_pods_that_would_tell_the_cause_is_noted(run_command):
+    ailing = replica_set("a", available=2)
+
+    assert "the pods of a were not given" in run_command("plan", "-", stdin=listed(deployment(), ailing)).err
+    assert run_command("plan", "-", stdin=listed(deployment(), ailing, *pods_of([ailing]))).err == ""
+    assert run_command("plan", "-", stdin=listed(deployment())).err == ""
+
+
+@pytest.mark.parametrize("command", ["plan", "simulate", "check"])
+def test_a_custom_kind_is_named_as_in_python(run_command, command):
+    source = json.dumps(site(uid=None, image="blog:1"))
+
+    assert (
+        "Site default/blog"
+        in run_command(command, "-", "--kind", "tests.custom_kinds:SITE", stdin=source).out
+    )
+    for name in ("tests.custom_kinds:site", "tests.nowhere:SITE"):
+        assert name in run_command(command, "-", "--kind", name, stdin=source, status=2).err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("heading", ["NAME   READY   AGE", "NAMESPACE   NAME   READY"])
+def test_a_table_is_told_to_be_json(run_command, heading, encoding):
+    table = f"{heading}\r\nweb    3/3     5d\r\n".encode(encoding)
+    assert "add `-o json`" in run_command("plan", CLUSTER, "-", stdin=table, status=2).err
+
+
+def test_the_version_is_the_projects(run_command):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert run_command("--version").out == f"reconcile {version}\n"

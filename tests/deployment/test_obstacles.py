@@ -11,9 +11,10 @@ from reconcile import Create, Kind, rollout, waits
 from reconcile.fleet import Fleet
 from reconcile.simulation import simulate
 from reconcile.testing import NOON, assert_waiting, deployment, replica_set
+from reconcile.testing.builders import service
 from tests.custom_kinds import SITE, WIDGET, as_deployment, site, widget
 from tests.helpers import merged, plan
-from tests.progressive.builders import blue_green, canary, declaring, service
+from tests.progressive.builders import blue_green, canary, declaring
 
 
 def with_settings(resource, get):

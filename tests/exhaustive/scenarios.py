@@ -6,10 +6,11 @@ from typing import NamedTuple
 import reconcile
 from reconcile import Policy, testing
 from reconcile.simulation import simulate
+from reconcile.testing.builders import service
 from tests.exhaustive.changes import abort, delete_service, delete_set, edit, sicken
 from tests.exhaustive.world import BROKEN
 from tests.helpers import merged
-from tests.progressive.builders import blue_green, canary, declaring, routed, service
+from tests.progressive.builders import blue_green, canary, declaring, routed
 
 DEFAULT = Policy()
 HOOK = {"failurePolicy": "Abort", "execNewPod": {"command": ["true"]}}

@@ -24,8 +24,8 @@ from reconcile.planners import plan_workload
 from reconcile.planners.policies import context_for
 from reconcile.rules.ownership import controller_reference
 from reconcile.testing import NOON
+from reconcile.testing.builders import service
 from reconcile.wire.requests import addressed_requests
-from tests.progressive.builders import service
 
 READY, STARTING, TERMINATING = range(3)
 BROKEN = "broken"

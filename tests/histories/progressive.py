@@ -11,13 +11,14 @@ from reconcile import InvalidInput, Policy, rollout, waits
 from reconcile.applying import execute, patch
 from reconcile.model import kinds
 from reconcile.testing import deployment
+from reconcile.testing.builders import service
 from reconcile.wire.requests import addressed_requests
 from tests.exhaustive.world import version_of
 from tests.helpers import merged
 from tests.histories.cluster import Cluster, is_broken, is_ready
 from tests.histories.history import LIMITS, STEPS, History, size_from
 from tests.histories.watcher import Watcher, require
-from tests.progressive.builders import ANALYSIS, blue_green, canary, declaring, routed, service
+from tests.progressive.builders import ANALYSIS, blue_green, canary, declaring, routed
 from tests.progressive.rules import Traffic, broken_rule
 from tests.progressive.stored import is_in_place, is_unreadable, record_of, revision_of, stored, strategy_in
 

@@ -3,9 +3,10 @@
 import pytest
 
 from reconcile import rollout, testing, to_requests
+from reconcile.testing.builders import service
 from tests.helpers import merged
 from tests.live.namespace import image_of
-from tests.progressive.builders import blue_green, canary, declaring, service
+from tests.progressive.builders import blue_green, canary, declaring
 
 MANUAL = blue_green(autoPromotionEnabled=False, scaleDownDelaySeconds=0)
 

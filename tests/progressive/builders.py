@@ -25,8 +25,3 @@ def blue_green(**fields):
 
 def declaring(strategy, **more):
     return annotated({"reconcile-rollouts/policy": json.dumps({"strategy": strategy, **more})})
-
-
-def service(name, app="web"):
-    metadata = {"name": name, "namespace": "default", "uid": name, "resourceVersion": "1"}
-    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"selector": {"app": app}}}

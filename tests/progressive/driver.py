@@ -6,11 +6,12 @@ from datetime import timedelta
 from reconcile import rollout
 from reconcile.applying import patch
 from reconcile.testing import deployment
+from reconcile.testing.builders import service
 from tests.exhaustive.world import version_of
 from tests.helpers import DEFAULT
 from tests.histories.cluster import Cluster
 from tests.histories.progressive import ProgressiveHistory, ProgressiveWatcher, objects_of
-from tests.progressive.builders import declaring, service
+from tests.progressive.builders import declaring
 
 
 class Run(ProgressiveHistory):

@@ -19,9 +19,10 @@ from reconcile.testing import (
     deployment_config,
     machine_deployment,
 )
+from reconcile.testing.builders import service
 from tests.custom_kinds import SITE, WIDGET, as_deployment, site, widget
 from tests.helpers import annotated, merged, plan
-from tests.progressive.builders import ANALYSIS, blue_green, canary, declaring, routed, service
+from tests.progressive.builders import ANALYSIS, blue_green, canary, declaring, routed
 from tests.progressive.driver import Run
 from tests.progressive.stored import record_of
 

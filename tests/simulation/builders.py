@@ -3,7 +3,7 @@
 import json
 
 import reconcile
-from reconcile.simulation import simulate
+from reconcile.simulation import check, simulate
 from reconcile.testing import NOON, deployment, pods_of, replica_set
 from tests.helpers import annotated, merged
 
@@ -26,13 +26,47 @@ def live(name="web", **options):
     return reconcile.dump(simulate(applied, now=NOON).final)["items"]
 
 
-def quota_or_pdb(kind, version, **fields):
-    return {"apiVersion": version, "kind": kind, "metadata": {"name": "rail", "uid": kind}, **fields}
-
-
 def failing(**status):
     sets = [
         replica_set("old", revision=1),
         replica_set("new", image="web:2", replicas=1, available=0, revision=2),
     ]
     return [deployment(image="web:2", patch={"status": status}), *sets, *pods_of(sets[:1])]
+
+
+def found(*objects, **options):
+    """The findings that fail the change."""
+    return [each.kind for verdict in check(objects, **options) for each in verdict.findings if each.fails]
+
+
+def cause(*objects, **options):
+    return "; ".join(each.message for verdict in check(objects, **options) for each in verdict.findings)
+
+
+def thing(kind, name="rail", version="v1", *, stored=True, **fields):
+    metadata = {"name": name, "uid": f"{kind}-{name}" if stored else None}
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, **fields}
+
+
+def quota(hard, used=None, **spec):
+    return thing("ResourceQuota", spec={"hard": hard, **spec}, status={"used": used or {}})
+
+
+def budget(labels=None, **spec):
+    return thing(
+        "PodDisruptionBudget", version="policy/v1", spec={"selector": {"matchLabels": labels}, **spec}
+    )
+
+
+def asking(cpu, **fields):
+    return containers(resources={"requests": {"cpu": cpu}}, **fields)
+
+
+def job(name="migrate", image="migrate:1", cpu="1", **spec):
+    template = merged(asking(cpu, image=image)["spec"]["template"], {"spec": {"restartPolicy": "Never"}})
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": name},
+        "spec": {"template": template, **spec},
+    }

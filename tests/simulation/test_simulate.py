@@ -116,7 +116,12 @@ def test_a_planner_that_never_settles_does_not_hang_it():
 @pytest.mark.parametrize(
     ("run", "message"),
     [
-        (lambda: simulate([deployment(), deployment("api")]), "one workload"),
+        (lambda: simulate([]), "a workload to simulate"),
+        (
+            lambda: simulate([deployment(), deployment("api")], [Change(replicas=1)]),
+            "name: expected one of api, web",
+        ),
+        (lambda: simulate(deployment(), [Change(name="wbe", replicas=1)]), "name: expected one of web"),
         (lambda: simulate(deployment(replicas=10**9)), "can be simulated"),
         (lambda: simulate(deployment(), [Change(images={"typo": "x"})]), "no container 'typo', only app"),
         (lambda: Change(at=-1), "at: expected"),

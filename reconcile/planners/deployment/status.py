@@ -28,7 +28,7 @@ from reconcile.planners.deployment.observed import ObservedDeployment
 from reconcile.planners.deployment.obstacles import OVERLAP, STALLED
 from reconcile.planners.deployment.strategy import SizingResult
 from reconcile.rules import writes
-from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find, with_condition, without
+from reconcile.rules.conditions import CREATE_ERROR, PROGRESSING, TIMED_OUT, find, with_condition, without
 from reconcile.rules.explain import counted, explain_set
 from reconcile.waits import Wait
 from reconcile.wire.annotations import write_annotation
@@ -185,6 +185,8 @@ def explain(
     causes = list(limits)
     if progressing and progressing.reason == TIMED_OUT:
         causes.insert(0, waits.RolloutFailed(progressing.message or TIMED_OUT))
+    if refusal := _refusal_of_new_set(observed):
+        causes.insert(0, refusal)
     for replica_set in observed.sets:
         size = sizes.get(replica_set.name)
         if size is None and (replica_set.size or replica_set is observed.current):
@@ -192,3 +194,12 @@ def explain(
         elif size and replica_set.available < size:
             causes.append(waits.Unavailable(replica_set.name, replica_set.available, size))
     return causes
+
+
+def _refusal_of_new_set(observed: ObservedDeployment) -> Wait | None:
+    """Only the controller that was refused knows of it, and has put it into the stored conditions."""
+    stored = find(observed.deployment.status.conditions, PROGRESSING)
+    has_set = observed.current and observed.current.metadata.uid
+    if stored is None or stored.reason != CREATE_ERROR or has_set:
+        return None
+    return waits.SetRefused(stored.message or CREATE_ERROR)

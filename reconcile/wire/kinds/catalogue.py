@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from attrs import evolve
 
+from reconcile.model.constraints import Autoscaler, LimitRange
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import OPENSHIFT_MACHINE_SET, SERVICE, UNKNOWN, Kind
@@ -132,7 +133,7 @@ class Catalogue:
 def _row_for_reading(kind: Kind) -> KindSpec:
     """A workload that is read is not planned. What plans need for themselves stays what it is."""
     row = spec_of_kind(kind)
-    if issubclass(row.cls, Workload) or kind == OPENSHIFT_MACHINE_SET:
+    if issubclass(row.cls, Workload | LimitRange | Autoscaler) or kind == OPENSHIFT_MACHINE_SET:
         return REFERENCED
     # A Service is otherwise cut down to its selector.
     return evolve(row, fields=all_fields) if kind == SERVICE else row

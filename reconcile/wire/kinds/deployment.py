@@ -1,14 +1,16 @@
-"""How Deployments are read, with their ReplicaSets, pods and Services, and the quotas and budgets on them."""
+"""How Deployments are read, with their ReplicaSets, pods and Services, and the constraints on them."""
+
+from collections.abc import Callable
 
 import attrs
 
 from reconcile.model import kinds
 from reconcile.model.annotations import PREVIEW, SELECTED_BY
+from reconcile.model.constraints import Autoscaler, DisruptionBudget, LimitRange, ResourceQuota
 from reconcile.model.deployment import Deployment, RollingUpdate
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.pods import Pod
-from reconcile.model.quotas_and_pdbs import DisruptionBudget, ResourceQuota
 from reconcile.model.services import Service
 from reconcile.model.sets import PodSet
 from reconcile.wire.kinds.checks import (
@@ -20,6 +22,7 @@ from reconcile.wire.kinds.checks import (
 )
 from reconcile.wire.kinds.spec import KindSpec, slim_metadata
 from reconcile.wire.sources.clients import as_dict
+from reconcile.wire.templates.quantities import read_quantity
 
 
 def finish_deployment(deployment: Deployment) -> Deployment:
@@ -48,6 +51,32 @@ def _service_fields(kind: Kind, data: Json) -> Json:
     return {"kind": kind, "metadata": metadata, "spec": {"selector": selector}}
 
 
+def _only_in_spec(*names: str) -> Callable[[Kind, Json], Json]:
+    def fields(kind: Kind, data: Json) -> Json:
+        spec = as_dict(data.get("spec") or {})
+        return {
+            "kind": kind,
+            "metadata": slim_metadata(data),
+            "spec": {name: spec.get(name) for name in names},
+        }
+
+    return fields
+
+
+def _check_amounts(limit_range: LimitRange) -> LimitRange:
+    for each in limit_range.spec.limits:
+        for amounts in (each.min, each.max, each.default, each.default_request, each.max_limit_request_ratio):
+            for amount in amounts.values():
+                read_quantity(amount)
+    return limit_range
+
+
+_AUTOSCALERS = KindSpec(
+    kind=kinds.AUTOSCALER,
+    cls=Autoscaler,
+    fields=_only_in_spec("scaleTargetRef", "minReplicas", "maxReplicas"),
+    is_optional=True,
+)
 DEPLOYMENTS = KindSpec(
     kind=kinds.DEPLOYMENT,
     cls=Deployment,
@@ -66,4 +95,13 @@ KIND_SPECS = (
     KindSpec(kind=kinds.SERVICE, cls=Service, fields=_service_fields, is_optional=True),
     KindSpec(kind=kinds.RESOURCE_QUOTA, cls=ResourceQuota, is_optional=True),
     KindSpec(kind=kinds.DISRUPTION_BUDGET, cls=DisruptionBudget, is_optional=True),
+    KindSpec(
+        kind=kinds.LIMIT_RANGE,
+        cls=LimitRange,
+        fields=_only_in_spec("limits"),
+        finish=_check_amounts,
+        is_optional=True,
+    ),
+    _AUTOSCALERS,
+    attrs.evolve(_AUTOSCALERS, kind=kinds.in_version(kinds.AUTOSCALER, "autoscaling/v1")),
 )

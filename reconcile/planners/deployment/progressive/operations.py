@@ -17,7 +17,7 @@ from reconcile.model.reports import RolloutState
 from reconcile.model.sets import PodSet
 from reconcile.model.snapshot import Workload
 from reconcile.planners.deployment.observed import ObservedDeployment, observe_any
-from reconcile.planners.deployment.progressive.placement import Router
+from reconcile.planners.deployment.progressive.placement import Placement, Router
 from reconcile.planners.deployment.progressive.roles import (
     Canary,
     canary_of,
@@ -116,6 +116,14 @@ def step_in_words(workload: Workload) -> str:
     if promoted is None or promoted.reason == "Stable":
         return ""
     return "aborted" if promoted.reason == "Aborted" else (promoted.message or "").partition(";")[0]
+
+
+def live_traffic(workload: Workload, context: Context) -> Placement | None:
+    """Where users' requests go, with the weight that was last asked for. None if they go to every pod."""
+    if not (isinstance(workload, Deployment) and promotion_of(workload.status.conditions)):
+        return None
+    rollout = canary_of(observe_any(workload, context))
+    return rollout.router.placement(rollout.entrances[0]) if rollout else None
 
 
 def why_aborted(workload: Workload) -> str | None:

@@ -1,0 +1,145 @@
+"""What stops pods in one namespace, wherever that is arithmetic or a look-up.
+
+A new pod gets its LimitRanges' defaults, must keep within their bounds, needs its ServiceAccount, and must
+fit the quotas. Once admitted, it cannot start without its ConfigMaps and Secrets. Any other cause that the
+dump shows is taken to go on.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import NamedTuple
+
+from reconcile.model.constraints import Bounds, LimitRange, ResourceQuota
+from reconcile.model.errors import InvalidInput
+from reconcile.model.frozen import Json
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import Key, Object
+from reconcile.model.pods import BlockedContainer, Pod
+from reconcile.model.sets import PodSet
+from reconcile.simulation.inventory import Name
+from reconcile.simulation.proposal import Proposal
+from reconcile.simulation.quotas import Charge, Quotas
+from reconcile.simulation.references import References, needs_of
+from reconcile.simulation.resources import breaches, with_defaults
+from reconcile.wire.templates.stored import stored_template, stored_value
+
+_MISCONFIGURED = "CreateContainerConfigError"
+
+
+class Ticket(NamedTuple):
+    """What becomes of every new pod of one template."""
+
+    charge: Charge
+    refusal: str | None
+    blocked: BlockedContainer | None
+
+
+class Admission:
+    def __init__(
+        self, proposal: Proposal, namespace: str, before: Sequence[Object], after: Sequence[Object]
+    ) -> None:
+        """`before` and `after` are the namespace's objects."""
+        inventory = proposal.inventory
+        self._manifests, self._pod_specs = inventory.manifests_in(namespace), inventory.pod_specs
+        self._namespace, self._live = namespace, inventory.live[namespace]
+        self.references = References(self._live, self._manifests, proposal.pruned[namespace])
+        self._bounds, self._former_bounds = _bounds_among(after), _bounds_among(before)
+        self.quotas = Quotas([each for each in after if isinstance(each, ResourceQuota)])
+        # By their set's uid.
+        self._tickets: dict[str, Ticket] = {}
+        self._former_charges: dict[str, Charge] = {}
+        # What each pod was charged, where that is not by its set's template as it was admitted before.
+        self._charges: dict[Key, Charge] = {}
+        if self.quotas:
+            self._count(after)
+
+    def ticket_for(self, pod: Json) -> Ticket:
+        pod, missing = with_defaults(pod, self._bounds), self.references.missing(pod)
+        refusal = next(chain(breaches(pod, self._bounds), self.quotas.omissions(pod)), None)
+        absence = missing and f'{missing.kind.lower()} "{missing.name}" not found'
+        if missing and missing.kind == "ServiceAccount":
+            return Ticket(self.quotas.charge_of_pod(pod), absence, None)
+        blocked = BlockedContainer("", _MISCONFIGURED, absence) if absence else None
+        return Ticket(self.quotas.charge_of_pod(pod), refusal, blocked)
+
+    def ticket_of(self, pod_set: PodSet) -> Ticket:
+        if pod_set.metadata.uid not in self._tickets:
+            self._tickets[pod_set.metadata.uid] = self.ticket_for(stored_template(pod_set)["spec"])
+        return self._tickets[pod_set.metadata.uid]
+
+    def admit(self, ticket: Ticket, wanted: int, owner: Key) -> tuple[int, str | None]:
+        """How many pods may be created, and if not all, the server's refusal."""
+        return (0, ticket.refusal) if ticket.refusal else self.quotas.take(ticket.charge, wanted, owner)
+
+    def note_created(self, pod: Object, ticket: Ticket) -> None:
+        if self.quotas:
+            self._charges[pod.key] = ticket.charge
+
+    def note_gone(self, pod: Object, pod_set: PodSet | None = None) -> None:
+        if charge := self._charges.pop(pod.key, None) or (
+            pod_set and self.quotas and self._former_charge(pod_set)
+        ):
+            self.quotas.add(charge, -1)
+
+    def refusal_of_set(self, kind: Kind, owner: Key) -> str | None:
+        return self.quotas.take(self.quotas.charge_of_set(kind), 1, owner)[1]
+
+    def note_set_gone(self, kind: Kind) -> None:
+        self.quotas.add(self.quotas.charge_of_set(kind), -1)
+
+    def goes_on(self, refusal: str) -> bool:
+        """Whether one that the dump shows is beyond this model, and so stands whatever the model says."""
+        if quota := re.search(r"(?:exceeded|failed) quota: ([^ ,:]+)", refusal):
+            return Name("ResourceQuota", quota[1]) not in self._live.keys() | self._manifests.keys()
+        if account := re.search(r'serviceaccount "([^"]+)" not found', refusal):
+            return not self.references.has(Name("ServiceAccount", account[1]))
+        if level := re.search(r'violates PodSecurity "(\w+)', refusal):
+            namespace = self._manifests.get(Name("Namespace", self._namespace))
+            return namespace is None or namespace.pod_security == level[1]
+        is_of_limit_range = re.search("usage per|request ratio per|must be less than or equal to", refusal)
+        return not (is_of_limit_range and (self._bounds or self._former_bounds))
+
+    def mends(self, pod: Pod, pod_set: PodSet) -> bool:
+        """Whether the change brings what an unready pod waits for."""
+        spec = stored_template(pod_set)["spec"]
+        if not pod.status.blocked:  # A pod says nothing while a volume cannot be mounted.
+            return pod.status.unschedulable is None and self.references.is_newly_supplied(spec)
+        supplied = {each.name for each in needs_of(spec) if each in self.references.applied}
+        return all(
+            each.reason == _MISCONFIGURED and supplied.intersection(re.split('[ "/]', each.message))
+            for each in pod.status.blocked
+        )
+
+    def _count(self, objects: Sequence[Object]) -> None:
+        """What is in use already. A set stands in for pods of its own that were not given whole."""
+        unseen = {each.metadata.uid: each.status.replicas for each in objects if isinstance(each, PodSet)}
+        for pod in objects:
+            if isinstance(pod, Pod) and not pod.status.ended and (charge := self._own_charge(pod)):
+                self._charges[pod.key] = charge
+                self.quotas.add(charge, 1)
+                if (owner := pod.metadata.controller) and owner.uid in unseen:
+                    unseen[owner.uid] -= 1
+        for pod_set in objects:
+            if isinstance(pod_set, PodSet):
+                self.quotas.add(self.quotas.charge_of_set(pod_set.kind), 1)
+                if unseen[pod_set.metadata.uid] > 0:
+                    self.quotas.add(self._former_charge(pod_set), unseen[pod_set.metadata.uid])
+        self.quotas.heed_reports()
+
+    def _own_charge(self, pod: Pod) -> Charge | None:
+        with suppress(InvalidInput):
+            if spec := self._pod_specs.get(pod.key):
+                return self.quotas.charge_of_pod(with_defaults(stored_value(spec, "PodSpec", "spec")))
+        return None
+
+    def _former_charge(self, pod_set: PodSet) -> Charge:
+        if (uid := pod_set.metadata.uid) not in self._former_charges:
+            pod = with_defaults(stored_template(pod_set)["spec"], self._former_bounds)
+            self._former_charges[uid] = self.quotas.charge_of_pod(pod)
+        return self._former_charges[uid]
+
+
+def _bounds_among(objects: Iterable[Object]) -> list[Bounds]:
+    return [bounds for each in objects if isinstance(each, LimitRange) for bounds in each.spec.limits]

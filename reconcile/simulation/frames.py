@@ -1,0 +1,76 @@
+"""A frame of one workload: its members as they are in the model cluster, and where users' requests go."""
+
+from collections.abc import Collection
+
+from reconcile import waits
+from reconcile.model.plan import Plan
+from reconcile.model.snapshot import Workload
+from reconcile.planners import planner_of
+from reconcile.planners.deployment.progressive.operations import live_traffic, step_in_words
+from reconcile.rules.context import Context
+from reconcile.simulation.cluster import SimulatedCluster
+from reconcile.simulation.timeline import Frame
+
+
+class Camera:
+    def __init__(self, cluster: SimulatedCluster) -> None:
+        self._cluster = cluster
+        # What one member of each set requests, by the set's uid.
+        self._requests: dict[str, tuple[int, int]] = {}
+
+    def frame(self, at: int, workload: Workload, context: Context, last_plan: Plan | None) -> Frame:
+        cluster, (sets, current, limits) = self._cluster, planner_of(workload).overview(workload, context)
+        unready = terminating = cpu = memory = 0
+        # The available members of each set.
+        old: dict[str, int] = {}
+        new: dict[str, int] = {}
+        for any_set in sets:
+            counts = outdated = cluster.counts(any_set, cluster.members_of(any_set))
+            if any_set is current:
+                outdated = cluster.counts(
+                    any_set, cluster.members.outdated_in(any_set, cluster.index, cluster.now)
+                )
+            if any_set.metadata.uid not in self._requests:
+                self._requests[any_set.metadata.uid] = cluster.members.requests_of(any_set)
+            each_cpu, each_memory = self._requests[any_set.metadata.uid]
+            old[any_set.name], new[any_set.name] = outdated.available, counts.available - outdated.available
+            unready += counts.live - counts.available
+            terminating += counts.terminating
+            cpu += each_cpu * (counts.live + counts.terminating)
+            memory += each_memory * (counts.live + counts.terminating)
+        serving, new_traffic = _served(old, new, *(live_traffic(workload, context) or (0, None, old)))
+        return Frame(
+            at=at,
+            old=sum(old.values()),
+            new=sum(new.values()),
+            unready=unready,
+            terminating=terminating,
+            cap=limits.cap,
+            floor=limits.floor,
+            cpu=cpu,
+            memory=memory,
+            sizes=tuple((each.name, each.size) for each in sets),
+            step=_step_of(workload, last_plan),
+            serving=serving,
+            new_traffic=new_traffic,
+        )
+
+
+def _served(
+    old: dict[str, int], new: dict[str, int], weight: int, weighted: str | None, selected: Collection[str]
+) -> tuple[int, int]:
+    """A router sends its weight to one set. The rest spreads evenly over the pods of the selected sets."""
+    reached: set[str] = set()
+    new_traffic = 0.0
+    for share, names in ((weight, [weighted] if weighted else []), (100 - weight, selected)):
+        if share and (available := sum(old[name] + new[name] for name in names)):
+            reached.update(names)
+            new_traffic += share * sum(new[name] for name in names) / available
+    return sum(old[name] + new[name] for name in reached), round(new_traffic)
+
+
+def _step_of(workload: Workload, plan: Plan | None) -> str:
+    """Where the rollout stands, and the gates that it waits at, such as "step 2 of 4, weight 20: pause"."""
+    step = step_in_words(workload)
+    gates = [wait.kind for wait in plan.waiting if isinstance(wait, waits.AtGate)] if plan and step else []
+    return ": ".join([step, *gates])

@@ -1,0 +1,94 @@
+"""Jobs, in the model cluster. One takes what room it can get for its pods, runs once, and gives that back."""
+
+from datetime import datetime, timedelta
+
+import attrs
+from typing_extensions import override
+
+from reconcile import waits
+from reconcile.applying import patch
+from reconcile.model.kinds import POD
+from reconcile.model.objects import Object
+from reconcile.model.pods import Pod
+from reconcile.model.snapshot import Snapshot
+from reconcile.model.templates import all_containers
+from reconcile.simulation.environment import TOLD_BROKEN
+from reconcile.simulation.resources import requests_of
+from reconcile.simulation.scene import Run, Scene
+from reconcile.simulation.timeline import NO_PODS, Frame, Timeline
+from reconcile.waits import Wait
+from reconcile.wire.kinds.jobs import job_of
+from reconcile.wire.templates.stored import stored_form
+
+
+class JobRun(Run):
+    def __init__(self, scene: Scene, job: Object) -> None:
+        super().__init__(scene, job.ref)
+        self._admission, self._job = scene.admission_in(job.metadata.namespace), job_of(job)
+        self._pod = stored_form(self._job.template)["spec"]
+        # Those that were there from the start, and those that this run has made.
+        self._observed = [each for each in scene.index.controlled_by(Pod, POD, job) if not each.status.ended]
+        self._made = 0
+        self._ends_at: datetime | None = None
+        self._has_ended = False
+        self._waiting: tuple[Wait, ...] = ()
+
+    @override
+    def advance(self) -> datetime | None:
+        if self._ends_at is None:
+            self._start()
+        if self._ends_at and self._ends_at <= self.scene.now and not self._has_ended:
+            self._end()
+        self.record()
+        return None if self._has_ended else self._ends_at
+
+    def _start(self) -> None:
+        ticket, wanted = self._admission.ticket_for(self._pod), self._job.pods_at_once
+        self._waiting = ()
+        if not wanted:
+            self._waiting = (waits.Paused("spec.suspend" if self._job.suspend else "spec.parallelism"),)
+        elif ticket.blocked and not self._observed:
+            self._waiting = (waits.ContainerBlocked((self.ref.name,), ticket.blocked.message),)
+        elif not self._observed:
+            self._made, refusal = self._admission.admit(ticket, wanted, self.ref.key)
+            if not self._made:
+                self._waiting = (waits.CreationRefused(self.ref.name, wanted, refusal or ""),)
+        if not self._waiting:
+            self._ends_at = self.scene.now + timedelta(seconds=self.scene.environment.job_seconds)
+
+    def _end(self) -> None:
+        index, images = self.scene.index, [each.get("image") for each in all_containers(self._pod)]
+        self._admission.quotas.add(self._admission.ticket_for(self._pod).charge, -self._made)
+        for pod in self._observed:
+            self._admission.note_gone(pod)
+            index.remove(pod.key)
+        self._made, self._observed, self._has_ended = 0, [], True
+        ending = {"type": "Complete", "status": "True"}
+        if not self.scene.environment.broken_images.isdisjoint(images):
+            ending |= {"type": "Failed", "message": TOLD_BROKEN}
+            self._waiting = (waits.RolloutFailed(TOLD_BROKEN),)
+        if job := index.objects.get(self.ref.key):
+            patch(index, job, {"status": {"conditions": [ending]}}, "status")
+
+    @override
+    def frame(self) -> Frame:
+        pods, (cpu, memory) = self._made + len(self._observed), requests_of(self._pod)
+        return attrs.evolve(
+            NO_PODS,
+            at=self.scene.elapsed,
+            unready=pods,
+            cap=self._job.pods_at_once,
+            cpu=pods * cpu,
+            memory=pods * memory,
+        )
+
+    @override
+    def timeline(self, final: Snapshot) -> Timeline:
+        return Timeline(
+            outcome="stuck" if self._waiting else "complete",
+            reason="; ".join(map(str, self._waiting)),
+            waiting=self._waiting,
+            duration=self.frames[-1].at,
+            frames=tuple(self.frames),
+            final=final,
+        )

@@ -1,0 +1,90 @@
+"""What all the runs of one simulation share, and what a run is."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+from attrs import evolve
+
+from reconcile.applying import as_stored
+from reconcile.model.constraints import Autoscaler
+from reconcile.model.index import Index
+from reconcile.model.objects import Key, Object, Ref
+from reconcile.model.services import Service
+from reconcile.model.snapshot import Snapshot
+from reconcile.simulation.admission import Admission
+from reconcile.simulation.environment import Environment
+from reconcile.simulation.proposal import Proposal
+from reconcile.simulation.timeline import Frame, Timeline
+
+
+class Scene:
+    def __init__(self, proposal: Proposal, environment: Environment, now: datetime) -> None:
+        self.proposal, self.environment, self.catalogue = proposal, environment, proposal.inventory.catalogue
+        self.start = self.now = now
+        after = (each for _, each in sorted(proposal.after.items()))
+        self.index = Index(each if each.metadata.uid else as_stored(each, now) for each in after)
+        objects = self.index.objects.values()
+        self.invents_services = not any(isinstance(each, Service) for each in objects)
+        # Every frame of every run, in the order in which they came.
+        self.frames: list[tuple[Key, Frame]] = []
+        self._before, self._after = by_namespace(proposal.before.values()), by_namespace(objects)
+        self._admissions: dict[str, Admission] = {}
+        self._autoscalers = {
+            (each.metadata.namespace, each.spec.scale_target_ref.kind, each.spec.scale_target_ref.name): each
+            for each in objects
+            if isinstance(each, Autoscaler)
+        }
+
+    @property
+    def elapsed(self) -> int:
+        return int((self.now - self.start).total_seconds())
+
+    def admission_in(self, namespace: str) -> Admission:
+        if namespace not in self._admissions:
+            objects = self._before[namespace], self._after[namespace]
+            self._admissions[namespace] = Admission(self.proposal, namespace, *objects)
+        return self._admissions[namespace]
+
+    def autoscaler_of(self, workload: Object) -> Autoscaler | None:
+        return self._autoscalers.get((workload.metadata.namespace, workload.kind.name, workload.name))
+
+
+class Run(ABC):
+    """One workload or Job as it goes through a simulation."""
+
+    def __init__(self, scene: Scene, ref: Ref) -> None:
+        self.scene, self.ref = scene, ref
+        self.frames: list[Frame] = []
+
+    @abstractmethod
+    def advance(self) -> datetime | None:
+        """Do all that is due now. It returns when more will be, if nothing else happens first."""
+
+    @abstractmethod
+    def frame(self) -> Frame: ...
+
+    @abstractmethod
+    def timeline(self, final: Snapshot) -> Timeline: ...
+
+    def begin(self) -> None:
+        """Start its timeline here."""
+        self.frames = []
+        self.record()
+
+    def record(self) -> Frame:
+        self.keep(frame := self.frame())
+        return frame
+
+    def keep(self, frame: Frame) -> None:
+        if not self.frames or evolve(self.frames[-1], at=frame.at) != frame:
+            self.frames.append(frame)
+            self.scene.frames.append((self.ref.key, frame))
+
+
+def by_namespace(objects: Iterable[Object]) -> dict[str, list[Object]]:
+    grouped = defaultdict(list)
+    for each in objects:
+        grouped[each.metadata.namespace].append(each)
+    return grouped
