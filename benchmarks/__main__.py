@@ -99,6 +99,12 @@ def by_growth(small, crowd, large):
         f"`reconcile simulate`, {small // 4:,} and {small:,} workloads, s": measured(
             measures.simulate_seconds, small // 4, small
         ),
+        f"`reconcile check`, {small // 4:,} and {small * 5 // 4:,} changes, s": measured(
+            measures.check_seconds, small // 4, small * 5 // 4
+        ),
+        f"A settled release of {small // 100:,} and {small:,} children, ms": measured(
+            measures.settled_release, small // 100, small
+        ),
     }
     rows = [[what, f"{few:.3g}", f"{many:.3g}", f"{many / few:.2f}x"] for what, (few, many) in pairs.items()]
     table(["What", "Smaller", "Larger", "Ratio"], rows)

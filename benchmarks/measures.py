@@ -22,9 +22,11 @@ from benchmarks.fleets import fleet, objects_of
 from reconcile import Policy, cli, testing
 from reconcile.fleet import Fleet, plan_shards, shard
 from reconcile.model.policy import POLICY
+from reconcile.releases import Stage, plan_release
 from reconcile.simulation import Change, Environment, simulate
 from reconcile.testing import NOON
 from tests.helpers import merged
+from tests.simulation.builders import live, manifest
 
 
 def best_seconds(work, passes=5):
@@ -286,3 +288,38 @@ def one_pool(*counts):
 
     tasks = [lambda each=each: list(reconcile.plan_all(each, now=NOON)) for each in map(pool, counts)]
     return [seconds * 1e3 for seconds in by_turns(tasks, 5)]
+
+
+def settled_release(*counts):
+    """One plan of a settled release of this many Deployments, from a snapshot and its stages."""
+
+    def planner(count):
+        zones = [testing.deployment(f"zone-{number}", replicas=0) for number in range(count)]
+        stages = [Stage("zones", zones)]
+        kind = reconcile.Kind("example.com/v1", "Shop", "shops", stages=lambda _: stages, owns=["Deployment"])
+        final = simulate(testing.custom_resource(kind, spec={}), kinds=[kind]).final
+        plan = partial(plan_release, final.related[0], stages, final.workloads, now=NOON, kinds=[kind])
+        if plan().actions or plan().waiting:
+            raise RuntimeError("the release is not settled")
+        return plan
+
+    return [seconds * 1e3 for seconds in by_turns([planner(count) for count in counts], 20)]
+
+
+def check_seconds(*counts):
+    """The whole of `reconcile check`, for a new image in every workload of one namespace."""
+
+    def check_file(path):
+        with redirect_stdout(io.StringIO()):
+            if cli.main(["check", str(path)]):
+                raise RuntimeError("the check failed")
+
+    with TemporaryDirectory() as directory:
+        paths = [Path(directory, f"{count}.json") for count in counts]
+        for count, path in zip(counts, paths, strict=True):
+            names = [f"web-{number}" for number in range(count)]
+            change = [manifest(name, image="web:2", replicas=4) for name in names]
+            path.write_text(
+                json.dumps([*(each for name in names for each in live(name, replicas=4)), *change])
+            )
+        return by_turns([partial(check_file, path) for path in paths], 2)

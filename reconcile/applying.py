@@ -8,20 +8,25 @@ from datetime import datetime
 
 from attrs import evolve
 
+from reconcile.model.annotations import MANAGER
 from reconcile.model.deployment import Deployment, DeploymentStatus
 from reconcile.model.errors import InvalidInput, errors_name_object, expected
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
-from reconcile.model.kinds import IMAGE_STREAM, IMAGE_STREAM_TAG, POOL, Kind
+from reconcile.model.kinds import DEPLOYMENT, DEPLOYMENT_CONFIG, IMAGE_STREAM, IMAGE_STREAM_TAG, POOL, Kind
 from reconcile.model.objects import Metadata, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot, snapshot_of
 from reconcile.wire.annotations import whole_number
+from reconcile.wire.apply_merge import fields_in, server_side
 from reconcile.wire.converter import structure, unstructure
+from reconcile.wire.kinds.catalogue import Catalogue
+from reconcile.wire.kinds.custom import as_declared
 from reconcile.wire.kinds.table import spec_for
+from reconcile.wire.managed_fields import our_fields
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_object, write_object
-from reconcile.wire.requests import Request, addressed_requests
+from reconcile.wire.requests import APPLY_PATCH, Request, addressed_requests
 from reconcile.wire.templates.digest import digest
 from reconcile.wire.times import read_now, write_time
 
@@ -48,6 +53,8 @@ def _requests_for(index: Index, plan: Plan, now: datetime) -> Iterator[tuple[Ref
     if workload and not workload.metadata.uid and plan.workload.kind != POOL:
         index.put(workload := as_stored(workload, now))
     for target, request in addressed_requests(plan):
+        if plan.is_release and workload is None and target == plan.workload:
+            continue  # `load` skips a parent unless its kind has `stages`.
         # A preview's owner references could not hold a uid.
         for owner in request.body.get("metadata", {}).get("ownerReferences") or ():
             if workload and not owner["uid"] and owner.get("name") == workload.name:
@@ -55,22 +62,53 @@ def _requests_for(index: Index, plan: Plan, now: datetime) -> Iterator[tuple[Ref
         yield target, request
 
 
-def execute(index: Index, target: Ref, request: Request, now: datetime) -> None:
+def execute(
+    index: Index, target: Ref, request: Request, now: datetime, catalogue: Catalogue | None = None
+) -> None:
+    """A `catalogue` says how to read the children of a release that are of declared kinds."""
     if target.kind == IMAGE_STREAM_TAG:
         _tag(index, target, request, now)
+    elif request.content_type == APPLY_PATCH:
+        _apply_server_side(index, target, request.body, now, catalogue or Catalogue())
     elif request.method == "POST":
         if target.key in index.objects:
             raise InvalidInput("metadata.name", "already exists, so the plan is stale", str(target))
         index.put(as_stored(read_object(target.kind, request.body), now))
     elif request.method == "PATCH":
         stored = _as_expected(index, target, request.body.get("metadata", {}))
-        patch(index, stored, request.body, subresource=request.subresource)
+        patch(
+            index,
+            stored,
+            request.body,
+            request.subresource,
+            kind=catalogue.deriving(stored.kind) if catalogue else None,
+        )
     else:
         stored = _as_expected(index, target, request.body["preconditions"])
         if stored.metadata.finalizers:
             patch(index, stored, {"metadata": {"deletionTimestamp": write_time(now.replace(microsecond=0))}})
         else:
             index.remove(stored.key)
+
+
+def _apply_server_side(index: Index, target: Ref, body: Json, now: datetime, catalogue: Catalogue) -> None:
+    stored = _as_expected(index, target, body["metadata"]) if target.uid else None
+    if stored is None and target.key in index.objects:
+        raise InvalidInput("metadata.name", "already exists, so the plan is stale", str(target))
+    catalogue.expect_children(target.kind)
+    has_schema = target.kind in (DEPLOYMENT, DEPLOYMENT_CONFIG)
+    wanted = merged(body, {"metadata": {"uid": None, "resourceVersion": None}})
+    entry = {"manager": MANAGER, "operation": "Apply", "fieldsV1": fields_in(wanted, has_schema=has_schema)}
+    if stored:
+        before = merged(as_declared(write_object(stored)), {"digests": None})
+        wanted = server_side(before, wanted, our_fields(stored), [], has_schema=has_schema)
+    whole = merged(wanted, {"metadata": {"managedFields": [entry]}})
+    applied = read_object(catalogue.deriving(target.kind), whole, catalogue.spec_of_kind(target.kind))
+    if stored is None:
+        index.put(as_stored(applied, now))
+    elif applied != stored:
+        generation = stored.metadata.generation + (_spec_of(applied) != _spec_of(stored))
+        index.put(evolve(applied, metadata=evolve(next_version(applied.metadata), generation=generation)))
 
 
 def as_stored(manifest: Object, now: datetime) -> Object:
@@ -127,7 +165,7 @@ def _patch_status(index: Index, stored: Deployment, body: Json) -> None:
 
 
 def _spec_of(stored: Object) -> object:
-    return getattr(stored, "own_spec", None) or getattr(stored, "spec", None)
+    return getattr(stored, "own_spec", None) or getattr(stored, "spec", None) or stored.extra.get("spec")
 
 
 def _as_expected(index: Index, target: Ref, preconditions: Json) -> Object:

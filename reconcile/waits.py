@@ -12,6 +12,8 @@ __all__ = [
     "AtGate",
     "AvailabilityFloor",
     "Cancelling",
+    "ChildFailed",
+    "ChildPending",
     "ConfigUnreadable",
     "ContainerBlocked",
     "CrashLooping",
@@ -570,3 +572,29 @@ class SetsUnseen(Wait):
 
     def __str__(self) -> str:
         return f"it has pods, and no list of {self.kind}s has come yet"
+
+
+@attrs.frozen
+class ChildPending(Wait):
+    """A release's child is not done."""
+
+    stage: str
+    kind: str
+    name: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"stage {self.stage} waits for {self.kind} {self.name}{_detail(self.detail)}"
+
+
+@attrs.frozen
+class ChildFailed(Wait):
+    """A release's child has failed, so nothing after it is written."""
+
+    stage: str
+    kind: str
+    name: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"stage {self.stage} has failed at {self.kind} {self.name}{_detail(self.detail)}"

@@ -20,6 +20,7 @@ MODULES = [
     ".fleet",
     ".openshift",
     ".pools",
+    ".releases",
     ".rollout",
     ".simulation",
     ".testing",

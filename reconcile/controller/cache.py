@@ -47,6 +47,9 @@ class Cache(Fleet):
     def stored(self, key: Key) -> Object | None:
         return self._index.objects.get(key)
 
+    def plans(self, key: Key) -> bool:
+        return self._is_planned(self.stored(key))
+
     def has_copy(self, kind: Kind, data: Json) -> bool:
         """Whether it has this very version. A watch and an answer both tell of our own write."""
         meta = data.get("metadata") or {}

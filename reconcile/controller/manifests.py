@@ -1,11 +1,11 @@
 """The CRD of a custom kind, and the Role of its controller, from the `Kind` alone."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from reconcile.controller.lease import LEASE
 from reconcile.controller.reporting import EVENT
-from reconcile.controller.scope import Scope, owned_kinds
+from reconcile.controller.scope import Scope, may_have_canaries, owned_kinds
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import (
@@ -24,7 +24,20 @@ from reconcile.wire.sources.clients import as_dict, plain_dict
 
 _COUNTERS = ["observedGeneration", "replicas", "updatedReplicas", "readyReplicas", "availableReplicas"]
 _COUNTERS += ["unavailableReplicas", "terminatingReplicas", "collisionCount"]
-_READ = ("list", "watch")
+_READ, _WRITE = ("list", "watch"), ("get", "create", "patch", "delete")
+# A kind, a subresource and verbs.
+_Right: TypeAlias = tuple[Kind, str, tuple[str, ...]]
+_WORKLOAD_COLUMNS = [
+    ("Up-to-date", "integer", ".status.updatedReplicas"),
+    ("Available", "integer", ".status.availableReplicas"),
+    ("Progress", "string", '.status.conditions[?(@.type=="Progressing")].reason'),
+    ("Promoted", "string", '.status.conditions[?(@.type=="Promoted")].reason'),
+    ("Stalled", "string", '.status.conditions[?(@.type=="Stalled")].reason'),
+]
+_PARENT_COLUMNS = [
+    ("Ready", "string", '.status.conditions[?(@.type=="Ready")].status'),
+    ("Status", "string", '.status.conditions[?(@.type=="Ready")].message'),
+]
 
 
 def crd(kind: Kind, spec: Mapping[str, Any] | None = None) -> Json:
@@ -37,22 +50,18 @@ def crd(kind: Kind, spec: Mapping[str, Any] | None = None) -> Json:
     )
     subresources: Json = {"status": {}}
     columns = [
-        ("Up-to-date", "integer", ".status.updatedReplicas"),
-        ("Available", "integer", ".status.availableReplicas"),
-        ("Progress", "string", '.status.conditions[?(@.type=="Progressing")].reason'),
-        ("Promoted", "string", '.status.conditions[?(@.type=="Promoted")].reason'),
-        ("Stalled", "string", '.status.conditions[?(@.type=="Stalled")].reason'),
+        *(_PARENT_COLUMNS if kind.stages else _WORKLOAD_COLUMNS),
         ("Failed", "string", '.status.conditions[?(@.type=="Reconciled")].reason'),
         ("Age", "date", ".metadata.creationTimestamp"),
     ]
-    if not kind.derive or "replicas" in schema.get("properties", ()):
+    if not kind.stages and (not kind.derive or "replicas" in schema.get("properties", ())):
         columns.insert(0, ("Desired", "integer", ".spec.replicas"))
         paths = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
         subresources["scale"] = {**paths, "labelSelectorPath": ".status.selector"}
     whole = {
         "type": "object",
         "required": ["spec"],
-        "properties": {"spec": schema, "status": _status_schema()},
+        "properties": {"spec": schema, "status": _status_schema(kind)},
     }
     served = {
         "name": version,
@@ -73,7 +82,7 @@ def crd(kind: Kind, spec: Mapping[str, Any] | None = None) -> Json:
     }
 
 
-def _status_schema() -> Json:
+def _status_schema(kind: Kind) -> Json:
     fields = {name: {"type": "string"} for name in ("type", "status", "reason", "message")}
     fields |= {
         name: {"type": "string", "format": "date-time"} for name in ("lastUpdateTime", "lastTransitionTime")
@@ -85,6 +94,9 @@ def _status_schema() -> Json:
         "x-kubernetes-list-map-keys": ["type"],
         "items": {"type": "object", "required": ["type", "status"], "properties": fields},
     }
+    if kind.stages:  # The rest of a parent's status is the caller's.
+        known = {"observedGeneration": {"type": "integer"}, "conditions": conditions}
+        return {"type": "object", "x-kubernetes-preserve-unknown-fields": True, "properties": known}
     counters = {name: {"type": "integer"} for name in _COUNTERS}
     return {
         "type": "object",
@@ -115,26 +127,37 @@ def role(name: str, kinds: Iterable[Kind | str], *, namespace: str | None = None
     }
 
 
-def _rights(scope: Scope) -> Iterator[tuple[Kind, str, tuple[str, ...]]]:
+def _rights(scope: Scope) -> Iterator[_Right]:
     """Whatever is written is also read by name, after an answer that was lost."""
     yield LEASE, "", ("get", "create", "update")
     yield EVENT, "", ("create",)
     yield from ((kind, "", _READ) for kind in scope.watched)
     for kind in scope.managed:
-        sets, members = owned_kinds(kind)
         yield kind, "", ("get", "patch")
-        yield members, "", ("get", "patch")
-        if sets == OPENSHIFT_MACHINE_SET:
-            yield members, "", ("delete",)
-            continue
-        yield kind, "/status", ("patch",)
-        # An owner reference that blocks deletion needs this, on clusters that enforce it.
-        yield kind, "/finalizers", ("update",)
-        yield sets, "", ("get", "create", "patch", "delete")
-        if sets == REPLICA_SET:
-            yield SERVICE, "", ("get", "patch")
-        elif sets == REPLICATION_CONTROLLER:  # For its hooks.
-            yield members, "", ("create", "delete")
-            yield IMAGE_STREAM_TAG, "", ("patch",)
-        else:  # So does a change of its own owners.
-            yield kind, "", ("delete",)
+        if kind != OPENSHIFT_MACHINE_SET:
+            yield kind, "/status", ("patch",)
+            # An owner reference that blocks deletion needs this, on clusters that enforce it.
+            yield kind, "/finalizers", ("update",)
+        yield from _rights_over_children(kind) if kind.stages else _rights_over_sets(kind)
+
+
+def _rights_over_children(parent: Kind) -> Iterator[_Right]:
+    yield from ((child, "", _WRITE) for child in parent.owns)
+    if may_have_canaries(parent):
+        yield REPLICA_SET, "", ("get", "patch")
+
+
+def _rights_over_sets(workload: Kind) -> Iterator[_Right]:
+    sets, members = owned_kinds(workload)
+    yield members, "", ("get", "patch")
+    if sets == OPENSHIFT_MACHINE_SET:
+        yield members, "", ("delete",)
+        return
+    yield sets, "", _WRITE
+    if sets == REPLICA_SET:
+        yield SERVICE, "", ("get", "patch")
+    elif sets == REPLICATION_CONTROLLER:  # For its hooks.
+        yield members, "", ("create", "delete")
+        yield IMAGE_STREAM_TAG, "", ("patch",)
+    else:  # To change its own owners, on clusters that enforce that.
+        yield workload, "", ("delete",)

@@ -13,7 +13,10 @@ from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Workload
+from reconcile.model.unreadable import Unreadable
+from reconcile.releases.progress import status_of
 from reconcile.rules.conditions import (
+    COMPLETE,
     CREATE_ERROR,
     PROGRESSING,
     RECONCILED,
@@ -36,10 +39,11 @@ _MILESTONES = {
     "CommandTaken",
 }
 _MILESTONES |= {"RolloutCompleted", "RolloutRetried", "MachineSetAside", "MachineTakenBack", "MachineRetired"}
-_WARNINGS = {"RolloutAborted", "RolloutFailed", "RolledBack", "CommandRefused"}
+_MILESTONES |= {"ChildCreated", "ChildUpdated", "ChildRestored", "ChildDeleted", "ReleaseCompleted"}
+_WARNINGS = {"ReleaseFailed", "RolloutAborted", "RolloutFailed", "RolledBack", "CommandRefused"}
 # Conditions that are news when they appear, by type and reason. None is for any reason.
 _NEWS = {
-    (PROGRESSING, "NewReplicaSetAvailable"): "Normal",
+    (PROGRESSING, COMPLETE): "Normal",
     (PROGRESSING, TIMED_OUT): "Warning",
     ("Promoted", "Overtaken"): "Warning",
     ("Stalled", None): "Warning",
@@ -98,7 +102,10 @@ def post_event(desk: Desk, workload: Ref, news: News) -> Routine:
 
 
 def has_reported_failure(workload: Object) -> bool:
-    reported = find(workload.status.conditions, RECONCILED) if isinstance(workload, Workload) else None
+    if isinstance(workload, Unreadable):
+        return False
+    status = workload.status if isinstance(workload, Workload) else status_of(workload)
+    reported = find(status.conditions, RECONCILED)
     return reported is not None and reported.reason in UNRECONCILED
 
 

@@ -6,18 +6,21 @@ from itertools import chain
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.kinds import (
     CLUSTER,
+    DEPLOYMENT,
     DEPLOYMENT_CONFIG,
     IMAGE_STREAM,
     MACHINE_DEPLOYMENT,
     NODE,
     OPENSHIFT_MACHINE_SET,
+    REPLICA_SET,
     SERVICE,
+    USUAL_KINDS,
     Kind,
     in_version,
 )
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.custom import DECLARED
-from reconcile.wire.kinds.table import spec_of_kind
+from reconcile.wire.kinds.table import is_custom, spec_of_kind
 
 _RELATED = {DEPLOYMENT_CONFIG: IMAGE_STREAM, OPENSHIFT_MACHINE_SET: NODE}
 
@@ -30,7 +33,7 @@ class Scope:
         catalogue = Catalogue(self.declared)
         self.managed = [catalogue.named(each) for each in given]
         for kind in self.managed:
-            if not catalogue.spec_of_kind(kind).set_kind:
+            if not (kind.stages or catalogue.spec_of_kind(kind).set_kind):
                 raise InvalidInput("kinds", f"{kind.name} is no workload, or is only read by another kind")
         # For each managed kind, all that its plans read.
         self.needs = {kind: _needs(kind) for kind in self.managed}
@@ -45,7 +48,17 @@ def owned_kinds(kind: Kind) -> tuple[Kind, Kind]:
     return row.set_kind, row.member_kind
 
 
+def may_have_canaries(parent: Kind) -> bool:
+    """Whether its children may be in lockstep, for which it reads and writes their ReplicaSets."""
+    return any(
+        each == DEPLOYMENT or (is_custom(each) and each not in USUAL_KINDS.values()) for each in parent.owns
+    )
+
+
 def _needs(kind: Kind) -> tuple[Kind, ...]:
+    if kind.stages:
+        reads = [read for child in kind.owns for read in child.reads]
+        return tuple(dict.fromkeys((kind, *kind.owns, *reads, *[REPLICA_SET] * may_have_canaries(kind))))
     related = in_version(CLUSTER, kind.api_version) if kind.resource == MACHINE_DEPLOYMENT.resource else None
     related = related or (SERVICE if kind.derive else _RELATED.get(kind, SERVICE))
     return tuple(dict.fromkeys((kind, *owned_kinds(kind), related, *kind.reads)))

@@ -14,13 +14,11 @@ from reconcile.model.actions import Create, Scale, SetStatus
 from reconcile.model.annotations import COMMAND
 from reconcile.model.deployment import DeploymentStatus
 from reconcile.model.errors import InvalidInput
-from reconcile.model.kinds import OPENSHIFT_MACHINE_SET, REPLICA_SET
+from reconcile.model.kinds import OPENSHIFT_MACHINE_SET, REPLICA_SET, SECRET
 from reconcile.model.objects import Key, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.policy import POLICY
-from reconcile.model.snapshot import Workload
-from reconcile.model.strategy import Gate
-from reconcile.model.unreadable import Unreadable
+from reconcile.model.strategy import Gate, is_lockstep
 from reconcile.rules.conditions import BAD_INPUT, PROGRESSING, REFUSED, UPDATED, find
 from reconcile.wire.requests import Request, addressed_requests, path_of
 
@@ -76,7 +74,7 @@ class Sender:
     def _serve(self, workload: Ref) -> Routine:
         key = workload.key
         stored = self._cache.stored(key)
-        if not isinstance(stored, Workload | Unreadable):
+        if stored is None or not self._cache.plans(key):
             self._answers.pop(key, None)
         elif resume_at := self._held_back_until(stored.ref):
             self._cache.retry(workload, at=resume_at)
@@ -99,8 +97,9 @@ class Sender:
             seen = self._cache.get(workload)
         except InvalidInput as error:
             return str(error)
-        if seen is None:
-            return None
+        if seen is None:  # It is gone, or the parent of a release.
+            stored = self._cache.stored(workload.key)
+            return stored and (stored.metadata.uid, stored.metadata.generation)
         steering = [seen.metadata.annotations.get(name) for name in (COMMAND, POLICY)]
         return seen.metadata.uid, seen.spec, steering, tuple(self._answers.get(workload.key, ()))
 
@@ -122,7 +121,7 @@ class Sender:
                 )
                 return
         self.news += [(workload, each) for each in news_of(plan)]
-        self.gates += [(workload, gate) for gate in plan.gates]
+        self.gates += [(workload, gate) for gate in plan.gates if not is_lockstep(gate.kind, gate.body)]
         if any(isinstance(each, Create | Scale) for each in plan.actions):
             self.turns.again(workload)  # One size often makes room for the next.
         if answer:
@@ -171,7 +170,7 @@ class Sender:
             yield from self._fail(workload, reply)
             return False
         self._setbacks.get(workload.key, Setback()).in_doubt = None
-        return isinstance(self._cache.stored(workload.key), Workload | Unreadable)
+        return self._cache.plans(workload.key)
 
     def _observe(self, target: Ref, reply: Reply) -> bool:
         """Put the object of a reply into the cache, if it has one."""
@@ -180,6 +179,8 @@ class Sender:
         return bool(found)
 
     def _refused(self, workload: Ref, target: Ref, request: Request, reply: Reply) -> Routine:
+        if target.kind == SECRET and reply.status not in (0, 401, 403):  # The server may quote a value.
+            reply = reply._replace(body=b"")
         setback, now = self._setbacks.setdefault(workload.key, Setback()), self._desk.now
         if reply.may_have_acted and self._cache.knows(target.kind):
             setback.in_doubt = target

@@ -23,6 +23,7 @@ from reconcile.model.snapshot import Workload
 from reconcile.model.unreadable import Unreadable
 from reconcile.planners import plan_workload
 from reconcile.planners.policies import checked_choice, context_for
+from reconcile.releases.planning import plan_parent
 from reconcile.wire.duplicates import is_before, is_older
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import spec_for
@@ -172,7 +173,7 @@ class Fleet:
         """
         key, now = workload.key, read_now(now)
         seen = self._index.objects.get(key)
-        if not isinstance(seen, Workload | Unreadable):
+        if seen is None or not self._is_planned(seen):
             raise InvalidInput("", "is not a workload of this fleet", str(workload))
         self._clear_due(key)
         plan = self._index.watching(key, lambda: self._plan(seen, now))
@@ -198,9 +199,14 @@ class Fleet:
             self._alarm_of[key] = at
             self._alarms.add((at, key))
 
-    def _plan(self, seen: Workload | Unreadable, now: datetime) -> Plan:
+    def _is_planned(self, seen: Object | None) -> bool:
+        return isinstance(seen, Workload | Unreadable) or bool(seen and self._catalogue.is_parent(seen.kind))
+
+    def _plan(self, seen: Object, now: datetime) -> Plan:
         if isinstance(seen, Unreadable):
             seen.fail()
+        if not isinstance(seen, Workload):
+            return plan_parent(seen, self._index, self._catalogue, now, self._policy)
         if (
             seen.status.replicas
             and (set_kind := spec_for(seen).set_kind)
@@ -238,7 +244,7 @@ class Fleet:
         if known == seen or (either := seen or known) is None:
             return
         key, affected = either.key, self._index.exchange(known, seen)
-        if seen and (isinstance(seen, Workload) or self._catalogue.is_workload(seen.kind)):
+        if seen and (isinstance(seen, Workload) or self._catalogue.is_planned(seen.kind)):
             affected.add(key)
         elif seen is None or isinstance(known, Workload):  # It is gone, or has opted out.
             self._index.forget(key)

@@ -61,6 +61,13 @@ class Create(Action):
 
 
 @attrs.frozen
+class Apply(Action):
+    """Create or change a release's child, by a forced server-side apply."""
+
+    manifest: Document = attrs.field(default=NOTHING, eq=False, repr=False, kw_only=True)
+
+
+@attrs.frozen
 class Scale(Action):
     """Set a replica count, together with the annotations that record what it was sized for."""
 
@@ -123,4 +130,4 @@ class SetStatus(Action):
         return f"SetStatus(name={self.name!r})"
 
 
-ACTIONS = (Create, Scale, Adopt, Release, Relabel, Annotate, Update, Delete, SetStatus)
+ACTIONS = (Create, Apply, Scale, Adopt, Release, Relabel, Annotate, Update, Delete, SetStatus)

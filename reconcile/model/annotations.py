@@ -24,8 +24,11 @@ COMMAND = "reconcile-rollouts/command"
 OBSERVED_TEMPLATE = "reconcile-rollouts/observed-template"
 # On a Deployment's canary: the size that a plan last gave it.
 SIZED = "reconcile-rollouts/sized"
+# On a release's child: the digest of its manifest. The child's fields are applied under this manager's name.
+MANIFEST = "reconcile-rollouts/manifest"
+MANAGER = "reconcile-rollouts"
 OWN_ANNOTATIONS = frozenset({ROLLOUT_RECORD, COMPLETED_REVISION, HIGH_WATER_MARK, TRAFFIC, IDLE_SINCE})
-OWN_ANNOTATIONS |= {OUTSTANDING, UNDO, COMMAND, OBSERVED_TEMPLATE, SIZED}
+OWN_ANNOTATIONS |= {OUTSTANDING, UNDO, COMMAND, OBSERVED_TEMPLATE, SIZED, MANIFEST}
 # On a Service: the workload that sets its selector, and "true" if it only shows the canary.
 SELECTED_BY = "reconcile-rollouts/selected-by"
 PREVIEW = "reconcile-rollouts/preview"

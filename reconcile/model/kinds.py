@@ -9,25 +9,55 @@ from typing import Any
 
 import attrs
 
-from reconcile.model.errors import expected
+from reconcile.model.errors import InvalidInput, expected
 
 _SHAPES = (
     ("apiVersion", r"([a-z0-9][a-z0-9.-]*/)?[a-z][a-z0-9]*", "a group and version, such as 'example.com/v1'"),
     ("kind", r"[A-Za-z][A-Za-z0-9]*", "a kind, such as 'WebApp'"),
     ("plural", r"[a-z][a-z0-9-]*", "a lower-case plural, such as 'webapps'"),
 )
-_READ_BY_NAME = {"ConfigMap": "v1", "Secret": "v1", "Service": "v1", "Deployment": "apps/v1"}
+# The built-in kinds that a caller may give by name, with their API version and plural.
+_USUAL = {
+    "ConfigMap": ("v1", "configmaps"),
+    "LimitRange": ("v1", "limitranges"),
+    "PersistentVolumeClaim": ("v1", "persistentvolumeclaims"),
+    "ResourceQuota": ("v1", "resourcequotas"),
+    "Secret": ("v1", "secrets"),
+    "Service": ("v1", "services"),
+    "ServiceAccount": ("v1", "serviceaccounts"),
+    "DaemonSet": ("apps/v1", "daemonsets"),
+    "Deployment": ("apps/v1", "deployments"),
+    "StatefulSet": ("apps/v1", "statefulsets"),
+    "HorizontalPodAutoscaler": ("autoscaling/v2", "horizontalpodautoscalers"),
+    "CronJob": ("batch/v1", "cronjobs"),
+    "Job": ("batch/v1", "jobs"),
+    "Ingress": ("networking.k8s.io/v1", "ingresses"),
+    "NetworkPolicy": ("networking.k8s.io/v1", "networkpolicies"),
+    "PodDisruptionBudget": ("policy/v1", "poddisruptionbudgets"),
+    "Role": ("rbac.authorization.k8s.io/v1", "roles"),
+    "RoleBinding": ("rbac.authorization.k8s.io/v1", "rolebindings"),
+    "DeploymentConfig": ("apps.openshift.io/v1", "deploymentconfigs"),
+    "MachineDeployment": ("cluster.x-k8s.io/v1beta2", "machinedeployments"),
+}
+
+
+def _kinds_in(field: str, given: Iterable["Kind | str"]) -> tuple["Kind", ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise expected("a list of kinds", given, field)
+    kinds = []
+    for each in given:
+        if not (isinstance(each, Kind) or (isinstance(each, str) and each in _USUAL)):
+            raise expected("a reconcile.Kind, or a usual kind's name such as 'ConfigMap'", each, field)
+        kinds.append(each if isinstance(each, Kind) else USUAL_KINDS[each])
+    return tuple(kinds)
 
 
 def _kinds_read(given: Iterable["Kind | str"]) -> tuple["Kind", ...]:
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        raise expected("a list of kinds", given, "reads")
-    read = []
-    for each in given:
-        if not (isinstance(each, Kind) or (isinstance(each, str) and each in _READ_BY_NAME)):
-            raise expected(f"{', '.join(map(repr, _READ_BY_NAME))} or a reconcile.Kind", each, "reads")
-        read.append(each if isinstance(each, Kind) else Kind(_READ_BY_NAME[each], each, f"{each.lower()}s"))
-    return tuple(read)
+    return _kinds_in("reads", given)
+
+
+def _kinds_owned(given: Iterable["Kind | str"]) -> tuple["Kind", ...]:
+    return _kinds_in("owns", given)
 
 
 @attrs.frozen(repr=False, cache_hash=True)
@@ -39,6 +69,9 @@ class Kind:
 
     If that depends on other objects, name their kinds in `reads`. `derive` is then also given a function
     `get(kind_name, name)`, which returns one from the resource's namespace.
+
+    With `stages`, it is no workload but the parent of a release. That function takes the resource and returns
+    its stages, whose objects are of the kinds in `owns`.
     """
 
     api_version: str
@@ -46,6 +79,8 @@ class Kind:
     plural: str
     derive: Callable[..., Mapping[str, Any]] | None = attrs.field(default=None, eq=False, kw_only=True)
     reads: tuple["Kind", ...] = attrs.field(default=(), converter=_kinds_read, eq=False, kw_only=True)
+    stages: Callable[[Any], Iterable[Any]] | None = attrs.field(default=None, eq=False, kw_only=True)
+    owns: tuple["Kind", ...] = attrs.field(default=(), converter=_kinds_owned, eq=False, kw_only=True)
     # `plural.group`: what stays the same from one API version to the next.
     resource: str = attrs.field(init=False, eq=False)
 
@@ -54,24 +89,32 @@ class Kind:
         for value, (path, shape, what) in zip(parts, _SHAPES, strict=True):
             if not (isinstance(value, str) and re.fullmatch(shape, value)):
                 raise expected(what, value, path)
+        if self.stages and (self.derive or self.reads or not self.owns):
+            raise InvalidInput(
+                "stages", "needs the children's kinds in `owns`, and goes without `derive` and `reads`"
+            )
         object.__setattr__(self, "resource", f"{self.plural}.{self.api_version.rpartition('/')[0]}")
 
     def __repr__(self) -> str:
         return f"Kind({self.api_version!r}, {self.name!r}, {self.plural!r})"
 
 
-SECRET = Kind("v1", "Secret", "secrets")
-SERVICE = Kind("v1", "Service", "services")
-RESOURCE_QUOTA = Kind("v1", "ResourceQuota", "resourcequotas")
-DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
-LIMIT_RANGE = Kind("v1", "LimitRange", "limitranges")
-AUTOSCALER = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
-JOB = Kind("batch/v1", "Job", "jobs")
+USUAL_KINDS = {name: Kind(version, name, plural) for name, (version, plural) in _USUAL.items()}
+SECRET = USUAL_KINDS["Secret"]
+SERVICE = USUAL_KINDS["Service"]
+CLAIM = USUAL_KINDS["PersistentVolumeClaim"]
+RESOURCE_QUOTA = USUAL_KINDS["ResourceQuota"]
+DISRUPTION_BUDGET = USUAL_KINDS["PodDisruptionBudget"]
+LIMIT_RANGE = USUAL_KINDS["LimitRange"]
+AUTOSCALER = USUAL_KINDS["HorizontalPodAutoscaler"]
+JOB = USUAL_KINDS["Job"]
+STATEFUL_SET = USUAL_KINDS["StatefulSet"]
+DAEMON_SET = USUAL_KINDS["DaemonSet"]
+DEPLOYMENT = USUAL_KINDS["Deployment"]
 POD = Kind("v1", "Pod", "pods")
-DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets")
 
-DEPLOYMENT_CONFIG = Kind("apps.openshift.io/v1", "DeploymentConfig", "deploymentconfigs")
+DEPLOYMENT_CONFIG = USUAL_KINDS["DeploymentConfig"]
 REPLICATION_CONTROLLER = Kind("v1", "ReplicationController", "replicationcontrollers")
 IMAGE_STREAM = Kind("image.openshift.io/v1", "ImageStream", "imagestreams")
 IMAGE_STREAM_TAG = Kind("image.openshift.io/v1", "ImageStreamTag", "imagestreamtags")
@@ -96,7 +139,7 @@ UNKNOWN = Kind("reconcile-rollouts/v1", "Unknown", "unknowns")
 
 def undeclared(kind: Kind) -> Kind:
     """The kind as objects hold it. A function would make them hard to pickle."""
-    return Kind(kind.api_version, kind.name, kind.plural) if kind.derive else kind
+    return Kind(kind.api_version, kind.name, kind.plural) if kind.derive or kind.owns else kind
 
 
 def in_version(kind: Kind, api_version: str) -> Kind:

@@ -17,7 +17,13 @@ _REPORTED = ("reason", "code", "previous")
 
 
 # Waits that say what is wrong, and those that only follow from something else. The rest come between.
-BROKEN = (waits.ImagePullFailing, waits.CrashLooping, waits.ContainerBlocked, waits.MachineFailed)
+BROKEN = (
+    waits.ImagePullFailing,
+    waits.CrashLooping,
+    waits.ContainerBlocked,
+    waits.MachineFailed,
+    waits.ChildFailed,
+)
 CROWDED = (waits.Unschedulable, waits.CreationRefused, waits.SetRefused)
 _SYMPTOMS = (waits.SurgeLimit, waits.AvailabilityFloor, waits.Unavailable, waits.StatusLagging)
 
@@ -51,6 +57,8 @@ class Plan:
     guards: tuple[Ref, ...] = attrs.field(default=(), kw_only=True)
     gates: tuple[Gate, ...] = attrs.field(default=(), kw_only=True)
     traffic: Traffic | None = attrs.field(default=None, kw_only=True)
+    # Whether `workload` is the parent of a release, which a snapshot need not hold.
+    is_release: bool = attrs.field(default=False, kw_only=True)
 
     def __str__(self) -> str:
         """The plan for people: its actions with their reasons, then what it waits for."""

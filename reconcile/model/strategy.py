@@ -1,5 +1,6 @@
 """Canaries and blue-green: what such a strategy says, and what its plans ask of their caller."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -73,3 +74,10 @@ class Traffic:
     weight: int
     canary: str | None = None
     stable: str | None = None
+
+
+def is_lockstep(kind: str, body: object) -> bool:
+    """Whether a step or a gate is one that the children of a release's stage pass together."""
+    return (
+        kind == "plugin" and isinstance(body, Mapping) and body.get("name") == "reconcile-rollouts/lockstep"
+    )

@@ -17,6 +17,8 @@ from reconcile.wire.annotations import read_annotation
 
 PROGRESSING = "Progressing"
 UPDATED = "ReplicaSetUpdated"
+# The reason of `Progressing` once a rollout is over.
+COMPLETE = "NewReplicaSetAvailable"
 TIMED_OUT = "ProgressDeadlineExceeded"
 # What only a controller knows: that a set was refused, or that a workload cannot be planned or written.
 CREATE_ERROR = "ReplicaSetCreateError"

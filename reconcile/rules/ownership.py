@@ -51,17 +51,17 @@ def claim(
 
 
 def adopt(owner: Object, orphan: Object, selector: Selector) -> Adopt:
-    owners = (*_other_owners(owner, orphan), controller_reference(owner))
+    owners = (*other_owners(owner, orphan), controller_reference(owner))
     reason = f"it has no controller, and its labels match {selector}"
     return Adopt(orphan.name, owners=owners, reason=reason, target=orphan.ref, code="Adopted")
 
 
 def _release(owner: Object, stray: Object, selector: Selector) -> Release:
-    owners, reason = _other_owners(owner, stray), f"its labels no longer match {selector}"
+    owners, reason = other_owners(owner, stray), f"its labels no longer match {selector}"
     return Release(stray.name, owners=owners, reason=reason, target=stray.ref, code="Released")
 
 
-def _other_owners(owner: Object, observed: Object) -> tuple[OwnerReference, ...]:
+def other_owners(owner: Object, observed: Object) -> tuple[OwnerReference, ...]:
     return tuple(each for each in observed.metadata.owner_references if each.uid != owner.metadata.uid)
 
 

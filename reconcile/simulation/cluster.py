@@ -52,6 +52,7 @@ class SimulatedCluster:
         self._gone_at: dict[str, datetime] = {}
         self._last_ready = self._after(-self.environment.spacing_seconds)
         self._born = 0
+        self._sets: Sequence[AnySet] = ()
         # By its set's uid, how every new pod of that set fails, or why it is refused.
         self._failing: dict[str, PodStatus] = {}
         self._refused: dict[str, str] = {}
@@ -103,6 +104,7 @@ class SimulatedCluster:
         )
 
     def sync(self, sets: Sequence[AnySet], current: AnySet | None) -> None:
+        self._sets = sets
         due = [each for each in sets if self.in_sync.get(each.name) is not each]
         for any_set in due:
             for member in self.members_of(any_set):
@@ -122,6 +124,15 @@ class SimulatedCluster:
                 Pod, POD, self._workload[0], Selector(match_expressions=(theirs,))
             ):
                 self._run_to_end(pod)
+
+    def collect(self) -> None:
+        """Remove the sets that it last saw, with their members."""
+        for any_set in self._sets:
+            for member in self.members_of(any_set):
+                self._gone_at[member.metadata.uid] = self.now
+                self._let_go(member, any_set)
+            self._admission.note_set_gone(any_set.kind)
+            self.index.remove(any_set.key)
 
     def delete_oldest(self, sets: Sequence[AnySet], count: int) -> None:
         for member, any_set in self._oldest_first(sets)[:count]:

@@ -38,7 +38,7 @@ class JobRun(Run):
         if self._ends_at is None:
             self._start()
         if self._ends_at and self._ends_at <= self.scene.now and not self._has_ended:
-            self._end()
+            self._finish()
         self.record()
         return None if self._has_ended else self._ends_at
 
@@ -56,19 +56,26 @@ class JobRun(Run):
         if not self._waiting:
             self._ends_at = self.scene.now + timedelta(seconds=self.scene.environment.job_seconds)
 
-    def _end(self) -> None:
-        index, images = self.scene.index, [each.get("image") for each in all_containers(self._pod)]
+    @override
+    def end(self) -> None:
+        self._remove_pods()
+        super().end()
+
+    def _remove_pods(self) -> None:
         self._admission.quotas.add(self._admission.ticket_for(self._pod).charge, -self._made)
         for pod in self._observed:
             self._admission.note_gone(pod)
-            index.remove(pod.key)
+            self.scene.index.remove(pod.key)
         self._made, self._observed, self._has_ended = 0, [], True
+
+    def _finish(self) -> None:
+        self._remove_pods()
+        index, images = self.scene.index, [each.get("image") for each in all_containers(self._pod)]
         ending = {"type": "Complete", "status": "True"}
         if not self.scene.environment.broken_images.isdisjoint(images):
             ending |= {"type": "Failed", "message": TOLD_BROKEN}
             self._waiting = (waits.RolloutFailed(TOLD_BROKEN),)
-        if job := index.objects.get(self.ref.key):
-            patch(index, job, {"status": {"conditions": [ending]}}, "status")
+        patch(index, index.objects[self.ref.key], {"status": {"conditions": [ending]}}, "status")
 
     @override
     def frame(self) -> Frame:

@@ -9,14 +9,15 @@ from attrs import evolve
 
 from reconcile.applying import as_stored
 from reconcile.model.constraints import Autoscaler
+from reconcile.model.errors import InvalidInput
 from reconcile.model.index import Index
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.services import Service
 from reconcile.model.snapshot import Snapshot
 from reconcile.simulation.admission import Admission
-from reconcile.simulation.environment import Environment
+from reconcile.simulation.environment import Change, Environment
 from reconcile.simulation.proposal import Proposal
-from reconcile.simulation.timeline import Frame, Timeline
+from reconcile.simulation.timeline import NO_PODS, Frame, Timeline
 
 
 class Scene:
@@ -26,7 +27,8 @@ class Scene:
         after = (each for _, each in sorted(proposal.after.items()))
         self.index = Index(each if each.metadata.uid else as_stored(each, now) for each in after)
         objects = self.index.objects.values()
-        self.invents_services = not any(isinstance(each, Service) for each in objects)
+        has_release = any(self.catalogue.is_parent(each.kind) for each in objects)
+        self.invents_services = not (has_release or any(isinstance(each, Service) for each in objects))
         # Every frame of every run, in the order in which they came.
         self.frames: list[tuple[Key, Frame]] = []
         self._before, self._after = by_namespace(proposal.before.values()), by_namespace(objects)
@@ -52,7 +54,7 @@ class Scene:
 
 
 class Run(ABC):
-    """One workload or Job as it goes through a simulation."""
+    """One workload, Job or release as it goes through a simulation."""
 
     def __init__(self, scene: Scene, ref: Ref) -> None:
         self.scene, self.ref = scene, ref
@@ -81,6 +83,22 @@ class Run(ABC):
         if not self.frames or evolve(self.frames[-1], at=frame.at) != frame:
             self.frames.append(frame)
             self.scene.frames.append((self.ref.key, frame))
+
+    @property
+    def is_up(self) -> bool:
+        """False if it has yet to be brought up, so that a change to it would be a first deploy."""
+        return True
+
+    def make(self, change: Change) -> None:
+        raise InvalidInput("name", "is a Job, which cannot be changed", str(self.ref))
+
+    def note_edit(self) -> None:
+        """Somebody else has written to its object."""
+        return
+
+    def end(self) -> None:
+        """Its object has been deleted, and the garbage collector takes what that owned."""
+        self.keep(evolve(NO_PODS, at=self.scene.elapsed))
 
 
 def by_namespace(objects: Iterable[Object]) -> dict[str, list[Object]]:

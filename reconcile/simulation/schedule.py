@@ -12,16 +12,20 @@ from attrs import evolve
 from sortedcontainers import SortedSet
 
 from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.kinds import JOB, REPLICA_SET
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.openshift_machineset import OptedInMachineSet
 from reconcile.model.policy import PolicyChoice
 from reconcile.model.snapshot import Workload, snapshot_of
 from reconcile.simulation.environment import Change
 from reconcile.simulation.jobs import JobRun
+from reconcile.simulation.releases import ReleaseRun
 from reconcile.simulation.scene import Run, Scene
 from reconcile.simulation.timeline import Timeline
 from reconcile.simulation.workloads import WorkloadRun
 from reconcile.waits import listed
+from reconcile.wire.kinds.catalogue import Catalogue
+from reconcile.wire.kinds.jobs import job_of
 from reconcile.wire.times import read_now
 
 
@@ -34,18 +38,16 @@ class Simulation:
         self._alarms: SortedSet[tuple[datetime, Key]] = SortedSet()
         self._alarm_of: dict[Key, datetime] = {}
         self._awaiting_pools: set[Key] = set()
+        # The parents of releases, by their uid.
+        self._parents: dict[str, Key] = {}
 
     def add(self, objects: Iterable[Object]) -> None:
-        """Workloads and Jobs. An OpenShift MachineSet takes turns with its pool, so all of that runs."""
+        """Workloads, Jobs and parents. An OpenShift MachineSet takes turns with its pool, which all runs."""
         index = self.scene.index
         for given in objects:
             for key in (given.key, *(index.pool_of(given) if isinstance(given, OptedInMachineSet) else ())):
-                if key in self.runs:
-                    continue
-                if isinstance(stored := index.objects[key], Workload):
-                    self.runs[key] = WorkloadRun(self.scene, stored, self._policy)
-                else:
-                    self.runs[key] = JobRun(self.scene, stored)
+                if key not in self.runs:
+                    self.runs[key] = self._run_of(index.objects[key])
 
     def run(
         self, script: Sequence[Change] = (), on_moment: Callable[[int], object] = int
@@ -53,13 +55,46 @@ class Simulation:
         """Until nothing more happens. `on_moment` is told the seconds that have passed."""
         scene = self.scene
         # Without this, the first change would be a first deploy, which skips every step.
-        if script and (unstarted := [each for each in self._workload_runs() if not each.has_sets]):
+        if script and (unstarted := [each for each in self.runs.values() if not each.is_up]):
             self._until_quiet(unstarted, [], int)
             scene.start = scene.now = scene.now + timedelta(seconds=1)
+            self.runs = {
+                key: run
+                for key, run in self.runs.items()
+                if is_to_run(scene.index.objects[key], scene.catalogue)
+            }
         self._until_quiet(list(self.runs.values()), script, on_moment)
         self._require_failing_gates()
         final = snapshot_of(scene.index.objects.values())
         return {key: run.timeline(final) for key, run in self.runs.items()}
+
+    def _run_of(self, stored: Object) -> Run:
+        if isinstance(stored, Workload):
+            return WorkloadRun(self.scene, stored, self._policy)
+        if stored.kind == JOB:
+            return JobRun(self.scene, stored)
+        self._parents[stored.metadata.uid] = stored.key
+        return ReleaseRun(self.scene, stored, self._policy, self._note_write)
+
+    def _note_write(self, target: Ref) -> None:
+        """A release has made, changed or deleted an object."""
+        scene, run = self.scene, self.runs.get(target.key)
+        stored = scene.index.objects.get(target.key)
+        if run and stored is None:
+            self.runs.pop(target.key).end()
+            self._set_alarm(target.key, None)
+        elif run:
+            run.note_edit()
+            self._set_alarm(target.key, scene.now)
+        elif stored and is_to_run(stored, scene.catalogue):
+            self.add([stored])
+            self.runs[target.key].begin()
+            self._set_alarm(target.key, scene.now)
+        elif stored and stored.kind != REPLICA_SET:
+            for each in self._workload_runs():
+                if each.ref.namespace == target.namespace and each.may_depend_on(stored):
+                    each.note_edit()
+                    self._set_alarm(each.ref.key, scene.now)
 
     def _until_quiet(
         self, runs: Sequence[Run], script: Sequence[Change], on_moment: Callable[[int], object]
@@ -93,11 +128,16 @@ class Simulation:
                 self._advance(refused)
 
     def _advance(self, key: Key) -> None:
-        run = self.runs[key]
+        if (run := self.runs.get(key)) is None:
+            return
         self._set_alarm(key, run.advance())
         self._awaiting_pools.discard(key)
         if isinstance(run, WorkloadRun) and run.waits_for_its_pool:
             self._awaiting_pools.add(key)
+        if (
+            controller := self.scene.index.objects[key].metadata.controller
+        ) and controller.uid in self._parents:
+            self._set_alarm(self._parents[controller.uid], self.scene.now)
 
     def _set_alarm(self, key: Key, at: datetime | None) -> None:
         if former := self._alarm_of.pop(key, None):
@@ -112,18 +152,26 @@ class Simulation:
             change, broken_before = pending.popleft(), scene.environment.broken_images
             if change.broken_images is not None:
                 scene.environment = evolve(scene.environment, broken_images=change.broken_images)
-                for run in self._workload_runs():
-                    run.follow_broken_images(broken_before)
-                    self._set_alarm(run.ref.key, scene.now)
+                for each in self._workload_runs():
+                    each.follow_broken_images(broken_before)
+                    self._set_alarm(each.ref.key, scene.now)
+            self._policy = change.policy if change.policy and change.name is None else self._policy
             for run in self._subjects_of(change):
                 run.make(change)
                 self._set_alarm(run.ref.key, scene.now)
 
-    def _subjects_of(self, change: Change) -> list[WorkloadRun]:
-        runs = self._workload_runs()
-        named = [each for each in runs if change.name in (None, *names_of(each.ref))]
-        is_for_all = change == Change(at=change.at, policy=change.policy, broken_images=change.broken_images)
-        if len(named) != 1 and not is_for_all:
+    def _subjects_of(self, change: Change) -> list[Run]:
+        """Without a name, it is for the only release, or else for the only workload."""
+        runs = [each for each in self.runs.values() if not isinstance(each, JobRun)]
+        if change.name is None and change == Change(
+            at=change.at, policy=change.policy, broken_images=change.broken_images
+        ):
+            return runs
+        if change.name is None:
+            named = [self.runs[key] for key in self._parents.values()] or runs
+        else:
+            named = [each for each in runs if change.name in names_of(each.ref)]
+        if len(named) != 1:
             raise expected(f"one of {listed([each.ref.name for each in runs], 10)}", change.name, "name")
         return named
 
@@ -142,3 +190,9 @@ class Simulation:
 
 def names_of(ref: Ref) -> tuple[str, ...]:
     return ref.name, f"{ref.kind.name}/{ref.name}", f"{ref.namespace}/{ref.name}", str(ref)
+
+
+def is_to_run(observed: Object, catalogue: Catalogue) -> bool:
+    if observed.kind == JOB:
+        return not job_of(observed).has_ended
+    return isinstance(observed, Workload) or catalogue.is_parent(observed.kind)

@@ -10,17 +10,20 @@ from attrs import evolve
 
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.kinds import JOB, Kind
-from reconcile.model.objects import Key, Object
+from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.policy import DEFAULT, Policy, PolicyChoice
 from reconcile.model.snapshot import Workload
 from reconcile.planners.policies import checked_choice
+from reconcile.releases.stages import name_in_manifest
 from reconcile.simulation.argo import has_workload_ref, is_manifest, with_rollouts
 from reconcile.simulation.environment import Change, Environment
 from reconcile.simulation.inventory import Inventory
 from reconcile.simulation.proposal import Proposal
+from reconcile.simulation.releases import ReleaseRun
 from reconcile.simulation.scene import Scene
-from reconcile.simulation.schedule import Simulation, names_of
+from reconcile.simulation.schedule import Simulation, is_to_run, names_of
 from reconcile.simulation.timeline import Outcome, Timeline, summed
+from reconcile.simulation.workloads import WorkloadRun
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.jobs import job_of
 from reconcile.wire.times import read_now
@@ -37,7 +40,7 @@ def simulate(
     now: datetime | None = None,
     kinds: Iterable[Kind] = (),
 ) -> Timeline:
-    """Run the workloads and Jobs in `source`, with whatever was observed, until nothing more happens.
+    """Run the workloads, Jobs and releases in `source`, as observed, until nothing more happens.
 
     If there are changes to make, a workload that has no set yet is first brought up, off the timeline. The
     clock starts at `now`, or else just after the latest time in the objects.
@@ -46,9 +49,10 @@ def simulate(
     for change in script:
         if not isinstance(change, Change):
             raise expected("a reconcile.simulation.Change", change)
-    proposal = _read(source, Catalogue(kinds))
+    catalogue = Catalogue(kinds)
+    proposal = _read(source, catalogue)
     simulation = simulation_of(proposal, environment, policy, now)
-    simulation.add([*proposal.workloads, *unfinished_jobs(proposal)])
+    simulation.add(each for _, each in sorted(proposal.after.items()) if is_to_run(each, catalogue))
     if not simulation.runs:
         raise InvalidInput("", "expected a workload to simulate, got none")
     return _as_one(simulation, simulation.run(script))
@@ -84,12 +88,16 @@ def _read(source: object, catalogue: Catalogue) -> Proposal:
 def _as_one(simulation: Simulation, timelines: dict[Key, Timeline]) -> Timeline:
     """That of the only workload, or else the sum of all."""
     runs = simulation.runs
-    parts = tuple((names_of(runs[key].ref), each) for key, each in timelines.items())
-    of_workloads = [each for key, each in timelines.items() if runs[key].ref.kind != JOB]
-    if len(of_workloads) == 1:
+    parts = tuple((_names_in_timeline(runs[key].ref), each) for key, each in timelines.items())
+    of_workloads = [each for key, each in timelines.items() if isinstance(runs[key], WorkloadRun)]
+    of_releases = [each for key, each in timelines.items() if isinstance(runs[key], ReleaseRun)]
+    if len(of_workloads) == 1 and not of_releases:
         return evolve(of_workloads[0], parts=parts)
+    # A release that waits is as its children are, and is stuck in its own right only if they are all done.
+    of_others = [each for key, each in timelines.items() if not isinstance(runs[key], ReleaseRun)]
+    deciding = [each for each in of_others if each.outcome != "complete"] or timelines.values()
     return Timeline(
-        outcome=min((each.outcome for each in timelines.values()), key=_WORST_FIRST.index),
+        outcome=min((each.outcome for each in deciding), key=_WORST_FIRST.index),
         reason="; ".join(f"{names[0]}: {each.reason}" for names, each in parts if each.reason),
         waiting=tuple(wait for each in timelines.values() for wait in each.waiting),
         duration=max(each.duration for each in timelines.values()),
@@ -97,6 +105,11 @@ def _as_one(simulation: Simulation, timelines: dict[Key, Timeline]) -> Timeline:
         final=parts[0][1].final,
         parts=parts,
     )
+
+
+def _names_in_timeline(ref: Ref) -> tuple[str, ...]:
+    """A release's Job also goes by the name in its manifest."""
+    return (*names_of(ref), *[name_in_manifest(ref)] * (ref.kind == JOB))
 
 
 def with_deployer(policy: Policy) -> Policy:

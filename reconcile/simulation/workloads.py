@@ -16,7 +16,7 @@ from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json, Labels
 from reconcile.model.kinds import POD, REPLICA_SET, SERVICE
 from reconcile.model.machinedeployment import MachineDeployment, MachineSet
-from reconcile.model.objects import Ref
+from reconcile.model.objects import Object, Ref
 from reconcile.model.openshift_machineset import OptedInMachineSet
 from reconcile.model.plan import Plan
 from reconcile.model.policy import PolicyChoice
@@ -89,7 +89,8 @@ class WorkloadRun(Run):
             self.cluster.populate(any_set, has_failed=has_failed)
 
     @property
-    def has_sets(self) -> bool:
+    @override
+    def is_up(self) -> bool:
         return bool(self._overview().sets)
 
     @property
@@ -97,6 +98,11 @@ class WorkloadRun(Run):
         return bool(
             self._last_plan and any(isinstance(each, waits.PoolBusy) for each in self._last_plan.waiting)
         )
+
+    def may_depend_on(self, other: Object) -> bool:
+        waiting = self._last_plan.waiting if self._last_plan else ()
+        is_read = other.kind in self.scene.catalogue.deriving(self.ref.kind).reads
+        return is_read or (other.kind == SERVICE and waits.ServiceMissing(other.name) in waiting)
 
     @override
     def begin(self) -> None:
@@ -115,6 +121,7 @@ class WorkloadRun(Run):
         coming = filter(None, [*agenda[:1], plan.wake_at, self._autoscale_at])
         return None if plan.actions else min(coming, default=None)
 
+    @override
     def make(self, change: Change) -> None:
         self.policy = change.policy or self.policy
         workload, index = self._workload(), self.scene.index
@@ -130,13 +137,20 @@ class WorkloadRun(Run):
         if isinstance(workload, DeploymentConfig):
             for stream in streams_behind(workload, change.images, index):
                 index.remove(stream.key)  # It still has the former image, and would bring that back.
+        if "spec" in body:  # As on a server, a release no longer owns what somebody else has changed.
+            body = merged(body, {"metadata": {"managedFields": None}}, keep_nulls=True)
         patch(index, workload, body, kind=kind)
         self.note_edit()
         self.cluster.delete_oldest(self._overview().sets, change.delete)
         self.cluster.crash_youngest(self._overview().sets, change.crash)
 
+    @override
+    def end(self) -> None:
+        self.cluster.collect()
+        super().end()
+
+    @override
     def note_edit(self) -> None:
-        """Somebody else has written to the workload."""
         self._last_write = self.scene.now
         self.scene.index.put(derived_in(self.scene.index, self._workload(), self.scene.catalogue))
         self.failable_steps |= failable_steps(self._workload(), self._context())
@@ -247,8 +261,8 @@ class WorkloadRun(Run):
                 words,
                 waiting,
             )
-        if rolled_back != self._rolled_back_before:
-            return "rolled back", rolled_back or "", waiting
+        if rolled_back and rolled_back != self._rolled_back_before:
+            return "rolled back", rolled_back, waiting
         if self.frames[-1].old:
             return "stuck", "the plans have come to rest, but the old version still runs", waiting
         return "complete", words, waiting

@@ -123,3 +123,11 @@ def _server_order(present: _Items, given: _Items) -> Iterator[str]:
                 ahead.popleft()
         yield key
     yield from (key for key in ahead if key not in given)
+
+
+def fields_in(value: object, field: str = "", *, has_schema: bool) -> Json:
+    """The `fieldsV1` of a manager that has applied this value."""
+    if isinstance(value, dict) and not (has_schema and field in ATOMIC):
+        return {f"f:{name}": fields_in(item, name, has_schema=has_schema) for name, item in value.items()}
+    items = _keyed(value, SERVER_KEYS.get(field) if has_schema else None) or {}
+    return {f"k:{key}": {".": {}, **fields_in(item, has_schema=True)} for key, item in items.items()}

@@ -68,6 +68,7 @@ def load_plan(source: object) -> Plan:
         guards=tuple(_read_ref(ref, "guards") for ref in guards),
         gates=structure(tuple[Gate, ...], data.get("gates") or (), "gates"),
         traffic=structure(Traffic, data["traffic"], "traffic") if data.get("traffic") else None,
+        is_release=structure(bool, data.get("isRelease", False), "isRelease"),
     )
 
 
@@ -94,6 +95,7 @@ def _write_plan(plan: Plan) -> Json:
         "guards": [write_ref(ref) for ref in plan.guards],
         "gates": [unstructure(gate) for gate in plan.gates],
         "traffic": plan.traffic and unstructure(plan.traffic),
+        "isRelease": plan.is_release,
     }
     return {
         "formatVersion": FORMAT_VERSION,

@@ -10,18 +10,19 @@ from typing import Any
 
 from attrs import evolve
 
+from reconcile.model.annotations import MANIFEST
 from reconcile.model.deployment import Deployment
 from reconcile.model.errors import ErrorHandler, InvalidInput, errors_name_file, expected, reraise, shown
 from reconcile.model.frozen import Json, Labels
 from reconcile.model.index import Index
-from reconcile.model.kinds import NODE, Kind, undeclared
+from reconcile.model.kinds import NODE, USUAL_KINDS, Kind, undeclared
 from reconcile.model.objects import Key, Metadata, Object
 from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
 from reconcile.model.unreadable import Unreadable
 from reconcile.wire.converter import structure, unstructure, wire_name
 from reconcile.wire.duplicates import Duplicates
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.kinds.custom import NotObserved, as_declared
+from reconcile.wire.kinds.custom import REFERENCED, NotObserved, as_declared
 from reconcile.wire.objects import read_as, read_object, write_object
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.sources.items import Items
@@ -92,6 +93,7 @@ class Loader:
 
     def live_objects(self) -> dict[Key, Object]:
         """The stored objects, as they are before any manifest is applied."""
+        self._items.require_last_pages()
         return self._derived(self.duplicates.stored)
 
     def _derived(self, objects: dict[Key, Object]) -> dict[Key, Object]:
@@ -133,12 +135,21 @@ def read_item(
     kind = None
     try:
         kind = catalogue.kind_of(item, assumed)
-        return read_object(kind, item, catalogue.spec_of_kind(kind)) if kind else None
+        return read_object(kind, item, catalogue.spec_of_kind(kind)) if kind else _read_if_child(item)
     except InvalidInput as error:
         if kind and (kind_spec := catalogue.spec_of_kind(kind)).is_optional and not kind_spec.is_needed(item):
             return None
         kind = kind or catalogue.likely_kind(item, assumed)
         return _unreadable(kind, item, error.with_traceback(None), known)
+
+
+def _read_if_child(item: Json) -> Object | None:
+    """What a release has written is kept, even if plans have no other use for its kind."""
+    kind = USUAL_KINDS.get(str(item.get("kind")))
+    annotations = fields_of((fields_of(item.get("metadata")) or {}).get("annotations")) or {}
+    if kind and kind.api_version == item.get("apiVersion") and MANIFEST in annotations:
+        return read_object(kind, item, REFERENCED)
+    return None
 
 
 def _unreadable(kind: Kind, data: Json, error: InvalidInput, known: Mapping[Key, Object]) -> Unreadable:

@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from reconcile.model.annotations import MANIFEST
 from reconcile.model.errors import InvalidInput, shown
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
@@ -12,6 +13,7 @@ from reconcile.wire.kinds.checks import check_names
 from reconcile.wire.kinds.field_moves import Moves, to_model_shape, to_wire_shape, wire_path
 from reconcile.wire.kinds.spec import KindSpec
 from reconcile.wire.kinds.table import spec_for, spec_of_kind
+from reconcile.wire.managed_fields import with_our_entry
 from reconcile.wire.merge_patch import patch_between
 from reconcile.wire.sources.clients import as_dict, fields_of
 
@@ -28,6 +30,8 @@ def read_object(kind: Kind, data: Json, kind_spec: KindSpec | None = None) -> Ob
         shaped, moved = to_model_shape(kind_spec.moves, data), kind_spec.moves
         read = structure(kind_spec.cls, kind_spec.fields(kind, shaped))
         check_names(read.metadata)
+        if MANIFEST in read.metadata.annotations:
+            read = with_our_entry(read, data)
         return kind_spec.finish(read) if kind_spec.finish else read
     except InvalidInput as error:
         path = wire_path(moved, error.path)

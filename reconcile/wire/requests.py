@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 import attrs
 
 from reconcile.model import actions as act
+from reconcile.model.annotations import MANAGER
 from reconcile.model.errors import InvalidInput, expected, with_object
 from reconcile.model.frozen import NOTHING, Json
 from reconcile.model.kinds import DEPLOYMENT, NODE, POOL, Kind
@@ -20,14 +21,16 @@ from reconcile.model.plan import Plan
 from reconcile.wire.converter import unstructure
 from reconcile.wire.kinds.checks import check_name
 from reconcile.wire.kinds.field_moves import to_wire_shape
-from reconcile.wire.kinds.table import spec_of_kind
+from reconcile.wire.kinds.table import is_custom, spec_of_kind
 from reconcile.wire.merge_patch import merged, patch_between
 from reconcile.wire.sources.clients import plain_dict
 
 JSON, MERGE_PATCH = "application/json", "application/merge-patch+json"
 Method = Literal["POST", "PATCH", "DELETE"]
-# What one request is for: its method, its object and its subresource.
-_Slot = tuple[Method, Ref, str | None]
+APPLY_PATCH = "application/apply-patch+yaml"
+# What one request is for: its verb, its object and its subresource.
+_Verb = Literal[Method, "APPLY"]
+_Slot = tuple[_Verb, Ref, str | None]
 
 
 @attrs.frozen(repr=False)
@@ -67,8 +70,11 @@ def addressed_requests(plan: Plan) -> Iterator[tuple[Ref, Request]]:
         if body:
             seen.add(identity)
         preconditions = {name: value for name, value in expects.items() if value}
+        if method == "APPLY" and not target.uid:
+            # With a version that no object has, an apply creates one, and fails if one is there.
+            preconditions = {"resourceVersion": "1"}
         if method != "POST":
-            body = merged(body, {"metadata" if method == "PATCH" else "preconditions": preconditions})
+            body = merged(body, {"preconditions" if method == "DELETE" else "metadata": preconditions})
         yield target, _request(method, target, subresource, body)
 
 
@@ -116,6 +122,10 @@ def _write_for(action: act.Action, target: Ref) -> tuple[_Slot, Json]:
     match action:
         case act.Create():
             return ("POST", target, None), plain_dict(action.manifest)
+        case act.Apply():
+            return ("APPLY", target, None), action.manifest.thaw()
+        case act.Update() if is_custom(target.kind) and action.patch.keys() == {"status"}:
+            return ("PATCH", target, "status"), action.patch.thaw()
         case act.Delete(grace_period_seconds=grace):
             # Without a policy, deleting a ReplicationController would orphan its pods.
             body = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
@@ -154,12 +164,15 @@ def _status_patch(action: act.SetStatus, target: Ref) -> Json:
     return merged(after, patch_between(before, after), keep_nulls=True)
 
 
-def _request(method: Method, target: Ref, subresource: str | None, body: Json) -> Request:
+def _request(verb: _Verb, target: Ref, subresource: str | None, body: Json) -> Request:
     kind = target.kind
-    steps = [] if method == "POST" else [target.name, *filter(None, [subresource])]
-    content_type = MERGE_PATCH if method == "PATCH" else JSON
     where = kind.api_version, kind.name, target.namespace, target.name, subresource
-    return Request(method, path_of(kind, target.namespace, *steps), body, content_type, *where)
+    if verb == "APPLY":
+        path = path_of(kind, target.namespace, target.name, fieldManager=MANAGER, force="true")
+        return Request("PATCH", path, body, APPLY_PATCH, *where)
+    steps = [] if verb == "POST" else [target.name, *filter(None, [subresource])]
+    content_type = MERGE_PATCH if verb == "PATCH" else JSON
+    return Request(verb, path_of(kind, target.namespace, *steps), body, content_type, *where)
 
 
 def path_of(kind: Kind, namespace: str | None, *rest: str, **query: object) -> str:

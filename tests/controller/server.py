@@ -31,6 +31,31 @@ def address_of(call):
     return plural, name, subresource, dict(parse_qsl(url.query))
 
 
+def field_set(value):
+    return {f"f:{name}": field_set(item) for name, item in value.items()} if isinstance(value, dict) else {}
+
+
+def removal(owned, applied):
+    """The patch that removes the owned fields which are no longer applied."""
+    patch = {}
+    for step, below in owned.items():
+        if below:
+            patch[step[2:]] = removal(below, applied.get(step[2:], {}))
+        elif step[2:] not in applied and step != "f:uid":
+            patch[step[2:]] = None
+    return patch
+
+
+def unchanged(owned, before, after):
+    """The owned fields that another's write has left as they were."""
+    kept = {}
+    for step, below in owned.items():
+        old, new = before.get(step[2:]), after.get(step[2:])
+        if old == new or (below and (below := unchanged(below, old, new or {}))):
+            kept[step] = below
+    return kept
+
+
 class Server:
     def __init__(self):
         self.objects, self.events, self.version, self.oldest, self._pages = {}, [], 0, 0, {}
@@ -59,7 +84,12 @@ class Server:
         return self.objects[key]
 
     def patch(self, plural, name, body):
-        return self.put(plural, merged(self.objects[plural, name], body))
+        stored = self.objects[plural, name]
+        after = merged(stored, body)
+        if entries := stored["metadata"].get("managedFields"):
+            entry = {**entries[0], "fieldsV1": unchanged(entries[0]["fieldsV1"], stored, after)}
+            after = merged(after, {"metadata": {"managedFields": [entry]}})
+        return self.put(plural, after)
 
     def delete(self, plural, name):
         self.version += 1
@@ -77,6 +107,11 @@ class Server:
             return self._create(plural, body)
         if name is None:
             return self._page(plural, query)
+        is_apply = call.headers.get("Content-Type") == "application/apply-patch+yaml"
+        if is_apply and (plural, name) not in self.objects:
+            return (
+                refusal(409, "uid mismatch") if "uid" in body["metadata"] else self._apply(plural, name, body)
+            )
         if (stored := self.objects.get((plural, name))) is None:
             return refusal(404, "not found")
         expects = body.get("preconditions") or body.get("metadata", {})
@@ -84,8 +119,23 @@ class Server:
             return refusal(409, "the object has been modified")
         if call.method == "DELETE":
             return success(self.delete(plural, name))
+        if is_apply:
+            return self._apply(plural, name, body)
         taken = {key: value for key, value in body.items() if key != ("spec" if subresource else "status")}
         return success(self.patch(plural, name, taken))
+
+    def _apply(self, plural, name, body):
+        """To it, every list is atomic."""
+        stored, body = (
+            self.objects.get((plural, name), {}),
+            merged(body, {"metadata": {"resourceVersion": None}}),
+        )
+        (owned,) = stored.get("metadata", {}).get("managedFields") or [{"fieldsV1": {}}]
+        entry = {"manager": "reconcile-rollouts", "operation": "Apply", "fieldsV1": field_set(body)}
+        kept = merged(stored, removal(owned["fieldsV1"], body))
+        return self.admit(plural, body) or success(
+            self.put(plural, merged(merged(kept, body), {"metadata": {"managedFields": [entry]}}))
+        )
 
     def _create(self, plural, body):
         name = body["metadata"].get("name") or f"{body['metadata']['generateName']}{self.version}"

@@ -8,12 +8,14 @@ from tests.histories.controller import ControllerHistory
 from tests.histories.history import History, shrunk
 from tests.histories.openshift_machinesets import OpenShiftMachineSetHistory
 from tests.histories.progressive import ProgressiveHistory
+from tests.histories.releases import ReleaseHistory
 
 FAMILIES = {
     "plain": History,
     "progressive": ProgressiveHistory,
     "machinesets": OpenShiftMachineSetHistory,
     "controller": ControllerHistory,
+    "releases": ReleaseHistory,
 }
 
 

@@ -9,7 +9,7 @@ from reconcile.testing import NOON, deployment
 from tests.controller.driver import Process
 from tests.controller.server import Answer, Server, address_of, refusal
 from tests.exhaustive.scenarios import template_patch
-from tests.histories.watcher import ViolationError, require
+from tests.histories.watcher import ViolationError, played, require
 from tests.progressive.builders import canary, declaring
 
 NAMES, REPLICAS, CAP, FLOOR = ("web", "api", "shop", "blog"), 4, 5, 3
@@ -43,16 +43,7 @@ class ControllerHistory:
             self.server.put(
                 "deployments", deployment(name, replicas=REPLICAS, surge=1, unavailable=1, patch=steps)
             )
-        try:
-            self.settle(6)
-            for name, seed in self.script if script is None else script:
-                getattr(self, name)(Random(seed))
-                if trace is not None:
-                    trace.append(f"{name:12} {self.picture()}")
-            self.finish()
-        except ViolationError as violation:
-            return str(violation)
-        return None
+        return played(self, script, trace, begin=lambda: self.settle(6))
 
     def picture(self):
         return " ".join(

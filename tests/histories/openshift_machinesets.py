@@ -8,6 +8,7 @@ import reconcile
 from reconcile import rollout
 from reconcile.testing import NOON, openshift_machine_set
 from tests.helpers import merged
+from tests.histories.watcher import played
 from tests.openshift_machineset.openshift import (
     ASIDE,
     LABEL,
@@ -102,16 +103,7 @@ class OpenShiftMachineSetHistory:
                 zone, replicas=size, surge=self.surge, unavailable=self.unavailable, patch=patch
             )
             self.server.create("machinesets", built)
-        try:
-            self.settle()
-            for name, seed in self.script if script is None else script:
-                getattr(self, name)(Random(seed))
-                if trace is not None:
-                    trace.append(f"{name:12} {self.picture()}")
-            self.finish()
-        except ViolationError as violation:
-            return str(violation)
-        return None
+        return played(self, script, trace, begin=self.settle)
 
     def picture(self):
         return " ".join(

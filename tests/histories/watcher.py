@@ -5,6 +5,7 @@ Limits are worked out from the spec, not by the library.
 
 import math
 from contextlib import contextmanager
+from random import Random
 
 from attrs import evolve
 
@@ -140,3 +141,17 @@ class Watcher:
             min(each.size, lost(each) + min(each.status.available, sum(map(is_ready, cluster.live(each)))))
             for each in cluster.sets
         )
+
+
+def played(history, script, trace, begin):
+    """The violation that a script of named steps leads to, if any."""
+    try:
+        begin()
+        for name, seed in history.script if script is None else script:
+            getattr(history, name)(Random(seed))
+            if trace is not None:
+                trace.append(f"{name:12} {history.picture()}")
+        history.finish()
+    except ViolationError as violation:
+        return str(violation)
+    return None

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from docs.examples import shop_operator
 from docs.examples.webapp import SCHEMA, WEBAPP
 from reconcile.controller import crd
 from tests.live.control_plane import HOW_TO_INSTALL, control_plane, find_programs
@@ -25,6 +26,7 @@ def plane(tmp_path_factory):
                 rising=("latestVersion", "observedGeneration"),
             ),
         )
+        install(running, crd(shop_operator.SHOP, shop_operator.SCHEMA))
         install(running, stand_in_crd("example.com", "Widget", ["v1"]))
         for kind in ("MachineDeployment", "MachineSet", "Machine", "Cluster"):
             install(running, stand_in_crd("cluster.x-k8s.io", kind, ["v1beta2", "v1beta1"]))

@@ -8,7 +8,9 @@ import time
 from datetime import UTC, datetime
 
 import reconcile
+from docs.examples.shop_operator import SHOP
 from docs.examples.webapp import WEBAPP
+from reconcile import testing
 from tests.helpers import merged
 from tests.live.control_plane import RefusedError, eventually
 
@@ -25,7 +27,9 @@ API = {
     "webapps": "apis/example.com/v1",
     **dict.fromkeys(("configmaps", "services", "events", "serviceaccounts"), "api/v1"),
     "leases": "apis/coordination.k8s.io/v1",
-    "stageddeployments": "apis/example.com/v1",
+    **dict.fromkeys(("stageddeployments", "shops"), "apis/example.com/v1"),
+    "jobs": "apis/batch/v1",
+    "secrets": "api/v1",
 }
 _numbers = itertools.count(1)
 # Only ever written down: nothing connects to a pod.
@@ -154,10 +158,10 @@ class Namespace:
         for plan in self.plans():
             self.send(reconcile.to_requests(plan))
 
-    def kubelet(self, most=None):
+    def kubelet(self, most=None, is_broken=lambda pod: image_of(pod) == "broken"):
         """Start pods, oldest first, except those of the image "broken". Hooks run to their end at once."""
         pods = sorted(self.items("pods"), key=lambda pod: int(pod["metadata"]["resourceVersion"]))
-        pending = [pod for pod in pods if pod["status"]["phase"] == "Pending" and image_of(pod) != "broken"]
+        pending = [pod for pod in pods if pod["status"]["phase"] == "Pending" and not is_broken(pod)]
         for pod in pending[:most]:
             ready = {"type": "Ready", "status": "True", "lastTransitionTime": f"{datetime.now(UTC):%FT%TZ}"}
             runs_once = pod["spec"]["restartPolicy"] != "Always"
@@ -229,3 +233,8 @@ class Namespace:
                 for plural in plurals
             }
             yield int(found["metadata"]["resourceVersion"]), moment
+
+
+def new_shop(here, **spec):
+    spec = {"image": "v1", "zones": ["a", "b", "c"], "workers": 2, **spec}
+    return here.create(testing.custom_resource(SHOP, "shop", spec=spec))

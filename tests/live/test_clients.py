@@ -7,10 +7,15 @@ from datetime import UTC, datetime
 import pytest
 
 import reconcile
+from docs.examples.shop_operator import SHOP
 from reconcile import testing
 from reconcile.fleet import Fleet
+from reconcile.releases import Stage, plan_release
 from tests.helpers import DOCS
+from tests.live.namespace import new_shop
 from tests.live.templates import CONTAINER
+from tests.releases.cluster import config
+from tests.simulation.builders import manifest
 
 NOW = datetime.now(UTC)
 
@@ -120,6 +125,18 @@ def test_every_clients_objects_give_the_plan_of_the_wire_dicts(rolling):
         ) == [expected]
 
 
+def test_every_clients_objects_show_a_release_that_its_child_has_not_drifted(here):
+    new_shop(here)
+    stages, kubeconfig = [Stage("only", [manifest(replicas=0)])], str(here.plane.kubeconfig)
+
+    def plan(observed):
+        return plan_release(here.get("shops", "shop"), stages, observed, now=NOW, kinds=[SHOP])
+
+    assert here.send(reconcile.to_requests(plan([])))
+    for fetch in (typed, dynamic, asyncio_client, lightkube, kr8s, kopf):
+        assert [each.name for each in plan(fetch(kubeconfig, here.name)).actions] == ["shop"], fetch.__name__
+
+
 def test_a_fleet_takes_the_events_of_the_official_client_and_of_lightkube(here):
     kubernetes, api = official(str(here.plane.kubeconfig))
     from lightkube.resources.apps_v1 import Deployment
@@ -174,3 +191,18 @@ def test_the_guides_way_of_sending_works_for_each_client(here, client):
     assert here.sizes() == {"web:2": 0}
     with pytest.raises(Exception, match=r"(?i)conflict|has been modified"):
         asyncio.run(send_all(stale))
+
+    new_shop(here)
+    lightkubes = pytest.importorskip("lightkube.generic_resource")
+    lightkubes.create_namespaced_resource("example.com", "v1", "Shop", "shops")
+    for value in ("1", "2"):
+        stages, listed = [Stage("only", [config(data={"a": value})])], here.items("configmaps")
+        observed = {"kind": "ConfigMapList", "apiVersion": "v1", "items": listed}
+        release = plan_release(here.get("shops", "shop"), stages, observed, now=NOW, kinds=[SHOP])
+        asyncio.run(send_all(reconcile.to_requests(release)))
+        (entry,) = (stored := here.get("configmaps", "settings"))["metadata"]["managedFields"]
+        assert (stored["data"], entry["manager"], entry["operation"]) == (
+            {"a": value},
+            "reconcile-rollouts",
+            "Apply",
+        )

@@ -13,8 +13,9 @@ from reconcile.model.deployment import DeploymentStatus
 from reconcile.model.objects import MAX_INT32, Condition, Conditions
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.planners.deployment.observed import COMPLETE, REVISIONS, ObservedDeployment
+from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
 from reconcile.rules.conditions import (
+    COMPLETE,
     CREATE_ERROR,
     PROGRESSING,
     TIMED_OUT,

@@ -7,8 +7,8 @@ from reconcile.model.annotations import HIGH_WATER_MARK
 from reconcile.model.deployment import REVISION
 from reconcile.model.kinds import DEPLOYMENT
 from reconcile.planners.deployment.deadline import has_deadline
-from reconcile.planners.deployment.observed import COMPLETE, ObservedDeployment
-from reconcile.rules.conditions import PROGRESSING
+from reconcile.planners.deployment.observed import ObservedDeployment
+from reconcile.rules.conditions import COMPLETE, PROGRESSING
 
 _SETTLED = {"Available": ("True", "MinimumReplicasAvailable"), PROGRESSING: ("True", COMPLETE)}
 

@@ -26,7 +26,7 @@ from reconcile.model.policy import POLICY
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Mode, ProgressiveStrategy
 from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.rules.conditions import PROGRESSING, find
+from reconcile.rules.conditions import COMPLETE, PROGRESSING, find
 from reconcile.rules.context import Context
 from reconcile.rules.hold import CanarySplit, hold_state, may_have_hold
 from reconcile.rules.limits import RolloutLimits, no_leeway, rollout_limits, terminating_count
@@ -42,8 +42,6 @@ from reconcile.wire.templates.equality import same_template
 from reconcile.wire.templates.stored import stored_template
 
 REVISIONS = Revisions(REVISION, REVISION_HISTORY, history_length=2000)
-# The reason of `Progressing` once a rollout is over.
-COMPLETE = "NewReplicaSetAvailable"
 # How many collision counts back to look for the sets that a template has had.
 _COLLISIONS_REMEMBERED = 10
 

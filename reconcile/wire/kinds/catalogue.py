@@ -36,6 +36,7 @@ class Catalogue:
             raise expected("a list of reconcile.Kind", declared, "kinds")
         self.declared = tuple(declared)
         self._known = dict(_BY_NAME)
+        self._optional = dict(_OPTIONAL)
         # The rows that declarations give, by resource.
         self._rows: dict[str, KindSpec] = {}
         self.reads_others = False
@@ -46,9 +47,11 @@ class Catalogue:
         if not isinstance(kind, Kind) or not is_custom(kind):
             raise expected("a reconcile.Kind that is not built in", kind, "kinds")
         name = kind.api_version, kind.name
-        if name not in self._known or (kind.derive and not self._known[name].derive):
+        if name not in self._known or (_has_function(kind) and not _has_function(self._known[name])):
             self._known[name] = kind
-        self._rows[kind.resource] = DECLARED
+        self._rows[kind.resource] = REFERENCED if self._known[name].stages else DECLARED
+        for child in kind.owns:
+            self.expect_children(child)
         if kind.reads and not kind.derive:
             raise InvalidInput("reads", "needs a derive to read them")
         for read in kind.reads:
@@ -56,16 +59,33 @@ class Catalogue:
             self._rows.setdefault(read.resource, _row_for_reading(read))
             self.reads_others = True
 
+    def expect_children(self, kind: Kind) -> None:
+        """Read this kind too, by its own row if it has one. That does not make it a workload."""
+        if _has_function(kind):
+            self.declare(kind)
+            return
+        self._optional.setdefault((kind.api_version, kind.name), kind)
+        if spec_of_kind(kind) is DECLARED:
+            self._rows.setdefault(kind.resource, REFERENCED)
+
+    def is_parent(self, kind: Kind) -> bool:
+        return self.deriving(kind).stages is not None
+
     def knows(self, kind: Kind) -> bool:
         """Whether it is built in, declared or read."""
         name = kind.api_version, kind.name
-        return name in self._known or (name in _OPTIONAL and not kind.derive) or not is_custom(kind)
+        return (
+            name in self._known or (name in self._optional and not _has_function(kind)) or not is_custom(kind)
+        )
 
     def spec_of_kind(self, kind: Kind) -> KindSpec:
         return self._rows.get(kind.resource) or spec_of_kind(kind)
 
     def is_workload(self, kind: Kind) -> bool:
         return issubclass(self.spec_of_kind(kind).cls, Workload) and kind != UNKNOWN
+
+    def is_planned(self, kind: Kind) -> bool:
+        return self.is_workload(kind) or self.is_parent(kind)
 
     def named(self, kind: Kind | str) -> Kind:
         """A kind that the caller gave by itself, which declares it, or by its name."""
@@ -74,7 +94,7 @@ class Catalogue:
                 self.declare(kind)
             return self.deriving(kind)
         # Of two API versions, the newer comes first.
-        for known in (*self._known.values(), *_OPTIONAL.values()):
+        for known in (*self._known.values(), *self._optional.values()):
             if known.name == kind:
                 return known
         raise expected("a built-in or declared kind", kind, "kind")
@@ -105,7 +125,7 @@ class Catalogue:
             raise expected("a string", version, "apiVersion")
         if not (isinstance(name, str) and name.isascii() and name.replace("-", "").isalnum()):
             raise expected("the object's kind, in letters and digits", data.get("kind"), "kind")
-        if known := self._known.get((version, name)):
+        if known := self._known.get((version, name)) or self._optional.get((version, name)):
             return known
         if name == "Template" and "objects" in data:
             problem = "is an OpenShift Template: run `oc process` on it first, and plan the output"
@@ -116,7 +136,7 @@ class Catalogue:
         if not version and len(namesakes) == 1:
             return namesakes[0]
         self._refuse_near_miss(version, name, namesakes)
-        return _OPTIONAL.get((version or "v1", name))
+        return self._optional.get((version or "v1", name))
 
     def _refuse_near_miss(self, version: str, name: str, namesakes: list[Kind]) -> None:
         group = version.rpartition("/")[0]
@@ -128,6 +148,10 @@ class Catalogue:
             raise expected(" or ".join(served), version, "apiVersion")
         if meant := probably_meant(name, [kind for at, kind in self._known if at == version]):
             raise InvalidInput("kind", f"unknown kind; did you mean {meant!r}?")
+
+
+def _has_function(kind: Kind) -> bool:
+    return bool(kind.derive or kind.stages)
 
 
 def _row_for_reading(kind: Kind) -> KindSpec:

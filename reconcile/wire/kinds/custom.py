@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from attrs import evolve
 
+from reconcile.model.annotations import MANIFEST
 from reconcile.model.deployment import Deployment, DeploymentSpec
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
@@ -91,7 +92,7 @@ def _restore(wire: Json) -> Json:
 
 def _referenced_fields(kind: Kind, data: Json) -> Json:
     kept = _without_secrets(data) if kind == SECRET else data
-    return with_own_fields(ReferencedObject, all_fields(kind, kept))
+    return with_own_fields(ReferencedObject, all_fields(undeclared(kind), kept))
 
 
 def _without_secrets(secret: Json) -> Json:
@@ -99,16 +100,28 @@ def _without_secrets(secret: Json) -> Json:
 
     Annotations can hold them too.
     """
-    metadata = {**as_dict(secret.get("metadata") or {}, "metadata"), "annotations": None}
+    metadata = as_dict(secret.get("metadata") or {}, "metadata")
+    annotations = fields_of(metadata.get("annotations")) or {}
+    metadata = {
+        **metadata,
+        "annotations": {name: annotations[name] for name in annotations.keys() & {MANIFEST}},
+    }
     given = {name: fields_of(secret.get(name) or {}) for name in ("digests", "data", "stringData")}
     digests, data, typed = given.values()
     if digests is None or data is None or typed is None:
         raise InvalidInput(next(name for name in given if given[name] is None), "must be a mapping")
-    data |= {key: b64encode(str(value).encode(errors="replace")).decode() for key, value in typed.items()}
+    data |= encoded(typed)
     # Digests go into pod templates, which many may read. Trying passwords against one takes the uid.
     uid = str(metadata.get("uid") or "")
     digests |= {key: digest(uid, str(key), str(value), length=20) for key, value in data.items()}
     return {"metadata": metadata, "type": secret.get("type"), "digests": digests}
+
+
+def encoded(string_data: Json) -> Json:
+    """A Secret's `stringData` as its `data`."""
+    return {
+        key: b64encode(str(value).encode(errors="replace")).decode() for key, value in string_data.items()
+    }
 
 
 DECLARED = evolve(

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from reconcile.model.annotations import MANIFEST
 from reconcile.model.frozen import NO_LABELS, Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
@@ -19,10 +20,13 @@ def all_fields(kind: Kind, data: Json) -> Json:
 
 
 def slim_metadata(data: Json, *, labels: Collection[str] = (), annotations: Collection[str] = ()) -> Json:
-    """What names the object, and these of its labels and annotations."""
+    """What names the object, these of its labels and annotations, and whatever makes it a release's child."""
     metadata = as_dict(data.get("metadata"), "metadata")
-    slim = {name: metadata.get(name) for name in ("name", "namespace", "uid", "resourceVersion")}
-    for name, keys in (("labels", labels), ("annotations", annotations)):
+    names = ["name", "namespace", "uid", "resourceVersion"]
+    if metadata.get("ownerReferences"):
+        names += ["ownerReferences", "deletionTimestamp"]
+    slim = {name: metadata.get(name) for name in names}
+    for name, keys in (("labels", labels), ("annotations", (*annotations, MANIFEST))):
         given = as_dict(metadata.get(name) or {}, f"metadata.{name}")
         slim[name] = {key: given[key] for key in keys if key in given}
     return slim

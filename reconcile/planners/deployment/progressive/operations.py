@@ -5,6 +5,7 @@ strategy or of the objects that the template is derived from.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -16,6 +17,7 @@ from reconcile.model.plan import Plan
 from reconcile.model.reports import RolloutState
 from reconcile.model.sets import PodSet
 from reconcile.model.snapshot import Workload
+from reconcile.model.strategy import is_lockstep
 from reconcile.planners.deployment.observed import ObservedDeployment, observe_any
 from reconcile.planners.deployment.progressive.placement import Placement, Router
 from reconcile.planners.deployment.progressive.roles import (
@@ -31,6 +33,7 @@ from reconcile.planners.deployment.progressive.steps import (
     background_gate_id,
     corrected,
     gates_of,
+    outstanding_abort,
     route_gate_id,
     step_gate_id,
     store,
@@ -136,6 +139,39 @@ def failable_steps(workload: Workload, context: Context) -> set[int]:
     strategy = observe_any(workload, context).strategy if isinstance(workload, Deployment) else None
     steps = [*strategy.steps, *filter(None, [strategy.background])] if strategy else []
     return {step.position for step in steps if step.is_gate and step.key != "pause"}
+
+
+class LockstepPlace(NamedTuple):
+    """Where the rollout of the present template stands among its lockstep gates."""
+
+    gates: int
+    # Those that it has passed or waits at. All of them, if it has nothing to roll out.
+    reached: int = 0
+    open_gate: str | None = None
+    aborted: str | None = None
+    canary: PodSet | None = None
+
+
+def lockstep_place(deployment: Deployment, context: Context) -> LockstepPlace | None:
+    """None if its strategy has no such gate."""
+    observed = observe_any(deployment, context)
+    steps = observed.strategy.steps if observed.strategy else ()
+    if not (gates := sum(is_lockstep(each.key, each.body) for each in steps)):
+        return None
+    rollout = canary_of(observed)
+    if rollout is None or is_starting(observed):
+        return LockstepPlace(gates, aborted=outstanding_abort(deployment))
+    if rollout.record is None or rollout.is_done:
+        return LockstepPlace(gates, gates, canary=rollout.canary)
+    if rollout.is_aborted or corrected(rollout):
+        return LockstepPlace(gates, aborted=rollout.record.aborted, canary=rollout.canary)
+    # The last step that it has entered is reached only once its pods are up and its gate has opened.
+    reached = rollout.entered if rollout.record.since else rollout.entered[:-1]
+    gate = gates_of(rollout, 0).step
+    open_gate = gate.id if gate and is_lockstep(gate.kind, gate.body) else None
+    return LockstepPlace(
+        gates, sum(is_lockstep(each.key, each.body) for each in reached), open_gate, None, rollout.canary
+    )
 
 
 def _under_way(observed: ObservedDeployment) -> Canary:

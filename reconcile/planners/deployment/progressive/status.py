@@ -21,12 +21,12 @@ from reconcile.planners.deployment.deadline import (
     restart_clock,
     run_clock,
 )
-from reconcile.planners.deployment.observed import COMPLETE, ObservedDeployment
+from reconcile.planners.deployment.observed import ObservedDeployment
 from reconcile.planners.deployment.progressive.roles import Canary, is_starting
 from reconcile.planners.deployment.progressive.services import hash_of, pin_of
 from reconcile.planners.deployment.progressive.steps import Gates, outstanding_abort
 from reconcile.planners.deployment.status import count_pods, mirror_failure, note_availability, status_with
-from reconcile.rules.conditions import PROGRESSING, find, renewed, with_condition, without
+from reconcile.rules.conditions import COMPLETE, PROGRESSING, find, renewed, with_condition, without
 
 PROMOTED = "Promoted"
 # What `rollout.status` makes of each reason of `Promoted`. For `Stable`, the counters decide.

@@ -17,12 +17,12 @@ from reconcile.model.deployment import Deployment
 from reconcile.model.frozen import Document
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import CanaryStep, Gate, ProgressiveStrategy
-from reconcile.planners.deployment.observed import COMPLETE, REVISIONS, ObservedDeployment
+from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
 from reconcile.planners.deployment.progressive.placement import Router
 from reconcile.planners.deployment.progressive.roles import Canary, is_superseded, outstanding_of
 from reconcile.planners.deployment.progressive.services import hash_of
 from reconcile.rules import writes
-from reconcile.rules.conditions import PROGRESSING, find
+from reconcile.rules.conditions import COMPLETE, PROGRESSING, find
 from reconcile.rules.stable import as_annotations, first_record
 from reconcile.wire.templates.digest import digest
 from reconcile.wire.templates.stored import stored_template

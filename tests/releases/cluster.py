@@ -1,0 +1,129 @@
+"""A parent on the model server, with stand-ins for the controllers of its children."""
+
+import json
+
+import reconcile
+from reconcile.controller import Call
+from reconcile.releases import Stage, plan_release
+from reconcile.testing import NOON, custom_resource
+from tests.controller.server import Server
+from tests.simulation.builders import job, manifest, thing
+
+SHOP = reconcile.Kind("example.com/v1", "Shop", "shops")
+ZONES = ("a", "b", "c")
+
+
+def config(name="settings", kind="ConfigMap", version="v1", **fields):
+    return thing(kind, name, version, stored=False, **fields)
+
+
+def shop(image="v1", zones=ZONES, replicas=2, at_once=1):
+    return [
+        Stage("migrate", [config(data={"image": image}), job(image=image)]),
+        Stage("api", [manifest("api", image=image)]),
+        Stage("workers", [manifest(zone, image=image, replicas=replicas) for zone in zones], at_once),
+    ]
+
+
+def image_of(found):
+    return found["spec"]["template"]["spec"]["containers"][0]["image"]
+
+
+def deployment_status(found, reason="NewReplicaSetAvailable", *, old=0, down=0, available="True"):
+    size = found["spec"]["replicas"]
+    conditions = [
+        {"type": "Progressing", "status": "True", "reason": reason},
+        {"type": "Available", "status": available},
+    ]
+    counts = {"replicas": size + old, "updatedReplicas": size, "availableReplicas": size - down}
+    return {"observedGeneration": found["metadata"]["generation"], **counts, "conditions": conditions}
+
+
+def ending(name):
+    return {"conditions": [{"type": name, "status": "True"}], "ready": 0}
+
+
+class Cluster:
+    def __init__(self, stages=None, kinds=()):
+        self.server, self.stages, self.kinds = Server(), stages, [SHOP, *kinds]
+        self.server.put("shops", custom_resource(SHOP, "shop", spec={"anything": 1}))
+
+    @property
+    def parent(self):
+        return self.server.objects["shops", "shop"]
+
+    @property
+    def ready(self):
+        return next(each for each in self.parent["status"]["conditions"] if each["type"] == "Ready")
+
+    def find(self, name):
+        """The plural and the object. A Job is found by the name in its manifest, and the newest counts."""
+        found = [
+            (plural, each)
+            for (plural, stored), each in self.server.objects.items()
+            if name in (stored, stored[:-11])
+        ]
+        return found[-1]
+
+    def __getitem__(self, name):
+        return self.find(name)[1]
+
+    def patch(self, name, body):
+        plural, found = self.find(name)
+        self.server.patch(plural, found["metadata"]["name"], body)
+
+    def report(self, name, *arguments, **options):
+        self.patch(name, {"status": deployment_status(self[name], *arguments, **options)})
+
+    def plan(self, stages=None):
+        self.stages = self.stages if stages is None else stages
+        return plan_release(
+            self.parent, self.stages, list(self.server.objects.values()), now=NOON, kinds=self.kinds
+        )
+
+    def serve(self, request):
+        return self.server.serve(
+            Call(
+                request.method,
+                request.path,
+                json.dumps(request.body).encode(),
+                {"Content-Type": request.content_type},
+            )
+        )
+
+    def step(self, stages=None):
+        """Send one plan, and tell what it did to children."""
+        plan = self.plan(stages)
+        assert [self.serve(each).status for each in reconcile.to_requests(plan)] == [200] * len(
+            reconcile.to_requests(plan)
+        )
+        return [
+            f"{type(each).__name__} {each.name[:-11] if each.target.kind.name == 'Job' else each.name}"
+            for each in plan.actions
+            if each.target != plan.workload
+        ]
+
+    def finish(self, failing=()):
+        for each in self.server.items("deployments"):
+            fails = (each["metadata"]["name"], image_of(each)) in failing
+            self.report(each["metadata"]["name"], *["ProgressDeadlineExceeded"] * fails, old=fails * 1)
+        for each in self.server.items("jobs"):
+            self.patch(
+                each["metadata"]["name"],
+                {"status": ending("Failed" if ("migrate", image_of(each)) in failing else "Complete")},
+            )
+
+    def run(self, stages=None, failing=()):
+        """What each plan did, while the children finish at once."""
+        steps = []
+        while step := self.step(stages):
+            steps.append(step)
+            assert len(steps) < 20, steps
+            self.finish(failing)
+        return steps
+
+
+def released(stages=None, kinds=()):
+    cluster = Cluster(shop() if stages is None else stages, kinds)
+    cluster.run()
+    return cluster

@@ -1,0 +1,183 @@
+"""Releases in the simulator, with real planners for their children: order, and lockstep."""
+
+import pytest
+
+from docs.examples.shop_operator import SHOP
+from reconcile import InvalidInput, Kind, waits
+from reconcile.releases import Stage, plan_release
+from reconcile.simulation import Change, Environment, simulate
+from reconcile.testing import NOON, assert_completes, assert_stuck, custom_resource, service
+from tests.helpers import merged
+from tests.progressive.builders import blue_green, canary, declaring
+from tests.simulation.builders import manifest
+
+TOGETHER = {"plugin": {"name": "reconcile-rollouts/lockstep"}}
+NOBODY = Environment(gate_seconds=None, broken_images=["bad"])
+
+
+def a_shop():
+    return custom_resource(SHOP, "shop", spec={"image": "v1", "zones": ["a", "b", "c"], "workers": 2})
+
+
+def asking_for(at=0, **spec):
+    return Change(at=at, patch={"spec": spec})
+
+
+def span(timeline, name):
+    """When its first new pod was made, and when its last one was through."""
+    frames = timeline.of(name).frames
+    start = next(position for position, each in enumerate(frames) if each.unready)
+    return frames[start].at, next(each.at for each in frames[start:] if not (each.old or each.unready))
+
+
+def images(timeline):
+    return {each.name: each.spec.template.spec.images[0] for each in timeline.final.workloads}
+
+
+def test_its_order_can_be_tested_without_a_cluster():
+    timeline = simulate(a_shop(), [asking_for(image="v2")], kinds=[SHOP])
+
+    assert_completes(timeline)
+    spans = [span(timeline, f"shop-{name}") for name in ("migrate", "api", "a", "b", "c")]
+    assert spans == [(0, 20), (20, 40), (40, 60), (60, 80), (80, 100)]
+    assert timeline.lowest_available == 8
+
+
+def test_a_failed_job_stops_it_and_a_zone_that_is_dropped_goes_with_its_pods():
+    failed = simulate(a_shop(), [asking_for(image="bad")], kinds=[SHOP], environment=NOBODY)
+    assert_stuck(failed, waits.ChildFailed, stage="migrate")
+    assert set(images(failed).values()) == {"v1"}
+
+    mended = simulate(failed.final, [asking_for(image="v2", zones=["a"])], kinds=[SHOP], environment=NOBODY)
+    assert_completes(mended)
+    assert (images(mended), len(mended.final.pods), mended.frames[-1].pods) == (
+        {"shop-api": "v2", "shop-a": "v2"},
+        4,
+        4,
+    )
+
+
+def test_an_edit_by_hand_is_undone():
+    timeline = simulate(a_shop(), [Change(name="shop-b", images={"app": "by-hand"})], kinds=[SHOP])
+
+    assert (timeline.outcome, images(timeline)["shop-b"]) == ("complete", "v1")
+
+
+def parent_of(stages, owns=("Deployment",)):
+    return Kind("example.com/v1", "Pair", "pairs", stages=lambda parent: stages(**parent["spec"]), owns=owns)
+
+
+@pytest.mark.parametrize("kind", ["StatefulSet", "DaemonSet"])
+def test_a_child_whose_pods_are_not_modelled_still_takes_its_time_or_fails(kind):
+    pair = parent_of(
+        lambda image: [
+            Stage("db", [{**manifest("db", image=image), "kind": kind}]),
+            Stage("web", [manifest(image=image)]),
+        ],
+        [kind, "Deployment"],
+    )
+
+    def release(image):
+        return simulate(
+            custom_resource(pair, "pair", spec={"image": "v1"}),
+            [asking_for(image=image)],
+            kinds=[pair],
+            environment=NOBODY,
+        )
+
+    assert span(release("v2"), "web")[0] == 10
+    assert (release("bad").outcome, images(release("bad"))) == ("stuck", {"web": "v1"})
+
+
+def test_a_blue_green_child_keeps_its_service_to_itself_through_a_release():
+    def stages(image):
+        services = [
+            service(name, patch={"metadata": {"labels": {"version": image}}}) for name in ("main", "side")
+        ]
+        return [Stage("all", [*services, merged(manifest(image=image), declaring(blue_green()))])]
+
+    pair = parent_of(stages, ["Service", "Deployment"])
+    timeline = simulate(
+        custom_resource(pair, "pair", spec={"image": "v1"}), [asking_for(image="v2")], kinds=[pair]
+    )
+
+    assert_completes(timeline)
+    assert {each.new_traffic for each in timeline.of("web").frames[1:]} == {0, 100}
+
+
+def in_lockstep(front, back, at_once=None):
+    """`back` is the slower, and only it has a pause before the second gate."""
+    slow = {"spec": {"minReadySeconds": 60}}
+    return [
+        Stage(
+            "both",
+            [
+                merged(
+                    manifest("front", image=front, replicas=4), declaring(canary(25, TOGETHER, 50, TOGETHER))
+                ),
+                merged(
+                    manifest("back", image=back, replicas=4, patch=slow),
+                    declaring(canary(25, TOGETHER, 50, "pause", TOGETHER)),
+                ),
+            ],
+            at_once,
+        )
+    ]
+
+
+PAIR = parent_of(in_lockstep)
+
+
+def lockstep(*changes):
+    pair = custom_resource(PAIR, "pair", spec={"front": "v1", "back": "v1"})
+    return simulate(pair, changes, kinds=[PAIR], environment=NOBODY)
+
+
+def new_pods(timeline):
+    return [timeline.of(name).frames[-1].new for name in ("front", "back")]
+
+
+BOTH = asking_for(front="v2", back="v2")
+
+
+def test_each_gate_is_passed_together():
+    waiting = lockstep(BOTH)
+    assert (waiting.outcome, new_pods(waiting)) == ("paused", [2, 2])
+    assert max(each.new for each in waiting.of("front").frames if 0 < each.at < 70) == 1
+
+    assert_completes(lockstep(BOTH, Change(at=500, name="back", command="promote")))
+
+
+def test_one_with_nothing_to_roll_out_holds_nobody_back():
+    assert_completes(lockstep(asking_for(front="v2")))
+
+
+def test_one_that_never_comes_up_holds_the_other_at_its_first_gate():
+    assert new_pods(lockstep(asking_for(front="v2", back="bad"))) == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "cure", [asking_for(at=900, back="v3"), Change(at=900, name="back", command="retry")]
+)
+def test_they_are_aborted_together_and_start_again_together(cure):
+    abort = Change(at=500, name="back", command="abort")
+    aborted = lockstep(BOTH, abort, Change(at=700, name="front", command="retry"))
+    assert (aborted.outcome, new_pods(aborted)) == ("rolled back", [0, 0])
+    assert "in lockstep with back" in aborted.of("front").reason
+
+    assert new_pods(lockstep(BOTH, abort, cure)) == [2, 2]
+
+
+def test_a_gate_is_not_answered_while_a_partner_lacks_the_present_manifest_or_its_sets():
+    final = lockstep(
+        BOTH, Change(at=500, name="back", command="abort"), Change(at=900, name="back", command="retry")
+    ).final
+    (parent,) = final.related
+
+    def plan(back, observed=final):
+        return plan_release(parent, in_lockstep("v2", back), observed, now=NOON, kinds=[PAIR])
+
+    assert [each.code for each in plan("v1").actions if each.target != parent.ref] == ["ChildUpdated"]
+    assert plan("v2", final.workloads).waiting[0] == waits.SetsUnseen("ReplicaSet")
+    with pytest.raises(InvalidInput, match="at_once: is 1, so its 2 children in lockstep"):
+        plan_release(parent, in_lockstep("v3", "v3", at_once=1), [], now=NOON, kinds=[PAIR])
