@@ -95,7 +95,7 @@ class Deleting(Wait):
     sets: int
 
     def __str__(self) -> str:
-        return f"being deleted; sets left: {self.sets}"
+        return f"being deleted; it still owns {self.sets}"
 
 
 @attrs.frozen
@@ -566,12 +566,12 @@ class SelectorOverlap(Wait):
 
 @attrs.frozen
 class SetsUnseen(Wait):
-    """The workload's status counts pods, and a fleet has yet to hear of any set of this `kind`."""
+    """A status counts objects of this `kind`, which the next step needs, and none has been observed."""
 
     kind: str
 
     def __str__(self) -> str:
-        return f"it has pods, and no list of {self.kind}s has come yet"
+        return f"it cannot go on without its {self.kind}s, and none was observed"
 
 
 @attrs.frozen

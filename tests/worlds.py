@@ -179,7 +179,8 @@ def _stopped_rollout(strategy, seconds, fails):
     """A canary or blue-green rollout that was paused after this many seconds, as JSON."""
     workload = testing.deployment("shop", replicas=4, patch=declaring(STRATEGIES[strategy]))
     first = simulate(
-        [workload, service("main", "shop"), service("side", "shop")], now=testing.NOON - timedelta(minutes=9)
+        [workload, service("main", app="shop"), service("side", app="shop")],
+        now=testing.NOON - timedelta(minutes=9),
     )
     script = [Change(images={"app": "web:2"}), Change(at=seconds, patch={"spec": {"paused": True}})]
     environment = Environment(failing_gates=[2 if strategy == "blue-green" else 3] if fails else [])

@@ -1,7 +1,6 @@
 """Reading the command's files, and naming each that is bad."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,7 +20,6 @@ from reconcile.wire.sources.limits import check_size
 from reconcile.wire.sources.text import documents_of
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_TABLE_HEADING = re.compile(rb"\W*(NAMESPACE|NAME) {2,}[A-Z]")
 _PLANNED = f"{', '.join(WORKLOAD_NAMES[:-1])} or {WORKLOAD_NAMES[-1]}"
 
 
@@ -111,9 +109,6 @@ def _read_all(files: Sequence[str], loader: Loader, *, takes_rollouts: bool) -> 
 
 def _add(loader: Loader, file: str, *, may_be_stray: bool) -> None:
     name, content = display_name(file), read_bytes(file)
-    # PowerShell redirects to UTF-16, whose other bytes are zeros.
-    if _TABLE_HEADING.match(content[:200].replace(b"\0", b"")):
-        raise InvalidInput("", "is one of kubectl's tables: add `-o json` to that command", source=name)
     try:
         loader.add(content, origin=name)
     except InvalidInput:

@@ -35,7 +35,7 @@ def read_release(parent: object, observed: object, kinds: Iterable[Kind]) -> Rel
         catalogue.expect_children(kind)
     loader = Loader(catalogue)
     loader.add(observed)
-    return ReleaseArguments(read, Index(loader.live_objects().values()), catalogue, child_kinds)
+    return ReleaseArguments(read, Index(loader.objects().values()), catalogue, child_kinds)
 
 
 def _read_parent(source: object, kinds: list[Kind]) -> Object:

@@ -20,7 +20,7 @@ from reconcile.waits import listed
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import is_custom, spec_of_kind
 from reconcile.wire.loading import derived_in
-from reconcile.wire.managed_fields import our_fields, unowned
+from reconcile.wire.managed_fields import our_fields, owns_size, unowned
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_as, read_object, write_object
 from reconcile.wire.sources.clients import fields_of
@@ -47,20 +47,16 @@ class Child(NamedTuple):
     workload: Workload | None = None
 
     @property
-    def is_done(self) -> bool:
-        return self.need is None and self.phase is Phase.DONE and not self.resizing()
-
-    @property
     def phase(self) -> Phase | None:
         return self.progress and self.progress.phase
 
-    def writing(self, need: Need) -> Action:
-        target, manifest = self.live.ref if self.live else self.wanted.ref, self.wanted.manifest
-        if self.live and ROLLED_BACK in self.live.metadata.annotations:  # That was the manifest before.
-            manifest = merged(manifest, {"metadata": {"annotations": {ROLLED_BACK: ""}}})
-        if isinstance(self.live, Service) and (pin := _pin_of(self.live)):  # A selector is applied whole.
-            manifest = merged(manifest, {"spec": {"selector": pin}})
-        target = evolve(target, kind=self.wanted.ref.kind)
+    def writing(self, need: Need) -> Apply:
+        target, manifest = self.wanted.ref, self.wanted.manifest
+        if live := self.live:
+            target, manifest = (
+                evolve(live.ref, kind=target.kind),
+                merged(manifest, _carried_over(live, manifest)),
+            )
         return Apply(
             target.name, manifest=Document(manifest), reason=need.reason, code=need.code, target=target
         )
@@ -68,14 +64,13 @@ class Child(NamedTuple):
     def resizing(self) -> list[Action]:
         """A new size waits for nothing. Where more has changed, only the size goes ahead."""
         size, live = self.wanted.manifest.get("spec", {}).get("replicas"), self.live
-        if type(size) is not int or live is None or (former := _size_of(live)) in (None, size):
+        former = _size_of(live) if live else None
+        if live is None or former is None or type(size) is not int or former == size:
             return []
-        need = Need(
-            "ScaledUp" if size > (former or 0) else "ScaledDown", f"its size goes from {former} to {size}"
-        )
+        code, reason = "ScaledUp" if size > former else "ScaledDown", f"its size goes from {former} to {size}"
         if self.need is None and not live.metadata.annotations.get(ROLLED_BACK):
-            return [self.writing(need)]
-        return [Scale(live.name, size, previous=former, reason=need.reason, code=need.code, target=live.ref)]
+            return [self.writing(Need(code, reason))]
+        return [Scale(live.name, size, previous=former, reason=reason, code=code, target=live.ref)]
 
 
 def child_of(parent: Object, wanted: Wanted, context: Context, catalogue: Catalogue) -> Child:
@@ -111,11 +106,8 @@ def _need_of(wanted: Wanted, live: Object) -> Need | None:
         return None
     if not (owned := our_fields(live)):
         return Need("ChildRestored", "no field of it is ours in the managedFields that were passed")
-    if drifted := [
-        path for path in unowned(wanted.manifest, owned) if not _is_right_anyway(path, wanted, live)
-    ]:
-        return Need("ChildRestored", f"somebody has changed {listed(drifted)}")
-    return None
+    drifted = [path for path in unowned(wanted.manifest, owned) if not _is_right_anyway(path, wanted, live)]
+    return Need("ChildRestored", f"somebody has changed {listed(drifted)}") if drifted else None
 
 
 def _is_right_anyway(path: str, wanted: Wanted, live: Object) -> bool:
@@ -123,6 +115,19 @@ def _is_right_anyway(path: str, wanted: Wanted, live: Object) -> bool:
     if isinstance(live, Service) and path == "spec.selector":
         return bool(live.spec.selector == wanted.manifest["spec"]["selector"] | _pin_of(live))
     return path == "spec.replicas" and _size_of(live) is not None
+
+
+def _carried_over(live: Object, manifest: Json) -> Json:
+    """What an apply must say beyond the manifest, as a patch of that."""
+    patch: Json = {}
+    if ROLLED_BACK in live.metadata.annotations:  # That was said of the manifest before.
+        patch["metadata"] = {"annotations": {ROLLED_BACK: ""}}
+    if isinstance(live, Service) and (pin := _pin_of(live)):  # A selector is applied whole.
+        patch["spec"] = {"selector": pin}
+    # Without it, the size would fall to 1. It stops being ours once an autoscaler changes it.
+    if owns_size(live) and "replicas" not in manifest.get("spec", {}):
+        patch["spec"] = {"replicas": _size_of(live)}
+    return patch
 
 
 def _pin_of(service: Service) -> Json:

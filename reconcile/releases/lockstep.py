@@ -4,6 +4,7 @@ Only an abort of a child's own spreads. Those that followed it are retried once 
 version, or one `retry`, of the child that failed starts them all again.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -63,21 +64,24 @@ def partners_in(
 
 def plan_lockstep(partners: Sequence[Partner], *, may_advance: bool) -> Iterator[Plan]:
     present = [each for each in partners if each.has_present_manifest]
-    failed = [each for each in present if each.place.aborted is not None and not each.follows_an_abort]
-    if failed:
-        for each in present:
-            with suppress(InvalidInput):  # It has completed, or is aborted once it has started.
-                yield abort(
-                    each.workload, each.context, f"{_FOLLOWS}{failed[0].workload.name}, which was aborted"
-                )
+    if failed := [each for each in present if each.place.aborted is not None and not each.follows_an_abort]:
+        yield from _abort_all(present, f"{_FOLLOWS}{failed[0].workload.name}, which was aborted")
     elif may_advance and len(present) == len(partners):
-        # The first gate that somebody has yet to reach.
-        first_unreached = min(
-            (each.place.reached + 1 for each in present if each.place.reached < each.place.gates),
-            default=None,
-        )
-        for each in present:
-            if each.follows_an_abort:
-                yield retry(each.workload, each.context)
-            elif each.place.open_gate and (first_unreached is None or each.place.reached < first_unreached):
-                yield answer(each.workload, each.context, each.place.open_gate, passed=True, detail="")
+        yield from _advance(partners)
+
+
+def _abort_all(partners: Sequence[Partner], reason: str) -> Iterator[Plan]:
+    for each in partners:
+        with suppress(InvalidInput):  # It has completed, or will be aborted once it has started.
+            yield abort(each.workload, each.context, reason)
+
+
+def _advance(partners: Sequence[Partner]) -> Iterator[Plan]:
+    """If the slowest has reached its second gate, anybody may pass a first or a second."""
+    on_their_way = [each.place.reached for each in partners if each.place.reached < each.place.gates]
+    slowest = min(on_their_way, default=math.inf)
+    for each in partners:
+        if each.follows_an_abort:
+            yield retry(each.workload, each.context)
+        elif each.place.open_gate and each.place.reached <= slowest:
+            yield answer(each.workload, each.context, each.place.open_gate, passed=True, detail="")

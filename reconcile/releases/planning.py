@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from reconcile import waits
 from reconcile.model.actions import Action, Release
-from reconcile.model.errors import InvalidInput, errors_name_object, with_object
+from reconcile.model.errors import errors_name_object
 from reconcile.model.index import Index
 from reconcile.model.kinds import CLAIM, REPLICA_SET, Kind
 from reconcile.model.objects import Key, Object, Ref
@@ -17,14 +17,13 @@ from reconcile.releases.arguments import read_release
 from reconcile.releases.children import NAME_IS_TAKEN, Child, child_of
 from reconcile.releases.lockstep import Partner, partners_in, plan_lockstep
 from reconcile.releases.progress import Phase
-from reconcile.releases.stages import Stage, wanted_by
+from reconcile.releases.stages import Stage, stages_of, wanted_by
 from reconcile.releases.status import RELEASED, report
 from reconcile.rules import writes
 from reconcile.rules.context import Context
 from reconcile.rules.ownership import other_owners
 from reconcile.waits import Wait
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.objects import write_object
 from reconcile.wire.times import read_now
 
 _BUSY = Phase.UNSEEN, Phase.ROLLING, Phase.FAILED
@@ -54,16 +53,8 @@ def plan_parent(
 ) -> Plan:
     """The same for one whose kind has `stages`."""
     kind = catalogue.deriving(parent.kind)
-    assert kind.stages
-    try:
-        stages = [] if parent.metadata.deletion_timestamp else kind.stages(write_object(parent))
-        stages = list(stages) if isinstance(stages, Iterator) else stages
-    except InvalidInput as error:
-        raise with_object(parent.ref, error) from error.__cause__
-    except Exception as error:
-        raise InvalidInput(
-            "spec", f"stages raised {type(error).__name__}: {error}", str(parent.ref)
-        ) from error
+    with errors_name_object(parent.ref):
+        stages = [] if parent.metadata.deletion_timestamp else stages_of(parent, kind)
     return _plan(parent, stages, kind.owns, Context(index, now, DEFAULT), catalogue, policy)
 
 
@@ -83,9 +74,8 @@ def _plan(
     policy: PolicyChoice,
 ) -> Plan:
     if parent.metadata.deletion_timestamp:
-        return Plan(
-            parent.ref, waiting=(waits.Deleting(len(_controlled(parent, kinds, context))),), is_release=True
-        )
+        deleting = waits.Deleting(len(_controlled(parent, kinds, context)))
+        return Plan(parent.ref, waiting=(deleting,), is_release=True)
     actions: list[Action] = []
     waiting: list[Wait] = []
     guards, verdict = [parent.ref], (RELEASED, "every stage is done")
@@ -100,9 +90,8 @@ def _plan(
             if part.waiting and not waiting:
                 waiting, verdict = part.waiting, _verdict(stage, part.waiting)
         if not waiting:
-            actions += _prune(
-                parent, {each.ref.key for _, wanted in release for each in wanted}, kinds, context
-            )
+            kept = {each.ref.key for _, wanted in release for each in wanted}
+            actions += _prune(parent, kept, kinds, context)
         actions = [*report(parent, *verdict, context.now), *actions]
     checked = tuple(dict.fromkeys(guards)) if actions else ()
     return Plan(parent.ref, tuple(actions), tuple(waiting), fenced=True, guards=checked, is_release=True)
@@ -140,10 +129,10 @@ def _whose_turn(children: list[Child], at_once: int | None) -> set[Ref]:
     room = max(0, at_once - sum(each.need is None and each.phase is not Phase.DONE for each in children))
     busy = [each for each in due if each.phase in _BUSY]
     idle = [each for each in due if each.phase not in _BUSY]
-    chosen = [each for each in busy if each.phase is not Phase.UNSEEN][:room] + idle[
-        : max(0, room - len(busy))
-    ]
-    return {each.wanted.ref for each in chosen}
+    # One that its controller has yet to see may only have been resized, so it takes a place and waits.
+    keeping = [each for each in busy if each.phase is not Phase.UNSEEN][:room]
+    starting = idle[: max(0, room - len(busy))]
+    return {each.wanted.ref for each in (*keeping, *starting)}
 
 
 def _waits_of(stage: Stage, children: list[Child], turn: set[Ref]) -> Iterator[Wait]:
@@ -153,23 +142,20 @@ def _waits_of(stage: Stage, children: list[Child], turn: set[Ref]) -> Iterator[W
         who = stage.name, ref.kind.name, ref.name
         if child.obstacle == NAME_IS_TAKEN:
             yield waits.NameTaken(ref.kind.name, ref.name)
-        elif child.need and ref in turn:
+        elif ref in turn:
             yield waits.ChildPending(*who, child.obstacle or "it is being written")
         elif child.need is None and child.phase is Phase.FAILED:
             yield waits.ChildFailed(*who, str(child.progress))
-        elif child.need is None and not child.is_done:
-            yield waits.ChildPending(
-                *who, "it is being resized" if child.phase is Phase.DONE else str(child.progress)
-            )
-        elif child.need and child.phase in _BUSY:
+        elif child.phase in _BUSY or (child.need is None and child.phase is Phase.SICK):
             yield waits.ChildPending(*who, str(child.progress))
+        elif child.need is None and child.resizing():
+            yield waits.ChildPending(*who, "it is being resized")
 
 
 def _verdict(stage: Stage, waiting: list[Wait]) -> tuple[str, str]:
     """The reason and the message of `Ready`."""
-    cause = next(
-        (each for each in waiting if isinstance(each, waits.ChildFailed | waits.NameTaken)), waiting[0]
-    )
+    failures = [each for each in waiting if isinstance(each, waits.ChildFailed | waits.NameTaken)]
+    cause = (failures or waiting)[0]
     names_its_stage = isinstance(cause, waits.ChildFailed | waits.ChildPending)
     return type(cause).__name__, cause.message if names_its_stage else f"stage {stage.name}: {cause}"
 
@@ -187,7 +173,6 @@ def _prune(parent: Object, wanted: set[Key], kinds: Sequence[Kind], context: Con
 
 
 def _controlled(parent: Object, kinds: Sequence[Kind], context: Context) -> list[Object]:
-    children = {
-        each.key: each for kind in kinds for each in context.index.controlled_by(Object, kind, parent)
-    }
-    return [children[key] for key in sorted(children)]
+    """In order, and each once although a kind may be given twice."""
+    children = (each for kind in kinds for each in context.index.controlled_by(Object, kind, parent))
+    return [child for _, child in sorted({each.key: each for each in children}.items())]

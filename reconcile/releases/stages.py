@@ -79,6 +79,18 @@ class Wanted(NamedTuple):
         return str(self.manifest["metadata"]["annotations"][MANIFEST])
 
 
+def stages_of(parent: Object, kind: Kind) -> Iterable[Stage]:
+    """What the caller's own function gives, which may raise anything."""
+    assert kind.stages
+    try:
+        stages = kind.stages(write_object(parent))
+        return list(stages) if isinstance(stages, Iterator) else stages
+    except InvalidInput:
+        raise
+    except Exception as error:
+        raise InvalidInput("spec", f"stages raised {type(error).__name__}: {error}") from error
+
+
 def wanted_by(parent: Object, stages: object, kinds: Iterable[Kind]) -> list[tuple[Stage, list[Wanted]]]:
     """`kinds` are those that a child may have."""
     if isinstance(stages, str) or not isinstance(stages, Iterable):

@@ -5,7 +5,7 @@ the controller that will really roll it, and its timeline is then searched for f
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
 from typing import TypeAlias
@@ -28,7 +28,7 @@ from reconcile.simulation.findings import Finding, outage, stuck, with_waivers
 from reconcile.simulation.inventory import UNRENDERED_KINDS, Inventory
 from reconcile.simulation.proposal import Proposal
 from reconcile.simulation.scene import Scene, by_namespace
-from reconcile.simulation.schedule import Simulation
+from reconcile.simulation.schedule import OnMoment, Simulation
 from reconcile.simulation.setup import simulation_of, unfinished_jobs, with_deployer
 from reconcile.simulation.timeline import Timeline
 from reconcile.simulation.workloads import WorkloadRun
@@ -86,7 +86,7 @@ def judge(
     policy: PolicyChoice | None,
     now: datetime | None,
     prune: bool,
-    on_moment: Callable[[int], object] = int,
+    on_moment: OnMoment | None = None,
 ) -> tuple[Verdict, ...]:
     """If the proposal's inventory has a namespace, only that one is judged."""
     namespaces = _namespaces_to_compare(proposal)

@@ -18,7 +18,7 @@ class Camera:
         # What one member of each set requests, by the set's uid.
         self._requests: dict[str, tuple[int, int]] = {}
 
-    def frame(self, at: int, workload: Workload, context: Context, last_plan: Plan | None) -> Frame:
+    def frame(self, at: int, workload: Workload, context: Context, last_plan: Plan) -> Frame:
         cluster, (sets, current, limits) = self._cluster, planner_of(workload).overview(workload, context)
         unready = terminating = cpu = memory = 0
         # The available members of each set.
@@ -69,8 +69,8 @@ def _served(
     return sum(old[name] + new[name] for name in reached), round(new_traffic)
 
 
-def _step_of(workload: Workload, plan: Plan | None) -> str:
+def _step_of(workload: Workload, plan: Plan) -> str:
     """Where the rollout stands, and the gates that it waits at, such as "step 2 of 4, weight 20: pause"."""
     step = step_in_words(workload)
-    gates = [wait.kind for wait in plan.waiting if isinstance(wait, waits.AtGate)] if plan and step else []
+    gates = [wait.kind for wait in plan.waiting if isinstance(wait, waits.AtGate)] if step else []
     return ": ".join([step, *gates])

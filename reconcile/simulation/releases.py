@@ -46,6 +46,8 @@ class ReleaseRun(Run):
     @override
     def advance(self) -> datetime | None:
         scene = self.scene
+        if self._last_plan.actions:  # It never will settle.
+            return None
         for key in [key for key, at in self._rolled_at.items() if at <= scene.now]:
             self._roll_out(key)
         for _ in range(_MOST_PLANS_AT_ONCE):
@@ -56,7 +58,6 @@ class ReleaseRun(Run):
             self._send(self._last_plan)
         return min(self._rolled_at.values(), default=None)
 
-    @override
     def make(self, change: Change) -> None:
         if evolve(change, name=None, patch={}, policy=None, broken_images=None) != Change(at=change.at):
             raise InvalidInput(

@@ -9,13 +9,12 @@ from attrs import evolve
 
 from reconcile.applying import as_stored
 from reconcile.model.constraints import Autoscaler
-from reconcile.model.errors import InvalidInput
 from reconcile.model.index import Index
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.services import Service
 from reconcile.model.snapshot import Snapshot
 from reconcile.simulation.admission import Admission
-from reconcile.simulation.environment import Change, Environment
+from reconcile.simulation.environment import Environment
 from reconcile.simulation.proposal import Proposal
 from reconcile.simulation.timeline import NO_PODS, Frame, Timeline
 
@@ -88,9 +87,6 @@ class Run(ABC):
     def is_up(self) -> bool:
         """False if it has yet to be brought up, so that a change to it would be a first deploy."""
         return True
-
-    def make(self, change: Change) -> None:
-        raise InvalidInput("name", "is a Job, which cannot be changed", str(self.ref))
 
     def note_edit(self) -> None:
         """Somebody else has written to its object."""

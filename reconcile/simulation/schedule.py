@@ -4,9 +4,10 @@ The clock jumps to the next thing that is due, so an hour's wait costs no more t
 advanced only for news of its own, or for room that another has left, so time is linear in their number.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
+from typing import TypeAlias
 
 from attrs import evolve
 from sortedcontainers import SortedSet
@@ -28,6 +29,9 @@ from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.jobs import job_of
 from reconcile.wire.times import read_now
 
+# It is told the seconds that have passed, whenever the clock moves.
+OnMoment: TypeAlias = Callable[[int], object]
+
 
 class Simulation:
     """Only what is added runs. All else in the scene stands still, and keeps what it uses."""
@@ -37,6 +41,9 @@ class Simulation:
         self.runs: dict[Key, Run] = {}
         self._alarms: SortedSet[tuple[datetime, Key]] = SortedSet()
         self._alarm_of: dict[Key, datetime] = {}
+        self._by_name: dict[str, set[Key]] = defaultdict(set)
+        # These are advanced once the others have been: releases whose children moved, and busy pools.
+        self._stirred: set[Key] = set()
         self._awaiting_pools: set[Key] = set()
         # The parents of releases, by their uid.
         self._parents: dict[str, Key] = {}
@@ -48,21 +55,18 @@ class Simulation:
             for key in (given.key, *(index.pool_of(given) if isinstance(given, OptedInMachineSet) else ())):
                 if key not in self.runs:
                     self.runs[key] = self._run_of(index.objects[key])
+                    for name in names_of(self.runs[key].ref):
+                        self._by_name[name].add(key)
 
-    def run(
-        self, script: Sequence[Change] = (), on_moment: Callable[[int], object] = int
-    ) -> dict[Key, Timeline]:
-        """Until nothing more happens. `on_moment` is told the seconds that have passed."""
+    def run(self, script: Sequence[Change] = (), on_moment: OnMoment | None = None) -> dict[Key, Timeline]:
+        """Until nothing more happens."""
         scene = self.scene
         # Without this, the first change would be a first deploy, which skips every step.
         if script and (unstarted := [each for each in self.runs.values() if not each.is_up]):
-            self._until_quiet(unstarted, [], int)
+            self._until_quiet(unstarted, [], None)
             scene.start = scene.now = scene.now + timedelta(seconds=1)
-            self.runs = {
-                key: run
-                for key, run in self.runs.items()
-                if is_to_run(scene.index.objects[key], scene.catalogue)
-            }
+            unended = (key for key in self.runs if is_to_run(scene.index.objects[key], scene.catalogue))
+            self.runs = {key: self.runs[key] for key in unended}
         self._until_quiet(list(self.runs.values()), script, on_moment)
         self._require_failing_gates()
         final = snapshot_of(scene.index.objects.values())
@@ -96,9 +100,7 @@ class Simulation:
                     each.note_edit()
                     self._set_alarm(each.ref.key, scene.now)
 
-    def _until_quiet(
-        self, runs: Sequence[Run], script: Sequence[Change], on_moment: Callable[[int], object]
-    ) -> None:
+    def _until_quiet(self, runs: Sequence[Run], script: Sequence[Change], on_moment: OnMoment | None) -> None:
         scene = self.scene
         pending = deque(sorted(script, key=lambda change: change.at))
         self._make_changes(pending)
@@ -110,12 +112,16 @@ class Simulation:
             self._advance_due()
             for key in sorted(self._awaiting_pools):
                 self._advance(key)
+            while self._stirred:
+                self._stirred.remove(key := min(self._stirred))
+                self._advance(key)
             coming = [time for time, _ in self._alarms[:1]]
             coming += [scene.start + timedelta(seconds=pending[0].at)] if pending else []
             if not coming:
                 return
             scene.now = read_now(min(coming))
-            on_moment(scene.elapsed)
+            if on_moment:
+                on_moment(scene.elapsed)
             self._make_changes(pending)
 
     def _advance_due(self) -> None:
@@ -134,10 +140,9 @@ class Simulation:
         self._awaiting_pools.discard(key)
         if isinstance(run, WorkloadRun) and run.waits_for_its_pool:
             self._awaiting_pools.add(key)
-        if (
-            controller := self.scene.index.objects[key].metadata.controller
-        ) and controller.uid in self._parents:
-            self._set_alarm(self._parents[controller.uid], self.scene.now)
+        controller = self.scene.index.objects[key].metadata.controller
+        if controller and controller.uid in self._parents:
+            self._stirred.add(self._parents[controller.uid])
 
     def _set_alarm(self, key: Key, at: datetime | None) -> None:
         if former := self._alarm_of.pop(key, None):
@@ -160,20 +165,21 @@ class Simulation:
                 run.make(change)
                 self._set_alarm(run.ref.key, scene.now)
 
-    def _subjects_of(self, change: Change) -> list[Run]:
+    def _subjects_of(self, change: Change) -> list[WorkloadRun | ReleaseRun]:
         """Without a name, it is for the only release, or else for the only workload."""
-        runs = [each for each in self.runs.values() if not isinstance(each, JobRun)]
-        if change.name is None and change == Change(
-            at=change.at, policy=change.policy, broken_images=change.broken_images
-        ):
-            return runs
-        if change.name is None:
-            named = [self.runs[key] for key in self._parents.values()] or runs
+        if change.name is not None:
+            named = self._changeable(self._by_name[change.name])
+        elif evolve(change, policy=None, broken_images=None) == Change(at=change.at):
+            return self._changeable(self.runs)
         else:
-            named = [each for each in runs if change.name in names_of(each.ref)]
+            named = self._changeable(self._parents.values() or self.runs)
         if len(named) != 1:
-            raise expected(f"one of {listed([each.ref.name for each in runs], 10)}", change.name, "name")
+            names = listed([each.ref.name for each in self._changeable(self.runs)], 10)
+            raise expected(f"one of {names}", change.name, "name")
         return named
+
+    def _changeable(self, keys: Iterable[Key]) -> list[WorkloadRun | ReleaseRun]:
+        return [run for key in keys if isinstance(run := self.runs.get(key), WorkloadRun | ReleaseRun)]
 
     def _workload_runs(self) -> list[WorkloadRun]:
         return [each for each in self.runs.values() if isinstance(each, WorkloadRun)]

@@ -35,6 +35,7 @@ from reconcile.simulation.frames import Camera
 from reconcile.simulation.gates import GateAnswerer
 from reconcile.simulation.members import Members
 from reconcile.simulation.openshift_machines import OpenShiftMachines
+from reconcile.simulation.pace import Pace
 from reconcile.simulation.pods import Pods
 from reconcile.simulation.proposal import resized
 from reconcile.simulation.scene import Run, Scene
@@ -42,6 +43,7 @@ from reconcile.simulation.timeline import Frame, Outcome, Timeline
 from reconcile.waits import Wait
 from reconcile.wire.kinds.table import spec_for
 from reconcile.wire.loading import derived_in
+from reconcile.wire.managed_fields import owns_size
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.requests import Request, addressed_requests
 
@@ -51,10 +53,8 @@ MEMBERS: dict[type, Members] = {
     MachineDeployment: ClusterApiMachines(),
     OptedInMachineSet: OpenShiftMachines(),
 }
-# So that a simulation always ends: plans in one instant that bring no new pod up, and members visited in all.
+# So that a simulation always ends: plans in one instant that bring no new pod up.
 _MOST_IDLE_PLANS = 200
-_MOST_VISITS = 5_000_000
-_STEPS_TO_TELL = 5
 # How long an autoscaler takes to notice a size outside its range.
 _AUTOSCALER_PERIOD = timedelta(seconds=15)
 # What a rollout that is over can still have to say.
@@ -69,15 +69,13 @@ class WorkloadRun(Run):
         self._admission = scene.admission_in(workload.metadata.namespace)
         self._camera, self._gate_answerer = Camera(self.cluster), GateAnswerer(scene, self.cluster)
         self._last_write = scene.now
-        self._last_plan: Plan | None = None
+        self._last_plan = Plan(workload.ref)
         self._last_context: tuple[tuple[object, ...], Context] | None = None
         # What the rollout last waited for while it ran. A failed one's pods do not stay to tell.
         self._last_waits: tuple[Wait, ...] = ()
         self._rolled_back_before: str | None = None
         self._autoscale_at: datetime | None = None
-        # The work so far, and the work and the new members when old ones first served beside them.
-        self._visits = 0
-        self._pace_from = 0, 0
+        self._pace = Pace(workload.ref)
         # The steps whose gates could be told to fail, under any strategy that the workload has had.
         self.failable_steps = failable_steps(workload, self._context())
         plan = plan_workload(workload, self._context())
@@ -95,14 +93,13 @@ class WorkloadRun(Run):
 
     @property
     def waits_for_its_pool(self) -> bool:
-        return bool(
-            self._last_plan and any(isinstance(each, waits.PoolBusy) for each in self._last_plan.waiting)
-        )
+        return any(isinstance(each, waits.PoolBusy) for each in self._last_plan.waiting)
 
     def may_depend_on(self, other: Object) -> bool:
-        waiting = self._last_plan.waiting if self._last_plan else ()
         is_read = other.kind in self.scene.catalogue.deriving(self.ref.kind).reads
-        return is_read or (other.kind == SERVICE and waits.ServiceMissing(other.name) in waiting)
+        return is_read or (
+            other.kind == SERVICE and waits.ServiceMissing(other.name) in self._last_plan.waiting
+        )
 
     @override
     def begin(self) -> None:
@@ -121,7 +118,6 @@ class WorkloadRun(Run):
         coming = filter(None, [*agenda[:1], plan.wake_at, self._autoscale_at])
         return None if plan.actions else min(coming, default=None)
 
-    @override
     def make(self, change: Change) -> None:
         self.policy = change.policy or self.policy
         workload, index = self._workload(), self.scene.index
@@ -159,18 +155,16 @@ class WorkloadRun(Run):
         self.cluster.follow_broken_images(self._overview().sets, before)
 
     def _autoscale(self) -> None:
+        """A size that a release sets is left alone, since the two would undo each other for ever."""
         workload = self._workload()
-        autoscaler = self.scene.autoscaler_of(workload)
-        if (
-            autoscaler is None
-            or (size := autoscaler.bounded(workload.spec.replicas)) == workload.spec.replicas
-        ):
+        autoscaler, size = self.scene.autoscaler_of(workload), workload.spec.replicas
+        if autoscaler is None or autoscaler.bounded(size) == size or owns_size(workload):
             self._autoscale_at = None
         elif self._autoscale_at is None:
             self._autoscale_at = self.scene.now + _AUTOSCALER_PERIOD
         elif self._autoscale_at <= self.scene.now:
             self._autoscale_at = None
-            self.scene.index.put(resized(workload, size))
+            self.scene.index.put(resized(workload, autoscaler.bounded(size)))
 
     def _settle(self) -> Plan:
         """Plan and sync by turns until neither writes. A plan that still has actions never will settle."""
@@ -199,9 +193,8 @@ class WorkloadRun(Run):
         set_kind = spec_for(self._workload()).set_kind
         for target, request in addressed_requests(plan):
             if target.kind == set_kind and request.method == "POST":
-                if refusal := self._lasting_refusal or self._admission.refusal_of_set(
-                    target.kind, self.ref.key
-                ):
+                refusal = self._lasting_refusal or self._admission.refusal_of_set(target.kind, self.ref.key)
+                if refusal:
                     return refusal
             elif target.kind == set_kind and request.method == "DELETE":
                 self._admission.note_set_gone(target.kind)
@@ -228,15 +221,12 @@ class WorkloadRun(Run):
     @override
     def record(self) -> Frame:
         frame = super().record()
-        self._visits += frame.pods + 10
-        if self._visits + self._visits_ahead(frame) > _MOST_VISITS:
-            problem = "is too large to simulate in steps this small: try fewer replicas, or a larger surge"
-            raise InvalidInput("spec.replicas", problem, str(self.ref))
+        self._pace.note(frame, self._context().policy)
         return frame
 
     @override
     def timeline(self, final: Snapshot) -> Timeline:
-        outcome, reason, waiting = self._ending(self._last_plan or Plan(self.ref))
+        outcome, reason, waiting = self._ending(self._last_plan)
         return Timeline(
             outcome=outcome,
             reason=reason,
@@ -255,12 +245,10 @@ class WorkloadRun(Run):
             return "stuck", "the plans never settle", waiting
         if aborted is not None and len(plan.waiting) == 1:
             return "rolled back", aborted, plan.waiting
+        if obstacles and all(isinstance(each, waits.AtGate) for each in obstacles):
+            return "paused", words, waiting
         if obstacles:
-            return (
-                "paused" if all(isinstance(each, waits.AtGate) for each in obstacles) else "stuck",
-                words,
-                waiting,
-            )
+            return "stuck", words, waiting
         if rolled_back and rolled_back != self._rolled_back_before:
             return "rolled back", rolled_back, waiting
         if self.frames[-1].old:
@@ -286,17 +274,6 @@ class WorkloadRun(Run):
             problem = f"there is no container {unknown[0]!r}, only {', '.join(names)}"
             raise InvalidInput("images", problem, str(workload.ref))
         return self.cluster.members.image_patch(workload, images)
-
-    def _visits_ahead(self, frame: Frame) -> int:
-        """What the rest of a steady rollout will cost, going by its first steps."""
-        if not frame.old or not frame.new:
-            self._pace_from = self._visits, frame.new
-            return 0
-        visits, new = self._pace_from
-        policy, replaced = self._context().policy, frame.new - new
-        if replaced < _STEPS_TO_TELL * (frame.cap - frame.floor or 1) or policy.hold_at or policy.strategy:
-            return 0
-        return (self._visits - visits) * frame.old // replaced
 
     def _causes(self, plan: Plan) -> tuple[Wait, ...]:
         """What the last plan waits for, and what the simulation knows beyond that."""

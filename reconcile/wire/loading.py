@@ -93,7 +93,6 @@ class Loader:
 
     def live_objects(self) -> dict[Key, Object]:
         """The stored objects, as they are before any manifest is applied."""
-        self._items.require_last_pages()
         return self._derived(self.duplicates.stored)
 
     def _derived(self, objects: dict[Key, Object]) -> dict[Key, Object]:

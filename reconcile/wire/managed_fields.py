@@ -39,6 +39,10 @@ def our_fields(child: Object) -> Json:
     return (fields_of(entries[0].get("fieldsV1")) or {}) if entries else {}
 
 
+def owns_size(child: Object) -> bool:
+    return "f:replicas" in our_fields(child).get("f:spec", ())
+
+
 def unowned(value: object, owned: Json, path: str = "") -> Iterator[str]:
     """The paths in a manifest that the `owned` fields do not cover."""
     for step, item, below in _parts(value, owned):

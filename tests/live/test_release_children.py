@@ -104,6 +104,21 @@ def test_what_others_change_is_restored_and_what_they_add_stays(here):
     assert here.get("secrets", "it")["data"] == {"a": "Yg=="}
 
 
+def test_a_size_is_handed_to_an_autoscaler_without_falling(here):
+    new_shop(here)
+    sizes = []
+    for child in (
+        manifest(replicas=8),
+        manifest(replicas=None),
+        None,
+        manifest(replicas=None, image="web:2"),
+    ):
+        step(here, child) if child else here.cli("kubectl", "scale", "deploy/web", "--replicas=5")
+        sizes.append(here.get("deployments")["spec"]["replicas"])
+
+    assert sizes == [8, 8, 5, 5]
+
+
 def test_an_apply_from_a_stale_view_is_refused(here):
     new_shop(here)
     creation = reconcile.to_requests(planned(here, config()))[-1:]

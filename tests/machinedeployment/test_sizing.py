@@ -1,7 +1,8 @@
 import pytest
 
+import reconcile
 from reconcile import UPSTREAM, Policy, Scale, waits
-from reconcile.testing import assert_scales, assert_waiting, machine_deployment, pod
+from reconcile.testing import assert_scales, assert_waiting, machine_deployment, pod, pods_of
 from tests.helpers import actions_of, plan
 from tests.machinedeployment.builders import machine_sets
 
@@ -22,7 +23,7 @@ ON_DELETE = {"strategy": "OnDelete"}
         ),
         pytest.param({}, "0/0/0 5/5/1", {"b": 3}, id="an oversized current set drops at once"),
         pytest.param({}, "3/3/3 1/1/0 0/0/0", {"b": 0}, id="a set with none available is free to shrink"),
-        pytest.param({}, "3/3/2 1/1/1", {"a": 2}, id="the deadlock breaker"),
+        pytest.param({}, "3/3/2 1/1/1", {}, id="without its Machines, a blocked set is not shrunk blindly"),
         pytest.param(
             {}, "0/2/2 5/5/2 1/1/1", {"b": 4}, id="removals under way are not charged to the headroom"
         ),
@@ -90,3 +91,11 @@ def test_machines_that_are_on_their_way_out_are_not_spent_again():
 
     assert all(each.replicas >= 2 for each in actions_of(plan(workload, sets), Scale))
     assert_scales(plan(workload, machine_sets("3/3/3 1/2/2")), {})
+
+
+def test_an_unavailable_old_machine_that_blocks_the_rollout_goes_once_it_can_be_marked():
+    workload, sets = machine_deployment(), machine_sets("3/3/2 1/1/1")
+
+    assert_waiting(plan(workload, sets), waits.SetsUnseen, kind="Machine")
+    assert_scales(plan(workload, sets, pods_of(sets)), {"a": 2})
+    assert_scales(plan(workload, sets, policy=reconcile.UPSTREAM), {"a": 2})

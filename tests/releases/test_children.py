@@ -301,3 +301,15 @@ def test_its_plans_dump_load_apply_and_print(holds_parent):
         "web:2",
         2,
     )
+
+
+def test_a_size_that_leaves_the_manifest_stays_until_an_autoscaler_takes_it():
+    cluster = released(only(manifest(replicas=8)))
+    cluster.run(only(manifest(replicas=None)))
+    assert cluster["web"]["spec"]["replicas"] == 8
+
+    cluster.patch("web", {"spec": {"replicas": 5}})
+    assert cluster.step() == []
+    assert (
+        "replicas" not in cluster.plan(only(manifest(replicas=None, image="v2"))).actions[-1].manifest["spec"]
+    )

@@ -1,5 +1,7 @@
 """Releases in the simulator, with real planners for their children: order, and lockstep."""
 
+from itertools import count
+
 import pytest
 
 from docs.examples.shop_operator import SHOP
@@ -181,3 +183,23 @@ def test_a_gate_is_not_answered_while_a_partner_lacks_the_present_manifest_or_it
     assert plan("v2", final.workloads).waiting[0] == waits.SetsUnseen("ReplicaSet")
     with pytest.raises(InvalidInput, match="at_once: is 1, so its 2 children in lockstep"):
         plan_release(parent, in_lockstep("v3", "v3", at_once=1), [], now=NOON, kinds=[PAIR])
+
+
+def test_one_without_pods_holds_nobody_back():
+    def stages(image):
+        children = [manifest(name, image=image, replicas=size) for name, size in (("front", 4), ("back", 0))]
+        return [Stage("both", [merged(each, declaring(canary(25, TOGETHER))) for each in children])]
+
+    pair = parent_of(stages)
+    timeline = simulate(
+        custom_resource(pair, "pair", spec={"image": "v1"}), [asking_for(image="v2")], kinds=[pair]
+    )
+
+    assert timeline.of("front").outcome == "complete"
+
+
+def test_a_release_whose_manifests_never_stop_changing_does_not_hang_it():
+    versions = count()
+    restless = parent_of(lambda: [Stage("only", [manifest(image=f"v{next(versions)}", replicas=0)])])
+
+    assert "never settle" in simulate(custom_resource(restless, "pair", spec={}), kinds=[restless]).reason

@@ -21,6 +21,12 @@ def unavailable_machines(observed: ObservedMachineDeployment, machine_set: Machi
     return sorted(unavailable, key=lambda each: (each.conditions.get("Ready") == "True", by_age(each)))
 
 
+def may_choose_wrongly(observed: ObservedMachineDeployment, machine_set: MachineSet) -> bool:
+    """Whether it has an available machine to lose, and no Machine was passed that could be marked instead."""
+    is_blind = machine_set.available > 0 and not observed.members_of(machine_set)
+    return is_blind and not observed.context.reproduces(Fault.UNMARKED_MACHINE)
+
+
 def mark_for_shrink(observed: ObservedMachineDeployment, machine_set: MachineSet, size: int) -> list[Action]:
     """The writes that must go before the set's new size."""
     if size >= machine_set.size or observed.context.reproduces(Fault.UNMARKED_MACHINE):

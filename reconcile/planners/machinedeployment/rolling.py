@@ -12,7 +12,7 @@ The budget is 0, so nothing shrinks. Once the draining machine is gone, it and t
 """
 
 from reconcile.model.machinedeployment import MachineSet
-from reconcile.planners.machinedeployment.delete_first import unavailable_machines
+from reconcile.planners.machinedeployment.delete_first import may_choose_wrongly, unavailable_machines
 from reconcile.planners.machinedeployment.observed import ObservedMachineDeployment
 from reconcile.rules.context import Fault
 from reconcile.rules.scaling import Target, Targets, must_report_before_growing
@@ -93,10 +93,15 @@ def _return_to_cap(observed: ObservedMachineDeployment, current: MachineSet) -> 
 
 
 def _break_deadlock(observed: ObservedMachineDeployment, current: MachineSet) -> Targets:
+    broken = blocking_set(observed, current)
+    if broken is None or may_choose_wrongly(observed, broken):
+        return {}
+    return {broken.name: Target(broken.size - 1, "an unavailable machine of it blocks the rollout")}
+
+
+def blocking_set(observed: ObservedMachineDeployment, current: MachineSet) -> MachineSet | None:
     """With everything else at rest, one broken old machine would stall the rollout for ever."""
     is_at_rest = all(each.size == each.machines for each in observed.sets)
     if not is_at_rest or current.status.available != current.machines:
-        return {}
-    broken = next((each for each in observed.old if each.available < each.machines), None)
-    reason = "an unavailable machine of it blocks the rollout"
-    return {broken.name: Target(broken.size - 1, reason)} if broken else {}
+        return None
+    return next((each for each in observed.old if each.available < each.machines), None)

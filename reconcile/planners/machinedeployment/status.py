@@ -24,7 +24,9 @@ from reconcile.model.machinedeployment import (
     MachineStatus,
 )
 from reconcile.model.objects import Condition, Conditions
+from reconcile.planners.machinedeployment.delete_first import may_choose_wrongly
 from reconcile.planners.machinedeployment.observed import ObservedMachineDeployment
+from reconcile.planners.machinedeployment.rolling import blocking_set
 from reconcile.rules import writes
 from reconcile.rules.conditions import find, just_after
 from reconcile.rules.explain import binding_limits, counted
@@ -257,4 +259,8 @@ def _binding_limits(observed: ObservedMachineDeployment, current: MachineSet) ->
         return [waits.ManualDeletion(old_size)]
     available = sum(each.status.available for each in observed.sets)
     draining = observed.occupied - old_size - current.size
-    return binding_limits(current, observed.old, observed.limits, observed.hold.split, available, draining)
+    causes = binding_limits(current, observed.old, observed.limits, observed.hold.split, available, draining)
+    blocking = None if observed.hold.split else blocking_set(observed, current)
+    if blocking and may_choose_wrongly(observed, blocking):
+        causes.append(waits.SetsUnseen(MACHINE.name))
+    return causes

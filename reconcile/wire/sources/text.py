@@ -29,6 +29,7 @@ from reconcile.wire.sources.limits import check_size, too_deep
 _T = TypeVar("_T")
 Text = str | bytes | bytearray
 _BLANK = re.compile(r"[\s\ufeff]*")
+_TABLE_HEADING = re.compile(r"[\s\ufeff]*(NAMESPACE|NAME) {2,}[A-Z]")
 _JSON_START = re.compile(r'[\s\ufeff]*(\[\s*)?(\{\s*["}]|\])')
 
 
@@ -85,6 +86,8 @@ def _decode(data: bytes | bytearray) -> str:
 
 
 def _parse(text: str) -> list[object]:
+    if _TABLE_HEADING.match(text):
+        raise InvalidInput("", "is one of kubectl's tables: add `-o json` to that command")
     if not _JSON_START.match(text):
         return _parse_yaml(text) if text.strip() else []
     try:

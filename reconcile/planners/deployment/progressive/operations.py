@@ -161,7 +161,7 @@ def lockstep_place(deployment: Deployment, context: Context) -> LockstepPlace | 
     rollout = canary_of(observed)
     if rollout is None or is_starting(observed):
         return LockstepPlace(gates, aborted=outstanding_abort(deployment))
-    if rollout.record is None or rollout.is_done:
+    if rollout.record is None or rollout.is_done or not (rollout.replicas or rollout.is_aborted):
         return LockstepPlace(gates, gates, canary=rollout.canary)
     if rollout.is_aborted or corrected(rollout):
         return LockstepPlace(gates, aborted=rollout.record.aborted, canary=rollout.canary)
