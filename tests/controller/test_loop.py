@@ -334,3 +334,15 @@ def test_a_status_with_only_new_counts_waits_a_little_and_news_does_not():
     assert set(gaps) == {3}
     assert written[-1][1]["updatedReplicas"] == written[-1][1]["replicas"] == 40
     assert written[-1][0] - last_scale < timedelta(seconds=1)
+
+
+def test_a_plan_that_scales_is_followed_by_the_next_without_waiting_for_a_round():
+    names = [f"web-{number}" for number in range(50)]
+    process = running(*(deployment(name, replicas=4) for name in names)).run(10)
+    process.made.clear()
+    for name in names:
+        release(process, "v2", name)
+    process.run(2)
+
+    writes = [at for at, call in process.made if "/replicasets/web-49" in call.path]
+    assert writes[0] == writes[1]

@@ -26,10 +26,10 @@ API = {
     "widgets": "apis/example.com/v1",
     "webapps": "apis/example.com/v1",
     **dict.fromkeys(("configmaps", "services", "events", "serviceaccounts"), "api/v1"),
+    **dict.fromkeys(("secrets", "resourcequotas", "limitranges"), "api/v1"),
     "leases": "apis/coordination.k8s.io/v1",
     **dict.fromkeys(("stageddeployments", "shops"), "apis/example.com/v1"),
     "jobs": "apis/batch/v1",
-    "secrets": "api/v1",
 }
 _numbers = itertools.count(1)
 # Only ever written down: nothing connects to a pod.

@@ -7,14 +7,23 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.helpers import blocks_of, merged
 from tests.live.control_plane import eventually
 from tests.live.namespace import repeating
 from tests.simulation.builders import asking, manifest, thing
+from tests.simulation.test_admission import ADMISSIONS
 
 (JOB,) = blocks_of("command.md", "yaml")
 # All but the installation.
 COMMANDS = re.findall(r"- run: (?:>-\s+)?((?:kubectl|reconcile) .*(?:\n {8}.*)*)", JOB)
+
+
+@pytest.fixture(scope="module")
+def _quota_controller(plane):
+    with plane.controllers("resourcequota"):
+        yield
 
 
 def run_job(here, folder):
@@ -44,6 +53,7 @@ def write(folder, *objects):
     (folder / "deploy/kustomization.yaml").write_text("resources: [all.yaml]")
 
 
+@pytest.mark.usefixtures("_quota_controller")
 def test_the_job_passes_what_completes_and_fails_what_sticks_or_is_refused(ordinary, tmp_path):
     here = ordinary
     rules = [
@@ -54,7 +64,7 @@ def test_the_job_passes_what_completes_and_fails_what_sticks_or_is_refused(ordin
             spec={"limits": [{"type": "Container", "defaultRequest": {"cpu": "500m"}}]},
         ),
     ]
-    with here.plane.controllers("resourcequota"), repeating(here.kubelet):
+    with repeating(here.kubelet):
         write(tmp_path, *rules)
         here.cli("kubectl", "apply", "-k", tmp_path / "deploy")
         eventually(lambda: "0/2" in here.cli("kubectl", "get", "quota"), "the quota to be counted")
@@ -77,3 +87,24 @@ def test_the_job_passes_what_completes_and_fails_what_sticks_or_is_refused(ordin
         eventually(
             lambda: "exceeded quota: rail" in json.dumps(here.get("deployments")["status"]), "it to stick"
         )
+
+
+@pytest.mark.usefixtures("_quota_controller")
+@pytest.mark.parametrize(("rules", "patch", "words"), ADMISSIONS)
+def test_the_server_admits_just_the_pods_that_the_model_does(ordinary, rules, patch, words):
+    here = ordinary
+    for rule in rules if isinstance(rules, list) else [rules]:
+        here.create(rule)
+    eventually(lambda: all(each["status"].get("used") for each in here.items("resourcequotas")), "the quota")
+    here.create(manifest(patch=patch))
+
+    def refusal():
+        conditions = here.get("deployments").get("status", {}).get("conditions", ())
+        return [
+            each["message"]
+            for each in conditions
+            if each["reason"] in ("FailedCreate", "ReplicaSetCreateError")
+        ]
+
+    eventually(lambda: refusal() or len(here.items("pods")) == 3, "pods, or a refusal")
+    assert bool(refusal()) == bool(words), refusal()

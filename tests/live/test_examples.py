@@ -1,5 +1,6 @@
 """The examples and the tutorial, as processes, under their generated roles and steady churn of the pods."""
 
+import json
 import re
 import sys
 import time
@@ -10,7 +11,7 @@ import pytest
 from reconcile import testing, waits
 from reconcile.controller import Controller
 from tests.helpers import EXAMPLES, blocks_of
-from tests.live.control_plane import eventually
+from tests.live.control_plane import eventually, free_port
 from tests.live.namespace import Namespace, image_of, repeating
 from tests.live.programs import controller, operator, stopping_cleanly, under_role
 
@@ -260,3 +261,17 @@ def test_the_controller_runs_inside_kopf_as_the_manual_shows(here, tmp_path):
         here.until(here.is_settled, "the rollout", here.kubelet)
 
     assert here.items("leases")[0]["spec"]["holderIdentity"] == ""
+
+
+def test_the_driver_works_against_a_plain_http_address(here, tmp_path):
+    port, config = free_port(), json.loads(here.plane.kubeconfig.read_text())
+    config["clusters"][0]["cluster"], config["users"][0]["user"] = {"server": f"http://127.0.0.1:{port}"}, {}
+    (plain := tmp_path / "kubeconfig").write_text(json.dumps(config))
+    proxy = here.plane.run(
+        "kubectl", f"--kubeconfig={here.plane.kubeconfig}", "proxy", "--address=127.0.0.1", f"--port={port}"
+    )
+    command = [sys.executable, EXAMPLES / "controller.py", "--kubeconfig", plain, "--namespace", here.name]
+
+    with proxy, stopping_cleanly(command, tmp_path):
+        here.create(testing.deployment())
+        assert eventually(here.sizes, "a set") == {"web:1": 3}

@@ -313,3 +313,29 @@ def test_a_size_that_leaves_the_manifest_stays_until_an_autoscaler_takes_it():
     assert (
         "replicas" not in cluster.plan(only(manifest(replicas=None, image="v2"))).actions[-1].manifest["spec"]
     )
+
+
+def test_a_hash_that_no_canary_put_into_a_selector_is_drift():
+    cluster = released(only(service()))
+    cluster.patch("web", {"spec": {"selector": {"pod-template-hash": "by-hand"}}})
+    del cluster["web"]["metadata"]["managedFields"][0]["fieldsV1"]["f:spec"]["f:selector"]  # It is atomic.
+
+    assert cluster.plan().actions[-1].manifest["spec"]["selector"] == {"app": "web"}
+
+
+def test_a_child_that_is_a_parent_itself_is_not_done_before_it_has_said_so():
+    inner = Kind("example.com/v1", "Aisle", "aisles", stages=list, owns=["Job"])
+    cluster = released(only(config("inner", "Aisle", "example.com/v1", spec={})), [inner])
+
+    assert cluster.ready["status"] == "False"
+
+
+def test_a_child_that_once_completed_is_not_done_while_something_stalls_it():
+    cluster = released(only(manifest()))
+    status = deployment_status(cluster["web"])
+    status["conditions"].append(
+        {"type": "Stalled", "status": "True", "reason": "ServiceMissing", "message": "no Service"}
+    )
+    cluster.patch("web", {"status": status})
+
+    assert "no Service" in assert_waiting(cluster.plan(), waits.ChildPending).detail

@@ -181,3 +181,18 @@ def test_it_settles_under_a_crd_that_prunes_a_generation(pruned):
     cluster.patch("shop", {"status": {"conditions": [ready], **pruned}})
 
     assert_settled(cluster.plan())
+
+
+def test_zones_that_all_fail_get_the_fix_one_at_a_time():
+    cluster = released()
+    for zone in ZONES:
+        cluster.report(zone, "ProgressDeadlineExceeded", old=1)
+
+    assert cluster.step([shop("v2")[2]]) == ["Apply a"]
+
+
+def test_a_pruned_child_that_lingers_is_not_deleted_again():
+    cluster = released()
+    cluster.patch("c", {"metadata": {"deletionTimestamp": "2026-01-01T12:00:00Z"}})
+
+    assert cluster.step(shop(zones="ab")) == []

@@ -1,19 +1,22 @@
 """Releases in the simulator, with real planners for their children: order, and lockstep."""
 
+import json
 from itertools import count
 
 import pytest
 
+import reconcile
 from docs.examples.shop_operator import SHOP
 from reconcile import InvalidInput, Kind, waits
 from reconcile.releases import Stage, plan_release
 from reconcile.simulation import Change, Environment, simulate
 from reconcile.testing import NOON, assert_completes, assert_stuck, custom_resource, service
-from tests.helpers import merged
+from tests.helpers import annotated, merged
 from tests.progressive.builders import blue_green, canary, declaring
-from tests.simulation.builders import manifest
+from tests.simulation.builders import manifest, thing
 
 TOGETHER = {"plugin": {"name": "reconcile-rollouts/lockstep"}}
+PROGRESS = "reconcile-rollouts/progress"
 NOBODY = Environment(gate_seconds=None, broken_images=["bad"])
 
 
@@ -170,21 +173,6 @@ def test_they_are_aborted_together_and_start_again_together(cure):
     assert new_pods(lockstep(BOTH, abort, cure)) == [2, 2]
 
 
-def test_a_gate_is_not_answered_while_a_partner_lacks_the_present_manifest_or_its_sets():
-    final = lockstep(
-        BOTH, Change(at=500, name="back", command="abort"), Change(at=900, name="back", command="retry")
-    ).final
-    (parent,) = final.related
-
-    def plan(back, observed=final):
-        return plan_release(parent, in_lockstep("v2", back), observed, now=NOON, kinds=[PAIR])
-
-    assert [each.code for each in plan("v1").actions if each.target != parent.ref] == ["ChildUpdated"]
-    assert plan("v2", final.workloads).waiting[0] == waits.SetsUnseen("ReplicaSet")
-    with pytest.raises(InvalidInput, match="at_once: is 1, so its 2 children in lockstep"):
-        plan_release(parent, in_lockstep("v3", "v3", at_once=1), [], now=NOON, kinds=[PAIR])
-
-
 def test_one_without_pods_holds_nobody_back():
     def stages(image):
         children = [manifest(name, image=image, replicas=size) for name, size in (("front", 4), ("back", 0))]
@@ -203,3 +191,74 @@ def test_a_release_whose_manifests_never_stop_changing_does_not_hang_it():
     restless = parent_of(lambda: [Stage("only", [manifest(image=f"v{next(versions)}", replicas=0)])])
 
     assert "never settle" in simulate(custom_resource(restless, "pair", spec={}), kinds=[restless]).reason
+
+
+@pytest.fixture(scope="module")
+def at_their_gates():
+    """Both wait at their second gate, which only their release answers, and has yet to see."""
+    promotion = Change(name="back", command="promote")
+    return reconcile.dump(simulate(lockstep(BOTH).final, [promotion]).final)["items"]
+
+
+def plan_of(objects, stages=None):
+    parent = custom_resource(PAIR, "pair", spec={})
+    return plan_release(parent, stages or in_lockstep("v2", "v2"), objects, now=NOON, kinds=[PAIR])
+
+
+def answered(objects, stages=None):
+    return [
+        each.name.partition("-")[0] for each in plan_of(objects, stages).actions if each.code == "GatePassed"
+    ]
+
+
+def test_an_answer_first_checks_that_every_canary_is_as_it_was_seen(at_their_gates):
+    plan = plan_of(at_their_gates)
+    checks = [each.name for each in reconcile.to_requests(plan) if "annotations" not in each.body["metadata"]]
+
+    assert answered(at_their_gates) == ["front", "back"]
+    assert plan.actions[-1].name in checks
+
+
+def test_no_gate_is_answered_while_a_partner_is_outdated_or_an_earlier_stage_is_not_done(at_their_gates):
+    assert answered(at_their_gates, in_lockstep("v2", "v3")) == []
+    assert answered(at_their_gates, [Stage("first", [manifest("db")]), *in_lockstep("v2", "v2")]) == []
+
+
+def test_a_partner_is_not_at_a_gate_that_has_yet_to_open_or_is_of_its_last_template(at_their_gates):
+    def without_since(found):
+        record = json.loads(found["metadata"].get("annotations", {}).get(PROGRESS, "{}"))
+        is_backs = record and found["metadata"]["name"].startswith("back")
+        return (
+            merged(found, annotated({PROGRESS: json.dumps(merged(record, {"since": None}))}))
+            if is_backs
+            else found
+        )
+
+    unopened = list(map(without_since, at_their_gates))
+    rewritten = reconcile.apply(
+        reconcile.load(at_their_gates), plan_of(at_their_gates, in_lockstep("v2", "v3")), now=NOON
+    )
+
+    assert answered(unopened) == []
+    assert answered(rewritten, in_lockstep("v2", "v3")) == []
+
+
+def test_lockstep_says_when_it_lacks_the_sets_or_the_room(at_their_gates):
+    workloads = [each for each in at_their_gates if each["kind"] == "Deployment"]
+
+    assert plan_of(workloads).waiting[0] == waits.SetsUnseen("ReplicaSet")
+    with pytest.raises(InvalidInput, match="at_once: is 1, so its 2 children in lockstep"):
+        plan_of([], in_lockstep("v3", "v3", at_once=1))
+
+
+def test_an_autoscaler_that_disagrees_with_a_release_does_not_hang_it():
+    spec = {"scaleTargetRef": {"kind": "Deployment", "name": "shop-a"}, "minReplicas": 5, "maxReplicas": 9}
+    autoscaler = thing("HorizontalPodAutoscaler", version="autoscaling/v2", spec=spec)
+
+    assert simulate([a_shop(), autoscaler], kinds=[SHOP]).of("shop-a").peak_pods == 2
+
+
+def test_those_that_followed_an_abort_stay_aborted_until_the_fix_is_written():
+    aborted = lockstep(BOTH, Change(at=500, name="back", command="abort")).final
+
+    assert [each.code for each in plan_of(aborted, in_lockstep("v2", "v3")).actions[1:]] == ["ChildUpdated"]

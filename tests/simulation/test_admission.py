@@ -3,7 +3,7 @@
 import pytest
 
 import reconcile
-from reconcile.simulation import simulate
+from reconcile.simulation import Change, Environment, simulate
 from reconcile.testing import NOON, deployment, pod, pods_of, replica_set
 from tests.helpers import annotated, merged
 from tests.simulation.builders import (
@@ -38,60 +38,59 @@ def resources(**sides):
     return containers(resources=sides)
 
 
-@pytest.mark.parametrize(
-    ("rule", "patch", "words"),
-    [
-        (quota({"cpu": "3"}), with_pod(resources={"limits": {"cpu": "2"}}), "exceeded quota"),
-        (quota({"cpu": "3"}), merged(asking("1"), with_pod(resources={"limits": {"cpu": "2"}})), ""),
-        (
-            quota({"cpu": "9"}),
-            merged(asking("1"), with_pod(initContainers=[APP])),
-            "must specify cpu for: app",
-        ),
-        (quota({"limits.memory": "9Gi"}), asking("1"), "must specify limits.memory"),
-        (quota({"requests.ephemeral-storage": "1Gi"}), {}, ""),
-        (quota({"requests.example.com/gpu": "2"}), resources(limits={"example.com/gpu": "1"}), "gpu=2"),
-        (quota({"hugepages-2Mi": "4Mi"}), resources(limits={"hugepages-2Mi": "2Mi"}), "hugepages"),
-        (
-            quota({"pods": "0"}, scopes=["BestEffort"]),
-            resources(requests={"ephemeral-storage": "1"}),
-            "pods=0",
-        ),
-        (quota({"pods": "0"}, scopes=["NotBestEffort"]), asking("0"), ""),
-        (quota({"cpu": "0"}, scopes=["Terminating"]), {}, ""),
-        (quota({"pods": "0"}, **ACROSS), {}, ""),
-        (
-            quota({"pods": "0"}, **ACROSS),
-            with_pod(
-                affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [TERM]}}
-            ),
-            "pods=0",
-        ),
-        (quota({"count/replicasets.apps": "0"}), {}, "the new set is refused"),
-        (
-            limit_range(max={"cpu": "1"}),
-            resources(limits={"cpu": "2"}),
-            "maximum cpu usage per Container is 1, but limit is 2",
-        ),
-        (limit_range(max={"cpu": "1"}), {}, ""),
-        (limit_range(min={"cpu": "1"}), asking("500m"), "minimum cpu usage"),
-        (limit_range(min={"cpu": "1"}), {}, ""),
-        (limit_range(default={"cpu": "500m"}), asking("750m"), "less than or equal to cpu limit"),
-        (limit_range("Pod", max={"cpu": "1"}), {}, "per Pod is 1, but limit is not specified"),
-        (
-            limit_range(maxLimitRequestRatio={"cpu": "2"}),
-            resources(requests={"cpu": "1"}, limits={"cpu": "3"}),
-            "ratio",
-        ),
-        ([limit_range(defaultRequest={"cpu": "1"}), quota({"cpu": "3"})], {}, ""),
-        ([limit_range(default={"cpu": "1100m"}), quota({"cpu": "3"})], {}, "exceeded quota"),
-        (
-            [limit_range(defaultRequest={"cpu": "1"}), quota({"cpu": "3"})],
-            resources(limits={"cpu": "2"}),
-            "exceeded",
-        ),
-    ],
-)
+# Rules, a patch of the workload, and a part of the refusal. The live tests hold these to a real server.
+ADMISSIONS = [
+    (quota({"cpu": "3"}), with_pod(resources={"limits": {"cpu": "2"}}), "exceeded quota"),
+    (quota({"cpu": "3"}), merged(asking("1"), with_pod(resources={"limits": {"cpu": "2"}})), ""),
+    (
+        quota({"cpu": "9"}),
+        merged(asking("1"), with_pod(initContainers=[APP])),
+        "must specify cpu for: app",
+    ),
+    (quota({"limits.memory": "9Gi"}), asking("1"), "must specify limits.memory"),
+    (quota({"requests.ephemeral-storage": "1Gi"}), {}, ""),
+    (quota({"requests.example.com/gpu": "2"}), resources(limits={"example.com/gpu": "1"}), "gpu=2"),
+    (quota({"hugepages-2Mi": "4Mi"}), resources(limits={"hugepages-2Mi": "2Mi"}), "hugepages"),
+    (
+        quota({"pods": "0"}, scopes=["BestEffort"]),
+        resources(requests={"ephemeral-storage": "1"}),
+        "pods=0",
+    ),
+    (quota({"pods": "0"}, scopes=["NotBestEffort"]), asking("0"), ""),
+    (quota({"cpu": "0"}, scopes=["Terminating"]), {}, ""),
+    (quota({"pods": "0"}, **ACROSS), {}, ""),
+    (
+        quota({"pods": "0"}, **ACROSS),
+        with_pod(affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [TERM]}}),
+        "pods=0",
+    ),
+    (quota({"count/replicasets.apps": "0"}), {}, "the new set is refused"),
+    (
+        limit_range(max={"cpu": "1"}),
+        resources(limits={"cpu": "2"}),
+        "maximum cpu usage per Container is 1, but limit is 2",
+    ),
+    (limit_range(max={"cpu": "1"}), {}, ""),
+    (limit_range(min={"cpu": "1"}), asking("500m"), "minimum cpu usage"),
+    (limit_range(min={"cpu": "1"}), {}, ""),
+    (limit_range(default={"cpu": "500m"}), asking("750m"), "less than or equal to cpu limit"),
+    (limit_range("Pod", max={"cpu": "1"}), {}, "per Pod is 1, but limit is not specified"),
+    (
+        limit_range(maxLimitRequestRatio={"cpu": "2"}),
+        resources(requests={"cpu": "1"}, limits={"cpu": "3"}),
+        "ratio",
+    ),
+    ([limit_range(defaultRequest={"cpu": "1"}), quota({"cpu": "3"})], {}, ""),
+    ([limit_range(default={"cpu": "1100m"}), quota({"cpu": "3"})], {}, "exceeded quota"),
+    (
+        [limit_range(defaultRequest={"cpu": "1"}), quota({"cpu": "3"})],
+        resources(limits={"cpu": "2"}),
+        "exceeded",
+    ),
+]
+
+
+@pytest.mark.parametrize(("rule", "patch", "words"), ADMISSIONS)
 def test_three_new_pods_are_admitted_as_the_server_would(rule, patch, words):
     said = cause(rule, manifest(patch=patch))
     assert words in said
@@ -221,3 +220,22 @@ def test_a_bad_object_of_a_kind_that_only_simulations_read_stops_nothing(kind, s
 
     assert reconcile.load([live(), bad]).workloads == reconcile.load(live()).workloads
     assert found(live(), bad, manifest(image="web:2")) == []
+
+
+def test_pods_that_came_before_a_limit_range_have_none_of_its_defaults():
+    defaults = {**limit_range(defaultRequest={"cpu": "1"}), "metadata": {"name": "new"}}
+    assert found(live(), defaults, quota({"cpu": "3"}), manifest(image="web:2", unavailable=0)) == []
+
+
+def test_a_set_that_is_pruned_from_the_history_makes_room_for_the_next():
+    short = live(patch={"spec": {"revisionHistoryLimit": 0}})
+    releases = [Change(at=100 * number, images={"app": f"v{number}"}) for number in range(3)]
+
+    assert simulate([short, quota({"count/replicasets.apps": 2})], releases).outcome == "complete"
+    assert simulate([live(), quota({"count/replicasets.apps": 2})], releases).outcome == "stuck"
+
+
+def test_the_quota_of_one_simulation_does_not_outlive_it():
+    limited = simulate(live(), [Change(images={"app": "web:2"})], environment=Environment(quota=3))
+
+    assert (limited.outcome, simulate(limited.final).outcome) == ("stuck", "complete")

@@ -7,9 +7,10 @@ import pytest
 import reconcile
 from reconcile import InvalidInput, waits
 from reconcile.simulation import Change, Environment, check, draw, simulate
-from reconcile.testing import assert_stuck, deployment, deployment_config, pod, replica_set
+from reconcile.testing import assert_stuck, deployment, deployment_config, pod, replica_set, service
 from reconcile.wire.templates.stored import stored_template
 from tests.helpers import annotated, merged
+from tests.progressive.builders import blue_green
 from tests.simulation.builders import (
     LAST_APPLIED,
     budget,
@@ -302,3 +303,26 @@ def test_a_pause_is_a_finding_only_where_it_holds_a_version_back():
     assert found(live(), manifest(replicas=4, patch=paused)) == []
     assert found(live(), manifest(image="web:2", patch=paused)) == ["stuck"]
     assert found(live(), manifest(image="bad"), environment=Environment(broken_images=["bad"])) == ["stuck"]
+
+
+def test_a_budget_that_has_been_met_must_stay_met():
+    grown = manifest(image="web:2", replicas=8, surge=2, unavailable=2)
+    assert found(live(), budget(minAvailable=6), grown) == []
+    assert found(
+        live(), budget(minAvailable=6), manifest(image="web:2", replicas=8, surge=2, unavailable=3)
+    ) == ["budget"]
+
+
+def test_a_pruned_workload_is_never_stuck():
+    held = {
+        **live()[0],
+        "spec": {**live()[0]["spec"], "paused": True, "template": manifest(image="x")["spec"]["template"]},
+    }
+    verdicts = check(
+        [held, live()[1:], service("other"), manifest("shop")],
+        prune=True,
+        policy=reconcile.Policy(strategy=blue_green()),
+        environment=Environment(gate_seconds=None),
+    )
+
+    assert [each.kind for each in verdicts[1].findings] == ["outage"]

@@ -14,9 +14,11 @@ from reconcile.testing import (
     assert_within,
     custom_resource,
     deployment,
+    openshift_machine_set,
     service,
 )
 from tests.custom_kinds import SITE, WIDGET
+from tests.helpers import annotated
 from tests.progressive.builders import blue_green, canary, routed
 from tests.simulation.builders import asking, job, live, manifest, quota
 
@@ -161,3 +163,12 @@ def test_an_argo_rollout_takes_the_place_of_the_deployment_that_it_refers_to(run
     assert (timeline.outcome, timeline.frames[-1].old, timeline.frames[-1].new) == ("paused", 3, 1)
     printed = run_command("simulate", "-", "--set-image", "app=x", stdin=json.dumps([rollout, manifest()]))
     assert (printed.out.splitlines()[0], printed.err) == ("Rollout default/staged", "")
+
+
+def test_the_machine_sets_of_a_pool_take_turns():
+    pooled = annotated({"reconcile-rollouts/pool": "workers"})
+    changes = [Change(name=name, images={"machine": "m6"}) for name in "ab"]
+    timeline = simulate([openshift_machine_set(name, patch=pooled) for name in "ab"], changes)
+
+    assert_completes(timeline)
+    assert next(each.at for each in timeline.of("b").frames if each.unready) >= timeline.of("a").duration - 5
