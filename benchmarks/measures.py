@@ -144,18 +144,33 @@ def one_relist(*counts):
 
 
 def simulate_seconds(*counts):
-    """The whole of `reconcile simulate` on a dump, but for starting Python."""
+    return _command_seconds("simulate", [fleet(count) for count in counts], 5)
 
-    def simulate_file(path):
+
+def check_seconds(*counts):
+    """For a new image in every workload of one namespace."""
+
+    def dump_and_change(count):
+        names = [f"web-{number}" for number in range(count)]
+        change = [manifest(name, image="web:2", replicas=4) for name in names]
+        return json.dumps([*(each for name in names for each in live(name, replicas=4)), *change])
+
+    return _command_seconds("check", [dump_and_change(count) for count in counts], 2)
+
+
+def _command_seconds(command, texts, rounds):
+    """The whole of the command, but for starting Python."""
+
+    def run(path):
         with redirect_stdout(io.StringIO()):
-            if cli.main(["simulate", str(path)]):
-                raise RuntimeError("the simulation failed")
+            if cli.main([command, str(path)]):
+                raise RuntimeError(f"{command} failed")
 
     with TemporaryDirectory() as directory:
-        paths = [Path(directory, f"{count}.json") for count in counts]
-        for count, path in zip(counts, paths, strict=True):
-            path.write_text(fleet(count))
-        return by_turns([partial(simulate_file, path) for path in paths], 5)
+        paths = [Path(directory, f"{number}.json") for number in range(len(texts))]
+        for text, path in zip(texts, paths, strict=True):
+            path.write_text(text)
+        return by_turns([partial(run, path) for path in paths], rounds)
 
 
 def megabytes_held(count, *, loaded):
@@ -304,22 +319,3 @@ def settled_release(*counts):
         return plan
 
     return [seconds * 1e3 for seconds in by_turns([planner(count) for count in counts], 20)]
-
-
-def check_seconds(*counts):
-    """The whole of `reconcile check`, for a new image in every workload of one namespace."""
-
-    def check_file(path):
-        with redirect_stdout(io.StringIO()):
-            if cli.main(["check", str(path)]):
-                raise RuntimeError("the check failed")
-
-    with TemporaryDirectory() as directory:
-        paths = [Path(directory, f"{count}.json") for count in counts]
-        for count, path in zip(counts, paths, strict=True):
-            names = [f"web-{number}" for number in range(count)]
-            change = [manifest(name, image="web:2", replicas=4) for name in names]
-            path.write_text(
-                json.dumps([*(each for name in names for each in live(name, replicas=4)), *change])
-            )
-        return by_turns([partial(check_file, path) for path in paths], 2)

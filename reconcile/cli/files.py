@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from reconcile.cli.notes import note_on_skipped, notes_on, notes_on_unplanned_sets
+from reconcile.cli.notes import note_on_skipped, notes_on, notes_on_unplanned
 from reconcile.cli.terminal import complain, with_progress
 from reconcile.model.errors import InvalidInput
 from reconcile.model.snapshot import Snapshot, snapshot_of
@@ -65,7 +65,7 @@ def loaded(paths: Sequence[str], loader: Loader, *, takes_rollouts: bool = False
         objects = with_rollouts(objects, manifests, lambda error: complain(f"{error}, and is left out"))
         unused = [each for each in unused if each not in {origin for _, origin in manifests}]
     snapshot = snapshot_of(objects.values())
-    for unplanned in notes_on_unplanned_sets(snapshot):
+    for unplanned in notes_on_unplanned(snapshot, loader.catalogue):
         complain(unplanned)
     if not snapshot.workloads:
         kinds = sorted(

@@ -12,9 +12,11 @@ from reconcile.planners import planner_of
 from reconcile.rules.context import lookup_context
 from reconcile.simulation.workloads import MEMBERS
 from reconcile.waits import listed
+from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import spec_for
 from reconcile.wire.loading import Loader
 
+CONSTRAINTS = "ResourceQuota", "PodDisruptionBudget", "LimitRange", "HorizontalPodAutoscaler"
 _OTHER_WORKLOADS = ("StatefulSet", "DaemonSet", "Job", "CronJob", "Rollout", "MachinePool")
 
 
@@ -40,16 +42,10 @@ def note_on_skipped(item: Json) -> str | None:
     kind, spec = item.get("kind"), item.get("spec")
     if not isinstance(kind, str):
         return None
-    if kind in ("ResourceQuota", "PodDisruptionBudget", "LimitRange", "HorizontalPodAutoscaler"):
+    if kind in CONSTRAINTS:
         return "cannot be read, or is of an old API version, and is not used"
     has_template = isinstance(spec, dict) and "template" in spec and spec.keys() & {"replicas", "selector"}
     return "this kind is not planned" if kind in _OTHER_WORKLOADS or has_template else None
-
-
-def notes_on_unplanned_sets(snapshot: Snapshot) -> Iterator[str]:
-    for each in snapshot.related:
-        if isinstance(each, OpenShiftMachineSet):
-            yield f"{each.ref}: not planned, until it has the annotation {STRATEGY}=RollingUpdate"
 
 
 def note_on_missing_pods(snapshot: Snapshot, plans: Iterable[Plan]) -> str | None:
@@ -63,3 +59,11 @@ def note_on_missing_pods(snapshot: Snapshot, plans: Iterable[Plan]) -> str | Non
     if names := [wait.set_name for wait in waiting if wait.set_name in lacking]:
         return f"the pods of {listed(names)} were not given, and only they tell why they are not ready"
     return None
+
+
+def notes_on_unplanned(snapshot: Snapshot, catalogue: Catalogue) -> Iterator[str]:
+    for each in snapshot.related:
+        if isinstance(each, OpenShiftMachineSet):
+            yield f"{each.ref}: not planned, until it has the annotation {STRATEGY}=RollingUpdate"
+        elif catalogue.is_parent(each.kind):
+            yield f"{each.ref}: the command plans no release, but its condition Ready says what it waits for"

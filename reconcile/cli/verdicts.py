@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from reconcile.cli.notes import CONSTRAINTS
 from reconcile.cli.terminal import GREEN, RED, YELLOW, say, visible
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
@@ -46,19 +47,25 @@ class CheckReport(NamedTuple):
 
 
 def unchecked(proposal: Proposal, verdicts: Sequence[Verdict]) -> list[str]:
-    """What in the change runs pods, and was not simulated."""
+    """What in the change runs pods and was not simulated, and the rules that could not be read."""
     inventory = proposal.inventory
-    judged = {(each.workload.kind.name, each.workload.namespace, each.workload.name) for each in verdicts}
-    has_template = {each["kind"] for each in inventory.skipped if "template" in each["spec"]}
-    changed = [
-        (namespace or "default", name) for namespace, names in inventory.manifests.items() for name in names
-    ]
-    changed += [(namespace, name) for namespace, names in proposal.pruned.items() for name in names]
+    runs_pods = {*_UNSIMULATED, *(each["kind"] for each in inventory.skipped if "template" in each["spec"])}
+    runs_pods |= {kind.name for kind in inventory.catalogue.declared if kind.stages}
+    changed = (*inventory.manifests.items(), *proposal.pruned.items())
+    left = {
+        (kind, place or "default", name)
+        for place, names in changed
+        for kind, name in names
+        if kind in runs_pods
+    }
+    left -= {(each.workload.kind.name, each.workload.namespace, each.workload.name) for each in verdicts}
+    unread = [each for each in inventory.skipped if each["kind"] in CONSTRAINTS]
+    left |= {
+        (each["kind"], each["metadata"]["namespace"] or "default", each["metadata"]["name"])
+        for each in unread
+    }
     return sorted(
-        f"{kind} {namespace}/{name}"
-        for namespace, (kind, name) in changed
-        if kind in _UNSIMULATED or kind in has_template
-        if inventory.namespace in (None, namespace) and (kind, namespace, name) not in judged
+        f"{kind} {place}/{name}" for kind, place, name in left if inventory.namespace in (None, place)
     )
 
 

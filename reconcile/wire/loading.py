@@ -118,7 +118,7 @@ def _outline(skipped: Json) -> Json:
     metadata, spec = fields_of(skipped.get("metadata")) or {}, fields_of(skipped.get("spec")) or {}
     return {
         "kind": skipped.get("kind"),
-        "metadata": {name: metadata.get(name) for name in ("namespace", "name", "uid")},
+        "metadata": {name: str(metadata.get(name) or "") for name in ("namespace", "name", "uid")},
         "spec": dict.fromkeys(spec.keys() & {"template", "replicas", "selector"}),
     }
 

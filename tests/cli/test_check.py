@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from reconcile.testing import deployment
+from docs.examples.shop_operator import SHOP
+from reconcile.testing import custom_resource, deployment
 from tests.helpers import annotated, merged
 from tests.simulation.builders import containers, live, manifest, thing
 
@@ -146,3 +147,13 @@ def test_comparing_nothing_is_bad_input(run_command, tree, files, flags, message
 def test_a_dump_without_live_objects_is_said_in_the_report(run_command, tree):
     assert "no live object" in run_command("check", tree(dump=[], web=manifest())).out
     assert "no live object" not in run_command("check", tree(dump=live(), web=manifest())).out
+
+
+def test_a_rule_that_cannot_be_read_and_a_release_are_named_as_not_checked(run_command, tree):
+    shop = {**custom_resource(SHOP, spec={}), "metadata": {"name": "shop"}}
+    folder = tree(dump=[*live(), thing("LimitRange", spec=5)], change=[manifest(image="web:2"), shop])
+
+    printed = run_command("check", folder, "-o", "json", "--kind", "docs.examples.shop_operator:SHOP")
+
+    assert json.loads(printed.out)["notChecked"] == ["LimitRange default/rail", "Shop default/shop"]
+    assert "plans no release" in printed.err

@@ -19,7 +19,7 @@ from tests.simulation.builders import (
     thing,
 )
 
-APP = {"name": "app", "image": "web:1"}
+SETUP = {"name": "setup", "image": "web:1"}
 TERM = {"topologyKey": "zone", "namespaces": ["other"]}
 ACROSS = {
     "scopeSelector": {"matchExpressions": [{"scopeName": "CrossNamespacePodAffinity", "operator": "Exists"}]}
@@ -44,13 +44,13 @@ ADMISSIONS = [
     (quota({"cpu": "3"}), merged(asking("1"), with_pod(resources={"limits": {"cpu": "2"}})), ""),
     (
         quota({"cpu": "9"}),
-        merged(asking("1"), with_pod(initContainers=[APP])),
-        "must specify cpu for: app",
+        merged(asking("1"), with_pod(initContainers=[SETUP])),
+        "must specify cpu for: setup",
     ),
     (quota({"limits.memory": "9Gi"}), asking("1"), "must specify limits.memory"),
     (quota({"requests.ephemeral-storage": "1Gi"}), {}, ""),
     (quota({"requests.example.com/gpu": "2"}), resources(limits={"example.com/gpu": "1"}), "gpu=2"),
-    (quota({"hugepages-2Mi": "4Mi"}), resources(limits={"hugepages-2Mi": "2Mi"}), "hugepages"),
+    (quota({"hugepages-2Mi": "4Mi"}), resources(limits={"hugepages-2Mi": "2Mi", "cpu": "1"}), "hugepages"),
     (
         quota({"pods": "0"}, scopes=["BestEffort"]),
         resources(requests={"ephemeral-storage": "1"}),
