@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, write
 from reconcile.model.actions import SetStatus
+from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Workload
-from reconcile.model.unreadable import Unreadable
 from reconcile.releases.progress import status_of
 from reconcile.rules.conditions import (
     COMPLETE,
@@ -102,9 +102,10 @@ def post_event(desk: Desk, workload: Ref, news: News) -> Routine:
 
 
 def has_reported_failure(workload: Object) -> bool:
-    if isinstance(workload, Unreadable):
+    try:
+        status = workload.status if isinstance(workload, Workload) else status_of(workload)
+    except InvalidInput:  # Its next plan will say so.
         return False
-    status = workload.status if isinstance(workload, Workload) else status_of(workload)
     reported = find(status.conditions, RECONCILED)
     return reported is not None and reported.reason in UNRECONCILED
 

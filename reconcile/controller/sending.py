@@ -179,7 +179,7 @@ class Sender:
         return bool(found)
 
     def _refused(self, workload: Ref, target: Ref, request: Request, reply: Reply) -> Routine:
-        if target.kind == SECRET and reply.status not in (0, 401, 403):  # The server may quote a value.
+        if target.kind == SECRET and reply.status not in (401, 403):  # The server may quote a value.
             reply = reply._replace(body=b"")
         setback, now = self._setbacks.setdefault(workload.key, Setback()), self._desk.now
         if reply.may_have_acted and self._cache.knows(target.kind):

@@ -13,7 +13,7 @@ from operator import methodcaller
 from typing import Any, NoReturn, TypeVar
 
 from reconcile.model.annotations import SELECTED_BY
-from reconcile.model.kinds import RUNNING_SET, SERVICE, UNKNOWN, Kind
+from reconcile.model.kinds import RUNNING_SET, UNKNOWN, Kind
 from reconcile.model.objects import Key, Member, Object
 from reconcile.model.openshift_machineset import OpenShiftMachineSet, OptedInMachineSet
 from reconcile.model.selectors import Selector
@@ -107,7 +107,7 @@ class Index:
 
 def service_buckets(workload: Object) -> list[Hashable]:
     namespace = workload.metadata.namespace
-    return [(SERVICE.resource, namespace, name) for name in names_on_services(workload)]
+    return [(SELECTED_BY, namespace, name) for name in names_on_services(workload)]
 
 
 def pool_bucket(machine_set: OpenShiftMachineSet) -> Hashable:
@@ -136,8 +136,8 @@ def buckets_of(observed: Object) -> list[Hashable]:
     buckets: list[Hashable] = []
     if controller and controller.uid:
         buckets.append((resource, namespace, controller.uid))
-    elif SELECTED_BY in meta.annotations:  # A Service has no controller, but it is as much its workload's.
-        buckets.append((resource, namespace, meta.annotations[SELECTED_BY]))
+    if SELECTED_BY in meta.annotations:  # Whoever controls a Service, another may set its selector.
+        buckets.append((SELECTED_BY, namespace, meta.annotations[SELECTED_BY]))
     if type(observed) is OptedInMachineSet and observed.pool:
         buckets.append(pool_bucket(observed))
     is_running_set = type(observed) is PodSet and controller is not None and observed.spec.replicas > 0

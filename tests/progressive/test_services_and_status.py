@@ -5,7 +5,7 @@ import pytest
 import reconcile
 from reconcile import InvalidInput, Policy, rollout
 from reconcile.simulation import Change, Environment, simulate
-from reconcile.testing import NOON, deployment
+from reconcile.testing import NOON, deployment, service
 from tests.custom_kinds import WIDGET, widget
 from tests.helpers import annotated, merged
 from tests.histories.progressive import objects_of
@@ -104,3 +104,21 @@ def test_only_a_gate_that_exists_and_can_fail_may_be_told_to(step):
 
     with pytest.raises(InvalidInput, match="failing_gates"):
         simulate(deployment(), [RELEASE], policy=policy, environment=Environment(failing_gates=[step]))
+
+
+@pytest.mark.parametrize("owner", ["deployment-web", "an operator"])
+def test_a_service_is_pinned_and_released_whoever_controls_it(owner):
+    owned = {"metadata": {"ownerReferences": [{"uid": owner, "controller": True}]}}
+    objects = [deployment(), *(service(name, patch=owned) for name in ("main", "side", "unrelated"))]
+    pinned = simulate(objects, policy=Policy(strategy=blue_green()))
+    released = simulate(pinned.final)
+
+    assert (pinned.outcome, released.outcome) == ("complete", "complete")
+    assert [len(each.spec.selector) for each in (*pinned.final.related, *released.final.related)] == [
+        2,
+        2,
+        1,
+        1,
+        1,
+        1,
+    ]
