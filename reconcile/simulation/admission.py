@@ -78,10 +78,10 @@ class Admission:
             self._charges[pod.key] = ticket.charge
 
     def note_gone(self, pod: Object, pod_set: PodSet | None = None) -> None:
-        if charge := self._charges.pop(pod.key, None) or (
-            pod_set and self.quotas and self._former_charge(pod_set)
-        ):
+        if charge := self._charges.pop(pod.key, None):
             self.quotas.add(charge, -1)
+        elif pod_set and self.quotas:
+            self.quotas.add(self._former_charge(pod_set), -1)
 
     def refusal_of_set(self, kind: Kind, owner: Key) -> str | None:
         return self.quotas.take(self.quotas.charge_of_set(kind), 1, owner)[1]

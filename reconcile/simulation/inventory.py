@@ -80,6 +80,16 @@ class Inventory(Loader):
         return objects | {key: each for key, each in self.duplicates.stored.items() if key in self.refused}
 
     @override
+    def live_objects(self) -> dict[Key, Object]:
+        """Without those that only a dry run has made."""
+
+        def is_live(stored: Object) -> bool:
+            name = Name(stored.kind.name, stored.name)
+            return name in self.live[stored.metadata.namespace] or not self.manifest_of(stored)
+
+        return {key: each for key, each in super().live_objects().items() if is_live(each)}
+
+    @override
     def _failed(self, observed: Object, error: InvalidInput) -> Unreadable:
         if observed.metadata.uid or (isinstance(observed, Unreadable) and not observed.is_named):
             return super()._failed(observed, error)
@@ -102,12 +112,12 @@ class Inventory(Loader):
         if name.kind == POD.name and meta.get("uid"):
             self.pod_specs[namespace or "default", name.name, POD.resource] = _charged_part(item.get("spec"))
             return item
-        if _is_dry_creation(item):
-            item = {**item, "metadata": (meta := {**meta, "uid": None})}
-        # A dry run or an export gives a live object a second time.
-        if meta.get("uid") and name not in self.live[namespace or "default"]:
-            self.live[namespace or "default"][name] = _was_applied(item) and not meta.get("ownerReferences")
-        elif name.name or name.kind in UNRENDERED_KINDS:
+        live = self.live[namespace or "default"]
+        if meta.get("uid") and meta.get("ownerReferences"):
+            live[name] = False
+        elif meta.get("uid") and name not in live and not _is_dry_creation(item):
+            live[name] = _was_applied(item)
+        elif name.name or name.kind in UNRENDERED_KINDS:  # A dry run or an export gives a live object again.
             level = as_dict(meta.get("labels") or {}).get(POD_SECURITY)
             self.manifests[namespace][name] = Manifest(origin, _has_replicas(item), level)
         placed = {**item, "metadata": {**meta, "namespace": namespace or None}}
@@ -122,7 +132,7 @@ def _is_dry_creation(item: Json) -> bool:
     """A server-side dry run gives a new object a uid and a time, and no resourceVersion."""
     meta, status = as_dict(item.get("metadata") or {}), fields_of(item.get("status")) or {}
     is_unstored = not meta.get("resourceVersion") and not status.get("observedGeneration")
-    return bool(meta.get("uid") and meta.get("creationTimestamp") and is_unstored)
+    return is_unstored and bool(meta.get("creationTimestamp"))
 
 
 def _last_applied(item: Json) -> object:
