@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from reconcile.controller.cache import Cache
 from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, back_off
+from reconcile.controller.trimming import trimmed
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
@@ -64,7 +65,7 @@ class Follower:
 
     def _read_page(self, body: bytes) -> Json:
         """With its items read, or empty if it is no JSON. Only one item is held as parsed JSON at a time."""
-        cursor, page = Cursor(iter([body.decode(errors="replace")])), {}
+        cursor, page = Cursor(iter([trimmed(self._kind, body).decode(errors="replace")])), {}
         try:
             for name in cursor.names():
                 has_items = name == "items" and cursor.peek() == "["
@@ -109,7 +110,7 @@ class Follower:
 
     def _take_event(self, line: bytes) -> Reply | None:
         try:
-            event = json.loads(line)
+            event = json.loads(trimmed(self._kind, line))
             event_type, data = event["type"], event["object"]
             if event_type == "ERROR":
                 wait = (data.get("details") or {}).get("retryAfterSeconds") or 0

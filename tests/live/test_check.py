@@ -80,6 +80,10 @@ def test_the_job_passes_what_completes_and_fails_what_sticks_or_is_refused(ordin
         write(tmp_path, *rules, manifest(patch=asking("1", ports=[{"containerPort": 99999}])))
         assert run_job(here, tmp_path)[:2] == (1, "apply")
 
+        here.cli("kubectl", "label", "namespace", here.name, "pod-security.kubernetes.io/enforce=baseline")
+        write(tmp_path, *rules, manifest(patch={"spec": {"template": {"spec": {"hostPID": True}}}}))
+        assert run_job(here, tmp_path)[:2] == (1, "apply")
+
         write(tmp_path, *rules, manifest(patch=asking("1")))
         status, step, summary = run_job(here, tmp_path)
         assert (status, step, "exceeded quota: rail" in summary) == (1, "check", True)

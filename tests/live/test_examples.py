@@ -8,12 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import reconcile
 from reconcile import testing, waits
 from reconcile.controller import Controller
+from reconcile.controller.trimming import trimmed
+from reconcile.model.kinds import DEPLOYMENT, POD, REPLICA_SET
 from tests.helpers import EXAMPLES, blocks_of
 from tests.live.control_plane import eventually, free_port
 from tests.live.namespace import Namespace, image_of, repeating
 from tests.live.programs import controller, operator, stopping_cleanly, under_role
+from tests.live.templates import CONTAINER
 
 pytest.importorskip("aiohttp")
 
@@ -275,3 +279,41 @@ def test_the_driver_works_against_a_plain_http_address(here, tmp_path):
     with proxy, stopping_cleanly(command, tmp_path):
         here.create(testing.deployment())
         assert eventually(here.sizes, "a set") == {"web:1": 3}
+
+
+def test_the_driver_takes_its_credentials_from_its_pod(here, tmp_path):
+    _, kubeconfig, *flags = under_role(here, ["Deployment"])
+    (token := tmp_path / "token").write_text(json.loads(kubeconfig.read_text())["users"][0]["user"]["token"])
+    # A kubelet would mount these two files, and set these two variables.
+    program = (
+        "from kubernetes.config import incluster_config as pod; import controller; "
+        f"pod.SERVICE_TOKEN_FILENAME, pod.SERVICE_CERT_FILENAME = {str(token), str(here.plane.authority)}; "
+        "controller.main()"
+    )
+    address = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(here.plane.port)}
+
+    with stopping_cleanly([sys.executable, "-c", program, *flags], tmp_path, cwd=EXAMPLES, env=address):
+        here.create(testing.deployment())
+        assert eventually(here.sizes, "a set") == {"web:1": 3}
+
+
+def test_what_the_controller_cuts_from_a_servers_bytes_is_nothing_that_it_reads(here):
+    here.create(
+        testing.deployment(
+            patch={
+                "spec": {
+                    "template": {
+                        "spec": {
+                            "containers": [CONTAINER | {"volumeMounts": [], "env": CONTAINER["env"][:3]}]
+                        }
+                    }
+                }
+            }
+        )
+    )
+    here.settle()
+
+    for kind in (DEPLOYMENT, REPLICA_SET, POD):
+        whole = here.cli("kubectl", "get", "--raw", here.path(kind.plural)).encode()
+        assert len(trimmed(kind, whole)) < 0.7 * len(whole)
+        assert reconcile.load(trimmed(kind, whole)) == reconcile.load(whole)
