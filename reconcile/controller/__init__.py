@@ -12,6 +12,8 @@ yields a time and goes on then. So each reads from top to bottom, as if it did i
     serve a workload   for up to 32 at once             sends a plan, and reports what failed  `sending`
     post an Event      for each milestone               tries once                             `reporting`
 
+`turns` picks the workload that is served next. `trimming` cuts what no plan reads out of a reply.
+
 A process that becomes the leader starts with an empty cache, so it plans from no view that misses the writes
 of the leader before it.
 """

@@ -57,8 +57,13 @@ def may_have_canaries(parent: Kind) -> bool:
 
 def _needs(kind: Kind) -> tuple[Kind, ...]:
     if kind.stages:
-        reads = [read for child in kind.owns for read in child.reads]
+        reads = [read for child in kind.owns for read in _needed_to_judge(child)]
         return tuple(dict.fromkeys((kind, *kind.owns, *reads, *[REPLICA_SET] * may_have_canaries(kind))))
     related = in_version(CLUSTER, kind.api_version) if kind.resource == MACHINE_DEPLOYMENT.resource else None
     related = related or (SERVICE if kind.derive else _RELATED.get(kind, SERVICE))
     return tuple(dict.fromkeys((kind, *owned_kinds(kind), related, *kind.reads)))
+
+
+def _needed_to_judge(child: Kind) -> tuple[Kind, ...]:
+    """Any other workload's status tells how far its rollout has come."""
+    return _needs(child) if child == OPENSHIFT_MACHINE_SET else child.reads

@@ -10,7 +10,8 @@ from reconcile.model.annotations import MANIFEST
 from reconcile.model.errors import InvalidInput, errors_name_object, expected
 from reconcile.model.frozen import Document, Json
 from reconcile.model.kinds import JOB, SECRET, Kind, in_version, undeclared
-from reconcile.model.objects import Metadata, Object, Ref
+from reconcile.model.objects import Member, Metadata, Object, Ref
+from reconcile.model.sets import Set
 from reconcile.model.snapshot import Workload
 from reconcile.rules.ownership import controller_reference
 from reconcile.wire.converter import structure, unstructure
@@ -18,7 +19,7 @@ from reconcile.wire.kinds.checks import check_name
 from reconcile.wire.kinds.custom import DECLARED, as_declared, encoded
 from reconcile.wire.kinds.table import spec_of_kind
 from reconcile.wire.merge_patch import merged
-from reconcile.wire.objects import describe, write_object
+from reconcile.wire.objects import describe, read_object, write_object
 from reconcile.wire.sources.clients import as_dict, plain_dict
 from reconcile.wire.sources.items import Items
 from reconcile.wire.templates.digest import digest
@@ -115,6 +116,7 @@ def _wanted(parent: Object, given: Json, kinds: dict[str, list[Kind]]) -> Wanted
         kind, meta = _kind_of(given, kinds), _metadata_of(given, parent)
         unstored = {"status": None, "metadata": dict.fromkeys(_SET_BY_SERVER)}
         manifest = _without_nulls(merged(given, unstored | {"apiVersion": kind.api_version}))
+        _refuse_part_of_workload(kind, manifest)
         if kind == SECRET:
             manifest = _with_encoded_strings(manifest)
         spec = as_dict(manifest.get("spec", {}), "spec")
@@ -157,6 +159,14 @@ def _metadata_of(given: Json, parent: Object) -> Metadata:
     if meta.controller and meta.controller.uid != parent.metadata.uid:
         raise InvalidInput("metadata.ownerReferences", "names a controller other than the parent")
     return meta
+
+
+def _refuse_part_of_workload(kind: Kind, manifest: Json) -> None:
+    """Its stage would be done with the old pods or machines still running."""
+    is_part = issubclass(spec_of_kind(kind).cls, Set | Member)
+    # An OpenShift MachineSet that opts in is a workload too.
+    if is_part and not isinstance(read_object(kind, manifest), Workload):
+        raise InvalidInput("kind", "does not roll out by itself: release a workload or a Job instead")
 
 
 def _with_encoded_strings(secret: Json) -> Json:

@@ -7,11 +7,23 @@ import pytest
 
 import reconcile
 from reconcile import InvalidInput, Kind, waits
+from reconcile.controller import role
+from reconcile.model.kinds import OPENSHIFT_MACHINE_SET, POD, REPLICA_SET
 from reconcile.releases import Stage, plan_release
-from reconcile.testing import NOON, assert_settled, assert_waiting, custom_resource, deployment, service
+from reconcile.testing import (
+    NOON,
+    assert_settled,
+    assert_waiting,
+    custom_resource,
+    deployment,
+    pod,
+    replica_set,
+    service,
+)
 from reconcile.wire.managed_fields import unowned
 from tests.custom_kinds import SITE, WIDGET, site
 from tests.helpers import annotated, merged
+from tests.openshift_machineset.builders import zone
 from tests.releases.cluster import SHOP, Cluster, config, deployment_status, image_of, released
 from tests.simulation.builders import containers, job, manifest
 
@@ -339,3 +351,32 @@ def test_a_child_that_once_completed_is_not_done_while_something_stalls_it():
     cluster.patch("web", {"status": status})
 
     assert "no Service" in assert_waiting(cluster.plan(), waits.ChildPending).detail
+
+
+@pytest.mark.parametrize(
+    ("kind", "child"),
+    [
+        (POD, pod("web", replica_set("web-1"))),
+        (REPLICA_SET, replica_set("web-1")),
+        (OPENSHIFT_MACHINE_SET, merged(zone()["a"], {"metadata": {"annotations": None}})),
+    ],
+)
+def test_what_does_not_roll_out_by_itself_is_no_child(kind, child):
+    unowned_child = merged(child, {"metadata": {"ownerReferences": None, "namespace": None}})
+
+    with pytest.raises(InvalidInput, match="kind: does not roll out by itself"):
+        Cluster(only(unowned_child), [kind]).plan()
+
+
+def test_a_machine_set_that_opts_in_is_judged_by_its_machines():
+    machine_set, *machines_and_nodes = zone().values()
+    cluster = Cluster(only(merged(machine_set, {"metadata": {"namespace": None}})), [OPENSHIFT_MACHINE_SET])
+    cluster.step()
+    cluster.patch("a", {"status": machine_set["status"]})
+    stored = merged(cluster["a"], {"metadata": {"uid": machine_set["metadata"]["uid"]}})
+    kind = Kind("example.com/v1", "Shop", "shops", stages=list, owns=[OPENSHIFT_MACHINE_SET])
+
+    plan = plan_release(cluster.parent, cluster.stages, [stored, *machines_and_nodes], now=NOON, kinds=[kind])
+
+    assert "3 old machines are left" in assert_waiting(plan, waits.ChildPending).detail
+    assert {"machines", "nodes"} <= {each["resources"][0] for each in role("shop", [kind])["rules"]}
