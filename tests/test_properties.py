@@ -157,6 +157,13 @@ def test_mutated_objects_give_a_plan_or_invalid_input(objects, chance):
         assert len(str(error)) < 1000
 
 
+@pytest.mark.parametrize("field", ["name", "namespace", "uid"])
+def test_a_kind_that_is_skipped_may_hold_a_number_too_long_to_print(field):
+    skipped = {"apiVersion": "example.com/v1", "kind": "Gadget", "metadata": {field: 10**5000}}
+
+    assert list(load([skipped])) == []
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_a_simulation_of_any_state_ends(seed):
     snapshot = load(world(seed))

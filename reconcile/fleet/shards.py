@@ -8,7 +8,7 @@ from concurrent.futures import Executor
 from datetime import datetime
 from itertools import chain
 
-from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.errors import InvalidInput, as_text, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
@@ -74,5 +74,5 @@ def _namespace_of(data: Json) -> str:
     namespace = metadata.get("namespace")
     if not namespace and not metadata.get("uid"):
         problem = "is needed, to put a manifest in the same shard as the live object"
-        raise InvalidInput("metadata.namespace", problem, describe(str(data.get("kind")), data))
+        raise InvalidInput("metadata.namespace", problem, describe(as_text(data.get("kind")), data))
     return str(namespace or "default")

@@ -69,6 +69,11 @@ def expected(what: str, got: object, path: str = "") -> InvalidInput:
     return InvalidInput(path, f"expected {what}, got {shown(got)}")
 
 
+def as_text(value: object) -> str:
+    """A field that should be a string. Unlike `str`, it cannot fail."""
+    return value if isinstance(value, str) else shown(value)
+
+
 def shown(value: object) -> str:
     """A repr that stays short, whatever the value."""
     if isinstance(value, int) and value.bit_length() > 128:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import attrs
 
-from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.errors import InvalidInput, as_text, expected
 from reconcile.model.index import Index
 from reconcile.model.kinds import USUAL_KINDS, Kind
 from reconcile.model.objects import Object
@@ -47,7 +47,7 @@ def _read_parent(source: object, kinds: list[Kind]) -> Object:
     kind = next((each for each in named if data.get("apiVersion") in (None, each.api_version)), None)
     if kind is None or not is_custom(kind):
         raise InvalidInput(
-            "kind", "expected a custom kind that is in `kinds`", describe(str(data.get("kind")), data)
+            "kind", "expected a custom kind that is in `kinds`", describe(as_text(data.get("kind")), data)
         )
     parent = read_object(kind, data, REFERENCED)
     if not parent.metadata.uid:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from reconcile.model.annotations import MANIFEST
-from reconcile.model.errors import InvalidInput, errors_name_object, expected
+from reconcile.model.errors import InvalidInput, as_text, errors_name_object, expected
 from reconcile.model.frozen import Document, Json
 from reconcile.model.kinds import JOB, SECRET, Kind, in_version, undeclared
 from reconcile.model.objects import Member, Metadata, Object, Ref
@@ -50,7 +50,7 @@ def _plain(item: Object | Json) -> Json:
         return plain_dict(item)
     except InvalidInput as error:
         problem = "is no JSON value" if item.get("kind") == SECRET.name else error.problem
-        raise InvalidInput(error.path, problem, describe(str(item.get("kind")), item)) from None
+        raise InvalidInput(error.path, problem, describe(as_text(item.get("kind")), item)) from None
 
 
 @attrs.frozen
@@ -112,7 +112,7 @@ def wanted_by(parent: Object, stages: object, kinds: Iterable[Kind]) -> list[tup
 
 
 def _wanted(parent: Object, given: Json, kinds: dict[str, list[Kind]]) -> Wanted:
-    with errors_name_object(describe(str(given.get("kind")), given)):
+    with errors_name_object(describe(as_text(given.get("kind")), given)):
         kind, meta = _kind_of(given, kinds), _metadata_of(given, parent)
         unstored = {"status": None, "metadata": dict.fromkeys(_SET_BY_SERVER)}
         manifest = _without_nulls(merged(given, unstored | {"apiVersion": kind.api_version}))

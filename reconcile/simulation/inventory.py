@@ -10,7 +10,7 @@ from typing import NamedTuple
 from typing_extensions import override
 
 from reconcile.model.deployment import LAST_APPLIED
-from reconcile.model.errors import ErrorHandler, InvalidInput, reraise
+from reconcile.model.errors import ErrorHandler, InvalidInput, as_text, reraise
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import JOB, POD, Kind
 from reconcile.model.objects import Key, Object
@@ -107,8 +107,8 @@ class Inventory(Loader):
 
     def _noted(self, item: Json, origin: str) -> Object | Json:
         meta = as_dict(item.get("metadata") or {})
-        name = Name(str(item.get("kind")), str(meta.get("name") or meta.get("generateName") or ""))
-        namespace = str(meta.get("namespace") or self.namespace or "")
+        name = Name(as_text(item.get("kind")), as_text(meta.get("name") or meta.get("generateName") or ""))
+        namespace = as_text(meta.get("namespace") or self.namespace or "")
         if name.kind == POD.name and meta.get("uid"):
             self.pod_specs[namespace or "default", name.name, POD.resource] = _charged_part(item.get("spec"))
             return item

@@ -12,7 +12,15 @@ from attrs import evolve
 
 from reconcile.model.annotations import MANIFEST
 from reconcile.model.deployment import Deployment
-from reconcile.model.errors import ErrorHandler, InvalidInput, errors_name_file, expected, reraise, shown
+from reconcile.model.errors import (
+    ErrorHandler,
+    InvalidInput,
+    as_text,
+    errors_name_file,
+    expected,
+    reraise,
+    shown,
+)
 from reconcile.model.frozen import Json, Labels
 from reconcile.model.index import Index
 from reconcile.model.kinds import NODE, USUAL_KINDS, Kind, undeclared
@@ -118,7 +126,7 @@ def _outline(skipped: Json) -> Json:
     metadata, spec = fields_of(skipped.get("metadata")) or {}, fields_of(skipped.get("spec")) or {}
     return {
         "kind": skipped.get("kind"),
-        "metadata": {name: str(metadata.get(name) or "") for name in ("namespace", "name", "uid")},
+        "metadata": {name: as_text(metadata.get(name) or "") for name in ("namespace", "name", "uid")},
         "spec": dict.fromkeys(spec.keys() & {"template", "replicas", "selector"}),
     }
 

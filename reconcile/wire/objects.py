@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from reconcile.model.annotations import MANIFEST
-from reconcile.model.errors import InvalidInput, shown
+from reconcile.model.errors import InvalidInput, as_text
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
@@ -61,7 +61,7 @@ def describe(kind_name: str, data: Json) -> str:
     """The best name for an object that may be malformed."""
     meta = fields_of(data.get("metadata")) or {}
     parts = [meta[field] for field in ("namespace", "name") if meta.get(field)] if meta.get("name") else []
-    name = "/".join(part[:253] if isinstance(part, str) else shown(part) for part in parts)
+    name = "/".join(as_text(part)[:253] for part in parts)
     return f"{kind_name} {name}".strip()
 
 

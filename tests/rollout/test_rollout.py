@@ -73,6 +73,15 @@ def test_undo_replaces_the_template_wholly(first):
     assert simulate(undone, now=LATER).outcome == "complete"
 
 
+@pytest.mark.parametrize("junk", [10**5000, float("nan"), b"x"], ids=["enormous", "nan", "bytes"])
+def test_undo_refuses_an_old_template_that_is_no_json(junk):
+    earlier = replica_set("web-1", image="web:0", replicas=0, revision=1)
+    earlier["spec"]["template"]["spec"]["containers"][0]["name"] = junk
+
+    with pytest.raises(InvalidInput, match=r"web-1: spec.template.spec.containers\[0\].name"):
+        rollout.undo(deployment(), [earlier, replica_set("web-2", revision=2)])
+
+
 def test_undo_to_a_revision():
     sets = [replica_set(f"r{n}", image=f"web:{n}", replicas=0, revision=n) for n in (1, 2, 10)]
     workload = deployment(image="web:10")

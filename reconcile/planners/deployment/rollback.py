@@ -9,7 +9,7 @@ from attrs import evolve
 from reconcile.model.actions import Action, Update
 from reconcile.model.annotations import ROLLOUT_RECORD
 from reconcile.model.deployment import ROLLED_BACK, Deployment, DeploymentStatus
-from reconcile.model.errors import InvalidInput
+from reconcile.model.errors import InvalidInput, errors_name_object
 from reconcile.model.objects import Condition
 from reconcile.model.policy import POLICY
 from reconcile.model.sets import PodSet
@@ -21,6 +21,7 @@ from reconcile.rules.conditions import TIMED_OUT
 from reconcile.rules.operations import CHANGE_CAUSE
 from reconcile.rules.stable import as_annotations, mark_completed
 from reconcile.wire.objects import patch_for
+from reconcile.wire.sources.clients import plain_dict
 from reconcile.wire.templates.equality import same_template
 
 
@@ -38,7 +39,8 @@ def return_to(
     spec = evolve(deployment.spec, template=earlier.spec.template.labelled({POD_TEMPLATE_HASH: None}))
     metadata = evolve(deployment.metadata, annotations=deployment.metadata.annotations.updated(annotations))
     patch = patch_for(deployment, evolve(deployment, metadata=metadata, spec=spec))
-    return writes.update(deployment, patch, reason, "RolledBack")
+    with errors_name_object(earlier.ref):  # An old set's template is not checked when it is read.
+        return writes.update(deployment, plain_dict(patch), reason, "RolledBack")
 
 
 def annotations_of(deployment: Deployment, earlier: PodSet) -> dict[str, str | None]:

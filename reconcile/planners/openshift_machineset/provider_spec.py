@@ -7,6 +7,7 @@ changes the template's boot image.
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from reconcile.model.errors import as_text
 from reconcile.model.frozen import Document, Json
 
 
@@ -46,7 +47,7 @@ _MEANT_WHEN_FALSE = ("publicIp", "deleteOnTermination", "natRule", "portSecurity
 
 
 def provider_of(value: Json) -> Provider:
-    return _PROVIDERS.get(str(value.get("kind")), Provider())
+    return _PROVIDERS.get(as_text(value.get("kind")), Provider())
 
 
 def differing_paths(template: Document, machine: Document, ignored: Sequence[str]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from attrs import evolve
 
 from reconcile.model.annotations import MANIFEST
 from reconcile.model.deployment import Deployment, DeploymentSpec
-from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.errors import InvalidInput, as_text, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import SECRET, UNKNOWN, Kind, undeclared
 from reconcile.model.objects import ReferencedObject
@@ -112,7 +112,7 @@ def _without_secrets(secret: Json) -> Json:
         raise InvalidInput(next(name for name in given if given[name] is None), "must be a mapping")
     data |= encoded(typed)
     # Digests go into pod templates, which many may read. Trying passwords against one takes the uid.
-    uid = str(metadata.get("uid") or "")
+    uid = as_text(metadata.get("uid") or "")
     digests |= {key: digest(uid, str(key), str(value), length=20) for key, value in data.items()}
     return {"metadata": metadata, "type": secret.get("type"), "digests": digests}
 

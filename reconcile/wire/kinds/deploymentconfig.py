@@ -21,7 +21,7 @@ from reconcile.model.deploymentconfig import (
     RollingParams,
     Trigger,
 )
-from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.errors import InvalidInput, as_text, expected
 from reconcile.model.frozen import Json
 from reconcile.model.imagestream import ImageStream
 from reconcile.model.kinds import Kind
@@ -54,7 +54,7 @@ def _config_fields(kind: Kind, data: Json) -> Json:
     strategy["type"] = strategy.get("type") or "Rolling"
     limits = fields_of(strategy.get("rollingParams")) or {}
     # Only "0%" spelled just so leaves the other limit at its default.
-    if any(re.fullmatch("00+%", str(limits.get(name))) for name in ("maxSurge", "maxUnavailable")):
+    if any(re.fullmatch("00+%", as_text(limits.get(name))) for name in ("maxSurge", "maxUnavailable")):
         strategy["rollingParams"] = {"maxSurge": 0, "maxUnavailable": 0, **limits}
     # The server keeps the parameters of the other strategy unchecked, so they may hold what no field can.
     is_recreate = strategy["type"] == "Recreate"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from reconcile.model.errors import ErrorHandler, InvalidInput, expected, reraise, shown
+from reconcile.model.errors import ErrorHandler, InvalidInput, as_text, expected, reraise, shown
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
@@ -151,7 +151,7 @@ def _client_fields(source: object) -> Json | None:
 
 def _refuse_other_reply(fields: Json) -> None:
     """Skipped as a kind that plans do not use, such a reply would say that there are no objects."""
-    kind, version = fields.get("kind"), str(fields.get("apiVersion") or "")
+    kind, version = fields.get("kind"), as_text(fields.get("apiVersion") or "")
     if kind not in _OTHER_REPLIES or ("/" in version and not version.startswith("meta.k8s.io/")):
         return
     if kind != "Status":
