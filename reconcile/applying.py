@@ -71,8 +71,7 @@ def execute(
     elif request.content_type == APPLY_PATCH:
         _apply_server_side(index, target, request.body, now, catalogue or Catalogue())
     elif request.method == "POST":
-        if target.key in index.objects:
-            raise InvalidInput("metadata.name", "already exists, so the plan is stale", str(target))
+        _require_absent(index, target)
         index.put(as_stored(read_object(target.kind, request.body), now))
     elif request.method == "PATCH":
         stored = _as_expected(index, target, request.body.get("metadata", {}))
@@ -93,8 +92,8 @@ def execute(
 
 def _apply_server_side(index: Index, target: Ref, body: Json, now: datetime, catalogue: Catalogue) -> None:
     stored = _as_expected(index, target, body["metadata"]) if target.uid else None
-    if stored is None and target.key in index.objects:
-        raise InvalidInput("metadata.name", "already exists, so the plan is stale", str(target))
+    if stored is None:
+        _require_absent(index, target)
     catalogue.expect_children(target.kind)
     has_schema = target.kind in (DEPLOYMENT, DEPLOYMENT_CONFIG)
     wanted = merged(body, {"metadata": {"uid": None, "resourceVersion": None}})
@@ -166,6 +165,11 @@ def _patch_status(index: Index, stored: Deployment, body: Json) -> None:
 
 def _spec_of(stored: Object) -> object:
     return getattr(stored, "own_spec", None) or getattr(stored, "spec", None) or stored.extra.get("spec")
+
+
+def _require_absent(index: Index, target: Ref) -> None:
+    if target.key in index.objects:
+        raise InvalidInput("metadata.name", "already exists, so the plan is stale", str(target))
 
 
 def _as_expected(index: Index, target: Ref, preconditions: Json) -> Object:

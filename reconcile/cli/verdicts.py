@@ -38,11 +38,11 @@ class CheckReport(NamedTuple):
     @property
     def totals(self) -> str:
         counts = [f"{len(self.verdicts)} changing", f"{sum(map(self.fails, self.verdicts))} failing"]
-        counts += [f"{len(self.refusals)} refused"] * bool(self.refusals)
-        counts += [
-            f"{self.unchanged} unchanged",
-            *[f"{len(self.not_checked)} not checked"] * bool(self.not_checked),
-        ]
+        if self.refusals:
+            counts.append(f"{len(self.refusals)} refused")
+        counts.append(f"{self.unchanged} unchanged")
+        if self.not_checked:
+            counts.append(f"{len(self.not_checked)} not checked")
         return ", ".join(counts)
 
 

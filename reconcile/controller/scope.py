@@ -6,7 +6,6 @@ from itertools import chain
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.kinds import (
     CLUSTER,
-    DEPLOYMENT,
     DEPLOYMENT_CONFIG,
     IMAGE_STREAM,
     MACHINE_DEPLOYMENT,
@@ -14,13 +13,12 @@ from reconcile.model.kinds import (
     OPENSHIFT_MACHINE_SET,
     REPLICA_SET,
     SERVICE,
-    USUAL_KINDS,
     Kind,
     in_version,
 )
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.custom import DECLARED
-from reconcile.wire.kinds.table import is_custom, spec_of_kind
+from reconcile.wire.kinds.table import may_roll_as_deployment, spec_of_kind
 
 _RELATED = {DEPLOYMENT_CONFIG: IMAGE_STREAM, OPENSHIFT_MACHINE_SET: NODE}
 
@@ -50,9 +48,7 @@ def owned_kinds(kind: Kind) -> tuple[Kind, Kind]:
 
 def may_have_canaries(parent: Kind) -> bool:
     """Whether its children may be in lockstep, for which it reads and writes their ReplicaSets."""
-    return any(
-        each == DEPLOYMENT or (is_custom(each) and each not in USUAL_KINDS.values()) for each in parent.owns
-    )
+    return any(map(may_roll_as_deployment, parent.owns))
 
 
 def _needs(kind: Kind) -> tuple[Kind, ...]:

@@ -9,11 +9,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from attrs import evolve
-from sortedcontainers import SortedList
 
 from reconcile import waits
 from reconcile.fleet.events import Deletions, parts_of
 from reconcile.fleet.watched import WatchedIndex
+from reconcile.model.alarms import Alarms
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object, Ref
@@ -56,8 +56,7 @@ class Fleet:
         # Those whose last plan had actions. Its requests hold resourceVersions, so a new one matters to them.
         self._writing: set[Key] = set()
         self._backing_off: set[Key] = set()
-        self._alarms: SortedList[tuple[datetime, Key]] = SortedList()
-        self._alarm_of: dict[Key, datetime] = {}
+        self._alarms = Alarms()
         self._deletions = Deletions()
         # By resource and namespace, or None for all: the resourceVersion of the last list, or nothing.
         self._listed: dict[tuple[str, str | None], str] = {}
@@ -147,8 +146,8 @@ class Fleet:
     def due(self, *, now: datetime) -> list[Ref]:
         """The workloads to plan now. Each stays due until `plan` is called for it."""
         now = read_now(now)
-        while self._alarms and self._alarms[0][0] <= now:
-            self._wake(self._alarms[0][1])
+        while key := self._alarms.first_due(now):
+            self._wake(key)
         # A new dict, since one that once held the whole fleet takes as long to list ever after.
         self._changed = dict(sorted(self._changed.items()))
         return list(self._changed.values())
@@ -156,7 +155,7 @@ class Fleet:
     @property
     def next_due(self) -> datetime | None:
         """When time alone will next make a workload due."""
-        return self._alarms[0][0] if self._alarms else None
+        return self._alarms.earliest
 
     def get(self, workload: Ref) -> Workload | None:
         """The workload as it was last seen, or None if it is gone.
@@ -194,10 +193,7 @@ class Fleet:
         if ignore_events:
             self._clear_due(key)
             self._backing_off.add(key)
-        if at <= self._alarm_of.get(key, at):
-            self._clear_alarm(key)
-            self._alarm_of[key] = at
-            self._alarms.add((at, key))
+        self._alarms.set_unless_earlier(key, at)
 
     def _is_planned(self, seen: Object | None) -> bool:
         return isinstance(seen, Workload | Unreadable) or bool(seen and self._catalogue.is_parent(seen.kind))
@@ -263,18 +259,14 @@ class Fleet:
         self._deletions.remember(known, as_of_version)
 
     def _wake(self, key: Key) -> None:
-        self._clear_alarm(key)
+        self._alarms.set(key, None)
         self._changed[key] = self._index.objects[key].ref
 
     def _clear_due(self, key: Key) -> None:
-        self._clear_alarm(key)
+        self._alarms.set(key, None)
         self._changed.pop(key, None)
         self._writing.discard(key)
         self._backing_off.discard(key)
-
-    def _clear_alarm(self, key: Key) -> None:
-        if at := self._alarm_of.pop(key, None):
-            self._alarms.remove((at, key))
 
 
 def _lingers(deleted: Object) -> bool:

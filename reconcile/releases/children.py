@@ -8,7 +8,7 @@ from reconcile.model.actions import Action, Apply, Scale
 from reconcile.model.annotations import MANIFEST, SELECTED_BY
 from reconcile.model.deployment import ROLLED_BACK, Deployment
 from reconcile.model.frozen import Document, Json
-from reconcile.model.kinds import DEPLOYMENT, JOB, USUAL_KINDS, Kind
+from reconcile.model.kinds import JOB, Kind
 from reconcile.model.objects import Object
 from reconcile.model.services import Service
 from reconcile.model.snapshot import Workload
@@ -18,7 +18,7 @@ from reconcile.releases.stages import Wanted, name_in_manifest
 from reconcile.rules.context import Context
 from reconcile.waits import listed
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.kinds.table import is_custom, spec_of_kind
+from reconcile.wire.kinds.table import is_custom, may_roll_as_deployment, spec_of_kind
 from reconcile.wire.loading import derived_in
 from reconcile.wire.managed_fields import our_fields, owns_size, unowned
 from reconcile.wire.merge_patch import merged
@@ -174,6 +174,6 @@ def _to_be(wanted: Wanted, context: Context, catalogue: Catalogue) -> Workload |
 
 def _is_shaped_as_workload(kind: Kind, fields: Json, catalogue: Catalogue) -> bool:
     spec = fields_of(fields.get("spec")) or {}
-    is_candidate = kind == DEPLOYMENT or (is_custom(kind) and kind not in USUAL_KINDS.values())
-    has_the_shape = is_candidate and not catalogue.is_parent(kind) and spec.keys() >= {"template", "selector"}
+    is_candidate = may_roll_as_deployment(kind) and not catalogue.is_parent(kind)
+    has_the_shape = is_candidate and spec.keys() >= {"template", "selector"}
     return has_the_shape or catalogue.deriving(kind).derive is not None

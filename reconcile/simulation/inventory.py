@@ -13,7 +13,7 @@ from reconcile.model.deployment import LAST_APPLIED
 from reconcile.model.errors import ErrorHandler, InvalidInput, as_text, reraise
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import JOB, POD, Kind
-from reconcile.model.objects import Key, Object
+from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.unreadable import Unreadable
 from reconcile.simulation.argo import is_rollout
 from reconcile.wire.annotations import read_json_object
@@ -31,6 +31,10 @@ _CHARGED_FOR = "resources", "overhead", "priorityClassName", "activeDeadlineSeco
 class Name(NamedTuple):
     kind: str
     name: str
+
+
+def name_of(subject: Object | Ref) -> Name:
+    return Name(subject.kind.name, subject.name)
 
 
 class Manifest(NamedTuple):
@@ -60,7 +64,7 @@ class Inventory(Loader):
         return self.manifests.get("", {}) | self.manifests.get(namespace, {})
 
     def manifest_of(self, observed: Object) -> Manifest | None:
-        name = Name(observed.kind.name, observed.name)
+        name = name_of(observed)
         return self.manifests[observed.metadata.namespace].get(name) or self.manifests[""].get(name)
 
     @override
@@ -84,8 +88,7 @@ class Inventory(Loader):
         """Without those that only a dry run has made."""
 
         def is_live(stored: Object) -> bool:
-            name = Name(stored.kind.name, stored.name)
-            return name in self.live[stored.metadata.namespace] or not self.manifest_of(stored)
+            return name_of(stored) in self.live[stored.metadata.namespace] or not self.manifest_of(stored)
 
         return {key: each for key, each in super().live_objects().items() if is_live(each)}
 
@@ -99,7 +102,7 @@ class Inventory(Loader):
         return Unreadable(kind=observed.kind, metadata=observed.metadata, error=error)
 
     def _note_object(self, observed: Object) -> None:
-        name, meta = Name(observed.kind.name, observed.name), observed.metadata
+        name, meta = name_of(observed), observed.metadata
         if meta.uid:
             self.live[meta.namespace][name] = LAST_APPLIED in meta.annotations and not meta.owner_references
         else:

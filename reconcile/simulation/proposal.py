@@ -11,7 +11,7 @@ from reconcile.applying import next_version
 from reconcile.model.objects import Key, Object
 from reconcile.model.openshift_machineset import Node
 from reconcile.model.snapshot import Workload
-from reconcile.simulation.inventory import Inventory, Name
+from reconcile.simulation.inventory import Inventory, Name, name_of
 
 _EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -43,7 +43,7 @@ class Proposal:
                     del self.after[key]
 
     def is_pruned(self, observed: Object) -> bool:
-        return Name(observed.kind.name, observed.name) in self.pruned.get(observed.metadata.namespace, ())
+        return name_of(observed) in self.pruned.get(observed.metadata.namespace, ())
 
     def latest_time(self) -> datetime:
         """Just after the latest that any object tells of."""

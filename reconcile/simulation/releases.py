@@ -16,7 +16,7 @@ from reconcile.model.snapshot import Snapshot
 from reconcile.model.templates import all_containers
 from reconcile.releases.planning import plan_parent
 from reconcile.simulation.environment import Change
-from reconcile.simulation.inventory import Name
+from reconcile.simulation.inventory import name_of
 from reconcile.simulation.scene import Run, Scene
 from reconcile.simulation.timeline import NO_PODS, Frame, Timeline
 from reconcile.wire.requests import APPLY_PATCH, addressed_requests
@@ -71,9 +71,7 @@ class ReleaseRun(Run):
         for target, request in addressed_requests(plan):
             execute(scene.index, target, request, scene.now, scene.catalogue)
             if request.content_type == APPLY_PATCH:
-                scene.admission_in(target.namespace).references.applied.add(
-                    Name(target.kind.name, target.name)
-                )
+                scene.admission_in(target.namespace).references.applied.add(name_of(target))
             if target.kind in (STATEFUL_SET, DAEMON_SET):
                 self._rolled_at[target.key] = scene.now + timedelta(seconds=scene.environment.startup_seconds)
             if target != plan.workload:

@@ -6,12 +6,12 @@ advanced only for news of its own, or for room that another has left, so time is
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import TypeAlias
 
 from attrs import evolve
-from sortedcontainers import SortedSet
 
+from reconcile.model.alarms import Alarms
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.kinds import JOB, REPLICA_SET
 from reconcile.model.objects import Key, Object, Ref
@@ -39,8 +39,7 @@ class Simulation:
     def __init__(self, scene: Scene, policy: PolicyChoice) -> None:
         self.scene, self._policy = scene, policy
         self.runs: dict[Key, Run] = {}
-        self._alarms: SortedSet[tuple[datetime, Key]] = SortedSet()
-        self._alarm_of: dict[Key, datetime] = {}
+        self._alarms = Alarms()
         self._by_name: dict[str, set[Key]] = defaultdict(set)
         # These are advanced once the others have been: releases whose children moved, and busy pools.
         self._stirred: set[Key] = set()
@@ -86,19 +85,19 @@ class Simulation:
         stored = scene.index.objects.get(target.key)
         if run and stored is None:
             self.runs.pop(target.key).end()
-            self._set_alarm(target.key, None)
+            self._alarms.set(target.key, None)
         elif run:
             run.note_edit()
-            self._set_alarm(target.key, scene.now)
+            self._alarms.set(target.key, scene.now)
         elif stored and is_to_run(stored, scene.catalogue):
             self.add([stored])
             self.runs[target.key].begin()
-            self._set_alarm(target.key, scene.now)
+            self._alarms.set(target.key, scene.now)
         elif stored and stored.kind != REPLICA_SET:
             for each in self._workload_runs():
                 if each.ref.namespace == target.namespace and each.may_depend_on(stored):
                     each.note_edit()
-                    self._set_alarm(each.ref.key, scene.now)
+                    self._alarms.set(each.ref.key, scene.now)
 
     def _until_quiet(self, runs: Sequence[Run], script: Sequence[Change], on_moment: OnMoment | None) -> None:
         scene = self.scene
@@ -107,7 +106,7 @@ class Simulation:
         scene.frames.clear()
         for run in runs:
             run.begin()
-            self._set_alarm(run.ref.key, scene.now)
+            self._alarms.set(run.ref.key, scene.now)
         while True:
             self._advance_due()
             for key in sorted(self._awaiting_pools):
@@ -115,8 +114,8 @@ class Simulation:
             while self._stirred:
                 self._stirred.remove(key := min(self._stirred))
                 self._advance(key)
-            coming = [time for time, _ in self._alarms[:1]]
-            coming += [scene.start + timedelta(seconds=pending[0].at)] if pending else []
+            next_change = scene.start + timedelta(seconds=pending[0].at) if pending else None
+            coming = [time for time in (self._alarms.earliest, next_change) if time]
             if not coming:
                 return
             scene.now = read_now(min(coming))
@@ -126,8 +125,8 @@ class Simulation:
 
     def _advance_due(self) -> None:
         namespaces = set()
-        while self._alarms and self._alarms[0][0] <= self.scene.now:
-            namespaces.add((key := self._alarms[0][1])[0])
+        while key := self._alarms.first_due(self.scene.now):
+            namespaces.add(key[0])
             self._advance(key)
         for namespace in sorted(namespaces):
             while refused := self.scene.admission_in(namespace).quotas.next_with_room():
@@ -136,20 +135,13 @@ class Simulation:
     def _advance(self, key: Key) -> None:
         if (run := self.runs.get(key)) is None:
             return
-        self._set_alarm(key, run.advance())
+        self._alarms.set(key, run.advance())
         self._awaiting_pools.discard(key)
         if isinstance(run, WorkloadRun) and run.waits_for_its_pool:
             self._awaiting_pools.add(key)
         controller = self.scene.index.objects[key].metadata.controller
         if controller and controller.uid in self._parents:
             self._stirred.add(self._parents[controller.uid])
-
-    def _set_alarm(self, key: Key, at: datetime | None) -> None:
-        if former := self._alarm_of.pop(key, None):
-            self._alarms.remove((former, key))
-        if at:
-            self._alarm_of[key] = at
-            self._alarms.add((at, key))
 
     def _make_changes(self, pending: deque[Change]) -> None:
         scene = self.scene
@@ -159,11 +151,11 @@ class Simulation:
                 scene.environment = evolve(scene.environment, broken_images=change.broken_images)
                 for each in self._workload_runs():
                     each.follow_broken_images(broken_before)
-                    self._set_alarm(each.ref.key, scene.now)
+                    self._alarms.set(each.ref.key, scene.now)
             self._policy = change.policy if change.policy and change.name is None else self._policy
             for run in self._subjects_of(change):
                 run.make(change)
-                self._set_alarm(run.ref.key, scene.now)
+                self._alarms.set(run.ref.key, scene.now)
 
     def _subjects_of(self, change: Change) -> list[WorkloadRun | ReleaseRun]:
         """Without a name, it is for the only release, or else for the only workload."""

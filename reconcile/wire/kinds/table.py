@@ -1,7 +1,7 @@
 """The one table that says how each kind is read."""
 
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import Kind
+from reconcile.model.kinds import DEPLOYMENT, USUAL_KINDS, Kind
 from reconcile.model.objects import Object, ReferencedObject
 from reconcile.wire.kinds import deployment, deploymentconfig, machinedeployment, openshift_machineset
 from reconcile.wire.kinds.custom import DECLARED, REFERENCED
@@ -28,6 +28,11 @@ def spec_of_kind(kind: Kind) -> KindSpec:
 def is_custom(kind: Kind) -> bool:
     """Whether a caller may declare it, which then overrides any optional row."""
     return kind.resource not in _BUILT_IN
+
+
+def may_roll_as_deployment(kind: Kind) -> bool:
+    """Whether it is the Deployment, or a caller's own kind, which may have a spec like that."""
+    return kind == DEPLOYMENT or (is_custom(kind) and kind not in USUAL_KINDS.values())
 
 
 def names_built_in(item: Json) -> bool:
