@@ -32,6 +32,7 @@ __all__ = [
     "MinReady",
     "NameTaken",
     "NodeMissing",
+    "NodeProtected",
     "NotTriggered",
     "ObjectMissing",
     "OnlyNewMachines",
@@ -492,7 +493,7 @@ class MachineFailed(Wait):
 
 @attrs.frozen
 class MachineLeaving(Wait):
-    """A deleted machine keeps its slot until its hooks and its drain have ended."""
+    """A machine that was deleted, or that the autoscaler is removing, waits for its hooks and its drain."""
 
     name: str
     detail: str = ""
@@ -524,6 +525,16 @@ class NodeMissing(Wait):
 
     def __str__(self) -> str:
         return f"the Node {self.name} of {self.machine} is not there"
+
+
+@attrs.frozen
+class NodeProtected(Wait):
+    """A set that has opted out keeps its record until its Nodes are the autoscaler's again."""
+
+    machine: str
+
+    def __str__(self) -> str:
+        return f"the Node of {self.machine} has yet to be left to the autoscaler again"
 
 
 @attrs.frozen

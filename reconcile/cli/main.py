@@ -19,7 +19,7 @@ from reconcile.simulation.findings import FINDINGS
 from reconcile.wire.scalars import read_count
 from reconcile.wire.times import read_time
 
-VERSION = "0.3.0"
+VERSION = "0.4.0"
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -40,6 +40,7 @@ _MILESTONES = {
 }
 _MILESTONES |= {"RolloutCompleted", "RolloutRetried", "MachineSetAside", "MachineTakenBack", "MachineRetired"}
 _MILESTONES |= {"ChildCreated", "ChildUpdated", "ChildRestored", "ChildDeleted", "ReleaseCompleted"}
+_MILESTONES |= {"ReplicasRestored"}
 _WARNINGS = {"ReleaseFailed", "RolloutAborted", "RolloutFailed", "RolledBack", "CommandRefused"}
 # Conditions that are news when they appear, by type and reason. None is for any reason.
 _NEWS = {

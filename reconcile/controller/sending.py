@@ -113,9 +113,13 @@ class Sender:
         except Exception as error:  # A caller's own function may raise anything.
             yield from self._fail(workload, Reply(400), Failure(BAD_INPUT, _in_words(error)[:1000]))
             return
-        for target, request in requests:
+        for position, (target, request) in enumerate(requests):
             reply = yield write(request.method, request.path, request.body, request.content_type)
             if not self._take(target, request, reply):
+                # The next plan will not repeat what has been written, so this is the time to tell of it.
+                unwritten = {each for each, _ in requests[position:]}
+                written = tuple(each for each in plan.actions if each.target not in unwritten)
+                self.news += [(workload, each) for each in news_of(attrs.evolve(plan, actions=written))]
                 yield from self._refused(
                     workload, target, request, Reply(0, reply.body) if reply.is_success else reply
                 )

@@ -13,6 +13,11 @@ SET_LABEL = "machine.openshift.io/cluster-api-machineset"
 CONTROL_PLANE_NODE_LABELS = ("node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane")
 _HIVE_POOL = "hive.openshift.io/machine-pool"
 
+AUTOSCALER_MIN_SIZE = "machine.openshift.io/cluster-api-autoscaler-node-group-min-size"
+AUTOSCALER_MAX_SIZE = "machine.openshift.io/cluster-api-autoscaler-node-group-max-size"
+AUTOSCALER_TAINT = "ToBeDeletedByClusterAutoscaler"
+SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+
 STRATEGY = "reconcile-rollouts/strategy"
 MAX_SURGE = "reconcile-rollouts/max-surge"
 MAX_UNAVAILABLE = "reconcile-rollouts/max-unavailable"
@@ -23,6 +28,7 @@ IGNORE = "reconcile-rollouts/ignore"
 DEADLINE = "reconcile-rollouts/progress-deadline-seconds"
 RECORD = "reconcile-rollouts/record"
 SET_ASIDE = "reconcile-rollouts/set-aside"
+SCALE_DOWN_DISABLED_BEFORE = "reconcile-rollouts/scale-down-disabled-before"
 
 
 @attrs.frozen(kw_only=True)
@@ -33,6 +39,14 @@ class ProviderSpec(KeepsUnknownFields):
 @attrs.frozen(kw_only=True)
 class OpenShiftMachineSpec(KeepsUnknownFields):
     provider_spec: ProviderSpec = ProviderSpec()
+
+    @property
+    def scale_down_disabled(self) -> str | None:
+        """The value that OpenShift copies to the Node."""
+        match self.extra.get("metadata"):
+            case {"annotations": {**annotations}} if SCALE_DOWN_DISABLED in annotations:
+                return str(annotations[SCALE_DOWN_DISABLED])
+        return None
 
 
 @attrs.frozen(kw_only=True)
@@ -62,6 +76,11 @@ class OpenShiftMachineSet(Set):
 
     spec: OpenShiftMachineSetSpec
     status: OpenShiftMachineSetStatus = OpenShiftMachineSetStatus()
+
+    @property
+    def is_autoscaled(self) -> bool:
+        annotations = self.metadata.annotations
+        return AUTOSCALER_MIN_SIZE in annotations and AUTOSCALER_MAX_SIZE in annotations
 
     @property
     def pool(self) -> str | None:
@@ -99,7 +118,12 @@ class OpenShiftMachine(Member):
 
 @attrs.frozen(kw_only=True, repr=False)
 class Node(Object):
-    """A Node, cut down to its control-plane labels and its `Ready` condition. Its namespace is empty."""
+    """A Node, cut down to its control-plane labels, its `Ready` condition and what concerns the autoscaler.
+
+    Its namespace is empty.
+    """
 
     ready: bool = False
     since: datetime | None = None
+    # Whether it has the taint with which the autoscaler begins to remove a Node.
+    to_be_deleted: bool = False

@@ -258,7 +258,7 @@ class SimulatedCluster:
         updated = self.members.running(member, ready_at, ready=ready, is_current=is_current)
         if updated is not member:
             self.put(updated)
-        if ready_at and (node := self.members.joining_node(updated, self.index, ready_at)):
+        if ready_at and (node := self.members.updated_node(updated, self.index, ready_at)):
             self.put(node)
 
     def _is_ready(self, member: Member) -> bool:

@@ -81,6 +81,6 @@ class Members(ABC):
     def has_sick_node(self, member: Any, index: Index, /) -> bool:
         return False
 
-    def joining_node(self, member: Any, index: Index, ready_at: datetime, /) -> Node | None:
-        """The Node that a ready member should have, if that is not there yet."""
+    def updated_node(self, member: Any, index: Index, ready_at: datetime, /) -> Node | None:
+        """The Node that a ready member should have, if that is not there yet or differs."""
         return None

@@ -10,7 +10,13 @@ from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.kinds import NODE, OPENSHIFT_MACHINE
 from reconcile.model.objects import Member, Metadata
-from reconcile.model.openshift_machineset import Node, NodeReference, OpenShiftMachine, OpenShiftMachineSet
+from reconcile.model.openshift_machineset import (
+    SCALE_DOWN_DISABLED,
+    Node,
+    NodeReference,
+    OpenShiftMachine,
+    OpenShiftMachineSet,
+)
 from reconcile.model.sets import ReplicaStatus
 from reconcile.planners.openshift_machineset.operations import instance_type_field, outdated
 from reconcile.simulation.environment import TOLD_BROKEN
@@ -45,15 +51,21 @@ class OpenShiftMachines(Members):
 
     def has_sick_node(self, machine: OpenShiftMachine, index: Index) -> bool:
         node = index.get(Node, NODE, "", machine.status.node_ref.name)
-        return node is not None and not node.ready
+        return node is not None and (node.to_be_deleted or not node.ready)
 
-    def joining_node(self, machine: OpenShiftMachine, index: Index, ready_at: datetime) -> Node | None:
+    def updated_node(self, machine: OpenShiftMachine, index: Index, ready_at: datetime) -> Node | None:
         name = machine.status.node_ref.name
-        if not name or index.get(Node, NODE, "", name):
+        if not name:
             return None
+        known = index.get(Node, NODE, "", name)
         # The planner wants it ready for longer than the minimum, where the model counts it on the second.
         since = ready_at - timedelta(seconds=1)
-        return Node(kind=NODE, metadata=Metadata(name=name, namespace="", uid=name), ready=True, since=since)
+        metadata = Metadata(name=name, namespace="", uid=name)
+        node = known or Node(kind=NODE, metadata=metadata, ready=True, since=since)
+        if value := machine.spec.scale_down_disabled:
+            annotations = node.metadata.annotations.updated({SCALE_DOWN_DISABLED: value})
+            node = evolve(node, metadata=evolve(node.metadata, annotations=annotations))
+        return None if node == known else node
 
     def running(
         self, machine: OpenShiftMachine, ready_at: datetime | None, *, ready: bool, is_current: bool

@@ -346,3 +346,13 @@ def test_a_plan_that_scales_is_followed_by_the_next_without_waiting_for_a_round(
 
     writes = [at for at, call in process.made if "/replicasets/web-49" in call.path]
     assert writes[0] == writes[1]
+
+
+def test_what_a_plan_wrote_before_it_failed_gets_its_event():
+    process = running(deployment(replicas=4, surge=1, unavailable=1))
+    process.intercept = lambda call: (
+        refusal(409, "modified") if (call.method, address_of(call)[0]) == ("PATCH", "replicasets") else None
+    )
+    release(process, "web:2")
+
+    assert events(process.run(5)).count("SetCreated") == 2

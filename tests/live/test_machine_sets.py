@@ -9,10 +9,19 @@ import yaml
 
 from reconcile import waits
 from reconcile.testing import openshift_machine_set
-from tests.helpers import annotated
+from tests.helpers import annotated, merged
 from tests.live.namespace import install, stand_in_crd
 from tests.live.programs import controller
-from tests.openshift_machineset.openshift import ASIDE, OpenShift, is_leaving, name_of, serving, value_of
+from tests.openshift_machineset.autoscaler import Autoscaler, autoscaled
+from tests.openshift_machineset.openshift import (
+    ASIDE,
+    OpenShift,
+    annotations_of,
+    is_leaving,
+    name_of,
+    serving,
+    value_of,
+)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -28,7 +37,11 @@ def _crds(plane):
 
 class Api:
     def __init__(self, here):
-        self.here, self.call, self.patch = here, here.plane.call, here.patch
+        self.here, self.call = here, here.plane.call
+
+    def patch(self, plural, body, name, subresource=None):
+        path = "/".join(filter(None, [self.path(plural), name, subresource]))
+        self.call("PATCH", path, body)
 
     def path(self, plural):
         return "/api/v1/nodes" if plural == "nodes" else self.here.path(plural)
@@ -63,9 +76,8 @@ def test_a_pool_loses_no_machine_to_a_bad_template_and_then_rolls_one_at_a_time(
         return any(isinstance(wait, how) for plan in here.plans() for wait in plan.waiting)
 
     for zone in "abc":
-        here.create(
-            openshift_machine_set(zone, replicas=2, patch=annotated({"reconcile-rollouts/pool": "w"}))
-        )
+        patch = merged(autoscaled(), annotated({"reconcile-rollouts/pool": "w"}))
+        here.create(openshift_machine_set(zone, replicas=2, patch=patch))
     until(
         lambda: len(serving(here.items("machines"), openshift.api.items("nodes"))) == 6, "the first machines"
     )
@@ -82,15 +94,22 @@ def test_a_pool_loses_no_machine_to_a_bad_template_and_then_rolls_one_at_a_time(
 
         release("bad")
         until(has_failed, "the second failure")
-        openshift.autoscale(here.get("machinesets", "a"))
+        autoscaler = Autoscaler(openshift.api)
+        autoscaler.remove_failed(here.get("machinesets", "a"))
+        autoscaler.go_on(here.get("machinesets", "a"))
         until(lambda: has_failed(waits.RolloutFailed), "the autoscaler to remove the replacement")
         here.until_still()
         assert {name_of(each) for each in here.items("machines") if not is_leaving(each)} == healthy
 
-        here.patch("machinesets", {"spec": {"replicas": 2}}, "a")
-        until(has_failed, "the third failure")
         release("m6")
         until(lambda: instances() == ["m6"] * 6, "the rollout")
+        until(lambda: not any(map(annotations_of, here.items("machines"))), "the end of all protection")
+
+    events = here.plane.call("GET", f"/api/v1/namespaces/{here.name}/events")["items"]
+    warnings = [each for each in events if each["type"] == "Warning"]
+    assert [(each["involvedObject"]["name"], each["reason"]) for each in warnings] == [
+        ("a", "RolloutFailed")
+    ] * 2
 
     order, was_up = [], False
     for _, moment in here.moments_since(start, "machines"):

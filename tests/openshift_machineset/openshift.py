@@ -1,4 +1,4 @@
-"""A stand-in for OpenShift's MachineSet, Machine and node-link controllers, its webhook and its autoscaler.
+"""A stand-in for OpenShift's MachineSet, Machine and node-link controllers, and its webhook.
 
 It works on any `api` with `items`, `create`, `patch` and `delete`, and shares no code with the planner.
 """
@@ -8,6 +8,8 @@ import itertools
 LABEL = "machine.openshift.io/cluster-api-machineset"
 ASIDE = "reconcile-rollouts/set-aside"
 MARK = "machine.openshift.io/delete-machine"
+KEEP = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+TAINT = "ToBeDeletedByClusterAutoscaler"
 HEADER = {"apiVersion": "machine.openshift.io/v1beta1"}
 
 
@@ -27,6 +29,14 @@ def is_leaving(machine):
     return "deletionTimestamp" in machine["metadata"]
 
 
+def annotations_of(found):
+    return found.get("metadata", {}).get("annotations", {})
+
+
+def is_tainted(node):
+    return any(each["key"] == TAINT for each in node.get("spec", {}).get("taints", ()))
+
+
 def owned(owner, machines):
     return [each for each in machines if each["metadata"]["ownerReferences"][0]["name"] == name_of(owner)]
 
@@ -40,14 +50,19 @@ def members(owner, machines):
 
 
 def serving(machines, nodes):
+    """Those that pods may be put on."""
+    return ready(machines, [each for each in nodes if not is_tainted(each)])
+
+
+def ready(machines, nodes):
     states = {
         name_of(each): [one["status"] for one in each["status"].get("conditions", ())] for each in nodes
     }
-    ready = {name for name, state in states.items() if state == ["True"]}
+    names = {name for name, state in states.items() if state == ["True"]}
     return [
         each
         for each in machines
-        if name_of(each) in ready and phase_of(each) == "Running" and not is_leaving(each)
+        if name_of(each) in names and phase_of(each) == "Running" and not is_leaving(each)
     ]
 
 
@@ -68,7 +83,7 @@ class OpenShift:
     """The instance type "bad" fails, "sold-out" never comes, and the key "misspelt" reaches no machine."""
 
     def __init__(self, api):
-        self.api, self._numbers = api, itertools.count()
+        self.api, self.numbers = api, itertools.count()
 
     def sync_set(self, owner):
         machines = self.api.items("machines")
@@ -81,7 +96,7 @@ class OpenShift:
         status = {
             "observedGeneration": owner["metadata"]["generation"],
             "replicas": len(counted),
-            "availableReplicas": len(serving(counted, self.api.items("nodes"))) or None,
+            "availableReplicas": len(ready(counted, self.api.items("nodes"))) or None,
         }
         self.api.patch("machinesets", {"status": status}, name_of(owner), "status")
 
@@ -97,15 +112,17 @@ class OpenShift:
         elif phase == "Provisioning" and value_of(machine)["instanceType"] == "bad":
             self._report(name, phase="Failed", errorMessage="no such instance type")
         elif phase == "Provisioning" and value_of(machine)["instanceType"] != "sold-out":
-            ready = {"type": "Ready", "status": "True", "lastTransitionTime": f"{now:%FT%TZ}"}
+            condition = {"type": "Ready", "status": "True", "lastTransitionTime": f"{now:%FT%TZ}"}
             node = {
                 "apiVersion": "v1",
                 "kind": "Node",
                 "metadata": {"name": name},
-                "status": {"conditions": [ready]},
+                "status": {"conditions": [condition]},
             }
             self.api.create("nodes", node)
             self._report(name, phase="Running", nodeRef={"kind": "Node", "name": name})
+        elif phase == "Running" and (copied := annotations_of(machine["spec"])):
+            self.api.patch("nodes", {"metadata": {"annotations": copied}}, name)  # It never removes one.
 
     def sync(self, now):
         for owner in self.api.items("machinesets"):
@@ -130,22 +147,10 @@ class OpenShift:
             "controller": True,
         }
         metadata = {
-            "name": f"{name_of(owner)}-{next(self._numbers)}",
+            "name": f"{name_of(owner)}-{next(self.numbers)}",
             "labels": owner["spec"]["template"]["metadata"]["labels"],
             "ownerReferences": [{**HEADER, **reference}],
             "finalizers": ["machine.machine.openshift.io"],
         }
         spec = {"providerSpec": {"value": value}}
         self.api.create("machines", {**HEADER, "kind": "Machine", "metadata": metadata, "spec": spec})
-
-    def autoscale(self, owner, least=0):
-        """It gives up on one member that has failed or will get no Node, and lowers `replicas` by one."""
-        for machine in members(owner, self.api.items("machines")):
-            is_hopeless = phase_of(machine) and value_of(machine)["instanceType"] in ("bad", "sold-out")
-            is_new = MARK not in machine["metadata"].get("annotations", {})
-            if is_hopeless and is_new and owner["spec"]["replicas"] > least:
-                self.api.patch("machines", {"metadata": {"annotations": {MARK: "true"}}}, name_of(machine))
-                self.api.patch(
-                    "machinesets", {"spec": {"replicas": owner["spec"]["replicas"] - 1}}, name_of(owner)
-                )
-                return

@@ -24,7 +24,7 @@ from tests.openshift_machineset.builders import (
     with_replacement,
     zone,
 )
-from tests.openshift_machineset.openshift import LABEL, MARK, serving
+from tests.openshift_machineset.openshift import ASIDE, KEEP, LABEL, MARK, serving
 
 
 def sized(replicas):
@@ -147,7 +147,8 @@ def test_a_machine_rejoins_only_where_the_controller_then_deletes_no_healthy_one
 
 
 def test_a_machine_that_rejoins_is_the_autoscalers_again_unless_a_healthy_one_is_marked():
-    objects = recorded(changed(with_replacement(recorded(zone()), **FAILED), a=wanting("m5")))
+    objects = changed(with_replacement(recorded(zone()), **FAILED), a0={"spec": annotated({KEEP: "true"})})
+    objects = recorded(changed(objects, a=wanting("m5")))
     plan = planned(objects)
 
     (rejoined,) = [
@@ -156,7 +157,7 @@ def test_a_machine_that_rejoins_is_the_autoscalers_again_unless_a_healthy_one_is
         if each.name == "a0" and each.kind.name == "Machine"
     ]
     wire = reconcile.dump(rejoined)
-    assert (wire["metadata"]["labels"], wire["metadata"].get("annotations")) == ({LABEL: "a"}, None)
+    assert (wire["metadata"]["labels"], ASIDE in wire["metadata"]["annotations"]) == ({LABEL: "a"}, False)
     assert list(wire["spec"]["metadata"]["annotations"].values()) == ["false"]
     assert "new" in [each.name for each in plan.guards]
     assert steps(planned(changed(objects, a1=annotated({MARK: "true"})))) == (Delete("new"),)

@@ -60,8 +60,10 @@ def test_the_record_has_the_digest_that_every_release_must_give():
 
 def test_the_oldest_is_set_aside_behind_a_fence_and_retired_once_its_replacement_serves():
     plan = planned(zone())
+    noted = merged(annotated({f"{OURS}scale-down-disabled-before": ""}), SET_ASIDE)
+    noted["metadata"]["labels"] = {LABEL: None}
     held = {"metadata": {"annotations": {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}}}
-    assert steps(plan) == (Update("a0", {**SET_ASIDE, "spec": held}),)
+    assert steps(plan) == (Update("a0", {**noted, "spec": held}),)
     assert [request.name for request in reconcile.to_requests(plan)] == ["a", "a0"]
     assert reconcile.load_plan(reconcile.dump(plan)) == plan
     assert not steps(planned(with_replacement(zone(), phase="Provisioning")))
@@ -92,7 +94,7 @@ def test_a_failed_replacement_stops_the_rollout_and_a_new_template_clears_it():
 
 def test_a_new_machine_that_differs_stops_the_rollout():
     objects = with_replacement(zone(surge=2), instance="rewritten")
-    assert planned(objects).actions == (Delete("a0"),)
+    assert steps(planned(objects)) == (Delete("a0"),)
     assert_waiting(planned(objects), waits.MachineAltered, name="new", fields=("instanceType",))
 
 

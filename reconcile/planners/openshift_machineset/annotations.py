@@ -7,6 +7,8 @@ from typing import NamedTuple
 from reconcile.model.errors import InvalidInput, errors_name_object, expected
 from reconcile.model.objects import Limit
 from reconcile.model.openshift_machineset import (
+    AUTOSCALER_MAX_SIZE,
+    AUTOSCALER_MIN_SIZE,
     DEADLINE,
     IGNORE,
     MAX_SURGE,
@@ -16,7 +18,7 @@ from reconcile.model.openshift_machineset import (
     OpenShiftMachineSet,
 )
 from reconcile.rules.limits import RolloutLimits, rollout_limits, rounded_up
-from reconcile.wire.annotations import annotation_path
+from reconcile.wire.annotations import annotation_path, recorded_count
 from reconcile.wire.times import read_time
 
 _LIMIT = re.compile(r"[0-9]{1,9}%?")
@@ -56,6 +58,24 @@ def settings_of(machine_set: OpenShiftMachineSet) -> Settings:
             ignored=_ignored(annotations.get(IGNORE, "")),
             deadline=_deadline(annotations.get(DEADLINE, "1800").strip()),
         )
+
+
+def room_to_grow(machine_set: OpenShiftMachineSet) -> int:
+    """By how much plans may raise `replicas`. Without an autoscaler, a person has chosen the size."""
+    if not machine_set.is_autoscaled:
+        return 0
+    most = recorded_count(machine_set, AUTOSCALER_MAX_SIZE)
+    if most is None:
+        with errors_name_object(machine_set.ref):
+            text = machine_set.metadata.annotations[AUTOSCALER_MAX_SIZE]
+            raise expected("a count", text, annotation_path(AUTOSCALER_MAX_SIZE))
+    return max(most - machine_set.size, 0)
+
+
+def may_be_scaled_down(machine_set: OpenShiftMachineSet) -> bool:
+    """Whether the autoscaler may lower `replicas`. It passes over a set whose minimum it cannot read."""
+    least = recorded_count(machine_set, AUTOSCALER_MIN_SIZE)
+    return machine_set.is_autoscaled and least is not None and machine_set.size > least
 
 
 def _limit(key: str, text: str) -> Limit:

@@ -36,8 +36,17 @@ class MachineHealth:
         return self.machine.name
 
     @property
+    def node_name(self) -> str:
+        return self.machine.status.node_ref.name
+
+    @property
+    def is_tainted(self) -> bool:
+        """Whether the autoscaler has begun to remove its Node. It gives that up if the drain fails."""
+        return self.node is not None and self.node.to_be_deleted
+
+    @property
     def is_down(self) -> bool:
-        """Whether it is known to serve nothing just now."""
+        """Whether it is known to be out of order just now."""
         return self.is_broken or (self.node is not None and not self.node.ready)
 
     @property
@@ -56,10 +65,11 @@ def health_of(
     must_last = timedelta(seconds=machine_set.spec.min_ready_seconds) if is_ready else _BROKEN_AFTER
     lasts_at = node.since + must_last if node and node.since and must_last else None
     has_lasted = context.now > lasts_at if lasts_at else not must_last
+    is_tainted = bool(node and node.to_be_deleted)
     return MachineHealth(
         machine,
         node,
-        is_available=phase == "Running" and is_ready and has_lasted,
+        is_available=phase == "Running" and is_ready and has_lasted and not is_tainted,
         is_broken=phase == "Failed" or not node_name or (has_lasted and not is_ready),
         changes_at=just_after(lasts_at) if lasts_at and not has_lasted else None,
         outdated_in=outdated_in(machine, machine_set, settings, context.now),

@@ -1,12 +1,9 @@
 """A MachineSet as one plan sees it: its machines by role, and the replacements that it is owed."""
 
-import heapq
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 import attrs
-from attrs import evolve
 
 from reconcile.model.frozen import NO_LABELS, Labels
 from reconcile.model.kinds import OPENSHIFT_MACHINE
@@ -17,28 +14,15 @@ from reconcile.model.openshift_machineset import (
     OpenShiftMachine,
     OpenShiftMachineSet,
 )
-from reconcile.planners.openshift_machineset.annotations import Settings, settings_of
+from reconcile.planners.openshift_machineset.annotations import Settings, may_be_scaled_down, settings_of
 from reconcile.planners.openshift_machineset.health import MachineHealth, health_of
 from reconcile.planners.openshift_machineset.provider_spec import is_meant_when_false
 from reconcile.planners.openshift_machineset.record import Record, digest_of, read_record
+from reconcile.planners.openshift_machineset.replacements import Replacements, replacements_of
 from reconcile.rules.context import Context
 from reconcile.rules.ownership import by_age
 
 _ROLE_LABELS = [f"machine.openshift.io/cluster-api-machine-{word}" for word in ("role", "type")]
-
-
-class Replacements(NamedTuple):
-    """What has become of the steps on record."""
-
-    # The machines that were taken out, and have no replacement that serves.
-    awaited: Sequence[str] = ()
-    # The members that have come since, and do not serve yet.
-    coming: Sequence[MachineHealth] = ()
-
-    @property
-    def lost(self) -> Sequence[str]:
-        """Those for which nothing is coming. That is final only once the set is in step."""
-        return self.awaited[len(self.coming) :]
 
 
 @attrs.frozen
@@ -71,8 +55,14 @@ class ObservedMachineSet:
 
     @property
     def lost(self) -> Sequence[str]:
-        """The machines whose replacements have gone for good. A new template forgives that."""
-        return self.replacements.lost if self.is_recorded and self.is_in_step else ()
+        """The machines whose replacements have gone for good."""
+        is_forgiven = not (self.is_recorded or self.machine_set.is_autoscaled)
+        return self.replacements.lost if self.is_in_step and not is_forgiven else ()
+
+    @property
+    def being_scaled_away(self) -> list[MachineHealth]:
+        """The members that the autoscaler is removing."""
+        return [each for each in self.members if each.is_tainted or self._is_given_up(each)]
 
     @property
     def is_recorded(self) -> bool:
@@ -97,8 +87,14 @@ class ObservedMachineSet:
     @property
     def available(self) -> int:
         """Nodes and the set's status can each be behind, so this believes the lesser."""
-        members = min(sum(each.is_available for each in self.members), self.machine_set.status.available)
+        members = min(sum(each.is_available for each in self.members), self.reported_available)
         return members + sum(each.is_available for each in self.set_aside)
+
+    @property
+    def reported_available(self) -> int:
+        """The members that serve according to the set's status, which knows nothing of taints."""
+        tainted = sum(each.is_tainted and not each.is_down for each in self.members)
+        return max(self.machine_set.status.available - tainted, 0)
 
     def alarms(self, now: datetime) -> list[datetime]:
         """The moments at which time alone changes something."""
@@ -121,15 +117,21 @@ class ObservedMachineSet:
             return "the set is part of the control plane"
         return None
 
+    def _is_given_up(self, member: MachineHealth) -> bool:
+        """The autoscaler has nothing to taint or drain if a machine has no Node. It only marks it."""
+        if not (member.is_broken and member.is_marked):
+            return False
+        return may_be_scaled_down(self.machine_set) and member.name not in self.record.spared
+
     def _is_to_replace(self, member: MachineHealth) -> bool:
         return bool(member.outdated_in) and member.name in self.listed
 
     def due_times(self) -> dict[str, datetime]:
         """By name, when each new machine that the rollout waits for must serve."""
-        coming = self.replacements.coming if self.replacements.awaited else ()
+        coming = [each for each in self.replacements.coming if not self._is_to_replace(each)]
         # One that was made for growth holds the rollout up as well. With a Node, it may have served before.
         blocking = self.pending_replacements if self.to_replace else ()
-        nodeless = [each for each in blocking if not each.machine.status.node_ref.name]
+        nodeless = [each for each in blocking if not each.node_name]
         starting = [
             each for each in (*coming, *nodeless) if each.is_down and each.machine.status.phase != "Failed"
         ]
@@ -158,36 +160,15 @@ def observe(machine_set: OpenShiftMachineSet, context: Context) -> ObservedMachi
             set_aside.append(health)
     is_forced = settings.replace_before is not None and settings.replace_before <= context.now
     record, digest = read_record(machine_set), digest_of(machine_set, is_forced=is_forced)
-    listed, replacements = frozenset(record.outdated), _replacements(record, members, set_aside)
+    listed = frozenset(record.outdated)
+    # Only the autoscaler empties a set by mistake.
+    is_meant_to_be_empty = not (machine_set.size or machine_set.is_autoscaled)
+    replacements = (
+        Replacements() if is_meant_to_be_empty else replacements_of(record, settings, members, set_aside)
+    )
     return ObservedMachineSet(
         machine_set, settings, record, digest, members, set_aside, deleting, listed, replacements
     )
-
-
-def recorded_afresh(observed: ObservedMachineSet) -> ObservedMachineSet:
-    """With the record for a new template. Only a replacement that is made from that one is still awaited."""
-    listed = frozenset(each.name for each in observed.members if each.outdated_in)
-    coming = [each for each in observed.members if each.name not in listed and not each.is_available]
-    taken = [*observed.replacements.awaited, *(each.name for each in observed.set_aside)]
-    awaited = tuple(dict.fromkeys(taken))[: len(coming)]
-    record = Record(
-        template=observed.digest, outdated=tuple(sorted(listed)), replacing=awaited if taken else None
-    )
-    return evolve(observed, record=record, listed=listed, replacements=Replacements(awaited, coming))
-
-
-def next_record(observed: ObservedMachineSet, starting: Sequence[str], now: datetime) -> Record:
-    """The record for a plan that starts to replace these machines."""
-    record, (awaited, coming) = observed.record, observed.replacements
-    # A step that was recorded and is not seen may yet be taken, unless this plan takes another in its place.
-    present = {each.name for each in observed.members}
-    replacing = (*awaited, *(starting or [name for name in record.replacing or () if name in present]))
-    record = evolve(record, overdue=observed.overdue(now))
-    if record.replacing is None and not replacing:
-        return record
-    unproven = {each.name for each in coming} if awaited else set()
-    earlier = sorted(present - observed.listed - unproven) if replacing else ()
-    return evolve(record, replacing=replacing, earlier=tuple(earlier), left=observed.left)
 
 
 def _turn(health: MachineHealth) -> tuple[object, ...]:
@@ -203,18 +184,3 @@ def _is_control_plane(health: MachineHealth) -> bool:
 
 def _has_control_plane_role(labels: Labels) -> bool:
     return any(labels.get(key) in ("master", "control-plane") for key in _ROLE_LABELS)
-
-
-def _replacements(
-    record: Record, members: list[MachineHealth], set_aside: list[MachineHealth]
-) -> Replacements:
-    known = {*record.outdated, *record.earlier}
-    newcomers = [each for each in members if each.name not in known]
-    if record.replacing is None:
-        taken = [each.name for each in set_aside]
-        newcomers = heapq.nlargest(len(taken), newcomers, key=lambda each: by_age(each.machine))
-    else:
-        present = {each.name for each in members}
-        taken = [name for name in record.replacing if name not in present]
-    coming = [each for each in newcomers if not each.is_available]
-    return Replacements(taken[len(newcomers) - len(coming) :], coming)

@@ -20,15 +20,14 @@ from reconcile.model.plan import Plan
 from reconcile.model.reports import RolloutState, Status
 from reconcile.planners.openshift_machineset.annotations import settings_of
 from reconcile.planners.openshift_machineset.health import outdated_in
-from reconcile.planners.openshift_machineset.observed import ObservedMachineSet, next_record, observe
+from reconcile.planners.openshift_machineset.observed import ObservedMachineSet, observe
+from reconcile.planners.openshift_machineset.progress import record_retry
 from reconcile.planners.openshift_machineset.provider_spec import provider_of
-from reconcile.planners.openshift_machineset.record import store
-from reconcile.planners.openshift_machineset.status import obstacles
+from reconcile.planners.openshift_machineset.status import failure_of
 from reconcile.planners.openshift_machineset.unreached import only_new_machines
 from reconcile.rules import writes
 from reconcile.rules.context import Context
 from reconcile.rules.operations import Overview
-from reconcile.waits import MachineAltered, MachineFailed, RolloutFailed
 from reconcile.wire.annotations import annotation_path
 from reconcile.wire.times import write_time
 
@@ -44,7 +43,8 @@ def status(machine_set: OptedInMachineSet, context: Context) -> Status:
     if observed.is_recorded and not total:  # No Machine was passed, and none was outdated.
         updated = reported.replicas
     # The set's controller does not count a machine that is aside, but it serves.
-    available = reported.available + sum(not each.is_down for each in observed.set_aside)
+    aside = sum(not (each.is_down or each.is_tainted) for each in observed.set_aside)
+    available = observed.reported_available + aside
     state, message = _verdict(observed)
     if state == "progressing" and paused_by(machine_set):
         state = "paused"
@@ -52,14 +52,9 @@ def status(machine_set: OptedInMachineSet, context: Context) -> Status:
 
 
 def retry(machine_set: OptedInMachineSet, context: Context) -> Plan:
-    """Forgive the lost replacements, so that the rollout goes on at the size that the set now has."""
+    """Ask for the lost replacements again. A set that is not autoscaled goes on at the size that it has."""
     observed = _observe_without_clock(machine_set, context, "sets")
-    if not observed.lost:
-        return Plan(machine_set.ref)
-    awaited = tuple(name for name in observed.replacements.awaited if name not in observed.lost)
-    settled = next_record(evolve(observed, record=evolve(observed.record, replacing=())), (), context.now)
-    record = evolve(settled, replacing=awaited, overdue=observed.record.overdue)
-    return Plan(machine_set.ref, tuple(store(machine_set, record, "its rollout goes on", "RolloutRetried")))
+    return Plan(machine_set.ref, tuple(record_retry(observed, context.now)) if observed.lost else ())
 
 
 def _observe_without_clock(
@@ -79,15 +74,14 @@ def _verdict(observed: ObservedMachineSet) -> tuple[RolloutState, str]:
     machine_set, who = observed.machine_set, f'machineset "{observed.machine_set.name}"'
     if why := observed.refusal():
         return "failed", f"{who} is not rolled, since {why}"
-    for wait in obstacles(observed, observed.record.overdue if observed.is_recorded else ()):
-        if isinstance(wait, MachineAltered | MachineFailed | RolloutFailed):
-            return "failed", wait.message
+    if failure := failure_of(observed, observed.record.overdue if observed.is_recorded else ()):
+        return "failed", failure.message
     if machine_set.lagging or not observed.is_recorded:
         return "progressing", "Waiting for machineset spec update to be observed..."
     if old := len(observed.to_replace) + len(observed.set_aside) + len(observed.deleting):
         return "progressing", f"Waiting for {who} rollout to finish: {old} old machines are left..."
-    if not machine_set.status.available == machine_set.status.replicas == machine_set.size:
-        left = f"{machine_set.status.available} of {machine_set.size} machines are available"
+    if not observed.reported_available == machine_set.status.replicas == machine_set.size:
+        left = f"{observed.reported_available} of {machine_set.size} machines are available"
         return "progressing", f"Waiting for {who} rollout to finish: {left}..."
     if unreached := only_new_machines(observed):
         return "done", f"{who} has no machine to replace, but {unreached}"

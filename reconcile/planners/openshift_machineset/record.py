@@ -38,10 +38,18 @@ class Record(KeepsUnknownFields):
     replacing: tuple[str, ...] | None = None
     # The members that were there already, and so replace none of those.
     earlier: tuple[str, ...] = ()
+    # The outdated members that were made as replacements, from an earlier template, and do not serve yet.
+    inherited: tuple[str, ...] = ()
+    # The broken members that had a mark already: the set has shrunk for them, and deleted others.
+    spared: tuple[str, ...] = ()
+    # Those of `replacing` that the autoscaler was removing when they were to be deleted.
+    unneeded: tuple[str, ...] = ()
     # How many outdated members there were. A view that has more is older than this record.
     left: int | None = None
     # The new machines that have not come up in time. `rollout.status` has no clock to tell that by.
     overdue: tuple[str, ...] = ()
+    # Whether a failure has been told, which is done once.
+    failed: bool = False
 
 
 def read_record(machine_set: OpenShiftMachineSet) -> Record:

@@ -10,11 +10,11 @@ from reconcile.model.objects import Ref
 from reconcile.model.openshift_machineset import SET_ASIDE, SET_LABEL
 from reconcile.planners.openshift_machineset.health import MachineHealth
 from reconcile.planners.openshift_machineset.observed import ObservedMachineSet
+from reconcile.planners.openshift_machineset.protection import protecting_aside, unprotecting_aside
 from reconcile.rules import writes
 from reconcile.rules.ownership import by_age
 from reconcile.waits import listed
-
-_NO_SCALE_DOWN = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+from reconcile.wire.merge_patch import merged
 
 
 class Replacer:
@@ -27,9 +27,9 @@ class Replacer:
         # The machines that must be as they were seen, although no action writes them.
         self.relies_on: list[Ref] = []
         self._observed = observed
-        self._slots, self._floor = observed.settings.slots, observed.settings.limits.floor
-        if observed.machine_set.size:  # What was lowered along with a lost replacement is no licence.
-            self._floor += len(observed.lost)
+        self._slots = observed.settings.slots
+        # What was lowered along with a lost replacement is no licence.
+        self._floor = observed.settings.limits.floor + len(observed.lost)
         self._available = observed.available
         self._pending = len(observed.pending_replacements) + len(observed.lost)
         self._set_aside_count = len(observed.set_aside)
@@ -54,18 +54,10 @@ class Replacer:
         self._pending += 1
 
     def _rejoin(self, health: MachineHealth) -> None:
-        spec = self._observed.machine_set.spec
-        node_annotations = (spec.template.spec.extra.get("metadata") or {}).get("annotations") or {}
-        patch = {
-            "metadata": {
-                "labels": {SET_LABEL: spec.selector.match_labels[SET_LABEL]},
-                "annotations": {SET_ASIDE: None},
-            },
-            # OpenShift never removes an annotation from a Node.
-            "spec": {
-                "metadata": {"annotations": {_NO_SCALE_DOWN: node_annotations.get(_NO_SCALE_DOWN, "false")}}
-            },
-        }
+        machine_set = self._observed.machine_set
+        set_name = machine_set.spec.selector.match_labels[SET_LABEL]
+        relabelling = {"metadata": {"labels": {SET_LABEL: set_name}, "annotations": {SET_ASIDE: None}}}
+        patch = merged(relabelling, unprotecting_aside(health, machine_set), keep_nulls=True)
         reason = "it is up to date again, so it rejoins the set"
         self.actions.append(writes.update(health.machine, patch, reason, "MachineTakenBack"))
 
@@ -96,11 +88,8 @@ class Replacer:
     def _set_aside(self, health: MachineHealth) -> None:
         self._set_aside_count += 1
         set_name = health.machine.metadata.labels[SET_LABEL]
-        patch = {
-            "metadata": {"labels": {SET_LABEL: None}, "annotations": {SET_ASIDE: set_name}},
-            # For its Node, so that the autoscaler does not remove it and lower the set's replicas.
-            "spec": {"metadata": {"annotations": {_NO_SCALE_DOWN: "true"}}},
-        }
+        relabelling = {"metadata": {"labels": {SET_LABEL: None}, "annotations": {SET_ASIDE: set_name}}}
+        patch = merged(relabelling, protecting_aside(health), keep_nulls=True)
         reason = f"{_why_outdated(health)}, so it is set aside, to serve until its replacement does"
         self.actions.append(writes.update(health.machine, patch, reason, "MachineSetAside"))
 

@@ -14,10 +14,11 @@ def obstacles(observed: ObservedMachineSet, overdue: Collection[str]) -> Iterato
     """What keeps any further replacement from starting."""
     if observed.is_recorded:
         yield from (waits.MachineAltered(each.name, each.outdated_in) for each in observed.altered)
-    if observed.lost:
+    # A set that has opted out gets no new record, which would ask for the replacement again.
+    if observed.lost and (observed.is_recorded or not observed.settings.is_opted_in):
         yield waits.RolloutFailed(
             f"the replacement of {waits.listed(observed.lost)} has gone, and replicas was lowered, as the "
-            "autoscaler does when a machine fails: change the template, or go on with rollout.retry"
+            f"autoscaler does when a machine fails: {_remedy_for_loss(observed)}"
         )
     for each in observed.pending_replacements:
         if each.machine.status.phase == "Failed":
@@ -27,6 +28,18 @@ def obstacles(observed: ObservedMachineSet, overdue: Collection[str]) -> Iterato
     for each in observed.members:
         if (status := each.machine.status).phase == "Running" and status.node_ref.name and not each.node:
             yield waits.NodeMissing(each.name, status.node_ref.name)
+
+
+def failure_of(observed: ObservedMachineSet, overdue: Collection[str]) -> waits.Wait | None:
+    """The first obstacle that will not end by itself."""
+    failures = waits.MachineAltered, waits.MachineFailed, waits.RolloutFailed
+    return next((each for each in obstacles(observed, overdue) if isinstance(each, failures)), None)
+
+
+def _remedy_for_loss(observed: ObservedMachineSet) -> str:
+    retry = "ask for it again" if observed.machine_set.is_autoscaled else "accept the size"
+    other = "change the template" if observed.settings.is_opted_in else "raise replicas"
+    return f"{other}, or {retry} with rollout.retry"
 
 
 def _why_overdue(machine: OpenShiftMachine, deadline: timedelta) -> str:
@@ -45,6 +58,9 @@ def under_way(observed: ObservedMachineSet) -> Iterator[waits.Wait]:
     if unavailable or (status.available < size and observed.is_in_step):
         yield waits.Unavailable(name, observed.available, size + len(observed.set_aside), unavailable)
     yield from (waits.MachineLeaving(each.name, _holdup(each.machine)) for each in observed.deleting)
+    for each in observed.being_scaled_away:
+        removed = f"its Node {each.node_name}" if each.is_tainted else "it"
+        yield waits.MachineLeaving(each.name, f"the autoscaler is removing {removed}")
 
 
 def _holdup(machine: OpenShiftMachine) -> str:

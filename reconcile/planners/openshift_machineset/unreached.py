@@ -10,6 +10,7 @@ from reconcile import waits
 from reconcile.model.openshift_machineset import OpenShiftMachineTemplate
 from reconcile.planners.openshift_machineset.health import MachineHealth
 from reconcile.planners.openshift_machineset.observed import ObservedMachineSet
+from reconcile.planners.openshift_machineset.protection import has_note
 from reconcile.planners.openshift_machineset.provider_spec import differing_boot_image
 
 
@@ -36,6 +37,8 @@ def _lacking(
     if template.spec == machine.spec:
         return
     wanted, found = template.spec.extra.thaw(), machine.spec.extra.thaw()
+    if has_note(member):  # It differs there only until its protection is undone.
+        wanted.pop("metadata", None)
     for field in ("metadata", "taints", "lifecycleHooks"):
         if not _is_within(wanted.get(field), found.get(field)):
             yield f"spec.{field}"

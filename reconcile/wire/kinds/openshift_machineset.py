@@ -3,14 +3,17 @@
 Most clusters that have these never ask us to roll them. So a bad one is an error only if it has opted in.
 """
 
+import attrs
 from attrs import evolve, fields
 
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import NODE, OPENSHIFT_MACHINE, OPENSHIFT_MACHINE_SET, Kind
-from reconcile.model.objects import Condition
+from reconcile.model.objects import Condition, KeepsUnknownFields
 from reconcile.model.openshift_machineset import (
+    AUTOSCALER_TAINT,
     CONTROL_PLANE_NODE_LABELS,
     RECORD,
+    SCALE_DOWN_DISABLED,
     STRATEGY,
     Node,
     OpenShiftMachine,
@@ -20,6 +23,11 @@ from reconcile.model.openshift_machineset import (
 from reconcile.wire.converter import structure
 from reconcile.wire.kinds.spec import KindSpec, slim_metadata
 from reconcile.wire.sources.clients import as_dict, fields_of
+
+
+@attrs.frozen(kw_only=True)
+class _Taint(KeepsUnknownFields):
+    key: str = ""
 
 
 def _metadata(data: Json) -> Json:
@@ -47,11 +55,14 @@ def _node_fields(kind: Kind, data: Json) -> Json:
     given = as_dict(data.get("status") or {}, "status").get("conditions") or ()
     conditions = structure(tuple[Condition, ...], given, "status.conditions")
     ready = next((each for each in conditions if each.type == "Ready"), Condition(type="Ready"))
+    spec = as_dict(data.get("spec") or {}, "spec")
+    taints = structure(tuple[_Taint, ...], spec.get("taints") or (), "spec.taints")
     return {
         "kind": kind,
-        "metadata": slim_metadata(data, labels=CONTROL_PLANE_NODE_LABELS),
+        "metadata": slim_metadata(data, labels=CONTROL_PLANE_NODE_LABELS, annotations=[SCALE_DOWN_DISABLED]),
         "ready": ready.status == "True",
         "since": ready.last_transition_time,
+        "toBeDeleted": any(each.key == AUTOSCALER_TAINT for each in taints),
     }
 
 
@@ -64,6 +75,8 @@ def _restore_node(wire: Json) -> Json:
     ready = {"type": "Ready", "status": str(wire.pop("ready", False))}
     if "since" in wire:
         ready["lastTransitionTime"] = wire.pop("since")
+    if wire.pop("toBeDeleted", False):
+        wire["spec"] = {"taints": [{"key": AUTOSCALER_TAINT, "effect": "NoSchedule"}]}
     return {**wire, "status": {"conditions": [ready]}}
 
 
