@@ -118,7 +118,7 @@ class OpenShiftMachine(Member):
 
 @attrs.frozen(kw_only=True, repr=False)
 class Node(Object):
-    """A Node, cut down to its control-plane labels, its `Ready` condition and what concerns the autoscaler.
+    """A Node, cut down to its control-plane labels, and whether it is ready, takes pods and is to stay.
 
     Its namespace is empty.
     """
@@ -127,3 +127,5 @@ class Node(Object):
     since: datetime | None = None
     # Whether it has the taint with which the autoscaler begins to remove a Node.
     to_be_deleted: bool = False
+    # Whether it is cordoned, or the cloud or the network has yet to set it up.
+    unschedulable: bool = False

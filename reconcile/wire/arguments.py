@@ -13,7 +13,9 @@ from reconcile.model.frozen import Json
 from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
+from reconcile.model.openshift_machineset import STRATEGY, OpenShiftMachineSet
 from reconcile.model.snapshot import Snapshot, Workload, index_of
+from reconcile.wire.annotations import annotation_path
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import KIND_SPECS, WORKLOAD_NAMES, is_custom, spec_for
 from reconcile.wire.loading import Loader, derived_in
@@ -88,6 +90,9 @@ def _only_workload(objects: dict[Key, Object], loader: Loader, wanted: Workload 
         names = ", ".join(str(each.ref) for each in workloads[:5])
         problem = f"expected one workload, got {len(workloads)} ({names}): choose one, or use plan_all"
         raise InvalidInput("", problem)
+    for each in objects.values():
+        if isinstance(each, OpenShiftMachineSet):
+            raise InvalidInput(annotation_path(STRATEGY), "is missing, so it is not rolled", str(each.ref))
     others = [str(each.ref) for each in objects.values()]
     others += [describe(str(item.get("kind")), item) for item in loader.skipped]
     problem = f"expected a {', a '.join(WORKLOAD_NAMES)} or a kind declared in `kinds`"

@@ -272,8 +272,9 @@ def test_one_whose_drain_was_given_up_before_it_was_deleted_is_owed_one_again():
     assert (zone.serving, zone.status.state) == (ALL, "failed")
 
 
-def test_a_tainted_node_survives_a_dump():
-    snapshot = reconcile.load(node("a", patch=TAINTED))
+@pytest.mark.parametrize("patch", [TAINTED, {"spec": {"unschedulable": True}}])
+def test_what_is_read_of_a_node_survives_a_dump(patch):
+    snapshot = reconcile.load(node("a", patch=patch))
 
     assert reconcile.load(reconcile.dump(snapshot)) == snapshot != reconcile.load(node("a"))
 

@@ -27,6 +27,7 @@ _PATH = re.compile(r"[^\s.\[\]]+(\[\])?(\.[^\s.\[\]]+(\[\])?)*")
 
 class Settings(NamedTuple):
     is_opted_in: bool
+    is_autoscaled: bool
     limits: RolloutLimits
     surge: int
     # How many machines may be in the middle of being replaced: the surge and the unavailable ones together.
@@ -51,6 +52,7 @@ def settings_of(machine_set: OpenShiftMachineSet) -> Settings:
         time = annotations.get(REPLACE_BEFORE)
         return Settings(
             is_opted_in=STRATEGY in annotations,
+            is_autoscaled=machine_set.is_autoscaled,
             limits=limits,
             surge=surge,
             slots=max(surge + unavailable, 1),

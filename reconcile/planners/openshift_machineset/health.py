@@ -45,6 +45,10 @@ class MachineHealth:
         return self.node is not None and self.node.to_be_deleted
 
     @property
+    def is_unschedulable(self) -> bool:
+        return self.node is not None and self.node.unschedulable
+
+    @property
     def is_down(self) -> bool:
         """Whether it is known to be out of order just now."""
         return self.is_broken or (self.node is not None and not self.node.ready)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 
 import attrs
+from attrs import evolve
 
 from reconcile.model.frozen import NO_LABELS, Labels
 from reconcile.model.kinds import OPENSHIFT_MACHINE
@@ -39,15 +41,14 @@ class ObservedMachineSet:
     deleting: list[MachineHealth]
     # The names that the record has as outdated.
     listed: frozenset[str]
-    replacements: Replacements
+    replacements: Replacements = Replacements()
 
     @property
     def is_in_step(self) -> bool:
         """Whether the set's controller has done all that it will, and we have seen it."""
         has_all = self.machine_set.status.replicas == len(self.members) == self.machine_set.size
         has_adopted_all = all(each.machine.metadata.controller for each in self.members)
-        misses_a_step = self.record.left is not None and self.left > self.record.left
-        return has_all and has_adopted_all and not (self.machine_set.lagging or misses_a_step)
+        return has_all and has_adopted_all and not (self.machine_set.lagging or self._misses_a_step())
 
     @property
     def left(self) -> int:
@@ -117,6 +118,12 @@ class ObservedMachineSet:
             return "the set is part of the control plane"
         return None
 
+    def _misses_a_step(self) -> bool:
+        """A member that is on record as taken out may have been put back by hand. A guard tells that."""
+        untouched = self.listed.difference(self.record.replacing or ())
+        count = sum(each.name in untouched for each in self.members)
+        return self.record.left is not None and count > self.record.left
+
     def _is_given_up(self, member: MachineHealth) -> bool:
         """The autoscaler has nothing to taint or drain if a machine has no Node. It only marks it."""
         if not (member.is_broken and member.is_marked):
@@ -132,9 +139,9 @@ class ObservedMachineSet:
         # One that was made for growth holds the rollout up as well. With a Node, it may have served before.
         blocking = self.pending_replacements if self.to_replace else ()
         nodeless = [each for each in blocking if not each.node_name]
-        starting = [
-            each for each in (*coming, *nodeless) if each.is_down and each.machine.status.phase != "Failed"
-        ]
+        unproven = [each for each in (*coming, *nodeless) if each.machine.status.phase != "Failed"]
+        # One that only has to last for `minReadySeconds` has come up.
+        starting = [each for each in unproven if each.is_down or each.is_unschedulable or not each.node]
         births = {each.name: each.machine.metadata.creation_timestamp for each in starting}
         return {name: born + self.settings.deadline for name, born in births.items() if born}
 
@@ -160,15 +167,20 @@ def observe(machine_set: OpenShiftMachineSet, context: Context) -> ObservedMachi
             set_aside.append(health)
     is_forced = settings.replace_before is not None and settings.replace_before <= context.now
     record, digest = read_record(machine_set), digest_of(machine_set, is_forced=is_forced)
-    listed = frozenset(record.outdated)
-    # Only the autoscaler empties a set by mistake.
-    is_meant_to_be_empty = not (machine_set.size or machine_set.is_autoscaled)
-    replacements = (
-        Replacements() if is_meant_to_be_empty else replacements_of(record, settings, members, set_aside)
+    observed = ObservedMachineSet(
+        machine_set, settings, record, digest, members, set_aside, deleting, frozenset(record.outdated)
     )
-    return ObservedMachineSet(
-        machine_set, settings, record, digest, members, set_aside, deleting, listed, replacements
-    )
+    return _with_replacements(observed)
+
+
+def _with_replacements(observed: ObservedMachineSet) -> ObservedMachineSet:
+    if not (observed.machine_set.size or observed.machine_set.is_autoscaled):
+        return observed  # Only the autoscaler empties a set by mistake.
+    find = partial(replacements_of, observed.record, observed.settings, set_aside=observed.set_aside)
+    # An old Node that is cordoned still serves the pods that it has. A replacement has none.
+    closed = {each.name for each in find(observed.members).members if each.is_unschedulable}
+    members = [evolve(each, is_available=False) if each.name in closed else each for each in observed.members]
+    return evolve(observed, members=members, replacements=find(members))
 
 
 def _turn(health: MachineHealth) -> tuple[object, ...]:

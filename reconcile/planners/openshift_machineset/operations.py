@@ -1,7 +1,7 @@
 """What `reconcile.rollout` and the simulator ask about such a MachineSet. See `planners/interface.py`."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NoReturn
 
 from attrs import evolve
@@ -23,7 +23,8 @@ from reconcile.planners.openshift_machineset.health import outdated_in
 from reconcile.planners.openshift_machineset.observed import ObservedMachineSet, observe
 from reconcile.planners.openshift_machineset.progress import record_retry
 from reconcile.planners.openshift_machineset.provider_spec import provider_of
-from reconcile.planners.openshift_machineset.status import failure_of
+from reconcile.planners.openshift_machineset.record import digest_of
+from reconcile.planners.openshift_machineset.status import failure_of, scaled_away
 from reconcile.planners.openshift_machineset.unreached import only_new_machines
 from reconcile.rules import writes
 from reconcile.rules.context import Context
@@ -60,10 +61,11 @@ def retry(machine_set: OptedInMachineSet, context: Context) -> Plan:
 def _observe_without_clock(
     machine_set: OptedInMachineSet, context: Context, argument: str
 ) -> ObservedMachineSet:
-    """A restart that was asked for counts as due. The Machines came by the `argument` of that name."""
-    observed = observe(
-        machine_set, evolve(context, now=settings_of(machine_set).replace_before or context.now)
-    )
+    """Only the record tells whether a restart has begun. The Machines came by the `argument` of that name."""
+    restart_at = settings_of(machine_set).replace_before
+    observed = observe(machine_set, evolve(context, now=restart_at or context.now))
+    if restart_at and not observed.is_recorded:
+        observed = observe(machine_set, evolve(context, now=restart_at - timedelta(seconds=1)))
     has_machines = observed.members or observed.set_aside or observed.deleting
     if observed.is_recorded and observed.listed and machine_set.status.replicas and not has_machines:
         raise InvalidInput(argument, "needs the set's Machines, which alone tell how far a rollout has come")
@@ -76,6 +78,8 @@ def _verdict(observed: ObservedMachineSet) -> tuple[RolloutState, str]:
         return "failed", f"{who} is not rolled, since {why}"
     if failure := failure_of(observed, observed.record.overdue if observed.is_recorded else ()):
         return "failed", failure.message
+    if removal := next(scaled_away(observed), None):
+        return "progressing", removal.message
     if machine_set.lagging or not observed.is_recorded:
         return "progressing", "Waiting for machineset spec update to be observed..."
     if old := len(observed.to_replace) + len(observed.set_aside) + len(observed.deleting):
@@ -83,6 +87,11 @@ def _verdict(observed: ObservedMachineSet) -> tuple[RolloutState, str]:
     if not observed.reported_available == machine_set.status.replicas == machine_set.size:
         left = f"{observed.reported_available} of {machine_set.size} machines are available"
         return "progressing", f"Waiting for {who} rollout to finish: {left}..."
+    if closed := [each.node_name for each in observed.replacements.coming if each.is_unschedulable]:
+        return "progressing", f"Waiting for {who} rollout to finish: the Node {closed[0]} takes no pods..."
+    restart_at = observed.settings.replace_before
+    if restart_at and observed.digest != digest_of(machine_set, is_forced=True):
+        return "progressing", f"Waiting for the restart of {who} at {write_time(restart_at)}..."
     if unreached := only_new_machines(observed):
         return "done", f"{who} has no machine to replace, but {unreached}"
     return "done", f"{who} successfully rolled out"
@@ -140,4 +149,6 @@ def instance_type_field(machine_set: OpenShiftMachineSet) -> str | None:
 def plan_command(machine_set: OptedInMachineSet, context: Context, words: list[str]) -> Plan:
     if words != ["retry"]:
         raise InvalidInput("", "is not retry, the one command for a MachineSet")
-    return retry(machine_set, context)
+    if not (plan := retry(machine_set, context)).actions:
+        raise InvalidInput("", "is only for a replacement that is lost: delete one that has failed")
+    return plan

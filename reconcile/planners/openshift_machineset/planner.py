@@ -35,7 +35,8 @@ def plan(machine_set: OptedInMachineSet, context: Context) -> Plan:
     # These go alone: a step's record may forget which members are replacements.
     urgent = retire_unneeded(observed) or protect(observed)
     if PAUSE in machine_set.metadata.annotations:
-        return Plan(machine_set.ref, tuple(urgent or unprotect(observed)), (waits.Paused(PAUSE),))
+        waiting = waits.Paused(PAUSE), *obstacles(observed, observed.record.overdue)
+        return Plan(machine_set.ref, tuple(urgent or unprotect(observed)), waiting)
     if urgent or not observed.is_in_step:
         return _stand_by(observed, context, urgent or unprotect(observed))
     if not observed.settings.is_opted_in:
@@ -80,7 +81,8 @@ def _wind_down(observed: ObservedMachineSet, context: Context) -> Plan:
     """The set has opted out. Without its record it is not planned, so that goes after all else of ours."""
     if observed.set_aside:
         replacer = Replacer(observed)
-        replacer.delete_replaced()
+        if observed.being_scaled_away or not replacer.take_back():
+            replacer.delete_replaced()
         blocked = list(obstacles(observed, observed.overdue(context.now)))
         return _step(observed, context, replacer, blocked)
     if noted := [each for each in observed.members if has_note(each)]:

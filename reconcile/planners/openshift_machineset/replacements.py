@@ -36,7 +36,10 @@ class Replacements(NamedTuple):
 
 
 def replacements_of(
-    record: Record, settings: Settings, members: Sequence[MachineHealth], set_aside: Sequence[MachineHealth]
+    record: Record,
+    settings: Settings,
+    members: Sequence[MachineHealth],
+    set_aside: Sequence[MachineHealth],
 ) -> Replacements:
     taken = _taken_out(record, members, set_aside)
     if not taken:
@@ -69,5 +72,7 @@ def _is_surely_a_replacement(member: MachineHealth, settings: Settings) -> bool:
     """For a wiped record. To miss a replacement costs a spare machine, and to invent one a serving one."""
     if not member.node_name:
         return True
+    if not settings.is_autoscaled:  # Nothing is given back, and no replacement is protected.
+        return not member.is_available
     # Where steps overlap, one that serves may be protected still from a step that has ended.
     return is_protected_by_us(member) and (settings.slots == 1 or not member.is_available)

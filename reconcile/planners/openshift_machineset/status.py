@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from reconcile import waits
 from reconcile.model.openshift_machineset import OpenShiftMachine
+from reconcile.planners.openshift_machineset.health import MachineHealth
 from reconcile.planners.openshift_machineset.observed import ObservedMachineSet
 from reconcile.rules.conditions import find
 from reconcile.wire.times import write_time
@@ -20,11 +21,14 @@ def obstacles(observed: ObservedMachineSet, overdue: Collection[str]) -> Iterato
             f"the replacement of {waits.listed(observed.lost)} has gone, and replicas was lowered, as the "
             f"autoscaler does when a machine fails: {_remedy_for_loss(observed)}"
         )
+    is_mended = observed.settings.is_opted_in and not observed.is_recorded
     for each in observed.pending_replacements:
+        if is_mended and each.outdated_in:
+            continue
         if each.machine.status.phase == "Failed":
             yield waits.MachineFailed(each.name, each.machine.status.error_message)
         elif each.name in overdue:
-            yield waits.MachineFailed(each.name, _why_overdue(each.machine, observed.settings.deadline))
+            yield waits.MachineFailed(each.name, _why_overdue(each, observed.settings.deadline))
     for each in observed.members:
         if (status := each.machine.status).phase == "Running" and status.node_ref.name and not each.node:
             yield waits.NodeMissing(each.name, status.node_ref.name)
@@ -42,9 +46,13 @@ def _remedy_for_loss(observed: ObservedMachineSet) -> str:
     return f"{other}, or {retry} with rollout.retry"
 
 
-def _why_overdue(machine: OpenShiftMachine, deadline: timedelta) -> str:
-    node_name, phase = machine.status.node_ref.name, machine.status.phase or "new"
-    state = f"its Node {node_name} is not ready" if node_name else f"it is {phase}, with no Node"
+def _why_overdue(member: MachineHealth, deadline: timedelta) -> str:
+    if not member.node_name:
+        state = f"it is {member.machine.status.phase or 'new'}, with no Node"
+    elif member.node and member.node.ready:
+        state = f"its Node {member.node_name} takes no pods"
+    else:
+        state = f"its Node {member.node_name} is not ready, or not there"
     return f"after {deadline.total_seconds():.0f}s {state}"
 
 
@@ -58,6 +66,10 @@ def under_way(observed: ObservedMachineSet) -> Iterator[waits.Wait]:
     if unavailable or (status.available < size and observed.is_in_step):
         yield waits.Unavailable(name, observed.available, size + len(observed.set_aside), unavailable)
     yield from (waits.MachineLeaving(each.name, _holdup(each.machine)) for each in observed.deleting)
+    yield from scaled_away(observed)
+
+
+def scaled_away(observed: ObservedMachineSet) -> Iterator[waits.Wait]:
     for each in observed.being_scaled_away:
         removed = f"its Node {each.node_name}" if each.is_tainted else "it"
         yield waits.MachineLeaving(each.name, f"the autoscaler is removing {removed}")

@@ -24,6 +24,9 @@ from reconcile.wire.converter import structure
 from reconcile.wire.kinds.spec import KindSpec, slim_metadata
 from reconcile.wire.sources.clients import as_dict, fields_of
 
+# Any other taint may be meant, as on a Node with a GPU.
+_NOT_SET_UP = "node.cloudprovider.kubernetes.io/uninitialized", "node.kubernetes.io/network-unavailable"
+
 
 @attrs.frozen(kw_only=True)
 class _Taint(KeepsUnknownFields):
@@ -63,6 +66,7 @@ def _node_fields(kind: Kind, data: Json) -> Json:
         "ready": ready.status == "True",
         "since": ready.last_transition_time,
         "toBeDeleted": any(each.key == AUTOSCALER_TAINT for each in taints),
+        "unschedulable": any(each.key in _NOT_SET_UP for each in taints) or spec.get("unschedulable"),
     }
 
 
@@ -75,9 +79,10 @@ def _restore_node(wire: Json) -> Json:
     ready = {"type": "Ready", "status": str(wire.pop("ready", False))}
     if "since" in wire:
         ready["lastTransitionTime"] = wire.pop("since")
+    spec: Json = {"unschedulable": True} if wire.pop("unschedulable", False) else {}
     if wire.pop("toBeDeleted", False):
-        wire["spec"] = {"taints": [{"key": AUTOSCALER_TAINT, "effect": "NoSchedule"}]}
-    return {**wire, "status": {"conditions": [ready]}}
+        spec["taints"] = [{"key": AUTOSCALER_TAINT, "effect": "NoSchedule"}]
+    return {**wire, **({"spec": spec} if spec else {}), "status": {"conditions": [ready]}}
 
 
 KIND_SPECS = (
@@ -90,6 +95,7 @@ KIND_SPECS = (
         set_kind=OPENSHIFT_MACHINE_SET,
         member_kind=OPENSHIFT_MACHINE,
         related_kind=NODE,
+        has_our_status=False,
         immutable=("selector",),
     ),
     KindSpec(kind=OPENSHIFT_MACHINE, cls=OpenShiftMachine, is_optional=True, is_needed=_is_owned),

@@ -61,6 +61,10 @@ class KindSpec:
     set_kind: Kind | None = None
     member_kind: Kind | None = None
     related_kind: Kind | None = None
+    # Its plans read these too, but they are not assumed.
+    also_reads: tuple[Kind, ...] = ()
+    # Whether plans write its status. If another controller does, only its members tell how far it has come.
+    has_our_status: bool = True
     # What its server does to one that is created, and to one that is patched, beyond what all servers do.
     on_create: Callable[[Any], Any] = lambda created: created
     on_update: Callable[[Any, Any, Json, str | None], tuple[Any, bool]] = lambda _, after, *__: (after, False)
@@ -72,3 +76,10 @@ class KindSpec:
     restored_size: Callable[[Mapping[str, str], int], int] | None = None
     # The paths of a manifest's fields that no plan reads, where those are as likely misplaced as new.
     unknown_paths: Callable[[Any], Iterable[str]] = lambda _: ()
+
+    @property
+    def watched(self) -> list[Kind]:
+        """What a controller must watch for a workload of this kind."""
+        return [
+            kind for kind in (self.set_kind, self.member_kind, self.related_kind, *self.also_reads) if kind
+        ]
