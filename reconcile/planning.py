@@ -1,18 +1,22 @@
-"""`plan` and `plan_all`: read the arguments, and hand each workload to the planner of its kind."""
+"""`plan` and `plan_all`: read the arguments, and hand each object to the planner of its kind."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from reconcile.model.errors import ErrorHandler, InvalidInput, reraise
+from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
+from reconcile.model.objects import Object
 from reconcile.model.plan import Plan
 from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.model.snapshot import Snapshot, Workload, index_of
-from reconcile.model.unreadable import NeedsUnreadable
+from reconcile.model.unreadable import NeedsUnreadable, Unreadable
 from reconcile.planners import plan_workload
 from reconcile.planners.policies import checked_choice, context_for
+from reconcile.releases.planning import plan_parent
 from reconcile.wire.arguments import read_arguments
-from reconcile.wire.loading import load
+from reconcile.wire.kinds.catalogue import Catalogue
+from reconcile.wire.loading import derived_in, load
 from reconcile.wire.times import read_now
 
 
@@ -32,7 +36,7 @@ def plan(
     finds its own. `kinds` declares custom kinds.
     """
     target, index = read_arguments(workload, sets, pods, related, kinds)
-    return plan_workload(target, context_for(target, index, read_now(now), checked_choice(policy)))
+    return plan_object(target, index, read_now(now), checked_choice(policy))
 
 
 def plan_all(
@@ -49,7 +53,7 @@ def plan_all(
 
     def attempt(workload: Workload) -> Plan | None:
         try:
-            return plan_workload(workload, context_for(workload, index, now, choice))
+            return plan_object(workload, index, now, choice)
         except NeedsUnreadable as error:
             # `load` has reported that object already. What is new is the workload that this stops.
             handle(InvalidInput("", f"is not planned, since it needs {error}", str(workload.ref)))
@@ -59,3 +63,16 @@ def plan_all(
 
     # Not a generator, which would end at the first error.
     return filter(None, map(attempt, snapshot.workloads))
+
+
+def plan_object(
+    observed: Object, index: Index, now: datetime, policy: PolicyChoice, catalogue: Catalogue | None = None
+) -> Plan:
+    """Plan a workload or a release's parent. Only a `catalogue` has the caller's `derive` and `stages`."""
+    if isinstance(observed, Workload):
+        workload = derived_in(index, observed, catalogue) if catalogue else observed
+        return plan_workload(workload, context_for(workload, index, now, policy))
+    if isinstance(observed, Unreadable):
+        observed.fail()
+    assert catalogue
+    return plan_parent(observed, index, catalogue, now, policy)

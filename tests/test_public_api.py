@@ -26,6 +26,9 @@ MODULES = [
     ".testing",
     ".waits",
 ]
+# What `reconcile.controller` asks of a fleet. No page tells of these.
+FOR_THE_CONTROLLER = {"objects", "unlisted", "has_changes", "planned"}
+FOR_THE_CONTROLLER |= {"take_due", "take_event", "take_list", "take_absence"}
 
 
 def public():
@@ -48,10 +51,11 @@ def surface():
         yield name + (parameters(value) if callable(value) else "")
         if inspect.isclass(value):
             fields = attrs.fields_dict(value) if attrs.has(value) else {}
+            hidden = FOR_THE_CONTROLLER if name == "reconcile.fleet.Fleet" else ()
             for member, held in inspect.getmembers(value):
                 if (
                     not member.startswith("_")
-                    and member not in fields
+                    and member not in (*fields, *hidden)
                     and (inspect.isfunction(held) or isinstance(held, property))
                 ):
                     yield f"{name}.{member}{parameters(held) if callable(held) else ''}"

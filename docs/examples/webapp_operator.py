@@ -6,9 +6,6 @@
 A WebApp's strategy can be a canary or blue-green. An `analysis` step fails if a new pod has restarted.
 """
 
-import asyncio
-import logging
-
 from controller import main
 from webapp import WEBAPP
 
@@ -23,17 +20,9 @@ async def restarts_of(driver, workload, template_hash):
 
 
 async def check(driver, workload, gate):
-    """A gate is handed out once, so this tries until it has an answer."""
-    while gate.kind.lower().endswith("analysis"):
-        try:
-            restarts = await restarts_of(driver, workload, gate.canary)
-        except Exception as error:
-            logging.warning("%s: %r", workload, error)
-            await asyncio.sleep(5)
-        else:
-            driver.controller.answer(workload, gate.id, passed=not restarts, detail=f"{restarts} restarts")
-            driver.news.set()
-            return
+    if gate.kind.lower().endswith("analysis"):
+        restarts = await restarts_of(driver, workload, gate.canary)
+        driver.controller.answer(workload, gate.id, passed=not restarts, detail=f"{restarts} restarts")
 
 
 if __name__ == "__main__":

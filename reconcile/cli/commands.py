@@ -18,8 +18,8 @@ from reconcile.model.kinds import DEPLOYMENT_CONFIG
 from reconcile.model.policy import DEFAULT, UPSTREAM, Policy
 from reconcile.model.snapshot import Snapshot, Workload, index_of
 from reconcile.openshift import to_deployment
-from reconcile.planners import plan_workload
-from reconcile.planners.policies import context_for, overridden
+from reconcile.planners.policies import overridden
+from reconcile.planning import plan_object
 from reconcile.simulation import Change, Environment, Timeline, draw
 from reconcile.simulation.checking import UNRENDERED, judge
 from reconcile.simulation.inventory import Inventory
@@ -42,9 +42,7 @@ def plan(arguments: Namespace) -> None:
     ) as snapshot:
         now, index = arguments.now or datetime.now(UTC), index_of(snapshot)
         policy = _policy(arguments) or DEFAULT
-        plans = [
-            plan_workload(each, context_for(each, index, now, policy)) for each in _named(snapshot, arguments)
-        ]
+        plans = [plan_object(each, index, now, policy) for each in _named(snapshot, arguments)]
     if note := note_on_missing_pods(snapshot, plans):
         complain(note)
     shown = [each for each in plans if each.actions or each.waiting or not arguments.unsettled]

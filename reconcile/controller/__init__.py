@@ -6,16 +6,21 @@ makes them, with any client, and only moves bytes.
 Each thing that a controller does is a *routine*: a generator that yields a call and is sent the reply, or
 yields a time and goes on then. So each reads from top to bottom, as if it did its own I/O.
 
-    routine            there is one                     it                                     file
-    keep the lease     for each process                 takes and renews a Lease               `lease`
-    follow a kind      for each kind, while it leads    lists by pages, and then watches       `watching`
-    serve a workload   for up to 32 at once             sends a plan, and reports what failed  `sending`
-    post an Event      for each milestone               tries once                             `reporting`
+    routine      there is one                     it                                     files
+    election     for each process, or each Lease  takes the Leases, and renews them      `election`, `lease`
+    reflector    for each kind, while it leads    lists by pages, and then watches       `reflector`, `cache`
+    worker       for up to 32 workloads at once   plans, sends, and tells what failed    `worker`, `sending`
+    recorder     for up to 2 Events at once       posts one, and does not try again      `events`
 
-`turns` picks the workload that is served next. `trimming` cuts what no plan reads out of a reply.
+    server --> reflector --> cache --> work queue --> worker --> server
+                                                        '--> gates, Events, conditions, metrics
 
-A process that becomes the leader starts with an empty cache, so it plans from no view that misses the writes
-of the leader before it.
+A process that becomes the `leader` starts with an empty cache, so it plans from no view that misses the
+writes of the leader before it. Three rules let it run for a year:
+
+1. Nothing that one object holds stops another. Whatever reads the server's data is behind a barrier.
+2. A step does a bounded amount of work, and then asks for the next, so that the Leases are renewed in time.
+3. What repeats slows down: a failure (`backoff`), a write that somebody undoes (`repeats`), and a `log` line.
 """
 
 from reconcile.controller.calls import Call

@@ -1,54 +1,57 @@
-"""The fleet of one term as leader, with what a controller needs to ask of it besides."""
+"""What a leader knows of the cluster: a fleet, and which kinds it has whole."""
 
 from collections.abc import Iterable
 from datetime import datetime
 
+from reconcile.controller.log import Log, first_cause, in_words
 from reconcile.controller.scope import Scope
 from reconcile.fleet import Fleet
-from reconcile.model.deployment import Deployment
+from reconcile.model.annotations import MANIFEST
+from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.policy import PolicyChoice
-from reconcile.planners.deployment.progressive.operations import answer
-from reconcile.planners.policies import context_for
-from reconcile.wire.loading import read_item
+from reconcile.model.unreadable import Unreadable
+from reconcile.wire.kinds.custom import REFERENCED
+from reconcile.wire.kinds.spec import slim_metadata
+from reconcile.wire.loading import read_item, unreadable_item
+from reconcile.wire.objects import read_object
 
 
-class Cache(Fleet):
-    def __init__(self, scope: Scope, policy: PolicyChoice) -> None:
-        super().__init__(policy=policy, kinds=scope.declared)
-        self._scope = scope
-        # The kinds of which the cache holds a whole list, and each later event.
-        self.followed: set[Kind] = set()
+class KindUnlisted(Exception):
+    """The server does not let a kind be listed."""
+
+
+class Cache:
+    def __init__(self, scope: Scope, policy: PolicyChoice, log: Log) -> None:
+        self.scope = scope
+        self.fleet = Fleet(policy=policy, kinds=scope.declared)
+        self._log = log
+        # The kinds of which it holds a whole list, and each later event.
+        self._listed: set[Kind] = set()
         # Whether a list has shown that the store was restored. Every kind must then be listed again.
         self.is_void = False
+        # Whether a workload may have gone since this was last reset.
+        self.has_removals = False
 
     def ready_kinds(self) -> list[Kind]:
-        """Those for which every kind that they need has been listed."""
-        return [kind for kind, needs in self._scope.needs.items() if self.followed.issuperset(needs)]
+        """The managed kinds for which all that they need has been listed, or is known not to be listable."""
+        return [
+            kind
+            for kind, needs in self.scope.needs.items()
+            if kind in self._listed and all(each in self._listed or self.is_unlisted(each) for each in needs)
+        ]
 
-    def knows(self, kind: Kind) -> bool:
-        return kind in self._scope.watched
+    def is_unlisted(self, kind: Kind) -> bool:
+        return kind.resource in self.fleet.unlisted
 
-    @property
-    def has_changes(self) -> bool:
-        return bool(self._changed)
-
-    def take_due(self, now: datetime) -> list[Ref]:
-        """The managed workloads that have become due since it was last asked."""
-        if not (self._changed or (self.next_due and self.next_due <= now)):
-            return []
-        due = self.due(now=now)
-        self._changed.clear()
-        return [each for each in due if each.kind in self._scope.needs]
+    def is_gone(self, workload: Ref) -> bool:
+        return workload.kind in self._listed and self.fleet.planned(workload.key) is None
 
     def stored(self, key: Key) -> Object | None:
-        return self._index.objects.get(key)
-
-    def plans(self, key: Key) -> bool:
-        return self._is_planned(self.stored(key))
+        return self.fleet.objects.get(key)
 
     def has_copy(self, kind: Kind, data: Json) -> bool:
         """Whether it has this very version. A watch and an answer both tell of our own write."""
@@ -56,18 +59,73 @@ class Cache(Fleet):
         known = self.stored((meta.get("namespace", ""), meta.get("name", ""), kind.resource))
         return known is not None and known.metadata.resource_version == meta.get("resourceVersion")
 
-    def read(self, kind: Kind, items: Iterable[Json]) -> list[Object]:
-        read = (read_item(item, kind, self._catalogue, self._index.objects) for item in items)
-        return [each for each in read if each]
+    def take_due(self, now: datetime) -> list[Ref]:
+        """The managed workloads that have become due since it was last asked."""
+        next_due = self.fleet.next_due
+        if not (self.fleet.has_changes or (next_due and next_due <= now)):
+            return []
+        return [each for each in self.fleet.take_due(now) if each.kind in self.scope.needs]
 
-    def lose(self, target: Ref) -> None:
-        """The server has said that it is not there."""
-        if known := self.stored(target.key):
-            self._drop(known, None)
+    def plan(self, workload: Ref, now: datetime) -> Plan:
+        for kind in self.scope.essential[workload.kind] if self.fleet.unlisted else ():
+            if cause := self.fleet.unlisted.get(kind.resource):
+                raise InvalidInput("", f"is not planned, since {cause}", str(workload)) from cause
+        return self.fleet.plan(workload, now=now)
 
-    def answer(self, workload: Ref, gate_id: str, passed: bool, detail: str, now: datetime) -> Plan:
-        seen = self.get(workload)
-        if not isinstance(seen, Deployment):
-            return Plan(workload)
-        context = context_for(seen, self._index, now, self._policy)
-        return answer(seen, context, gate_id, passed=passed, detail=detail)
+    def read(self, kind: Kind, item: Json) -> Object | None:
+        """Whatever the item holds, it stops only what needs it."""
+        try:
+            if kind in self.scope.only_owned and not self._may_be_a_child(item):
+                return read_object(kind, {"metadata": slim_metadata(item)}, REFERENCED)
+            seen = read_item(item, kind, self.scope.catalogue, self.fleet.objects)
+        except Exception as error:
+            problem = InvalidInput("", f"cannot be read: {in_words(error)}")
+            problem.__cause__ = error
+            seen = unreadable_item(kind, item, problem, self.fleet.objects)
+        if isinstance(seen, Unreadable):
+            self._log.warn(in_words(seen.error))
+            self.log_traceback(seen.ref, seen.error)
+        return seen
+
+    def log_traceback(self, subject: Ref, error: Exception) -> None:
+        """Unless the fault is known to be in the data, or with the server."""
+        if not isinstance(first_cause(error), InvalidInput | KindUnlisted):
+            self._log.exception(subject, error)
+
+    def take_event(self, kind: Kind, item: Json, *, is_deleted: bool = False) -> None:
+        if not is_deleted and self.has_copy(kind, item):
+            return
+        if seen := self.read(kind, item):
+            self.fleet.take_event(seen, is_deleted=is_deleted)
+            self.has_removals |= kind in self.scope.needs and self.fleet.planned(seen.key) is None
+
+    def take_absence(self, target: Ref) -> None:
+        self.fleet.take_absence(target.key)
+        self.has_removals = True
+
+    def begin_list(self, kind: Kind) -> None:
+        self._listed.discard(kind)
+
+    def take_list(self, kind: Kind, objects: Iterable[Object], version: str, now: datetime) -> None:
+        self.fleet.take_list(kind, objects, version, None, is_whole=True)
+        self._listed.add(kind)
+        self.has_removals = True
+        if self.fleet.unlisted.pop(kind.resource, None):
+            self._wake_those_that_may_need(kind, now)
+
+    def take_refusal(self, kind: Kind, words: str, now: datetime) -> None:
+        if not self.is_unlisted(kind):
+            self._wake_those_that_may_need(kind, now)
+        self.fleet.unlisted[kind.resource] = KindUnlisted(f"{kind.plural} cannot be listed: {words}")
+
+    def _wake_those_that_may_need(self, kind: Kind, now: datetime) -> None:
+        for each in self.fleet.objects.values():
+            if kind in self.scope.needs.get(each.kind, ()):
+                self.fleet.retry(each.ref, at=now)
+
+    def _may_be_a_child(self, item: Json) -> bool:
+        """One that has lost its annotation is applied again, and that must keep its size and its selector."""
+        meta = item["metadata"]
+        owners = {each.get("kind") for each in meta.get("ownerReferences") or () if each.get("controller")}
+        has_our_parent = any(kind.name in owners for kind in self.scope.managed if kind.stages)
+        return has_our_parent or MANIFEST in (meta.get("annotations") or ())

@@ -1,17 +1,18 @@
-"""Calls to the API server, its replies, and how long to wait after a failure."""
+"""Calls to the API server, and its replies."""
 
-import json
-from collections.abc import Generator, Mapping
-from datetime import datetime, timedelta
-from typing import NamedTuple, TypeAlias, TypeVar
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import attrs
 
+from reconcile.controller.trimming import parse
+from reconcile.model.errors import as_text
 from reconcile.model.frozen import Json
-from reconcile.wire.requests import JSON
+from reconcile.model.objects import Ref
+from reconcile.wire.requests import JSON, content_of, path_of
 
-_LONGEST_BACK_OFF = 128
-_T = TypeVar("_T")
+NO_ANSWER = 0
+LONGEST_RETRY_AFTER = 3600
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -33,7 +34,6 @@ class Call:
 
 
 class Reply(NamedTuple):
-    # 0 if no answer came.
     status: int
     body: bytes = b""
     retry_after: int = 0
@@ -49,12 +49,12 @@ class Reply(NamedTuple):
     @property
     def may_have_acted(self) -> bool:
         """Whether a write can have been stored although it seems to have failed."""
-        return self.status == 0 or self.status >= 500
+        return self.status == NO_ANSWER or self.status >= 500
 
     def json(self) -> Json:
         """Empty unless the body is an object, as it is not from a proxy that has failed."""
         try:
-            value = json.loads(self.body)
+            value = parse(self.body)
         except ValueError:
             return {}
         return value if isinstance(value, dict) else {}
@@ -62,36 +62,18 @@ class Reply(NamedTuple):
     @property
     def words(self) -> str:
         """The server's own, on one line."""
-        text = str(self.json().get("message") or self.body.decode(errors="replace") or f"HTTP {self.status}")
-        return "".join(filter(str.isprintable, " ".join(text.split())))[:1000]
+        return one_line(
+            as_text(self.json().get("message") or self.body.decode(errors="replace") or f"HTTP {self.status}")
+        )
 
 
-# It yields a call and is sent the reply, or yields a time and is sent an empty reply then.
-Steps: TypeAlias = Generator[Call | datetime, Reply, _T]
-Routine: TypeAlias = Steps[None]
+def one_line(text: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(text.split())))[:1000]
 
 
-@attrs.define
-class Desk:
-    """What all routines share: the time of the present step, and the lines for the driver's log."""
-
-    now: datetime
-    log: list[tuple[int, str]] = attrs.Factory(list)
-
-    def inform(self, text: str) -> None:
-        self.log.append((20, text))
-
-    def warn(self, text: str) -> None:
-        self.log.append((30, text))
-
-    def after(self, seconds: float) -> datetime:
-        return self.now + timedelta(seconds=seconds)
-
-
-def back_off(failures: int, longest: int = _LONGEST_BACK_OFF) -> int:
-    """Seconds to wait after this many failures in a row: 1, 2, 4 and so on."""
-    return min(1 << min(failures - 1, 16), longest)
+def read(target: Ref) -> Call:
+    return Call("GET", path_of(target.kind, target.namespace, target.name))
 
 
 def write(method: str, path: str, body: Json, content_type: str = JSON, timeout: float = 30) -> Call:
-    return Call(method, path, json.dumps(body).encode(), {"Content-Type": content_type}, timeout)
+    return Call(method, path, content_of(body), {"Content-Type": content_type}, timeout)

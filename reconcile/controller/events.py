@@ -1,49 +1,39 @@
-"""What people see with `kubectl describe`: Events, and conditions for the failures that no plan knows of.
+"""Events, for people who see only `kubectl describe`. Each is a line in the log too.
 
 An Event for every step would be a quarter of all writes, so only milestones get one.
 """
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, write
-from reconcile.model.actions import SetStatus
-from reconcile.model.errors import InvalidInput
-from reconcile.model.frozen import Json
-from reconcile.model.kinds import Kind
-from reconcile.model.objects import Object, Ref
+from reconcile import waits
+from reconcile.controller.cache import Cache
+from reconcile.controller.calls import one_line, write
+from reconcile.controller.log import Log
+from reconcile.controller.routines import Clock, Routine, Routines
+from reconcile.model.actions import Action, SetStatus
+from reconcile.model.deploymentconfig import DeploymentConfig
+from reconcile.model.kinds import POD, Kind
+from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
-from reconcile.model.snapshot import Workload
-from reconcile.releases.progress import status_of
-from reconcile.rules.conditions import (
-    COMPLETE,
-    CREATE_ERROR,
-    PROGRESSING,
-    RECONCILED,
-    REFUSED,
-    TIMED_OUT,
-    UNRECONCILED,
-    find,
-)
-from reconcile.wire.requests import MERGE_PATCH, path_of
+from reconcile.rules.conditions import COMPLETE, PROGRESSING, TIMED_OUT
+from reconcile.wire.requests import path_of
 from reconcile.wire.times import write_time
 
 EVENT = Kind("v1", "Event", "events")
-_MILESTONES = {
-    "SetCreated",
-    "Adopted",
-    "GateOpened",
-    "ServiceSwitched",
-    "WeightSet",
-    "Promoted",
-    "CommandTaken",
-}
-_MILESTONES |= {"RolloutCompleted", "RolloutRetried", "MachineSetAside", "MachineTakenBack", "MachineRetired"}
-_MILESTONES |= {"ChildCreated", "ChildUpdated", "ChildRestored", "ChildDeleted", "ReleaseCompleted"}
-_MILESTONES |= {"ReplicasRestored"}
-_WARNINGS = {"ReleaseFailed", "RolloutAborted", "RolloutFailed", "RolledBack", "CommandRefused"}
-# Conditions that are news when they appear, by type and reason. None is for any reason.
-_NEWS = {
+_MOST_IN_FLIGHT = 2
+_MOST_WAITING = 1000
+_MILESTONES = (
+    *("SetCreated", "Adopted", "RolloutCompleted", "RolloutRetried", "CommandTaken"),
+    *("GateOpened", "ServiceSwitched", "WeightSet", "Promoted"),
+    *("MachineSetAside", "MachineTakenBack", "MachineRetired", "ReplicasRestored"),
+    *("ChildCreated", "ChildUpdated", "ChildRestored", "ChildDeleted", "ReleaseCompleted"),
+)
+_FAILURES = "ReleaseFailed", "RolloutAborted", "RolloutFailed", "RolledBack", "CommandRefused"
+_TYPE_BY_CODE = dict.fromkeys(_MILESTONES, "Normal") | dict.fromkeys(_FAILURES, "Warning")
+# The conditions that get one when they appear, by type and reason. None is for any reason.
+_TYPE_BY_CONDITION = {
     (PROGRESSING, COMPLETE): "Normal",
     (PROGRESSING, TIMED_OUT): "Warning",
     ("Promoted", "Overtaken"): "Warning",
@@ -53,105 +43,96 @@ _NEWS = {
 }
 
 
-class News(NamedTuple):
+class Event(NamedTuple):
     type: str
     reason: str
     message: str
 
 
-class Failure(NamedTuple):
-    """Why a workload can be neither planned nor written."""
-
-    reason: str
-    message: str
-    # The set that the server would not create, if that is what it was.
-    refused_set: str | None = None
-
-
-def news_of(plan: Plan) -> Iterator[News]:
-    for action in plan.actions:
-        if action.code in _MILESTONES or action.code in _WARNINGS:
-            yield News(
-                "Warning" if action.code in _WARNINGS else "Normal",
-                action.code,
-                f"{action.summary}: {action.reason}",
-            )
+def events_of(workload: Ref, written: Iterable[Action]) -> Iterator[Event]:
+    for action in written:
+        if action.code in _TYPE_BY_CODE:
+            # That a failure was written down on the workload is beside the point.
+            is_own_failure = action.code in _FAILURES and action.target.key == workload.key
+            message = action.reason if is_own_failure else f"{action.summary}: {action.reason}"
+            yield Event(_TYPE_BY_CODE[action.code], action.code, message)
         elif isinstance(action, SetStatus):
-            before = {(each.type, each.reason) for each in (action.previous or action.status).conditions}
-            for each in action.status.conditions:
-                event_type = _NEWS.get((each.type, each.reason)) or _NEWS.get((each.type, None))
-                if event_type and (each.type, each.reason) not in before:
-                    yield News(event_type, each.reason or each.type, each.message or "")
+            yield from _of_new_conditions(action)
 
 
-def post_event(desk: Desk, workload: Ref, news: News) -> Routine:
-    kind, now = workload.kind, write_time(desk.now)
-    where = {"namespace": workload.namespace, "name": workload.name, "uid": workload.uid}
-    event = {
-        "metadata": {"generateName": f"{workload.name[:200].rstrip('.-')}-"},
-        "involvedObject": {"apiVersion": kind.api_version, "kind": kind.name, **where},
-        "source": {"component": "reconcile"},
-        "type": news.type,
-        "reason": news.reason,
-        "message": news.message[:1024],
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-    }
-    reply = yield write("POST", path_of(EVENT, workload.namespace), event, timeout=10)
-    if not reply.is_success:  # A lost Event is no reason to hold a rollout up.
-        desk.warn(f"{workload}: no Event: {reply.words}")
-
-
-def has_reported_failure(workload: Object) -> bool:
-    try:
-        status = workload.status if isinstance(workload, Workload) else status_of(workload)
-    except InvalidInput:  # Its next plan will say so.
-        return False
-    reported = find(status.conditions, RECONCILED)
-    return reported is not None and reported.reason in UNRECONCILED
-
-
-def report(desk: Desk, workload: Ref, failure: Failure | None) -> Steps[Reply]:
-    """Put a failure into the conditions, or take it out. It reads them afresh, as the cache may have none."""
-    reply = yield Call("GET", path_of(workload.kind, workload.namespace, workload.name))
-    found = reply.json()
-    meta = found.get("metadata") or {}
-    if not reply.is_success or meta.get("uid") != workload.uid:
-        return reply
-    stored = (found.get("status") or {}).get("conditions") or []
-    wanted = _with_failure(stored, failure, write_time(desk.now), meta.get("generation"))
-    if wanted == stored:
-        return reply
-    patch = {"metadata": {"resourceVersion": meta["resourceVersion"]}, "status": {"conditions": wanted}}
-    return (
-        yield write(
-            "PATCH", path_of(workload.kind, workload.namespace, workload.name, "status"), patch, MERGE_PATCH
+def _of_new_conditions(change: SetStatus) -> Iterator[Event]:
+    before = {(each.type, each.reason) for each in (change.previous or change.status).conditions}
+    for each in change.status.conditions:
+        event_type = _TYPE_BY_CONDITION.get((each.type, each.reason)) or _TYPE_BY_CONDITION.get(
+            (each.type, None)
         )
-    )
+        if event_type and (each.type, each.reason) not in before:
+            yield Event(event_type, each.reason or each.type, each.message or "")
 
 
-def _with_failure(
-    stored: list[Json], failure: Failure | None, now: str, generation: int | None
-) -> list[Json]:
-    conditions = {each["type"]: each for each in stored}
+def warnings_about_waits(plan: Plan, cache: Cache, namespace: str | None) -> Iterator[tuple[str, Event]]:
+    """Each after the name of the set or stream that it is about, which is to get only one."""
+    for wait in plan.waiting:
+        match wait:
+            case (
+                waits.ImagePullFailing()
+                | waits.CrashLooping()
+                | waits.ContainerBlocked()
+                | waits.Unschedulable()
+            ):
+                pod = cache.stored((plan.workload.namespace, wait.pods[0], POD.resource))
+                if pod and (owner := pod.metadata.controller):
+                    yield owner.name, Event("Warning", type(wait).__name__, f"{owner.name}: {wait.message}")
+            case waits.ImageUnresolved() if namespace:
+                yield from _about_unseen_streams(cache.stored(plan.workload.key), namespace)
 
-    def put(name: str, reason: str, message: str) -> None:
-        before = conditions.get(name, {})
-        if before.get("reason") != reason:  # Only then, since the progress deadline goes by the time.
-            before = {"lastUpdateTime": now, "lastTransitionTime": now, "observedGeneration": generation}
-        conditions[name] = before | {"type": name, "status": "False", "reason": reason, "message": message}
-        if "observedGeneration" in before:
-            conditions[name]["observedGeneration"] = generation
 
-    is_ours = conditions.get(RECONCILED, {}).get("reason", REFUSED) in UNRECONCILED
-    if is_ours and failure:
-        put(RECONCILED, failure.reason, failure.message)
-    elif is_ours:
-        conditions.pop(RECONCILED, None)
-    if failure and failure.refused_set and conditions.get(PROGRESSING, {}).get("reason") != TIMED_OUT:
-        put(
-            PROGRESSING,
-            CREATE_ERROR,
-            f'Failed to create new replica set "{failure.refused_set}": {failure.message}',
-        )
-    return list(conditions.values())
+def _about_unseen_streams(config: object, namespace: str) -> Iterator[tuple[str, Event]]:
+    for trigger in config.spec.image_triggers if isinstance(config, DeploymentConfig) else ():
+        if trigger.from_.namespace != namespace and not trigger.last_triggered_image:
+            tag = f"{trigger.from_.namespace}/{trigger.from_.name}"
+            message = (
+                f"no image yet for {tag}, which this controller cannot see, since it watches only the "
+                f"namespace {namespace}: OpenShift's trigger controller must copy it"
+            )
+            yield tag, Event("Warning", "ImageUnresolved", message)
+
+
+class EventRecorder:
+    def __init__(self, clock: Clock, log: Log) -> None:
+        self._clock = clock
+        self._log = log
+        self._waiting: deque[tuple[Ref, Event]] = deque(maxlen=_MOST_WAITING)
+        self.routines = Routines(clock)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._waiting or self.routines.waiting)
+
+    def record(self, workload: Ref, event: Event) -> None:
+        event = event._replace(message=one_line(event.message))
+        tell = self._log.warn if event.type == "Warning" else self._log.inform
+        tell(f"{workload}: {event.message}")
+        self._waiting.append((workload, event))
+
+    def step(self) -> None:
+        self.routines.resume()
+        while self._waiting and len(self.routines.waiting) < _MOST_IN_FLIGHT:
+            self.routines.start(self._post(*self._waiting.popleft()))
+
+    def _post(self, workload: Ref, event: Event) -> Routine:
+        now = write_time(self._clock.now)
+        where = {"namespace": workload.namespace, "name": workload.name, "uid": workload.uid}
+        body = {
+            "metadata": {"generateName": f"{workload.name[:200].rstrip('.-')}-"},
+            "involvedObject": {"apiVersion": workload.kind.api_version, "kind": workload.kind.name, **where},
+            "source": {"component": "reconcile"},
+            "type": event.type,
+            "reason": event.reason,
+            "message": event.message,
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+        }
+        reply = yield write("POST", path_of(EVENT, workload.namespace), body, timeout=10)
+        if not reply.is_success:  # A lost Event is no reason to hold a rollout up.
+            self._log.warn(f"{workload}: no Event: {reply.words}")

@@ -1,103 +1,121 @@
-"""One leader at a time, by a Lease, with the timings of client-go.
+"""One Lease, with the timings of client-go. No clock is ever compared with another machine's.
 
-The leader renews every 2 s, and stops writing 10 s after it sent the last renewal that succeeded. Others take
-the lease once they have seen it unchanged for 15 s. No clock is ever compared with another machine's.
+Its holder renews it every 2 s, and counts it as held for 10 s from sending the last renewal that succeeded.
+Others take it once they have seen it unchanged for 15 s. So if a renewal is sent at 0 and answered at 4,
+writing stops at 10. Nobody can have seen that renewal before 0, so nobody takes over before 15.
 """
 
 from datetime import datetime, timedelta
 
-from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, write
+from reconcile.controller.calls import NO_ANSWER, Call, Reply, write
+from reconcile.controller.routines import Clock, Steps
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.wire.duplicates import is_before
 from reconcile.wire.requests import path_of
 
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
-_DURATION, _RENEW_DEADLINE, _RETRY_PERIOD = 15, 10, 2
+RETRY_PERIOD = 2
+_RENEW_DEADLINE = 10
+_DURATION = 15
+_TIMEOUT = _RENEW_DEADLINE / 2
 
 
 class Lease:
-    def __init__(self, desk: Desk, namespace: str, name: str, identity: str) -> None:
-        self._desk, self._namespace, self._name, self._identity = desk, namespace, name, identity
+    def __init__(self, clock: Clock, namespace: str, name: str, identity: str) -> None:
+        self._clock = clock
+        self._namespace = namespace
+        self._name = name
+        self._identity = identity
         # As it was last read or written, and when that was first seen.
         self._stored: Json = {}
-        self._changed_at = desk.now
+        self._changed_at = clock.now
         self._renewed_at: datetime | None = None
-        # It rises whenever another may have led, or the store has been restored.
-        self.term = 0
-        self.is_giving_up = False
+
+    def __str__(self) -> str:
+        return f"the Lease {self._namespace}/{self._name}"
 
     @property
     def held_until(self) -> datetime | None:
-        """None unless it leads now. A clock that was set back proves nothing."""
-        if self._renewed_at is None or self._desk.now < self._renewed_at:
+        """None unless it is ours now. A clock that was set back proves nothing."""
+        if self._renewed_at is None or self._clock.now < self._renewed_at:
             return None
         until = self._renewed_at + timedelta(seconds=_RENEW_DEADLINE)
-        return until if self._desk.now < until else None
+        return until if self._clock.now < until else None
 
-    def keep(self) -> Routine:
-        while not self.is_giving_up:
-            reply = yield from self._try()
-            if not (reply.is_success or reply.status == 409):
-                self._desk.warn(f"the Lease {self._namespace}/{self._name}: {reply.words}")
-            if not self.is_giving_up:
-                yield self._desk.after(max(_RETRY_PERIOD, reply.retry_after))
-        if self.held_until:  # So that the next leader need not wait.
-            self._renewed_at = None
-            yield self._writing({"holderIdentity": "", "leaseDurationSeconds": 1})
+    @property
+    def other_holder(self) -> str | None:
+        """None if it is free for us to take."""
+        duration = timedelta(seconds=_spec(self._stored).get("leaseDurationSeconds") or _DURATION)
+        has_expired = self._clock.now >= self._changed_at + duration
+        holder = _holder(self._stored)
+        return None if has_expired or holder in ("", self._identity) else holder
 
-    def _try(self) -> Steps[Reply]:
-        if self.held_until and (reply := (yield from self._claim())).status not in (404, 409):
+    def read(self) -> Steps[Reply]:
+        reply = yield Call("GET", path_of(LEASE, self._namespace, self._name), timeout=_TIMEOUT)
+        if reply.status == 404:
+            self._see({})
+            return Reply(200)
+        if reply.is_success and not reply.json():
+            return Reply(NO_ANSWER, b"the answer is no Lease")
+        if reply.is_success:
+            self._see(reply.json())
+        return reply
+
+    def claim(self) -> Steps[Reply]:
+        sent_at = self._clock.now
+        stamp = f"{sent_at:%Y-%m-%dT%H:%M:%S.%fZ}"
+        claim = {"holderIdentity": self._identity, "leaseDurationSeconds": _DURATION, "renewTime": stamp}
+        if _holder(self._stored) != self._identity:
+            transitions = _spec(self._stored).get("leaseTransitions", -1) + 1
+            claim |= {"acquireTime": stamp, "leaseTransitions": transitions}
+        reply = yield self._writing(claim)
+        if reply.is_success:
+            self._stored = reply.json()
+            self._renewed_at = sent_at
+        return reply
+
+    def renew(self) -> Steps[Reply]:
+        reply = yield from self.claim()
+        if not reply.is_stale_view:
             return reply
-        reply = yield Call("GET", path_of(LEASE, self._namespace, self._name), timeout=_RENEW_DEADLINE / 2)
-        if not (reply.status == 404 or (reply.is_success and reply.json())):
-            return reply
-        self._see(reply.json() if reply.is_success else {})
-        return (yield from self._claim()) if self._is_free() else reply
+        # It is another's now, or else a renewal whose answer was lost has been stored.
+        reply = yield from self.read()
+        return (yield from self.claim()) if reply.is_success and self.held_until else reply
+
+    def release(self) -> Steps[Reply]:
+        """So that the next leader need not wait."""
+        is_held = self.held_until is not None
+        self._renewed_at = None
+        if not is_held:
+            return Reply(200)
+        return (yield self._writing({"holderIdentity": "", "leaseDurationSeconds": 1}))
 
     def _see(self, stored: Json) -> None:
         is_restored = is_before(_version(stored), _version(self._stored))
-        if is_restored or _spec(stored).get("holderIdentity") != self._identity:
+        if is_restored or _holder(stored) != self._identity:
             self._renewed_at = None
         # One that has been deleted is still its holder's, who cannot know that yet.
-        if not stored and _spec(self._stored).get("holderIdentity") not in (None, "", self._identity):
+        if not stored and _holder(self._stored) not in ("", self._identity):
             stored = {"spec": _spec(self._stored)}
-        if stored != self._stored or self._desk.now < self._changed_at:
-            self._stored, self._changed_at = stored, self._desk.now
-
-    def _is_free(self) -> bool:
-        spec = _spec(self._stored)
-        duration = timedelta(seconds=spec.get("leaseDurationSeconds") or _DURATION)
-        return (
-            spec.get("holderIdentity") in (None, "", self._identity)
-            or self._desk.now >= self._changed_at + duration
-        )
-
-    def _claim(self) -> Steps[Reply]:
-        spec, sent_at = _spec(self._stored), self._desk.now
-        stamp = f"{sent_at:%Y-%m-%dT%H:%M:%S.%fZ}"
-        claim: Json = {
-            "holderIdentity": self._identity,
-            "leaseDurationSeconds": _DURATION,
-            "renewTime": stamp,
-        }
-        if spec.get("holderIdentity") != self._identity:
-            claim |= {"acquireTime": stamp, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
-        reply = yield self._writing(claim)
-        if reply.is_success:
-            self.term += self.held_until is None
-            self._stored, self._renewed_at = reply.json(), sent_at
-        return reply
+        if stored != self._stored or self._clock.now < self._changed_at:
+            self._stored = stored
+            self._changed_at = self._clock.now
 
     def _writing(self, changes: Json) -> Call:
         body = {"apiVersion": LEASE.api_version, "kind": LEASE.name, "metadata": {"name": self._name}}
         body |= {**self._stored, "spec": _spec(self._stored) | changes}
-        method, name = ("PUT", [self._name]) if _version(self._stored) else ("POST", [])
-        return write(method, path_of(LEASE, self._namespace, *name), body, timeout=_RENEW_DEADLINE / 2)
+        if _version(self._stored):
+            return write("PUT", path_of(LEASE, self._namespace, self._name), body, timeout=_TIMEOUT)
+        return write("POST", path_of(LEASE, self._namespace), body, timeout=_TIMEOUT)
 
 
 def _spec(lease: Json) -> Json:
     return lease.get("spec") or {}
+
+
+def _holder(lease: Json) -> str:
+    return str(_spec(lease).get("holderIdentity") or "")
 
 
 def _version(lease: Json) -> str:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
+from reconcile.controller.election import lease_names
+from reconcile.controller.events import EVENT
 from reconcile.controller.lease import LEASE
-from reconcile.controller.reporting import EVENT
-from reconcile.controller.scope import Scope, may_have_canaries, owned_kinds
+from reconcile.controller.scope import Scope, check_namespaces, may_have_canaries
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import (
@@ -19,7 +20,7 @@ from reconcile.model.kinds import (
 )
 from reconcile.wire.converter import structure
 from reconcile.wire.kinds.checks import check_name
-from reconcile.wire.kinds.table import is_custom
+from reconcile.wire.kinds.table import is_custom, spec_of_kind
 from reconcile.wire.sources.clients import as_dict, plain_dict
 
 _COUNTERS = ["observedGeneration", "replicas", "updatedReplicas", "readyReplicas", "availableReplicas"]
@@ -48,6 +49,8 @@ def crd(kind: Kind, spec: Mapping[str, Any] | None = None) -> Json:
     schema = plain_dict(
         as_dict(spec or {"type": "object", "x-kubernetes-preserve-unknown-fields": True}, "spec")
     )
+    if not (kind.stages or kind.derive):
+        schema = _with_default_replicas(schema)
     subresources: Json = {"status": {}}
     columns = [
         *(_PARENT_COLUMNS if kind.stages else _WORKLOAD_COLUMNS),
@@ -82,6 +85,15 @@ def crd(kind: Kind, spec: Mapping[str, Any] | None = None) -> Json:
     }
 
 
+def _with_default_replicas(schema: Json) -> Json:
+    """Without the field, the server answers a read of `/scale` with a 500. Plans take its absence for 1."""
+    properties = as_dict(schema.get("properties") or {}, "spec.properties")
+    given = as_dict(properties.get("replicas") or {"type": "integer"}, "spec.properties.replicas")
+    # The server refuses a default that the schema does not allow.
+    replicas = {"default": max(1, given.get("minimum") or 0), **given}
+    return {**schema, "properties": {**properties, "replicas": replicas}}
+
+
 def _status_schema(kind: Kind) -> Json:
     fields = {name: {"type": "string"} for name in ("type", "status", "reason", "message")}
     fields |= {
@@ -104,37 +116,53 @@ def _status_schema(kind: Kind) -> Json:
     }
 
 
-def role(name: str, kinds: Iterable[Kind | str], *, namespace: str | None = None) -> Json:
-    """What a `Controller` of these kinds needs: a Role in one `namespace`, or else a ClusterRole."""
+def role(
+    name: str,
+    kinds: Iterable[Kind | str],
+    *,
+    namespace: str | None = None,
+    lease_namespace: str | None = None,
+) -> Json:
+    """What a `Controller` with these arguments needs: a Role in one `namespace`, or else a ClusterRole."""
     check_name(structure(str, name, "name"), "name")
+    check_namespaces(namespace, lease_namespace)
     scope = Scope(kinds)
-    if namespace and NODE in scope.watched:
-        raise InvalidInput(
-            "namespace", "leave it out: Nodes belong to no namespace, so that takes a ClusterRole"
-        )
+    leases = lease_names(scope.managed, namespace, lease_namespace)
+    if NODE in scope.watched:
+        if namespace and not lease_namespace:
+            problem = "leave it out: Nodes belong to no namespace, so that takes a ClusterRole"
+            raise InvalidInput("namespace", problem)
+        namespace = None
     verbs: dict[tuple[str, str], set[str]] = {}
     for kind, subresource, more in _rights(scope):
-        group = kind.api_version.rpartition("/")[0]
-        verbs.setdefault((group, kind.plural + subresource), set()).update(more)
+        verbs.setdefault((_group_of(kind), kind.plural + subresource), set()).update(more)
+    rules = [_rule(group, resource, verbs[group, resource]) for group, resource in sorted(verbs)]
+    # No right to create can be limited by name.
+    rules.append(_rule(_group_of(LEASE), LEASE.plural, ["get", "update"]) | {"resourceNames": leases})
     return {
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "Role" if namespace else "ClusterRole",
         "metadata": {"name": name, **({"namespace": namespace} if namespace else {})},
-        "rules": [
-            {"apiGroups": [group], "resources": [resource], "verbs": sorted(verbs[group, resource])}
-            for group, resource in sorted(verbs)
-        ],
+        "rules": rules,
     }
+
+
+def _group_of(kind: Kind) -> str:
+    return kind.api_version.rpartition("/")[0]
+
+
+def _rule(group: str, resource: str, verbs: Iterable[str]) -> Json:
+    return {"apiGroups": [group], "resources": [resource], "verbs": sorted(verbs)}
 
 
 def _rights(scope: Scope) -> Iterator[_Right]:
     """Whatever is written is also read by name, after an answer that was lost."""
-    yield LEASE, "", ("get", "create", "update")
+    yield LEASE, "", ("create",)
     yield EVENT, "", ("create",)
     yield from ((kind, "", _READ) for kind in scope.watched)
     for kind in scope.managed:
         yield kind, "", ("get", "patch")
-        if kind != OPENSHIFT_MACHINE_SET:
+        if spec_of_kind(kind).has_our_status:
             yield kind, "/status", ("patch",)
             # An owner reference that blocks deletion needs this, on clusters that enforce it.
             yield kind, "/finalizers", ("update",)
@@ -148,7 +176,7 @@ def _rights_over_children(parent: Kind) -> Iterator[_Right]:
 
 
 def _rights_over_sets(workload: Kind) -> Iterator[_Right]:
-    sets, members = owned_kinds(workload)
+    sets, members, *_ = spec_of_kind(workload).watched
     yield members, "", ("get", "patch")
     if sets == OPENSHIFT_MACHINE_SET:
         yield members, "", ("delete",)
@@ -158,6 +186,6 @@ def _rights_over_sets(workload: Kind) -> Iterator[_Right]:
         yield SERVICE, "", ("get", "patch")
     elif sets == REPLICATION_CONTROLLER:  # For its hooks.
         yield members, "", ("create", "delete")
-        yield IMAGE_STREAM_TAG, "", ("patch",)
+        yield IMAGE_STREAM_TAG, "", ("create", "patch")  # A patch makes a stream that is missing.
     else:  # To change its own owners, on clusters that enforce that.
         yield workload, "", ("delete",)

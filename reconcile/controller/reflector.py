@@ -1,100 +1,57 @@
 """Following one kind: list it by pages, and then watch from that list's version until that expires."""
 
-import json
+from collections import deque
 from datetime import timedelta
 
+from reconcile.controller.backoff import seconds_after
 from reconcile.controller.cache import Cache
-from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, back_off
-from reconcile.controller.trimming import trimmed
-from reconcile.model.errors import InvalidInput
+from reconcile.controller.calls import LONGEST_RETRY_AFTER, NO_ANSWER, Call, Reply
+from reconcile.controller.log import Log
+from reconcile.controller.routines import Clock, Routine, Steps, behind_barrier
+from reconcile.controller.trimming import parse, shallow, trimmed
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.wire.duplicates import is_before
-from reconcile.wire.requests import path_of
+from reconcile.wire.requests import content_of, path_of
+from reconcile.wire.sources.clients import as_dict
 from reconcile.wire.sources.json_stream import Cursor, NotPlainJsonError
 
-PAGE_SIZE, WATCH_SECONDS = 500, 300
+PAGE_SIZE = 500
+WATCH_SECONDS = 300
 _LONGEST_BACK_OFF = 30
+# A list that has failed this often in a row counts as refused, whatever the server said.
+_FAILURES_TO_GIVE_UP = 5
+# A caller's `derive` runs for each object that is read.
+_MOST_DERIVED_IN_A_STEP = 4
 
 
-class Follower:
-    def __init__(self, desk: Desk, cache: Cache, kind: Kind, namespace: str | None) -> None:
-        self._desk, self._cache, self._kind, self._namespace = desk, cache, kind, namespace
+class Reflector:
+    def __init__(self, clock: Clock, log: Log, cache: Cache, kind: Kind, namespace: str | None) -> None:
+        self._clock = clock
+        self._log = log
+        self._cache = cache
+        self._kind = kind
+        self._namespace = namespace
+        is_derived = cache.scope.catalogue.deriving(kind).derive is not None
+        self._most_in_a_step = _MOST_DERIVED_IN_A_STEP if is_derived else 2 * PAGE_SIZE
         # The latest that was seen.
         self._version = ""
+        self._must_list = True
+        # Since the last watch that did its job. A list that succeeds proves nothing yet.
+        self._failures = 0
         # The start of a line whose end has yet to come.
         self._pieces: list[bytes] = []
+        # The objects that have come and are not in the cache yet, each with whether it was deleted.
+        self.events: deque[tuple[Json, bool]] = deque()
         # What ended the present watch, if it was an event.
         self._error: Reply | None = None
 
-    def follow(self) -> Routine:
-        failures = 0
+    def run(self) -> Routine:
         while True:
-            is_watching, started = self._kind in self._cache.followed, self._desk.now
-            version, reply = self._version, (yield from self._watch() if is_watching else self._list())
-            if _has_expired(reply):
-                self._cache.followed.discard(self._kind)
-            elif not reply.is_success:
-                self._desk.warn(
-                    f"{'watching' if is_watching else 'listing'} {self._kind.plural}: {reply.words}"
-                )
-            is_fine = reply.is_success or (is_watching and self._version != version)
-            failures = 0 if is_fine else failures + 1
-            if failures or reply.retry_after:
-                yield self._desk.after(max(back_off(failures or 1, _LONGEST_BACK_OFF), reply.retry_after))
-            elif is_watching:  # A server that ends each watch at once must not make this spin.
-                yield started + timedelta(seconds=1)
-
-    def _list(self) -> Steps[Reply]:
-        """Each page is read and dropped as it comes. A failure, as of an expired page, starts it again."""
-        objects: list[Object] = []
-        query: dict[str, object] = {"limit": PAGE_SIZE}
-        while True:
-            reply = yield Call("GET", path_of(self._kind, self._namespace, **query), timeout=60)
-            if not reply.is_success:
-                return reply
-            if "items" not in (page := self._read_page(reply.body)):
-                return Reply(0, b"the answer is no list")
-            objects += page["items"] or ()
-            meta = page.get("metadata") or {}
-            if not meta.get("continue"):
-                self._take_list(objects, meta.get("resourceVersion", ""))
-                return Reply(reply.status)
-            query["continue"] = meta["continue"]
-
-    def _read_page(self, body: bytes) -> Json:
-        """With its items read, or empty if it is no JSON. Only one item is held as parsed JSON at a time."""
-        cursor, page = Cursor(iter([trimmed(self._kind, body).decode(errors="replace")])), {}
-        try:
-            for name in cursor.names():
-                has_items = name == "items" and cursor.peek() == "["
-                page[name] = self._cache.read(self._kind, cursor.elements()) if has_items else cursor.value()
-        except NotPlainJsonError:
-            return {}
-        return page
-
-    def _take_list(self, objects: list[Object], version: str) -> None:
-        if is_before(version, self._version):
-            self._desk.warn(
-                f"the list of {self._kind.plural} is older than the last event: etcd was restored"
-            )
-            self._cache.is_void = True
-        whole = {"kind": "List", "metadata": {"resourceVersion": version}, "items": objects}
-        self._report(self._cache.relist(self._kind, whole))
-        self._version = version
-        self._cache.followed.add(self._kind)
-
-    def _watch(self) -> Steps[Reply]:
-        self._pieces, self._error = [], None
-        query = {
-            "resourceVersion": self._version,
-            "allowWatchBookmarks": "true",
-            "timeoutSeconds": WATCH_SECONDS,
-        }
-        path = path_of(self._kind, self._namespace, watch="true", **query)
-        reply = yield Call("GET", path, timeout=WATCH_SECONDS + 30, is_watch=True)
-        return self._error or reply
+            if self._must_list:
+                yield from self._list_until_it_succeeds()
+            yield from self._watch()
 
     def receive(self, piece: bytes) -> bool:
         """Take the next bytes of the watch. It tells whether that is to go on."""
@@ -105,29 +62,125 @@ class Follower:
         self._pieces.append(rest)
         for line in lines:
             if line.strip() and self._error is None:
-                self._error = self._take_event(line)
+                self._error = self._take_line(line)
         return self._error is None
 
-    def _take_event(self, line: bytes) -> Reply | None:
+    def pass_events_on(self) -> None:
+        for _ in range(min(len(self.events), self._most_in_a_step)):
+            item, is_deleted = self.events.popleft()
+            try:
+                self._cache.take_event(self._kind, item, is_deleted=is_deleted)
+            except Exception as error:
+                self._log.exception(f"an event of {self._kind.plural}", error)
+
+    def _list_until_it_succeeds(self) -> Routine:
+        self._cache.begin_list(self._kind)
+        self.events.clear()
+        subject = f"listing {self._kind.plural}"
+        failures = 0
+        while not (reply := (yield from behind_barrier(self._list(), self._log, subject))).is_success:
+            failures += 1
+            self._log.warn(f"{subject}: {reply.words}")
+            if _is_refusal(reply) or failures >= _FAILURES_TO_GIVE_UP:
+                self._cache.take_refusal(self._kind, reply.words, self._clock.now)
+            yield from self._back_off(failures, reply)
+        self._must_list = False
+
+    def _list(self) -> Steps[Reply]:
+        """Each page is read and dropped as it comes. A failure, as of an expired page, starts it again."""
+        objects: list[Object] = []
+        query: dict[str, object] = {"limit": PAGE_SIZE}
+        while True:
+            reply = yield Call("GET", path_of(self._kind, self._namespace, **query), timeout=60)
+            if not reply.is_success:
+                return reply
+            text = trimmed(self._kind, reply.body)
+            page = (yield from self._read_page(text)) or (yield from self._read_page(shallow(text)))
+            if "items" not in page:
+                return Reply(NO_ANSWER, b"the answer is no list")
+            objects += page["items"] or ()
+            meta = page.get("metadata") or {}
+            if not meta.get("continue"):
+                self._take_list(objects, meta.get("resourceVersion", ""))
+                return Reply(reply.status)
+            query["continue"] = meta["continue"]
+
+    def _read_page(self, text: bytes) -> Steps[Json]:
+        """With its items read, or empty if it cannot be parsed."""
+        cursor = Cursor(iter([text.decode(errors="replace")]))
+        page: Json = {}
         try:
-            event = json.loads(trimmed(self._kind, line))
-            event_type, data = event["type"], event["object"]
-            if event_type == "ERROR":
-                wait = (data.get("details") or {}).get("retryAfterSeconds") or 0
-                return Reply(int(data.get("code") or 500), json.dumps(data).encode(), int(wait))
-            if event_type == "DELETED" or (
-                event_type != "BOOKMARK" and not self._cache.has_copy(self._kind, data)
-            ):
-                self._report(self._cache.observe((event_type, data), kind=self._kind))
-            self._version = data["metadata"]["resourceVersion"]
-        except (ValueError, LookupError, TypeError, AttributeError):
-            self._desk.warn(f"watching {self._kind.plural}: a line is no event, so they are listed again")
+            for name in cursor.names():
+                has_items = name == "items" and cursor.peek() == "["
+                page[name] = (yield from self._read_items(cursor)) if has_items else cursor.value()
+        except NotPlainJsonError:
+            return {}
+        return page
+
+    def _read_items(self, cursor: Cursor) -> Steps[list[Object]]:
+        """Only one is held as parsed JSON at a time."""
+        objects = []
+        for count, item in enumerate(cursor.elements(), 1):
+            if seen := self._cache.read(self._kind, item if isinstance(item, dict) else {}):
+                objects.append(seen)
+            if count % self._most_in_a_step == 0:
+                yield self._clock.now
+        return objects
+
+    def _take_list(self, objects: list[Object], version: str) -> None:
+        if is_before(version, self._version):
+            self._log.warn(f"the list of {self._kind.plural} is older than the last event: etcd was restored")
+            self._cache.is_void = True
+        self._cache.take_list(self._kind, objects, version, self._clock.now)
+        self._version = version
+
+    def _watch(self) -> Routine:
+        started = self._clock.now
+        version = self._version
+        self._pieces = []
+        self._error = None
+        query = {"resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": WATCH_SECONDS}
+        path = path_of(self._kind, self._namespace, watch="true", **query)
+        ending = yield Call("GET", path, timeout=WATCH_SECONDS + 30, is_watch=True)
+        reply = self._error or ending
+
+        self._must_list = _has_expired(reply) or _is_refusal(reply)
+        has_lasted = self._clock.now - started >= timedelta(seconds=_LONGEST_BACK_OFF)
+        if has_lasted or (self._version != version and not self._must_list):
+            self._failures = 0
+        if reply.is_success:  # A server that ends each watch at once must not make this spin.
+            yield started + timedelta(seconds=1)
+            return
+        self._failures += 1
+        is_routine = _has_expired(reply) and self._failures == 1 and not reply.retry_after
+        if not is_routine:
+            self._log.warn(f"watching {self._kind.plural}: {reply.words}")
+            yield from self._back_off(self._failures, reply)
+
+    def _back_off(self, failures: int, reply: Reply) -> Routine:
+        yield self._clock.after(max(seconds_after(failures, _LONGEST_BACK_OFF), reply.retry_after))
+
+    def _take_line(self, line: bytes) -> Reply | None:
+        try:
+            event = parse(trimmed(self._kind, line))
+            item = as_dict(event["object"])
+            if event["type"] == "ERROR":
+                seconds = int((item.get("details") or {}).get("retryAfterSeconds") or 0)
+                return Reply(
+                    int(item.get("code") or 500), content_of(item), min(seconds, LONGEST_RETRY_AFTER)
+                )
+            self._version = str(item["metadata"]["resourceVersion"])
+            if event["type"] != "BOOKMARK":
+                self.events.append((item, event["type"] == "DELETED"))
+        except Exception:
+            self._log.warn(f"watching {self._kind.plural}: a line is no event, so they are listed again")
             return Reply(410)
         return None
 
-    def _report(self, errors: list[InvalidInput]) -> None:
-        for error in errors:
-            self._desk.warn(str(error))
+
+def _is_refusal(reply: Reply) -> bool:
+    """Whether the role lacks the kind, or its CRD is not installed."""
+    return reply.status in (403, 404)
 
 
 def _has_expired(reply: Reply) -> bool:

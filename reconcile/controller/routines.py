@@ -1,17 +1,46 @@
 """Running routines. Each goes on only within a step, so it always has the time of that step."""
 
-from datetime import datetime
+from collections.abc import Generator
+from datetime import UTC, datetime, timedelta
+from typing import TypeAlias, TypeVar
 
-from reconcile.controller.calls import Call, Desk, Reply, Routine
+import attrs
+
+from reconcile.controller.calls import NO_ANSWER, Call, Reply
+from reconcile.controller.log import Log, in_words
+
+_T = TypeVar("_T")
+# It yields a call and is sent the reply, or yields a time and is sent an empty reply then.
+Steps: TypeAlias = Generator[Call | datetime, Reply, _T]
+Routine: TypeAlias = Steps[None]
+
+
+@attrs.define
+class Clock:
+    """The time of the present step."""
+
+    now: datetime = datetime.min.replace(tzinfo=UTC)
+
+    def after(self, seconds: float) -> datetime:
+        return self.now + timedelta(seconds=seconds)
+
+
+def behind_barrier(steps: Steps[Reply], log: Log, subject: object) -> Steps[Reply]:
+    """An exception becomes a line in the log, and a failure like any other."""
+    try:
+        return (yield from steps)
+    except Exception as error:
+        log.exception(subject, error)
+        return Reply(NO_ANSWER, in_words(error).encode())
 
 
 class Routines:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self.waiting: dict[Call, Routine] = {}
         # Each with the time at which it fell asleep, and that at which it is to go on.
         self._asleep: dict[Routine, tuple[datetime, datetime]] = {}
-        self._replied: list[tuple[Routine, Reply | None]] = []
+        self._ready: list[tuple[Routine, Reply | None]] = []
         self._calls: list[Call] = []
 
     @property
@@ -21,25 +50,27 @@ class Routines:
     def start(self, routine: Routine) -> None:
         self._advance(routine, None)
 
-    def start_later(self, routine: Routine) -> None:
-        self._replied.append((routine, None))
+    def start_in_next_step(self, routine: Routine) -> None:
+        self._ready.append((routine, None))
 
     def reply(self, call: Call, reply: Reply) -> None:
         if routine := self.waiting.pop(call, None):
-            self._replied.append((routine, reply))
+            self._ready.append((routine, reply))
 
     def resume(self, *, at_once: bool = False) -> None:
         """Go on with those that have a reply, or whose time has come or whose clock was set back."""
-        now, ready, self._replied = self._desk.now, self._replied, []
+        ready = self._ready
+        self._ready = []
         for routine, (since, until) in list(self._asleep.items()):
-            if at_once or not since <= now < until:
+            if at_once or not since <= self._clock.now < until:
                 del self._asleep[routine]
-                ready.append((routine, Reply(0)))
+                ready.append((routine, Reply(NO_ANSWER)))
         for routine, reply in ready:
             self._advance(routine, reply)
 
     def take_calls(self) -> list[Call]:
-        calls, self._calls = self._calls, []
+        calls = self._calls
+        self._calls = []
         return calls
 
     def _advance(self, routine: Routine, reply: Reply | None) -> None:
@@ -51,4 +82,4 @@ class Routines:
             self.waiting[wanted] = routine
             self._calls.append(wanted)
         else:
-            self._asleep[routine] = self._desk.now, wanted
+            self._asleep[routine] = self._clock.now, wanted

@@ -4,23 +4,12 @@ from collections.abc import Iterable
 from itertools import chain
 
 from reconcile.model.errors import InvalidInput, expected
-from reconcile.model.kinds import (
-    CLUSTER,
-    DEPLOYMENT_CONFIG,
-    IMAGE_STREAM,
-    MACHINE_DEPLOYMENT,
-    NODE,
-    OPENSHIFT_MACHINE_SET,
-    REPLICA_SET,
-    SERVICE,
-    Kind,
-    in_version,
-)
+from reconcile.model.kinds import REPLICA_SET, Kind
+from reconcile.wire.converter import structure
 from reconcile.wire.kinds.catalogue import Catalogue
+from reconcile.wire.kinds.checks import check_name
 from reconcile.wire.kinds.custom import DECLARED
 from reconcile.wire.kinds.table import may_roll_as_deployment, spec_of_kind
-
-_RELATED = {DEPLOYMENT_CONFIG: IMAGE_STREAM, OPENSHIFT_MACHINE_SET: NODE}
 
 
 class Scope:
@@ -28,22 +17,28 @@ class Scope:
         if isinstance(kinds, str) or not isinstance(kinds, Iterable) or not (given := list(kinds)):
             raise expected("a list of the kinds to manage", kinds, "kinds")
         self.declared = [each for each in given if isinstance(each, Kind) and spec_of_kind(each) is DECLARED]
-        catalogue = Catalogue(self.declared)
-        self.managed = [catalogue.named(each) for each in given]
+        self.catalogue = Catalogue(self.declared)
+        self.managed = list(dict.fromkeys(self.catalogue.named(each) for each in given))
         for kind in self.managed:
-            if not (kind.stages or catalogue.spec_of_kind(kind).set_kind):
+            if not (kind.stages or self.catalogue.spec_of_kind(kind).set_kind):
                 raise InvalidInput("kinds", f"{kind.name} is no workload, or is only read by another kind")
-        # For each managed kind, all that its plans read.
-        self.needs = {kind: _needs(kind) for kind in self.managed}
-        self.watched = list(dict.fromkeys(chain.from_iterable(self.needs.values())))
+        # For each managed kind, what none of its workloads can be planned without, and all that they read.
+        self.essential = {kind: _essential(kind) for kind in self.managed}
+        self.needs = {kind: _unique(self.essential[kind], kind.owns, _reads(kind)) for kind in self.managed}
+        self.watched = _unique(*self.needs.values())
+        # Of these, only a release's own children matter.
+        self.only_owned = set(self.watched).difference(*self.essential.values(), *map(_reads, self.managed))
+
+    def has_callers_code(self, kind: Kind) -> bool:
+        """Whether reading or planning one may take as long as `helm template` does."""
+        declared = self.catalogue.deriving(kind)
+        return bool(declared.derive or declared.stages)
 
 
-def owned_kinds(kind: Kind) -> tuple[Kind, Kind]:
-    """Those of its sets and of their members."""
-    row = spec_of_kind(kind)
-    assert row.set_kind
-    assert row.member_kind
-    return row.set_kind, row.member_kind
+def check_namespaces(namespace: str | None, lease_namespace: str | None) -> None:
+    for name, value in (("namespace", namespace), ("lease_namespace", lease_namespace)):
+        if value is not None:
+            check_name(structure(str, value, name), name)
 
 
 def may_have_canaries(parent: Kind) -> bool:
@@ -51,15 +46,17 @@ def may_have_canaries(parent: Kind) -> bool:
     return any(map(may_roll_as_deployment, parent.owns))
 
 
-def _needs(kind: Kind) -> tuple[Kind, ...]:
-    if kind.stages:
-        reads = [read for child in kind.owns for read in _needed_to_judge(child)]
-        return tuple(dict.fromkeys((kind, *kind.owns, *reads, *[REPLICA_SET] * may_have_canaries(kind))))
-    related = in_version(CLUSTER, kind.api_version) if kind.resource == MACHINE_DEPLOYMENT.resource else None
-    related = related or (SERVICE if kind.derive else _RELATED.get(kind, SERVICE))
-    return tuple(dict.fromkeys((kind, *owned_kinds(kind), related, *kind.reads)))
+def _essential(kind: Kind) -> tuple[Kind, ...]:
+    if not kind.stages:
+        return _unique([kind], spec_of_kind(kind).watched)
+    judged_by_members = [child for child in kind.owns if not spec_of_kind(child).has_our_status]
+    sets = [REPLICA_SET] if may_have_canaries(kind) else []
+    return _unique([kind], *map(_essential, judged_by_members), sets)
 
 
-def _needed_to_judge(child: Kind) -> tuple[Kind, ...]:
-    """Any other workload's status tells how far its rollout has come."""
-    return _needs(child) if child == OPENSHIFT_MACHINE_SET else child.reads
+def _reads(kind: Kind) -> tuple[Kind, ...]:
+    return _unique(kind.reads, *(child.reads for child in kind.owns))
+
+
+def _unique(*groups: Iterable[Kind]) -> tuple[Kind, ...]:
+    return tuple(dict.fromkeys(chain(*groups)))

@@ -1,12 +1,17 @@
-"""Cutting what no plan reads out of a server's JSON, before it is parsed: `managedFields`, and a pod's spec.
+"""Cutting a server's JSON down before it is parsed: what no plan reads, and what is too deep for the parser.
 
-They are most of the bytes, and most of the time to parse them. Each mark that is searched for has bare
-quotes, so it cannot be a part of a string. What is not spelled just as the API server spells it is left in,
-and is dropped after parsing instead.
+No plan reads `managedFields` or a pod's spec, which are most of the bytes and of the time to parse them. Each
+mark that is searched for has bare quotes, so it cannot be a part of a string. What is not spelled just as the
+API server spells it is left in, and is dropped after parsing instead.
 """
+
+import json
+import re
+from typing import Any
 
 from reconcile.model.annotations import MANIFEST
 from reconcile.model.kinds import DEPLOYMENT, POD, REPLICA_SET, Kind
+from reconcile.wire.sources.limits import MAX_DEPTH
 
 _MANAGED_FIELDS = b',"managedFields":['
 # What follows an object's own. A set's template can have some too, which stay. A pod's spec cannot.
@@ -16,6 +21,9 @@ _SEQUELS = {
     DEPLOYMENT: b'},"spec":{"replicas":',
 }
 _END_OF_POD_SPEC = b'},"status":{'
+_STRING_OR_BRACKET = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|(?P<opening>[\[{])|(?P<closing>[\]}])')
+# Still too deep to be read, so that the object is refused just as it would be whole.
+_DEEPEST = MAX_DEPTH + 50
 
 
 def trimmed(kind: Kind, text: bytes) -> bytes:
@@ -33,3 +41,28 @@ def trimmed(kind: Kind, text: bytes) -> bytes:
         else:
             kept.append(part[end:])
     return b"".join(kept)
+
+
+def parse(text: bytes) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError:
+        return json.loads(shallow(text))
+
+
+def shallow(text: bytes) -> bytes:
+    """With every array and object at the deepest level emptied."""
+    kept = []
+    depth = 0
+    start: int | None = 0
+    for token in _STRING_OR_BRACKET.finditer(text):
+        if token["opening"]:
+            depth += 1
+            if depth == _DEEPEST:
+                kept.append(text[start : token.end()])
+                start = None
+        elif token["closing"]:
+            if depth == _DEEPEST:
+                start = token.start()
+            depth -= 1
+    return b"".join(kept) + (b"" if start is None else text[start:])

@@ -1,263 +1,251 @@
-"""Serving a workload whose turn it is: plan, send in order, and back off after a failure."""
+"""Serving a workload whose turn it is: plan, send, and tell how that went."""
 
-from collections.abc import Iterator
-from datetime import datetime, timedelta
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
 
 import attrs
 
-from reconcile.controller.cache import Cache
-from reconcile.controller.calls import Call, Desk, Reply, Routine, Steps, back_off, write
-from reconcile.controller.reporting import Failure, News, has_reported_failure, news_of, report
-from reconcile.controller.turns import Turns
-from reconcile.model.actions import Create, Scale, SetStatus
+from reconcile.controller.backoff import BackOff
+from reconcile.controller.cache import Cache, KindUnlisted
+from reconcile.controller.calls import NO_ANSWER, Reply
+from reconcile.controller.conditions import Failure, report, shows_failure
+from reconcile.controller.conflicts import look_up_conflict
+from reconcile.controller.events import Event, events_of, warnings_about_waits
+from reconcile.controller.gates import Answer
+from reconcile.controller.log import first_cause, in_words
+from reconcile.controller.metrics import state_of
+from reconcile.controller.process import Process
+from reconcile.controller.repeats import Repeats
+from reconcile.controller.routines import Routine, Steps
+from reconcile.controller.sending import Refusal, refresh, send
+from reconcile.controller.throttle import StatusThrottle
+from reconcile.controller.workqueue import WorkQueue
+from reconcile.model.actions import Action, Create, Scale
 from reconcile.model.annotations import COMMAND
-from reconcile.model.deployment import DeploymentStatus
-from reconcile.model.errors import InvalidInput
-from reconcile.model.kinds import OPENSHIFT_MACHINE_SET, REPLICA_SET, SECRET
-from reconcile.model.objects import Key, Ref
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.policy import POLICY
-from reconcile.model.strategy import Gate, is_lockstep
-from reconcile.rules.conditions import BAD_INPUT, PROGRESSING, REFUSED, UPDATED, find
-from reconcile.wire.requests import Request, addressed_requests, path_of
-
-# How long a status that has only new counts may wait, after the last one that was written.
-_STATUS_INTERVAL = timedelta(seconds=3)
-# A request that has met a 404 or a 409 for this long is no matter of a lagging view.
-_PATIENCE = timedelta(minutes=1)
-
-
-class Answer(NamedTuple):
-    gate_id: str
-    passed: bool
-    detail: str
+from reconcile.model.reports import RolloutState
+from reconcile.model.strategy import is_answered_by_parent
+from reconcile.rules.conditions import BAD_INPUT, REFUSED, UNDONE
+from reconcile.wire.kinds.table import spec_of_kind
+from reconcile.wire.requests import addressed_requests
 
 
 @attrs.define
-class Setback:
-    """A workload's failures since its last success."""
+class _Memory:
+    """What is remembered of one workload. A new leader does without it."""
 
-    count: int = 0
-    # It is not planned before this time, unless what is asked of it changes from `asked`.
-    until: datetime | None = None
-    asked: object = None
-    # The server's own wish, which nothing cuts short.
-    not_before: datetime | None = None
-    # A write that may have been stored. No plan is safe until the cache knows.
-    in_doubt: Ref | None = None
-    # The version of an object for which requests have met a 404 or a 409, and since when.
-    stale: tuple[Ref, datetime] | None = None
-    # The failure that its conditions show, with what was asked then, and the reason that has had its Event.
+    workload: Ref
+    state: RolloutState = "progressing"
+    back_off: BackOff | None = None
+    throttle: StatusThrottle = attrs.Factory(StatusThrottle)
+    repeats: Repeats = attrs.Factory(Repeats)
+    # The failure that its conditions show, with what was wanted then, and the reason that has had a Warning.
     reported: tuple[Failure, object] | None = None
     warned: str | None = None
+    # The sets and streams that have had theirs.
+    troubled: tuple[str, ...] = ()
 
 
-class Sender:
-    def __init__(self, desk: Desk, cache: Cache, answers: dict[Key, list[Answer]]) -> None:
-        self._desk, self._cache, self._answers = desk, cache, answers
-        self.turns = Turns(desk, cache)
-        self._setbacks: dict[Key, Setback] = {}
-        # For those whose status was written lately, when it may be again.
-        self._next_status: dict[Key, datetime] = {}
-        # For the controller to take.
-        self.news: list[tuple[Ref, News]] = []
-        self.gates: list[tuple[Ref, Gate]] = []
+_TROUBLES_REMEMBERED = 20
 
-    def start_due(self) -> Iterator[Routine]:
-        """A routine for each workload whose turn it is. Each must be started before the next is asked for."""
-        if self.turns.begin_round():
-            self._setbacks = {key: each for key, each in self._setbacks.items() if self._cache.stored(key)}
-            self._next_status = {key: at for key, at in self._next_status.items() if at > self._desk.now}
-        return map(self._serve, self.turns.take())
 
-    def _serve(self, workload: Ref) -> Routine:
-        key = workload.key
-        stored = self._cache.stored(key)
-        if stored is None or not self._cache.plans(key):
-            self._answers.pop(key, None)
-        elif resume_at := self._held_back_until(stored.ref):
-            self._cache.retry(workload, at=resume_at)
-        else:
-            self.turns.in_flight.add(key)
-            yield from self._attempt(stored.ref)
-            self.turns.in_flight.remove(key)
+class Worker:
+    def __init__(self, process: Process, cache: Cache, queue: WorkQueue) -> None:
+        self._process = process
+        self._clock = process.clock
+        self._cache = cache
+        self._fleet = cache.fleet
+        self._queue = queue
+        self._memories: dict[Key, _Memory] = {}
 
-    def _held_back_until(self, workload: Ref) -> datetime | None:
-        if (setback := self._setbacks.get(workload.key)) is None:
-            return None
-        until = setback.until if setback.asked == self._asked_of(workload) else None
-        return max(
-            (time for time in (until, setback.not_before) if time and time > self._desk.now), default=None
-        )
+    def states(self) -> Counter[tuple[Kind, RolloutState]]:
+        return Counter((each.workload.kind, each.state) for each in self._memories.values())
 
-    def _asked_of(self, workload: Ref) -> object:
-        """What its owner wants. A new spec, a command or an answer may well mend what failed."""
-        try:
-            seen = self._cache.get(workload)
-        except InvalidInput as error:
-            return str(error)
-        if seen is None:  # It is gone, or the parent of a release.
-            stored = self._cache.stored(workload.key)
-            return stored and (stored.metadata.uid, stored.metadata.generation)
-        steering = [seen.metadata.annotations.get(name) for name in (COMMAND, POLICY)]
-        return seen.metadata.uid, seen.spec, steering, tuple(self._answers.get(workload.key, ()))
+    def forget_the_gone(self) -> None:
+        for key in [key for key, each in self._memories.items() if self._cache.is_gone(each.workload)]:
+            del self._memories[key]
 
-    def _attempt(self, workload: Ref) -> Routine:
-        setback = self._setbacks.get(workload.key)
-        if setback and setback.in_doubt and not (yield from self._settle_doubt(workload, setback.in_doubt)):
+    def serve(self, key: Key) -> Routine:
+        if (stored := self._fleet.planned(key)) is None:
             return
+        memory = self._memory_of(stored)
+        workload = memory.workload
+        if memory.back_off and (ends_at := memory.back_off.ends_at(self._wanted(workload), self._clock.now)):
+            self._fleet.retry(workload, at=ends_at)
+            return
+        self._queue.in_flight.add(key)
         try:
-            plan, answer = self._next_plan(workload)
-            requests = list(addressed_requests(plan))
+            result = yield from self._reconcile(memory)
+        except Exception as error:  # The barrier.
+            self._process.log.exception(workload, error)
+            self._back_off(memory)
+            result = "error"
+        self._queue.in_flight.remove(key)
+        self._process.metrics.reconciles[workload.kind, result] += 1
+
+    def _memory_of(self, stored: Object) -> _Memory:
+        workload = stored.ref
+        memory = self._memories.get(workload.key)
+        if memory is None or memory.workload.uid != workload.uid:
+            memory = self._memories[workload.key] = _Memory(workload)
+        memory.workload = workload
+        return memory
+
+    def _reconcile(self, memory: _Memory) -> Steps[str]:
+        """It returns the result, in the words of controller-runtime's metrics."""
+        workload = memory.workload
+        if memory.back_off and memory.back_off.in_doubt:
+            reply = yield from refresh(memory.back_off.in_doubt, self._cache)
+            if not reply.is_success:
+                return self._fail(memory, reply)
+            memory.back_off.in_doubt = None
+        if (stored := self._fleet.planned(workload.key)) is None:
+            return "success"
+        answer = next(iter(self._process.gates.answers_for(workload)), None)
+        try:
+            plan = self._plan_answer(workload, answer) if answer else self._plan(memory, stored)
+            requests = list(addressed_requests(plan)) if plan.actions or plan.guards else []
         except Exception as error:  # A caller's own function may raise anything.
-            yield from self._fail(workload, Reply(400), Failure(BAD_INPUT, _in_words(error)[:1000]))
-            return
-        for position, (target, request) in enumerate(requests):
-            reply = yield write(request.method, request.path, request.body, request.content_type)
-            if not self._take(target, request, reply):
-                # The next plan will not repeat what has been written, so this is the time to tell of it.
-                unwritten = {each for each, _ in requests[position:]}
-                written = tuple(each for each in plan.actions if each.target not in unwritten)
-                self.news += [(workload, each) for each in news_of(attrs.evolve(plan, actions=written))]
-                yield from self._refused(
-                    workload, target, request, Reply(0, reply.body) if reply.is_success else reply
-                )
-                return
-        self.news += [(workload, each) for each in news_of(plan)]
-        self.gates += [(workload, gate) for gate in plan.gates if not is_lockstep(gate.kind, gate.body)]
-        if any(isinstance(each, Create | Scale) for each in plan.actions):
-            self.turns.again(workload)  # One size often makes room for the next.
+            return (yield from self._fail_to_plan(memory, error))
+        if refusal := (yield from send(requests, self._cache)):
+            # The next plan will not repeat what has been written, so this is the time to tell of it.
+            self._note_written(
+                memory, [each for each in plan.actions if each.target not in refusal.unwritten]
+            )
+            return (yield from self._fail_to_send(memory, refusal))
+        self._note_written(memory, plan.actions)
         if answer:
-            self._answers[workload.key].remove(answer)
-            self._cache.retry(workload, at=self._desk.now)
-        else:
-            yield from self._succeed(workload)
+            self._process.gates.remove_answer(workload, answer)
+            self._fleet.retry(workload, at=self._clock.now)
+            return "success"
+        return (yield from self._succeed(memory, stored, plan))
 
-    def _next_plan(self, workload: Ref) -> tuple[Plan, Answer | None]:
-        now = self._desk.now
-        if answers := self._answers.get(workload.key):
-            return self._cache.answer(workload, *answers[0], now), answers[0]
-        self._answers.pop(workload.key, None)
-        return self._without_hasty_status(self._cache.plan(workload, now=now)), None
+    def _plan_answer(self, workload: Ref, answer: Answer) -> Plan:
+        gate_id, passed, detail = answer
+        return self._fleet.answer(workload, gate_id, passed=passed, detail=detail, now=self._clock.now)
 
-    def _without_hasty_status(self, plan: Plan) -> Plan:
-        """Counts change with every pod, and each write of them costs the server and every watcher."""
-        status = next((each for each in plan.actions if isinstance(each, SetStatus)), None)
-        if status is None:
+    def _plan(self, memory: _Memory, stored: Object) -> Plan:
+        """As much of its next plan as is to be sent now."""
+        now = self._clock.now
+        plan = self._cache.plan(memory.workload, now)
+        memory.state = state_of(plan)
+        self._process.gates.close(memory.workload, partial(self._is_gate_open, plan))
+        if not plan.actions or COMMAND in stored.metadata.annotations:  # A person may well repeat a command.
             return plan
-        now, key = self._desk.now, plan.workload.key
-        next_status = self._next_status.get(key, now)
-        if now < next_status <= now + _STATUS_INTERVAL and _only_counts(status):
-            self._cache.retry(plan.workload, at=next_status)
-            return attrs.evolve(plan, actions=tuple(each for each in plan.actions if each is not status))
-        self._next_status[key] = now + _STATUS_INTERVAL
-        return plan
+        plan = memory.throttle.without_hasty_status(plan, now)
+        return memory.repeats.without_early_repeats(plan, stored.metadata.generation, now)
 
-    def _take(self, target: Ref, request: Request, reply: Reply) -> bool:
-        """Whether it succeeded, and the cache has the answer."""
-        if not reply.is_success or _only_checks(request):
-            return reply.is_success
-        answer = reply.json()
-        try:
-            if request.method == "DELETE" or not self._cache.has_copy(target.kind, answer):
-                self._cache.sent(request, answer)
-        except InvalidInput:
-            return False
-        return True
-
-    def _settle_doubt(self, workload: Ref, target: Ref) -> Steps[bool]:
-        reply = yield Call("GET", path_of(target.kind, target.namespace, target.name))
-        if reply.status == 404:
-            self._cache.lose(target)
-        elif not self._observe(target, reply):
-            yield from self._fail(workload, reply)
-            return False
-        self._setbacks.get(workload.key, Setback()).in_doubt = None
-        return self._cache.plans(workload.key)
-
-    def _observe(self, target: Ref, reply: Reply) -> bool:
-        """Put the object of a reply into the cache, if it has one."""
-        if found := reply.is_success and reply.json():
-            self._cache.observe(("MODIFIED", found), kind=target.kind)
-        return bool(found)
-
-    def _refused(self, workload: Ref, target: Ref, request: Request, reply: Reply) -> Routine:
-        if target.kind == SECRET and reply.status not in (401, 403):  # The server may quote a value.
-            reply = reply._replace(body=b"")
-        setback, now = self._setbacks.setdefault(workload.key, Setback()), self._desk.now
-        if reply.may_have_acted and self._cache.knows(target.kind):
-            setback.in_doubt = target
-        if reply.is_stale_view:
-            if setback.stale is None or setback.stale[0] != target:
-                setback.stale = target, now
-            if (waited := now - setback.stale[1]) < _PATIENCE:
-                # The event that mends the view will most likely come sooner.
-                self._cache.retry(workload, at=now + max(waited, timedelta(seconds=1)))
-                return
-        failure = None
-        if reply.status not in (0, 401, 429) and not reply.retry_after:
-            message = f"{request.method} {target.kind.name} {target.name}: {reply.words}"
-            is_set = request.method == "POST" and target.kind == REPLICA_SET
-            failure = Failure(REFUSED, message, target.name if is_set else None)
-        yield from self._fail(workload, reply, failure)
-
-    def _fail(self, workload: Ref, reply: Reply, failure: Failure | None = None) -> Routine:
-        """Back off, and report the `failure` if it is the workload's own."""
-        desk, setback = self._desk, self._setbacks.setdefault(workload.key, Setback())
-        asked = self._asked_of(workload)
-        setback.count = setback.count + 1 if asked == setback.asked else 1
-        seconds = max(back_off(setback.count), reply.retry_after)
-        setback.until, setback.asked = desk.after(seconds), asked
-        setback.not_before = desk.after(reply.retry_after)
-        self._cache.retry(workload, at=setback.until)
-        if failure is None:
-            desk.warn(f"{workload}: {reply.words}; trying again in {seconds} s")
-            return
-        if setback.warned != failure.reason:
-            setback.warned = failure.reason
-            self.news.append((workload, News("Warning", failure.reason, failure.message)))
-        if setback.reported != (failure, asked):
-            setback.reported = (failure, asked) if (yield from self._report(workload, failure)) else None
-        if setback.reported and failure.reason == BAD_INPUT:
-            setback.until = None  # Planning again costs the server nothing, so any event may try.
-
-    def _succeed(self, workload: Ref) -> Routine:
-        setback, stored = self._setbacks.get(workload.key), self._cache.stored(workload.key)
-        is_reported = (setback and setback.reported) or (stored and has_reported_failure(stored))
-        if is_reported and not (yield from self._report(workload, None)):
-            yield from self._fail(workload, Reply(0, b"its failure is still in its conditions"))
-        else:
-            self._setbacks.pop(workload.key, None)
-
-    def _report(self, workload: Ref, failure: Failure | None) -> Steps[bool]:
-        if workload.kind == OPENSHIFT_MACHINE_SET:  # Its status is OpenShift's.
+    def _is_gate_open(self, plan: Plan, gate_id: str) -> bool:
+        """A plan that passes a step lists no gates. One that could still be failed has stayed open."""
+        if any(gate.id == gate_id for gate in plan.gates):
             return True
-        reply = yield from report(self._desk, workload, failure)
-        if not (self._observe(workload, reply) or reply.is_stale_view):
-            self._desk.warn(f"{workload}: its conditions were not written: {reply.words}")
+        return bool(plan.actions and self._plan_answer(plan.workload, Answer(gate_id, False, "")).actions)
+
+    def _note_written(self, memory: _Memory, actions: Sequence[Action]) -> None:
+        memory.repeats.note(actions, self._clock.now)
+        for event in events_of(memory.workload, actions):
+            self._process.events.record(memory.workload, event)
+
+    def _succeed(self, memory: _Memory, stored: Object, plan: Plan) -> Steps[str]:
+        workload = memory.workload
+        for gate in plan.gates:
+            if not is_answered_by_parent(gate, stored):
+                self._process.gates.open(plan, gate)
+        self._warn_of_waits(memory, plan)
+        if any(isinstance(each, Create | Scale) for each in plan.actions):
+            self._queue.add(workload)  # One size often makes room for the next.
+        conflict = yield from self._find_conflict(memory)
+        for wake_at in filter(None, (plan.wake_at, memory.repeats.wake_at(self._clock.now))):
+            self._fleet.retry(workload, at=wake_at)
+        if not (yield from self._tell(memory, conflict)):
+            return self._fail(memory, Reply(NO_ANSWER, b"its conditions are not up to date"))
+        memory.back_off = None
+        return "success"
+
+    def _warn_of_waits(self, memory: _Memory, plan: Plan) -> None:
+        for subject, event in warnings_about_waits(plan, self._cache, self._process.namespace):
+            if subject not in memory.troubled:
+                memory.troubled = (*memory.troubled[-_TROUBLES_REMEMBERED:], subject)
+                self._process.events.record(memory.workload, event)
+
+    def _find_conflict(self, memory: _Memory) -> Steps[Failure | None]:
+        memory.repeats.expire(self._clock.now)
+        for last in memory.repeats.unexplained():
+            last.conflict = yield from look_up_conflict(last.actions)
+        conflicts = memory.repeats.conflicts()
+        return Failure(UNDONE, "; ".join(conflicts)[:1000]) if conflicts else None
+
+    def _fail_to_plan(self, memory: _Memory, error: Exception) -> Steps[str]:
+        self._cache.log_traceback(memory.workload, error)
+        reason = REFUSED if isinstance(first_cause(error), KindUnlisted) else BAD_INPUT
+        back_off = self._back_off(memory)
+        if (yield from self._tell(memory, Failure(reason, in_words(error)))):
+            back_off.until = None  # Planning again costs the server nothing, so any event may try.
+        return "error"
+
+    def _fail_to_send(self, memory: _Memory, refusal: Refusal) -> Steps[str]:
+        back_off = memory.back_off = memory.back_off or BackOff()
+        if refusal.reply.may_have_acted and refusal.target.kind in self._cache.scope.watched:
+            back_off.in_doubt = refusal.target
+        if refusal.reply.is_stale_view and (at := back_off.wait_for_view(refusal.target, self._clock.now)):
+            self._fleet.retry(memory.workload, at=at)
+            return "requeue"
+        if refusal.failure is None:
+            return self._fail(memory, refusal.reply)
+        self._back_off(memory)
+        yield from self._tell(memory, refusal.failure)
+        return "error"
+
+    def _fail(self, memory: _Memory, reply: Reply) -> str:
+        """For a failure that is not the workload's own."""
+        self._back_off(memory, reply.retry_after)
+        self._process.log.warn(f"{memory.workload}: {reply.words}; it will be tried again")
+        return "error"
+
+    def _back_off(self, memory: _Memory, retry_after: int = 0) -> BackOff:
+        back_off = memory.back_off = memory.back_off or BackOff()
+        until = back_off.fail(self._wanted(memory.workload), retry_after, self._clock.now)
+        self._fleet.retry(memory.workload, at=until)
+        return back_off
+
+    def _wanted(self, workload: Ref) -> object:
+        """What its owner wants. A new spec, a command or an answer may well mend what failed."""
+        stored = self._cache.stored(workload.key)
+        try:
+            seen = self._fleet.get(workload)
+        except Exception as error:
+            return in_words(error)
+        if stored is None:
+            return None
+        steering = [stored.metadata.annotations.get(name) for name in (COMMAND, POLICY)]
+        spec = seen.spec if seen else stored.metadata.generation
+        return spec, steering, self._process.gates.answers_for(workload)
+
+    def _tell(self, memory: _Memory, failure: Failure | None) -> Steps[bool]:
+        """Have its conditions show this failure or none, with one Warning. It returns whether they do."""
+        workload = memory.workload
+        if failure and failure.reason != memory.warned:
+            self._process.events.record(workload, Event("Warning", failure.reason, failure.message))
+        memory.warned = failure.reason if failure else None
+        if failure:
+            memory.state = "failed"
+            wanted = failure, self._wanted(workload)
+            is_told = memory.reported == wanted
+        else:
+            wanted = None
+            stored = self._cache.stored(workload.key)
+            is_told = not (memory.reported or (stored and shows_failure(stored)))
+        if is_told or not spec_of_kind(workload.kind).has_our_status:
+            return True
+        reply = yield from report(self._clock, workload, failure)
+        if reply.is_success:
+            memory.reported = wanted
+            if found := reply.json():
+                self._cache.take_event(workload.kind, found)
+        elif not reply.is_stale_view:
+            self._process.log.warn(f"{workload}: its conditions were not written: {reply.words}")
         return reply.is_success
-
-
-def _only_checks(request: Request) -> bool:
-    """Whether it is an empty patch, whose answer is what the cache has already."""
-    meta = request.body.get("metadata", {})
-    return request.body.keys() == {"metadata"} and meta.keys() == {"uid", "resourceVersion"}
-
-
-def _only_counts(change: SetStatus) -> bool:
-    """Whether it is in mid-rollout, and tells of nothing but how far that has come."""
-    before, after = change.previous, change.status
-    if not (isinstance(before, DeploymentStatus) and isinstance(after, DeploymentStatus)):
-        return False
-    progressing = find(after.conditions, PROGRESSING)
-    return progressing is not None and progressing.reason == UPDATED and _gist(before) == _gist(after)
-
-
-def _gist(status: DeploymentStatus) -> object:
-    conditions = [(each.type, each.status, each.reason, each.message) for each in status.conditions]
-    return status.observed_generation, status.collision_count, conditions
-
-
-def _in_words(error: Exception) -> str:
-    return str(error) if isinstance(error, InvalidInput) else f"{type(error).__name__}: {error}"

@@ -1,62 +1,74 @@
-"""Whose turn it is. Workloads are served first come, first served, several at once, and none twice at once.
+"""The work queue. Workloads are served first come, first served, several at once, and none twice at once.
 
-Events come in bursts, and one plan can answer a whole burst. So those that are due join the line in rounds,
+Events come in bursts, and one plan can answer a whole burst. So those that are due join the queue in rounds,
 and the more a round has, the later the next one comes. That saves writes just when the server is busiest.
 """
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from reconcile.controller.cache import Cache
-from reconcile.controller.calls import Desk
+from reconcile.controller.routines import Clock
+from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Ref
 
 MOST_IN_FLIGHT = 32
-_GATHERING_FOR_EACH, _LONGEST_GATHERING = timedelta(milliseconds=20), timedelta(seconds=1)
-# So that the lease is renewed in time while a whole fleet is due.
-_MOST_PLANS_IN_A_STEP = 200
+_GATHERING_FOR_EACH = timedelta(milliseconds=20)
+_LONGEST_GATHERING = timedelta(seconds=1)
+# A step has no clock to tell how long it has taken, so it counts: 200 plans, or 4 that run a caller's code.
+_WORK_IN_A_STEP = 200
+_COST_OF_CALLERS_CODE = 50
 
 
-class Turns:
-    def __init__(self, desk: Desk, cache: Cache) -> None:
-        self._desk, self._cache = desk, cache
-        self._line: OrderedDict[Key, Ref] = OrderedDict()
-        self._next_round = desk.now
+class WorkQueue:
+    def __init__(self, clock: Clock, cache: Cache, *, has_policy_function: bool) -> None:
+        self._clock = clock
+        self._cache = cache
+        self._costs = {
+            kind: _COST_OF_CALLERS_CODE if has_policy_function or cache.scope.has_callers_code(kind) else 1
+            for kind in cache.scope.managed
+        }
+        self._queue: OrderedDict[Key, Ref] = OrderedDict()
+        self._next_round = clock.now
         self._has_backlog = False
         self.in_flight: set[Key] = set()
 
     @property
     def wake_at(self) -> datetime | None:
         if self._has_backlog:
-            return self._desk.now
-        due_at = self._desk.now if self._cache.has_changes else self._cache.next_due
+            return self._clock.now
+        due_at = self._clock.now if self._cache.fleet.has_changes else self._cache.fleet.next_due
         return due_at and max(due_at, self._next_round)
 
-    def begin_round(self) -> bool:
-        """Line up those that are due, if it is time for that and there are any."""
-        now = self._desk.now
-        if now < self._next_round <= now + _LONGEST_GATHERING or not (due := self._cache.take_due(now)):
-            return False
-        self._next_round = now + min(len(due) * _GATHERING_FOR_EACH, _LONGEST_GATHERING)
-        self._line.update((each.key, each) for each in due)
-        return True
+    def depths(self) -> Counter[Kind]:
+        return Counter(each.kind for each in self._queue.values())
 
-    def again(self, workload: Ref) -> None:
-        """Send it to the end of the line, without waiting for the next round."""
-        self._line[workload.key] = workload
+    def add(self, workload: Ref) -> None:
+        """Queue it without waiting for the next round."""
+        self._queue[workload.key] = workload
 
     def take(self) -> Iterator[Ref]:
         """Those to serve now. Each must be in flight, or done, before the next is asked for."""
+        self._begin_round()
         self._has_backlog = False
-        for _ in range(_MOST_PLANS_IN_A_STEP):
-            if len(self.in_flight) >= MOST_IN_FLIGHT or (key := self._next_in_line()) is None:
+        ready = self._cache.ready_kinds() if self._queue else []
+        work = 0
+        while ready and len(self.in_flight) < MOST_IN_FLIGHT and (key := self._next_of(ready)):
+            if work >= _WORK_IN_A_STEP:
+                self._has_backlog = True
                 return
-            yield self._line.pop(key)
-        self._has_backlog = True
+            workload = self._queue.pop(key)
+            work += self._costs[workload.kind]
+            yield workload
 
-    def _next_in_line(self) -> Key | None:
-        if not (self._line and (ready := self._cache.ready_kinds())):
-            return None
-        waiting = (key for key, each in self._line.items() if each.kind in ready)
+    def _begin_round(self) -> None:
+        now = self._clock.now
+        is_gathering = now < self._next_round <= now + _LONGEST_GATHERING
+        if not is_gathering and (due := self._cache.take_due(now)):
+            self._next_round = now + min(len(due) * _GATHERING_FOR_EACH, _LONGEST_GATHERING)
+            self._queue.update((each.key, each) for each in due)
+
+    def _next_of(self, kinds: list[Kind]) -> Key | None:
+        waiting = (key for key, each in self._queue.items() if each.kind in kinds)
         return next((key for key in waiting if key not in self.in_flight), None)

@@ -4,7 +4,7 @@ A workload is *due* once something that its last plan read has changed, or that 
 Events, lists and the answers to our own writes arrive in any order, so each object's resourceVersion decides.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -14,16 +14,18 @@ from reconcile import waits
 from reconcile.fleet.events import Deletions, parts_of
 from reconcile.fleet.watched import WatchedIndex
 from reconcile.model.alarms import Alarms
-from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.deployment import Deployment
+from reconcile.model.errors import InvalidInput, errors_name_object, expected
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.model.snapshot import Workload
 from reconcile.model.unreadable import Unreadable
-from reconcile.planners import plan_workload
+from reconcile.planners.deployment.progressive.operations import answer
 from reconcile.planners.policies import checked_choice, context_for
-from reconcile.releases.planning import plan_parent
+from reconcile.planning import plan_object
+from reconcile.wire.converter import structure
 from reconcile.wire.duplicates import is_before, is_older
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import spec_for
@@ -74,25 +76,8 @@ class Fleet:
             return []
         reply = self._read([source], None if kind is None else self._catalogue.named(kind))
         for seen in reply.objects:
-            if seen.kind.resource not in self._heard:
-                self._heard.add(seen.kind.resource)
-                self._wake_those_awaiting_sets()
-            known = self._index.objects.get(seen.key)
-            if known and is_older(seen, known):
-                continue
-            if event_type != "DELETED":
-                if known or not self._deletions.outdate(seen):
-                    self._replace(known, seen)
-            elif self._ends(known, seen):
-                self._replace(known, None)
-                self._deletions.remember(seen, seen.metadata.resource_version)
+            self.take_event(seen, is_deleted=event_type == "DELETED")
         return reply.errors
-
-    def _ends(self, known: Object | None, deleted: Object) -> bool:
-        """Whether a deletion is news. A replayed one must not take the place of a later one."""
-        if known is None:
-            return not self._deletions.outdate(deleted)
-        return is_older(known, deleted) or known.metadata.uid == deleted.metadata.uid
 
     def sent(self, request: Request, answer: object) -> None:
         """Take the server's answer to a request that it accepted, so that no plan misses our own writes."""
@@ -107,7 +92,7 @@ class Fleet:
             if known and uid in (None, known.metadata.uid):
                 self._drop(known, None)
         elif answered:
-            self.observe(("MODIFIED", answered))
+            self.take_event(answered[0])
         else:
             raise expected(f"the server's answer to {request.method} {request.path}", answer, "answer")
 
@@ -121,26 +106,7 @@ class Fleet:
             return []
         kind = self._catalogue.named(kind)
         reply = self._read(source, kind)
-        last = self._listed.get((kind.resource, namespace)) or self._listed.get((kind.resource, None), "")
-        is_restored = is_before(reply.version, last)
-        if is_restored:
-            self._deletions.forget_all(kind, namespace)
-        self._listed[kind.resource, namespace] = reply.version
-        listed = {seen.key: seen for seen in reply.objects}
-        for key in self._index.keys_of(kind, namespace) - listed.keys():
-            known = self._index.objects[key]
-            is_newer = is_before(reply.version, known.metadata.resource_version) and not is_restored
-            # An item that could not even be named may be this one.
-            if not is_newer and (reply.is_whole or isinstance(known, Unreadable)):
-                self._drop(known, reply.version or known.metadata.resource_version)
-        for key, seen in listed.items():
-            present = self._index.objects.get(key)
-            is_behind = is_older(seen, present) if present else self._deletions.outdate(seen)
-            # A list that has no version of its own is believed, since nothing shows it to be behind.
-            if is_restored or not (is_behind and reply.version):
-                self._deletions.forget(key)
-                self._replace(present, seen)
-        self._wake_those_awaiting_sets()
+        self.take_list(kind, reply.objects, reply.version, namespace, is_whole=reply.is_whole)
         return reply.errors
 
     def due(self, *, now: datetime) -> list[Ref]:
@@ -171,8 +137,8 @@ class Fleet:
         Either way the workload is no longer due, until something changes for it.
         """
         key, now = workload.key, read_now(now)
-        seen = self._index.objects.get(key)
-        if seen is None or not self._is_planned(seen):
+        seen = self.planned(key)
+        if seen is None:
             raise InvalidInput("", "is not a workload of this fleet", str(workload))
         self._clear_due(key)
         plan = self._index.watching(key, lambda: self._plan(seen, now))
@@ -181,6 +147,18 @@ class Fleet:
         if plan.wake_at:
             self.retry(workload, at=plan.wake_at)
         return plan
+
+    def answer(self, workload: Ref, id: str, *, passed: bool = True, detail: str = "", now: datetime) -> Plan:
+        """The plan that stores the answer to a gate, as `rollout.answer` gives it. A late one's is empty."""
+        gate_id = structure(str, id, "id")
+        passed = structure(bool, passed, "passed")
+        detail = structure(str, detail, "detail")
+        seen = self.get(workload)
+        if not isinstance(seen, Deployment):
+            return Plan(workload)
+        with errors_name_object(seen.ref):
+            context = context_for(seen, self._index, read_now(now), self._policy)
+            return answer(seen, context, gate_id, passed=passed, detail=detail)
 
     def retry(self, workload: Ref, *, at: datetime, ignore_events: bool = False) -> None:
         """Have a workload be due no later than `at`, such as after a failed request.
@@ -195,23 +173,90 @@ class Fleet:
             self._backing_off.add(key)
         self._alarms.set_unless_earlier(key, at)
 
-    def _is_planned(self, seen: Object | None) -> bool:
-        return isinstance(seen, Workload | Unreadable) or bool(seen and self._catalogue.is_parent(seen.kind))
+    # The methods from here to the private ones serve `reconcile.controller`, and are no public API.
+
+    @property
+    def objects(self) -> Mapping[Key, Object]:
+        return self._index.objects
+
+    @property
+    def unlisted(self) -> dict[str, Exception]:
+        """By resource, why a kind cannot be listed. A plan that asks for an object of it raises that."""
+        return self._index.unlisted
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._changed)
+
+    def planned(self, key: Key) -> Object | None:
+        """The workload or parent, readable or not."""
+        seen = self._index.objects.get(key)
+        if seen is None or isinstance(seen, Workload | Unreadable):
+            return seen
+        return seen if self._catalogue.is_parent(seen.kind) else None
+
+    def take_due(self, now: datetime) -> list[Ref]:
+        """Like `due`, but they are due no longer."""
+        due = self.due(now=now)
+        self._changed.clear()
+        return due
+
+    def take_event(self, seen: Object, *, is_deleted: bool = False) -> None:
+        if seen.kind.resource not in self._heard:
+            self._heard.add(seen.kind.resource)
+            self._wake_those_awaiting_sets()
+        known = self._index.objects.get(seen.key)
+        if known and is_older(seen, known):
+            return
+        if not is_deleted:
+            if known or not self._deletions.outdate(seen):
+                self._replace(known, seen)
+        elif self._ends(known, seen):
+            self._replace(known, None)
+            self._deletions.remember(seen, seen.metadata.resource_version)
+
+    def take_list(
+        self, kind: Kind, objects: Iterable[Object], version: str, namespace: str | None, *, is_whole: bool
+    ) -> None:
+        last = self._listed.get((kind.resource, namespace)) or self._listed.get((kind.resource, None), "")
+        is_restored = is_before(version, last)
+        if is_restored:
+            self._deletions.forget_all(kind, namespace)
+        self._listed[kind.resource, namespace] = version
+        listed = {seen.key: seen for seen in objects}
+        for key in self._index.keys_of(kind, namespace) - listed.keys():
+            known = self._index.objects[key]
+            is_newer = is_before(version, known.metadata.resource_version) and not is_restored
+            # An item that could not even be named may be this one.
+            if not is_newer and (is_whole or isinstance(known, Unreadable)):
+                self._drop(known, version or known.metadata.resource_version)
+        for key, seen in listed.items():
+            present = self._index.objects.get(key)
+            is_behind = is_older(seen, present) if present else self._deletions.outdate(seen)
+            # A list that has no version of its own is believed, since nothing shows it to be behind.
+            if is_restored or not (is_behind and version):
+                self._deletions.forget(key)
+                self._replace(present, seen)
+        self._wake_those_awaiting_sets()
+
+    def take_absence(self, key: Key) -> None:
+        """The server has said that there is no such object."""
+        if known := self._index.objects.get(key):
+            self._drop(known, None)
+
+    def _ends(self, known: Object | None, deleted: Object) -> bool:
+        """Whether a deletion is news. A replayed one must not take the place of a later one."""
+        if known is None:
+            return not self._deletions.outdate(deleted)
+        return is_older(known, deleted) or known.metadata.uid == deleted.metadata.uid
 
     def _plan(self, seen: Object, now: datetime) -> Plan:
-        if isinstance(seen, Unreadable):
-            seen.fail()
-        if not isinstance(seen, Workload):
-            return plan_parent(seen, self._index, self._catalogue, now, self._policy)
-        if (
-            seen.status.replicas
-            and (set_kind := spec_for(seen).set_kind)
-            and not self._has_heard_of(set_kind, seen)
-        ):
-            self._awaiting_sets.add(seen.key)
-            return Plan(seen.ref, waiting=(waits.SetsUnseen(set_kind.name),))
-        workload = derived_in(self._index, seen, self._catalogue)
-        return plan_workload(workload, context_for(workload, self._index, now, self._policy))
+        if isinstance(seen, Workload) and seen.status.replicas:
+            set_kind = spec_for(seen).set_kind
+            if set_kind and not self._has_heard_of(set_kind, seen):
+                self._awaiting_sets.add(seen.key)
+                return Plan(seen.ref, waiting=(waits.SetsUnseen(set_kind.name),))
+        return plan_object(seen, self._index, now, self._policy, self._catalogue)
 
     def _has_heard_of(self, kind: Kind, workload: Workload) -> bool:
         scopes = (kind.resource, None), (kind.resource, workload.metadata.namespace)

@@ -10,6 +10,7 @@ from typing import NoReturn, TypeAlias, TypeVar
 
 from typing_extensions import override
 
+from reconcile.model.errors import InvalidInput
 from reconcile.model.index import Index, buckets_covering, buckets_of, pool_bucket, service_buckets
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
@@ -24,7 +25,7 @@ _Question: TypeAlias = tuple[Hashable, Selector | None]
 
 
 class WatchedIndex(Index):
-    __slots__ = ("_asked", "_keys", "_questions", "_readers")
+    __slots__ = ("_asked", "_keys", "_questions", "_readers", "unlisted")
 
     def __init__(self) -> None:
         super().__init__()
@@ -33,6 +34,8 @@ class WatchedIndex(Index):
         self._asked: dict[Key, list[_Question]] = {}
         # Those of the plan that is being made, if any.
         self._questions: list[_Question] | None = None
+        # By resource, why its objects are not known. None of them may be taken for absent.
+        self.unlisted: dict[str, Exception] = {}
         # By resource and namespace.
         self._keys: dict[str, dict[str, set[Key]]] = {}
 
@@ -91,6 +94,9 @@ class WatchedIndex(Index):
     @override
     def get(self, cls: type[_T], kind: Kind, namespace: str, name: str) -> _T | None:
         self._note((namespace, name, kind.resource))
+        if kind.resource in self.unlisted:
+            cause = self.unlisted[kind.resource]
+            raise InvalidInput("", f"needs the {kind.name} {name}, but {cause}") from cause
         return super().get(cls, kind, namespace, name)
 
     @override

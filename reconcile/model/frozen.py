@@ -54,7 +54,7 @@ class Document(Mapping[str, Any]):
 
     def identical(self, other: "Document") -> bool:
         """Equal, and with keys in the same order: the quick test for copies of one stored value."""
-        return self._packed == other._packed
+        return self._packed == other._packed  # noqa: SLF001
 
     @override
     def __getitem__(self, key: str) -> Any:

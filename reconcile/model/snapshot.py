@@ -74,4 +74,4 @@ def snapshot_of(objects: Iterable[Object]) -> Snapshot:
 
 def index_of(snapshot: Snapshot) -> Index:
     """The snapshot's own index, which must only be read."""
-    return snapshot._index
+    return snapshot._index  # noqa: SLF001

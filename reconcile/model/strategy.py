@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import attrs
 
+from reconcile.model.annotations import MANIFEST
 from reconcile.model.frozen import NOTHING, Document
-from reconcile.model.objects import Limit
+from reconcile.model.objects import Limit, Object
 
 
 class Mode(StrEnum):
@@ -81,3 +82,8 @@ def is_lockstep(kind: str, body: object) -> bool:
     return (
         kind == "plugin" and isinstance(body, Mapping) and body.get("name") == "reconcile-rollouts/lockstep"
     )
+
+
+def is_answered_by_parent(gate: Gate, workload: Object) -> bool:
+    is_child = workload.metadata.controller is not None and MANIFEST in workload.metadata.annotations
+    return is_child and is_lockstep(gate.kind, gate.body)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from attrs import evolve
+
 from reconcile import waits
 from reconcile.model.actions import Action, Release
 from reconcile.model.errors import errors_name_object
@@ -20,6 +22,7 @@ from reconcile.releases.progress import Phase
 from reconcile.releases.stages import Stage, stages_of, wanted_by
 from reconcile.releases.status import RELEASED, report
 from reconcile.rules import writes
+from reconcile.rules.commands import has_command, refuse_command
 from reconcile.rules.context import Context
 from reconcile.rules.ownership import other_owners
 from reconcile.waits import Wait
@@ -76,6 +79,8 @@ def _plan(
     if parent.metadata.deletion_timestamp:
         deleting = waits.Deleting(len(_controlled(parent, kinds, context)))
         return Plan(parent.ref, waiting=(deleting,), is_release=True)
+    if has_command(parent, context):
+        return evolve(refuse_command(parent, "annotate the child that is meant"), is_release=True)
     actions: list[Action] = []
     waiting: list[Wait] = []
     guards, verdict = [parent.ref], (RELEASED, "every stage is done")

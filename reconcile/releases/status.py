@@ -10,7 +10,7 @@ from reconcile.model.objects import Object
 from reconcile.releases.progress import READY, status_of
 from reconcile.rules import writes
 from reconcile.rules.conditions import find
-from reconcile.wire.times import write_time
+from reconcile.wire.conditions import raw_conditions, with_raw_condition
 
 RELEASED = "Released"
 _CODES = {RELEASED: "ReleaseCompleted", "ChildFailed": "ReleaseFailed", "NameTaken": "ReleaseFailed"}
@@ -28,16 +28,14 @@ def report(parent: Object, reason: str, message: str, now: datetime) -> list[Act
         and (ready.status, ready.reason, ready.message) == (str(is_ready), reason, message)
     ):
         return []
-    since = ready.last_transition_time if ready and ready.status == str(is_ready) else None
     condition = {
         "type": READY,
         "status": str(is_ready),
         "reason": reason,
         "message": message,
         "observedGeneration": generation,
-        "lastTransitionTime": write_time(since or now.replace(microsecond=0)),
     }
-    conditions = {each["type"]: each for each in (parent.extra.get("status") or {}).get("conditions") or ()}
-    status = {"observedGeneration": generation, "conditions": [*(conditions | {READY: condition}).values()]}
+    conditions = with_raw_condition(raw_conditions(parent.extra.get("status")), condition, now)
+    status = {"observedGeneration": generation, "conditions": conditions}
     code = _CODES.get(reason, "StatusUpdated") if is_news else "StatusUpdated"
     return [writes.update(parent, {"status": status}, message, code)]

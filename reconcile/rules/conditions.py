@@ -20,10 +20,14 @@ UPDATED = "ReplicaSetUpdated"
 # The reason of `Progressing` once a rollout is over.
 COMPLETE = "NewReplicaSetAvailable"
 TIMED_OUT = "ProgressDeadlineExceeded"
+ABORTED = "RolloutAborted"
 # What only a controller knows: that a set was refused, or that a workload cannot be planned or written.
 CREATE_ERROR = "ReplicaSetCreateError"
 RECONCILED = "Reconciled"
-UNRECONCILED = BAD_INPUT, REFUSED = "InvalidInput", "RequestRefused"
+BAD_INPUT = "InvalidInput"
+REFUSED = "RequestRefused"
+UNDONE = "WriteUndone"
+UNRECONCILED = BAD_INPUT, REFUSED, UNDONE
 
 
 def find(conditions: Conditions, name: str) -> Condition | None:

@@ -9,7 +9,7 @@ from reconcile.model.kinds import SERVICE
 from reconcile.model.objects import Metadata
 from reconcile.model.plan import Plan
 from reconcile.model.services import Service
-from reconcile.model.strategy import is_lockstep
+from reconcile.model.strategy import is_answered_by_parent
 from reconcile.planners.deployment.progressive.operations import answer
 from reconcile.rules.context import Context
 from reconcile.simulation.cluster import SimulatedCluster
@@ -33,8 +33,8 @@ class GateAnswerer:
         for gate in plan.gates:
             first_seen = self._first_seen.setdefault(gate.id, context.now)
             due = first_seen + timedelta(seconds=environment.gate_seconds)
-            if is_lockstep(gate.kind, gate.body) and workload.metadata.controller:
-                continue  # Its release answers that.
+            if is_answered_by_parent(gate, workload):
+                continue
             fails = gate.step in environment.failing_gates and gate.kind != "pause"
             is_awaited = waits.AtGate(gate.id, gate.kind) in plan.waiting and gate.until is None
             if not (fails or is_awaited):

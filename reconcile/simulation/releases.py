@@ -14,7 +14,7 @@ from reconcile.model.plan import Plan
 from reconcile.model.policy import PolicyChoice
 from reconcile.model.snapshot import Snapshot
 from reconcile.model.templates import all_containers
-from reconcile.releases.planning import plan_parent
+from reconcile.planning import plan_object
 from reconcile.simulation.environment import Change
 from reconcile.simulation.inventory import name_of
 from reconcile.simulation.scene import Run, Scene
@@ -52,7 +52,7 @@ class ReleaseRun(Run):
             self._roll_out(key)
         for _ in range(_MOST_PLANS_AT_ONCE):
             parent = scene.index.objects[self.ref.key]
-            self._last_plan = plan_parent(parent, scene.index, scene.catalogue, scene.now, self.policy)
+            self._last_plan = plan_object(parent, scene.index, scene.now, self.policy, scene.catalogue)
             if not self._last_plan.actions:
                 break
             self._send(self._last_plan)

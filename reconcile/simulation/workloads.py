@@ -21,10 +21,11 @@ from reconcile.model.openshift_machineset import OptedInMachineSet
 from reconcile.model.plan import Plan
 from reconcile.model.policy import PolicyChoice
 from reconcile.model.snapshot import Snapshot, Workload
-from reconcile.planners import plan_workload, planner_of
+from reconcile.planners import planner_of
 from reconcile.planners.deployment.progressive.operations import failable_steps, step_in_words, why_aborted
 from reconcile.planners.deploymentconfig.operations import streams_behind
 from reconcile.planners.policies import context_for
+from reconcile.planning import plan_object
 from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find
 from reconcile.rules.context import Context
 from reconcile.rules.operations import Overview
@@ -78,7 +79,7 @@ class WorkloadRun(Run):
         self._pace = Pace(workload.ref)
         # The steps whose gates could be told to fail, under any strategy that the workload has had.
         self.failable_steps = failable_steps(workload, self._context())
-        plan = plan_workload(workload, self._context())
+        plan = plan_object(workload, scene.index, scene.now, self._context().policy)
         refusals = (each.detail for each in plan.waiting if isinstance(each, waits.SetRefused))
         self._lasting_refusal = next(filter(self._admission.goes_on, refusals), None)
         progressing = find(workload.status.conditions, PROGRESSING)
@@ -258,7 +259,7 @@ class WorkloadRun(Run):
     def _next_plan(self) -> Plan:
         """The planner's, or if that only waits, the answer to a gate."""
         workload, context = self._workload(), self._context()
-        plan = self._last_plan = plan_workload(workload, context)
+        plan = self._last_plan = plan_object(workload, context.index, context.now, context.policy)
         if plan.actions or not plan.waiting or not isinstance(workload, Deployment):
             return plan
         self.record()

@@ -147,7 +147,7 @@ def read_item(
         if kind and (kind_spec := catalogue.spec_of_kind(kind)).is_optional and not kind_spec.is_needed(item):
             return None
         kind = kind or catalogue.likely_kind(item, assumed)
-        return _unreadable(kind, item, error.with_traceback(None), known)
+        return unreadable_item(kind, item, error.with_traceback(None), known)
 
 
 def _read_if_child(item: Json) -> Object | None:
@@ -159,7 +159,7 @@ def _read_if_child(item: Json) -> Object | None:
     return None
 
 
-def _unreadable(kind: Kind, data: Json, error: InvalidInput, known: Mapping[Key, Object]) -> Unreadable:
+def unreadable_item(kind: Kind, data: Json, error: InvalidInput, known: Mapping[Key, Object]) -> Unreadable:
     """As much of the metadata as can be read, over what was last known of the object."""
     given = fields_of(data.get("metadata")) or {}
 

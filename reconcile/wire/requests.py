@@ -5,6 +5,8 @@ observed. A *guard* is an empty patch with just those two. It writes nothing, an
 changed.
 """
 
+import json
+import re
 from collections.abc import Iterator
 from typing import Literal
 from urllib.parse import urlencode
@@ -28,6 +30,7 @@ from reconcile.wire.sources.clients import plain_dict
 JSON, MERGE_PATCH = "application/json", "application/merge-patch+json"
 Method = Literal["POST", "PATCH", "DELETE"]
 APPLY_PATCH = "application/apply-patch+yaml"
+_NEEDS_ESCAPE = re.compile(r"[^ -~\U00010000-\U0010ffff]")
 # What one request is for: its verb, its object and its subresource.
 _Verb = Literal[Method, "APPLY"]
 _Slot = tuple[_Verb, Ref, str | None]
@@ -47,8 +50,23 @@ class Request:
     name: str
     subresource: str | None = None
 
+    @property
+    def content(self) -> bytes:
+        """The body as it is to be sent."""
+        return content_of(self.body)
+
     def __repr__(self) -> str:
         return f"<Request {self.method} {self.path}>"
+
+
+def content_of(body: Json) -> bytes:
+    """JSON that means the same as YAML, which is how the server reads an apply.
+
+    YAML has no surrogate pairs, so a character above U+FFFF goes as UTF-8. It refuses or folds some of the
+    others, so those are escaped.
+    """
+    text = json.dumps(body, ensure_ascii=False)
+    return _NEEDS_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 
 
 def to_requests(plan: Plan) -> list[Request]:

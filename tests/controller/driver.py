@@ -16,8 +16,10 @@ class Watch:
 class Process:
     def __init__(self, server=None, kinds=("Deployment",), identity="one", now=NOON, **options):
         self.server, self.now = server or Server(), now
-        self.controller = Controller(kinds, identity=identity, namespace="default", **options)
+        self.controller = Controller(kinds, **{"identity": identity, "namespace": "default", **options})
         self.pending, self.watches, self.made, self.gates, self.log = [], {}, [], [], []
+        # A test may take from `gates`. These two keep all.
+        self.handed_out, self.closed = [], []
         self.work = None
         # It may answer a call in the server's place.
         self.intercept = lambda call: None
@@ -27,6 +29,8 @@ class Process:
         self.pending += self.work.calls
         self.made += [(self.now, call) for call in self.work.calls]
         self.gates += self.work.gates
+        self.handed_out += self.work.gates
+        self.closed += self.work.closed_gates
         self.log += [line for _, line in self.work.log]
 
     def complete(self, call, answer=None):

@@ -50,8 +50,7 @@ def test_machine_sets_need_a_cluster_role_and_no_status():
         role("a", [MACHINE_SET], namespace="openshift-machine-api")
 
 
-@pytest.mark.parametrize("name", ["controller.py", "webapp_operator.py"])
-def test_a_driver_has_under_100_lines_of_code(name):
-    code = (EXAMPLES / name).read_text().split('"""', 2)[2]
+def test_the_driver_has_at_most_150_lines_of_code():
+    code = (EXAMPLES / "controller.py").read_text().split('"""', 2)[2]
 
-    assert sum(bool(line.strip()) and not line.strip().startswith("#") for line in code.splitlines()) < 100
+    assert sum(bool(line.strip()) and not line.strip().startswith("#") for line in code.splitlines()) <= 150

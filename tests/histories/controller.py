@@ -32,7 +32,7 @@ class ControllerHistory:
     def new_process(self, now):
         self.born += 1
         process = Process(self.server, identity=f"copy-{self.born}", now=now)
-        process.name, process.seen_gates = f"copy-{self.born}", []
+        process.name = f"copy-{self.born}"
         process.intercept = lambda call: None if call.is_watch else self.judged(process, call)
         process.step()
         return process
@@ -174,8 +174,9 @@ class ControllerHistory:
         for process in self.processes:
             while process.gates:
                 workload, gate = process.gates.pop()
-                require(gate.id not in process.seen_gates, "gates", f"{gate.id} was handed out twice")
-                process.seen_gates.append(gate.id)
+                times = [each.id for _, each in process.handed_out].count(gate.id)
+                closings = [each.id for _, each in process.closed].count(gate.id)
+                require(times <= closings + 1, "gates", f"{gate.id} was handed out twice")
                 process.controller.answer(workload, gate.id)
                 process.step()
 

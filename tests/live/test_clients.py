@@ -193,9 +193,7 @@ def test_the_guides_way_of_sending_works_for_each_client(here, client):
         asyncio.run(send_all(stale))
 
     new_shop(here)
-    lightkubes = pytest.importorskip("lightkube.generic_resource")
-    lightkubes.create_namespaced_resource("example.com", "v1", "Shop", "shops")
-    for value in ("1", "2"):
+    for value in ("1", "launch \U0001f680 \x7f \x85 \u2028 \\ud83d caf\xe9"):
         stages, listed = [Stage("only", [config(data={"a": value})])], here.items("configmaps")
         observed = {"kind": "ConfigMapList", "apiVersion": "v1", "items": listed}
         release = plan_release(here.get("shops", "shop"), stages, observed, now=NOW, kinds=[SHOP])

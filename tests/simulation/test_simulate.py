@@ -212,10 +212,8 @@ def test_an_automatic_rollback_returns_to_the_revision_that_completed(policy, ma
     )
 
     assert timeline.outcome == "rolled back"
-    assert (
-        timeline.reason
-        == "revision 3 made no progress for 600s; returning to revision 1, the last that completed"
-    )
+    assert timeline.reason.startswith("revision 3 made no progress for 600s, while an image cannot be pulled")
+    assert timeline.reason.endswith("; returning to revision 1, the last that completed")
     assert [(each.spec.template.spec.images, each.size) for each in timeline.final.sets] == [(("web:1",), 3)]
     assert timeline.duration > 1100
 

@@ -15,6 +15,7 @@ from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
 from reconcile.rules.conditions import (
+    ABORTED,
     COMPLETE,
     CREATE_ERROR,
     PROGRESSING,
@@ -31,7 +32,6 @@ from reconcile.rules.conditions import (
 from reconcile.rules.context import Fault
 
 HELD = "RolloutHeld"
-ABORTED = "RolloutAborted"
 _PAUSED = "DeploymentPaused"
 _CLOCK_STOPPED = (COMPLETE, TIMED_OUT, _PAUSED, HELD, ABORTED)
 

@@ -11,9 +11,11 @@ from reconcile import waits
 from reconcile.model.deployment import DeploymentStatus
 from reconcile.model.kinds import DEPLOYMENT, RUNNING_SET
 from reconcile.model.objects import Condition, Conditions
+from reconcile.model.plan import BROKEN, CROWDED, causes_first
 from reconcile.model.sets import PodSet
 from reconcile.planners.deployment.observed import ObservedDeployment
-from reconcile.rules.conditions import find, renewed, without
+from reconcile.rules.conditions import ABORTED, PROGRESSING, find, renewed, without
+from reconcile.rules.explain import explain_set
 from reconcile.rules.ownership import by_age
 from reconcile.waits import Wait
 
@@ -26,6 +28,7 @@ _STALLS = (
     waits.TemplateAltered,
     waits.TrafficBlocked,
 )
+_TROUBLE = " It waits because "
 _REASONS = {each.__name__ for each in (*_STALLS, waits.SelectorOverlap)}
 
 
@@ -59,7 +62,37 @@ def with_obstacles(
             conditions = renewed(
                 conditions, name, "True", type(cause).__name__, cause.message, observed.context.now
             )
+    if observed.deployment.kind != DEPLOYMENT:  # A Deployment's stays as upstream writes it.
+        conditions = _with_trouble(observed, conditions)
     return status if conditions is status.conditions else evolve(status, conditions=conditions)
+
+
+def trouble_of(observed: ObservedDeployment) -> Wait | None:
+    """A broken pod, or a lack of room. The current set's comes before an old one's."""
+    for replica_set in filter(None, (observed.current, *observed.old)):
+        for wait in causes_first(explain_set(replica_set, observed.context)):
+            if isinstance(wait, BROKEN + CROWDED):
+                return wait
+    return None
+
+
+def with_trouble_in_words(reason: str, observed: ObservedDeployment) -> str:
+    """For an abort or a rollback, after which the pods will not be there to tell."""
+    trouble = trouble_of(observed)
+    return f"{reason}, while {trouble.message}"[:1000] if trouble else reason
+
+
+def _with_trouble(observed: ObservedDeployment, conditions: Conditions) -> Conditions:
+    """Only the message of `Progressing` changes, since its times are the deadline's clock."""
+    progressing = find(conditions, PROGRESSING)
+    if progressing is None or progressing.reason == ABORTED:
+        return conditions
+    message = (progressing.message or "").partition(_TROUBLE)[0]
+    if trouble := trouble_of(observed):
+        message += f"{_TROUBLE}{trouble.message}"[:1000]
+    if message == (progressing.message or ""):
+        return conditions
+    return tuple(evolve(each, message=message) if each is progressing else each for each in conditions)
 
 
 def stall_of(conditions: Conditions) -> Condition | None:

@@ -15,6 +15,7 @@ from reconcile.model.policy import POLICY
 from reconcile.model.sets import PodSet
 from reconcile.model.templates import POD_TEMPLATE_HASH
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
+from reconcile.planners.deployment.obstacles import with_trouble_in_words
 from reconcile.planners.deployment.replica_sets import is_copied
 from reconcile.rules import writes
 from reconcile.rules.conditions import TIMED_OUT
@@ -75,10 +76,9 @@ def roll_back(observed: ObservedDeployment, progressing: Condition | None) -> Up
     if same_template(fallback.spec.template, deployment.spec.template):
         return None  # Two sets have this template, so going back would change nothing.
     failed = f"revision {REVISIONS.of(observed.current)}" if observed.current else "the new template"
-    reason = (
-        f"{failed} made no progress for {deployment.spec.progress_deadline_seconds}s; "
-        f"returning to revision {REVISIONS.of(fallback)}, the last that completed"
-    )
+    stalled = f"{failed} made no progress for {deployment.spec.progress_deadline_seconds}s"
+    reason = with_trouble_in_words(stalled, observed)
+    reason += f"; returning to revision {REVISIONS.of(fallback)}, the last that completed"
     annotations = {ROLLED_BACK: reason, CHANGE_CAUSE: fallback.metadata.annotations.get(CHANGE_CAUSE)}
     return return_to(deployment, fallback, annotations, reason)
 

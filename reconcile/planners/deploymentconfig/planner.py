@@ -29,6 +29,7 @@ from reconcile.planners.deploymentconfig.triggers import (
     template_changed,
 )
 from reconcile.rules import writes
+from reconcile.rules.commands import has_command, refuse_command
 from reconcile.rules.conditions import PROGRESSING, with_condition
 from reconcile.rules.context import Context, Fault
 from reconcile.rules.revisions import next_number
@@ -44,6 +45,8 @@ class Outcome(NamedTuple):
 
 
 def plan(config: DeploymentConfig, context: Context) -> Plan:
+    if has_command(config, context):
+        return refuse_command(config, "use `oc rollout`, or change the policy's holdAt")
     if not config.metadata.deletion_timestamp and (update := follow_image_streams(config, context.index)):
         return Plan(config.ref, (update,))
     if config.status.latest_version or config.spec.has_config_trigger or config.spec.image_triggers:

@@ -19,6 +19,7 @@ from reconcile.planners.machinedeployment.status import (
     wake_at,
 )
 from reconcile.rules import writes
+from reconcile.rules.commands import has_command, refuse_command
 from reconcile.rules.context import Context, Fault
 from reconcile.rules.ownership import reference_to
 from reconcile.rules.scaling import Targets
@@ -26,6 +27,8 @@ from reconcile.waits import Wait
 
 
 def plan(deployment: MachineDeployment, context: Context) -> Plan:
+    if has_command(deployment, context):
+        return refuse_command(deployment, "pause it, or change its template or the policy's holdAt")
     meta = deployment.metadata
     cluster = context.index.get(Cluster, CLUSTER, meta.namespace, deployment.spec.cluster_name)
     observed, adoptions = observe(deployment, context)

@@ -83,6 +83,7 @@ DEPLOYMENTS = KindSpec(
     finish=finish_deployment,
     set_kind=kinds.REPLICA_SET,
     member_kind=kinds.POD,
+    also_reads=(kinds.SERVICE,),
     immutable=("selector",),
     unknown_paths=unknown_paths,
 )

@@ -15,6 +15,7 @@ from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Mode
 from reconcile.planners.deployment.deadline import is_past_deadline, was_tried
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
+from reconcile.planners.deployment.obstacles import with_trouble_in_words
 from reconcile.planners.deployment.progressive.overtaking import noting_size
 from reconcile.planners.deployment.progressive.replica_counts import (
     Sizing,
@@ -205,6 +206,7 @@ def abort_at_deadline(rollout: Canary) -> Move | None:
     declared = deployment.kind != DEPLOYMENT and deployment.spec.extra.get("progressDeadlineAbort", False)
     if not (structure(bool, declared, "spec.progressDeadlineAbort") or observed.context.policy.auto_rollback):
         return None
-    reason = f"it made no progress for {deployment.spec.progress_deadline_seconds}s"
+    stalled = f"it made no progress for {deployment.spec.progress_deadline_seconds}s"
+    reason = with_trouble_in_words(stalled, observed)
     aborting = store(rollout.canary, evolve(rollout.record, aborted=reason), reason, "RolloutAborted")
     return Move(SizingResult(aborting, is_rolling=True), aborts=reason)

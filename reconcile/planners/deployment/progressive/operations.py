@@ -19,6 +19,7 @@ from reconcile.model.sets import PodSet
 from reconcile.model.snapshot import Workload
 from reconcile.model.strategy import is_lockstep
 from reconcile.planners.deployment.observed import ObservedDeployment, observe_any
+from reconcile.planners.deployment.obstacles import with_trouble_in_words
 from reconcile.planners.deployment.progressive.placement import Placement, Router
 from reconcile.planners.deployment.progressive.roles import (
     Canary,
@@ -89,7 +90,8 @@ def abort(deployment: Deployment, context: Context, reason: str) -> Plan:
     rollout = _under_way(observe_any(deployment, context))
     if rollout.is_own_stable and rollout.is_done:
         raise InvalidInput("", "has no other stable set to go back to: use undo for an earlier revision")
-    return _plan_of(deployment, _abort(rollout, reason or "an abort was asked for"))
+    reason = reason or with_trouble_in_words("an abort was asked for", rollout.observed)
+    return _plan_of(deployment, _abort(rollout, reason))
 
 
 def retry(deployment: Deployment, context: Context) -> Plan:

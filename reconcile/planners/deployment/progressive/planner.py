@@ -12,7 +12,7 @@ from reconcile.model.deployment import DeploymentStatus
 from reconcile.model.objects import Condition, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.sets import PodSet
-from reconcile.planners.deployment.deadline import ABORTED, past_deadline
+from reconcile.planners.deployment.deadline import past_deadline
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
 from reconcile.planners.deployment.obstacles import overlaps, with_obstacles
 from reconcile.planners.deployment.progressive.moves import (
@@ -47,7 +47,7 @@ from reconcile.planners.deployment.relabel import relabel_sets
 from reconcile.planners.deployment.replica_sets import prune, prune_unfinished, refresh_current
 from reconcile.planners.deployment.status import after_collision, explain, report
 from reconcile.rules import writes
-from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find
+from reconcile.rules.conditions import ABORTED, PROGRESSING, TIMED_OUT, find
 from reconcile.rules.limits import rollout_limits
 from reconcile.rules.stable import newest, record_of
 from reconcile.waits import Wait

@@ -12,7 +12,6 @@ from reconcile.model.objects import Condition, Conditions
 from reconcile.model.reports import RolloutState
 from reconcile.model.strategy import Mode
 from reconcile.planners.deployment.deadline import (
-    ABORTED,
     PodCounts,
     has_deadline,
     note_complete,
@@ -26,7 +25,7 @@ from reconcile.planners.deployment.progressive.roles import Canary, is_starting
 from reconcile.planners.deployment.progressive.services import hash_of, pin_of
 from reconcile.planners.deployment.progressive.steps import Gates, outstanding_abort
 from reconcile.planners.deployment.status import count_pods, mirror_failure, note_availability, status_with
-from reconcile.rules.conditions import COMPLETE, PROGRESSING, find, renewed, with_condition, without
+from reconcile.rules.conditions import ABORTED, COMPLETE, PROGRESSING, find, renewed, with_condition, without
 
 PROMOTED = "Promoted"
 # What `rollout.status` makes of each reason of `Promoted`. For `Stable`, the counters decide.
