@@ -1,10 +1,11 @@
 """Writes that somebody undoes. Nothing fails in such a fight, so no other back-off would slow it down.
 
 A write is *undone* if a plan wants the very same one again within a minute, although the spec is the same. It
-then waits 1 s from when it was last made, and 2 s the next time, up to 128 s.
+then waits 1 s from when it was last made, and 2 s the next time, up to 128 s. Others may have come between,
+as when a set that somebody keeps scaling to 5 is taken to 4 and then to 3.
 """
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from datetime import datetime, timedelta
 from typing import TypeAlias
 
@@ -41,10 +42,10 @@ class LastWrite:
 
 @attrs.define
 class Repeats:
-    """One workload's last write to each of its objects."""
+    """One workload's recent writes."""
 
     generation: int = 0
-    _writes: dict[_Part, LastWrite] = attrs.Factory(dict)
+    _writes: dict[Hashable, LastWrite] = attrs.Factory(dict)
 
     def without_early_repeats(self, plan: Plan, generation: int, now: datetime) -> Plan:
         self.expire(now)
@@ -55,8 +56,9 @@ class Repeats:
             return plan
         parts = _by_part(plan.actions)
         early = set()
-        for part, last in self._writes.items():
-            if last.actions == parts.get(part):
+        for part, actions in parts.items():
+            last = self._writes.get(_identity(part, actions))
+            if last and last.actions == actions:
                 last.is_undone = True
                 if now < last.due_at:
                     early.add(part)
@@ -70,16 +72,17 @@ class Repeats:
 
     def note(self, written: Iterable[Action], now: datetime) -> None:
         for part, actions in _by_part(written).items():
-            last = self._writes.get(part)
+            identity = _identity(part, actions)
+            last = self._writes.get(identity)
             if last and last.is_undone and last.actions == actions:
-                self._writes[part] = LastWrite(actions, now, last.repeats + 1, conflict=last.conflict)
+                self._writes[identity] = LastWrite(actions, now, last.repeats + 1, conflict=last.conflict)
             else:
-                self._writes[part] = LastWrite(actions, now)
+                self._writes[identity] = LastWrite(actions, now)
 
     def expire(self, now: datetime) -> None:
-        for part, last in list(self._writes.items()):
+        for identity, last in list(self._writes.items()):
             if not last.made_at <= now < last.forgotten_at:
-                del self._writes[part]
+                del self._writes[identity]
 
     def unexplained(self) -> list[LastWrite]:
         """Those that are undone just now, and have been often enough to say so."""
@@ -87,13 +90,19 @@ class Repeats:
         return [each for each in undone if each.repeats >= _REPEATS_TO_TELL and each.conflict is None]
 
     def conflicts(self) -> list[str]:
-        return [each.conflict for each in self._writes.values() if each.conflict]
+        return sorted({each.conflict for each in self._writes.values() if each.conflict})
 
     def wake_at(self, now: datetime) -> datetime | None:
         """When a write is due, or a conflict has ended."""
         times = [each.due_at for each in self._writes.values() if each.is_undone]
         times += [each.forgotten_at for each in self._writes.values() if each.conflict]
         return min((time for time in times if time > now), default=None)
+
+
+def _identity(part: _Part, actions: tuple[Action, ...]) -> Hashable:
+    """A status goes to and fro with the pods, so only the last one counts."""
+    _, is_status = part
+    return part if is_status else (part, actions)
 
 
 def _by_part(actions: Iterable[Action]) -> dict[_Part, tuple[Action, ...]]:

@@ -134,7 +134,9 @@ class Worker:
         plan = self._cache.plan(memory.workload, now)
         memory.state = state_of(plan)
         self._process.gates.close(memory.workload, partial(self._is_gate_open, plan))
-        if not plan.actions or COMMAND in stored.metadata.annotations:  # A person may well repeat a command.
+        if COMMAND in stored.metadata.annotations:  # A person may well repeat one, and so its writes.
+            memory.repeats = Repeats()
+        if not plan.actions:
             return plan
         plan = memory.throttle.without_hasty_status(plan, now)
         return memory.repeats.without_early_repeats(plan, stored.metadata.generation, now)

@@ -54,3 +54,35 @@ def test_the_driver_has_at_most_150_lines_of_code():
     code = (EXAMPLES / "controller.py").read_text().split('"""', 2)[2]
 
     assert sum(bool(line.strip()) and not line.strip().startswith("#") for line in code.splitlines()) <= 150
+
+
+@pytest.mark.parametrize(
+    ("kind", "schema", "replicas"),
+    [
+        (WIDGET, None, {"type": "integer", "default": 1}),
+        (WIDGET, {"properties": {"replicas": {"minimum": 2}}}, {"minimum": 2, "default": 2}),
+        (WIDGET, {"properties": {"replicas": {"default": 0}}}, {"default": 0}),
+        (SITE, {"properties": {"replicas": {"type": "integer"}}}, {"type": "integer"}),
+    ],
+)
+def test_replicas_have_a_default_unless_derive_decides(kind, schema, replicas):
+    (version,) = crd(kind, schema)["spec"]["versions"]
+
+    assert version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["replicas"] == replicas
+
+
+def test_a_role_may_update_only_its_own_leases():
+    rules = role("a", [WIDGET, "Deployment"], namespace="shop", lease_namespace="operators")["rules"]
+
+    assert [
+        (each["verbs"], each.get("resourceNames")) for each in rules if each["resources"] == ["leases"]
+    ] == [
+        (["create"], None),
+        (["get", "update"], ["reconcile.deployments.apps.shop", "reconcile.widgets.example.com.shop"]),
+    ]
+
+
+def test_a_role_may_tag_into_a_new_stream_and_grants_nothing_that_it_lacks():
+    assert rights(["DeploymentConfig"])["imagestreamtags"] == "create patch"
+    granting = Kind("example.com/v1", "Shop", "shops", stages=list, owns=["Role", "RoleBinding"])
+    assert {"escalate", "bind"}.isdisjoint(" ".join(rights([granting]).values()).split())

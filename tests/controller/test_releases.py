@@ -6,9 +6,9 @@ from reconcile import Kind
 from reconcile.controller import role
 from reconcile.releases import Stage
 from reconcile.testing import custom_resource
+from tests.controller.builders import conditions, events
 from tests.controller.driver import Process
 from tests.controller.server import refusal
-from tests.controller.test_loop import conditions, events
 from tests.helpers import merged
 from tests.progressive.builders import canary, declaring
 from tests.releases.cluster import config, image_of
@@ -84,3 +84,13 @@ def test_its_role_has_its_children_and_their_sets():
 
     assert verbs["secrets"] == verbs["deployments"] == ["create", "delete", "get", "list", "patch", "watch"]
     assert (verbs["replicasets"], "pods" in verbs) == (["get", "list", "patch", "watch"], False)
+
+
+def test_a_parent_says_that_a_command_is_not_for_it():
+    process = running()
+    process.server.patch(
+        "shops", "shop", {"metadata": {"annotations": {"reconcile-rollouts/command": "abort"}}}
+    )
+
+    assert events(process.run(2), "Warning") == ["CommandRefused"]
+    assert "command" not in str(process.server.items("shops"))

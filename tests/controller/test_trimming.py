@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from reconcile.controller.trimming import trimmed
+from reconcile.controller.trimming import parse, trimmed
 from reconcile.model.kinds import DEPLOYMENT, POD, REPLICA_SET
 from tests.helpers import annotated, merged
 
@@ -45,3 +45,11 @@ def test_a_pod_loses_its_spec_too():
     cut = {"metadata": stored(note=note, with_own=False)["metadata"], **status}
 
     assert trimmed(POD, compact([pod, pod])) == compact([cut, cut])
+
+
+def test_only_what_is_too_deep_is_cut_and_no_string_is_taken_for_a_bracket():
+    text = b'{"deep": ' + b"[" * 9000 + b"]" * 9000 + b', "text": "' + b'[\\"' * 200 + b'"}'
+
+    parsed = parse(text)
+
+    assert (json.dumps(parsed["deep"]), parsed["text"]) == ("[" * 149 + "]" * 149, '["' * 200)

@@ -9,8 +9,9 @@ import reconcile
 from docs.examples.staged_deployment import STAGED
 from reconcile import Create, Kind, rollout, waits
 from reconcile.fleet import Fleet
-from reconcile.simulation import simulate
-from reconcile.testing import NOON, assert_waiting, deployment, replica_set
+from reconcile.rules.conditions import find
+from reconcile.simulation import Change, Environment, simulate
+from reconcile.testing import NOON, assert_waiting, custom_resource, deployment, pod, replica_set
 from reconcile.testing.builders import service
 from tests.custom_kinds import SITE, WIDGET, as_deployment, site, widget
 from tests.helpers import merged, plan
@@ -186,3 +187,42 @@ def test_a_fleet_believes_a_list_that_is_older_than_the_last():
         ("api", "40"),
         ("web", "40"),
     ]
+
+
+def with_a_broken_image(*changes, seconds=600, **options):
+    start = custom_resource(WIDGET, patch={"spec": {"progressDeadlineSeconds": seconds, **options}})
+    script = [Change(images={"app": "web:2"}), *changes]
+    timeline = simulate(start, script, environment=Environment(broken_images=["web:2"]), kinds=[WIDGET])
+    return timeline, {each.type: each for each in timeline.final.workloads[0].status.conditions}
+
+
+def test_a_broken_pod_is_in_a_custom_resources_progressing_until_it_is_mended():
+    _, said = with_a_broken_image()
+    assert "timed out progressing. It waits because an image cannot be pulled" in said["Progressing"].message
+
+    _, said = with_a_broken_image(Change(at=100, broken_images=[]))
+    assert said["Progressing"].message.endswith("has successfully progressed.")
+
+
+def test_saying_so_does_not_move_the_clock():
+    stuck = simulate(custom_resource(WIDGET), kinds=[WIDGET]).final
+    later = stuck.workloads[0].status.conditions[-1].last_update_time + timedelta(minutes=5)
+    sick = merged(reconcile.dump(stuck.sets[0]), {"status": {"availableReplicas": 2, "readyReplicas": 2}})
+    pods = [pod("web-0", sick, waiting="CrashLoopBackOff")]
+
+    plan = reconcile.plan(stuck.workloads[0], [sick], pods, now=later, kinds=[WIDGET])
+
+    (change,) = [each for each in plan.actions if isinstance(each, reconcile.SetStatus)]
+    before, after = (find(each.conditions, "Progressing") for each in (change.previous, change.status))
+    assert "web-0" in after.message
+    assert evolve(after, message=before.message) == before
+
+
+@pytest.mark.parametrize("changes", [[], [Change(at=100, command="abort")]], ids=["deadline", "command"])
+def test_it_stays_in_the_reason_of_an_abort_after_the_pods_have_gone(changes):
+    strategy = {"canary": {"steps": [{"setWeight": 50}]}}
+
+    timeline, said = with_a_broken_image(*changes, strategy=strategy, progressDeadlineAbort=True)
+
+    assert [each.status.ready for each in timeline.final.pods] == [True] * 3
+    assert "an image cannot be pulled" in said["Promoted"].message

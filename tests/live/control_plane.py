@@ -64,6 +64,7 @@ class ControlPlane:
         self.authority = folder / "certs" / "apiserver.crt"
         self.kubeconfig = self.write_kubeconfig("admin", self.token)
         self._thread = threading.local()
+        self.server, self._server_flags = ExitStack(), ()
 
     def write_kubeconfig(self, user, token):
         server = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority": str(self.authority)}
@@ -81,6 +82,18 @@ class ControlPlane:
 
     def run(self, program, *flags):
         return running([self.programs / program, *flags], self.folder / f"{program}.log")
+
+    def start_server(self, flags):
+        self._server_flags = flags
+        self.server.enter_context(self.run("kube-apiserver", *flags))
+        vars(self._thread).pop("connection", None)
+        eventually(self.is_ready, "the API server", pause=0.2)
+
+    @contextmanager
+    def server_down(self):
+        self.server.close()
+        yield
+        self.start_server(self._server_flags)
 
     def controllers(self, *names, flags=("--secure-port=0",)):
         return self.run(
@@ -163,9 +176,9 @@ def control_plane(programs, folder, *, watch_cache=False):
                 "--unsafe-no-fsync",
             )
         )
-        stack.enter_context(
-            plane.run(
-                "kube-apiserver",
+        stack.callback(plane.server.close)
+        plane.start_server(
+            (
                 f"--etcd-servers={etcd}",
                 f"--cert-dir={plane.authority.parent}",
                 "--bind-address=127.0.0.1",
@@ -186,5 +199,4 @@ def control_plane(programs, folder, *, watch_cache=False):
                 "--feature-gates=ImageVolume=true,EnvFiles=true",
             )
         )
-        eventually(plane.is_ready, "the API server", pause=0.2)
         yield plane

@@ -5,7 +5,7 @@ import pytest
 import reconcile
 from reconcile import UPSTREAM, rollout
 from reconcile.applying import patch
-from reconcile.testing import deployment
+from reconcile.testing import NOON, deployment, deployment_config, machine_deployment
 from tests.helpers import annotated, plan
 from tests.progressive.builders import blue_green, canary
 from tests.progressive.driver import Run
@@ -116,3 +116,12 @@ def test_an_abort_after_the_last_step_is_not_taken_for_another_controllers_work(
 
     assert run.sizes == {"v1": 4}
     assert run.do(rollout.abort).sizes == {"v0": 4}
+
+
+@pytest.mark.parametrize("build", [deployment_config, machine_deployment])
+def test_a_kind_without_steps_removes_a_command_and_says_why(build):
+    plan = reconcile.plan(build(patch=annotated({"reconcile-rollouts/command": "abort"})), now=NOON)
+
+    (removal,) = plan.actions
+    assert (removal.code, "is not for a" in removal.reason) == ("CommandRefused", True)
+    assert removal.patch == {"metadata": {"annotations": {"reconcile-rollouts/command": None}}}

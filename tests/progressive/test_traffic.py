@@ -215,3 +215,32 @@ def test_without_a_strategy_a_fix_takes_over_from_a_canary_that_has_all_the_traf
     run = Run(routed(100, "pause")).push("v1").routes().sicken("v0")
 
     assert run.change(declaring(None)).push("v2").routes().sizes == {"v2": 6}
+
+
+def test_until_a_weight_is_confirmed_the_router_may_still_send_everything_to_the_live_service():
+    run = Run(routed(100, "pause")).push("v1")
+    assert run.gate("route").body["weight"] == 100
+
+    run.sicken("v0", 3).edit_service("main", {"spec": {"selector": {"pod-template-hash": None}}})
+
+    assert run.selects("main") is None
+    assert run.passes("route").selects("main") == "v0"
+
+
+def test_a_set_that_has_shrunk_reports_that_before_it_grows_again():
+    run = Run(MANUAL, judged=False)
+    for replicas in (2, 6):
+        run.cluster.change({"spec": {"replicas": replicas}})
+        run.cluster.catch_up()
+        run.cluster.reconcile()
+
+    assert (run.sizes, run.rest().sizes) == ({"v0": 2}, {"v0": 6})
+
+
+def test_an_answer_is_void_once_its_step_has_been_edited():
+    run = Run(canary(50, {"analysis": {"query": "errors"}})).push("v1")
+    run.cluster.change(declaring(canary(50, {"analysis": {"query": "latency"}})))
+
+    answers = [run.plan_of(rollout.answer, run.gate("analysis").id, passed=each) for each in (True, False)]
+
+    assert [each.actions for each in answers] == [(), ()]

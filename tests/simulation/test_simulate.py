@@ -258,3 +258,12 @@ def test_counting_terminating_pods_keeps_real_pods_under_the_cap(build):
     counted = simulate(start, [release(build)], environment=slow, policy=Policy(count_terminating=True))
     assert_completes(counted)
     assert_within(counted, most_pods=19, least_available=12)
+
+
+def test_a_lockstep_gate_is_answered_unless_a_release_is_the_parent():
+    steps = [{"setWeight": 50}, {"plugin": {"name": "reconcile-rollouts/lockstep"}}]
+    owner = {"apiVersion": "example.com/v1", "kind": "Other", "name": "a", "uid": "1", "controller": True}
+    owned = deployment(patch={"metadata": {"ownerReferences": [owner]}})
+    policy = Policy(strategy={"canary": {"steps": steps}})
+
+    assert simulate(owned, [Change(images={"app": "web:2"})], policy=policy).outcome == "complete"

@@ -1,5 +1,10 @@
 """What a plan sends."""
 
+import json
+
+import pytest
+import yaml
+
 import reconcile
 from reconcile import Annotate, Plan
 from reconcile.testing import deployment, replica_set
@@ -22,3 +27,12 @@ def test_a_delete_takes_its_dependents_with_it():
     (delete,) = [each for each in reconcile.to_requests(plan(workload, sets)) if each.method == "DELETE"]
 
     assert delete.body["propagationPolicy"] == "Background"
+
+
+@pytest.mark.parametrize(
+    "text", ["\U0001f680", "caf\xe9 \x7f \x85 \u2028 \ufeff \uffff \n", "\\ud83d\\ude80 \\\U0001f680"]
+)
+def test_its_content_means_the_same_as_json_and_as_yaml(text):
+    request = reconcile.Request("PATCH", "/", {text: [text]}, "", "v1", "ConfigMap", "default", "motd")
+
+    assert json.loads(request.content) == yaml.safe_load(request.content) == request.body

@@ -1,0 +1,58 @@
+"""Failures in the conditions of objects that others write too."""
+
+import pytest
+
+import reconcile
+from reconcile.controller.calls import Reply
+from reconcile.controller.conditions import Failure, report
+from reconcile.controller.routines import Clock
+from reconcile.testing import NOON, deployment
+from tests.controller.builders import (
+    events,
+    parent_of,
+    parents,
+    running,
+    steps_of,
+)
+from tests.controller.server import success
+from tests.custom_kinds import SITE, site
+from tests.releases.cluster import config
+
+SHOP = parent_of(lambda shop: [config(shop["metadata"]["name"])], "ConfigMap")
+
+
+@pytest.mark.parametrize(
+    ("status", "is_written"),
+    [
+        ({"conditions": [{"status": "True"}]}, True),
+        ({"conditions": ["Ready"]}, True),
+        ({"conditions": {"Ready": "True"}}, False),
+        ("fine", False),
+    ],
+)
+def test_odd_conditions_stop_one_resource_and_are_not_lost(status, is_written):
+    odd, sound = parents(SHOP, "odd", "sound")
+    process = running(odd | {"status": status}, sound, kinds=[SHOP]).run(200)
+
+    assert [each["metadata"]["name"] for each in process.server.items("configmaps")] == ["sound"]
+    assert events(process, "Warning") == ["InvalidInput"]
+    stored = process.server.objects["shops", "odd"]["status"]
+    if is_written:
+        assert stored["conditions"].pop()["type"] == "Reconciled"
+    assert stored == status
+
+
+def test_no_failure_is_written_to_a_namesake():
+    (workload,) = (each.ref for each in reconcile.load(deployment()))
+    namesake = Reply(*success(deployment(patch={"metadata": {"uid": "another"}}))[:2])
+
+    calls, _ = steps_of(report(Clock(NOON), workload, Failure("InvalidInput", "bad")), namesake)
+
+    assert [call.method for call in calls] == ["GET"]
+
+
+def test_a_condition_of_the_callers_own_by_that_name_stays():
+    own = {"conditions": [{"type": "Reconciled", "status": "True", "reason": "Mine"}]}
+    process = running(site() | {"status": own}, kinds=[SITE])
+
+    assert (process.server.items("sites")[0]["status"], events(process, "Warning")) == (own, ["InvalidInput"])

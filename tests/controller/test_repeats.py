@@ -1,0 +1,119 @@
+"""Fights over a field, and what only looks like one."""
+
+from itertools import pairwise
+
+import pytest
+
+from reconcile.testing import deployment
+from tests.controller.builders import (
+    conditions,
+    events,
+    parent_of,
+    parents,
+    release,
+    running,
+    sizes,
+)
+from tests.helpers import annotated
+from tests.releases.cluster import config
+
+SHOP = parent_of(lambda shop: [config(name, data=shop["spec"]) for name in ("fought", "calm")], "ConfigMap")
+
+
+def fight(process, seconds, undo):
+    for _ in range(4 * seconds):
+        undo()
+        process.run(0.25)
+    return process
+
+
+def fought_over(seconds):
+    process = running(*parents(SHOP, "shop", colour="red"), kinds=[SHOP]).run(60)
+    process.made.clear()
+    return fight(
+        process, seconds, lambda: process.server.patch("configmaps", "fought", {"data": {"colour": "blue"}})
+    )
+
+
+def colour_of(process, name):
+    return process.server.objects["configmaps", name]["data"]["colour"]
+
+
+def test_a_write_that_is_undone_backs_off_and_is_told_once():
+    process = fought_over(400)
+
+    gaps = [round(later - at) for at, later in pairwise(process.times_of("PATCH", "configmaps"))]
+    assert gaps == [1, 2, 4, 8, 16, 32, 64, 128, 128]
+    reported = conditions(process, "shops")["Reconciled"]
+    assert (reported["reason"], "data.colour of ConfigMap fought" in reported["message"]) == (
+        "WriteUndone",
+        True,
+    )
+    assert events(process, "Warning") == ["WriteUndone"]
+
+
+def test_only_that_write_waits():
+    process = fought_over(80)
+    process.server.delete("configmaps", "calm")
+
+    assert (colour_of(process.run(1), "calm"), colour_of(process, "fought")) == ("red", "blue")
+
+
+def test_a_new_spec_does_not_wait():
+    process = fought_over(80)
+    process.server.patch("shops", "shop", {"spec": {"colour": "green"}})
+
+    assert (colour_of(process.run(1), "fought"), "Reconciled" in conditions(process, "shops")) == (
+        "green",
+        False,
+    )
+
+
+def test_once_the_other_gives_up_the_write_is_made_and_the_condition_goes():
+    process = fought_over(80).run(130)
+
+    assert (colour_of(process, "fought"), conditions(process, "shops").keys()) == ("red", {"Ready"})
+
+
+def test_an_edit_now_and_then_is_undone_at_once():
+    process = running(*parents(SHOP, "shop", colour="red"), kinds=[SHOP])
+    for _ in range(8):
+        process.run(70).server.patch("configmaps", "fought", {"data": {"colour": "blue"}})
+        assert colour_of(process.run(0.5), "fought") == "red"
+
+    assert events(process, "Warning") == []
+
+
+@pytest.mark.parametrize("patience", [0, 2], ids=["at once", "after the whole way back"])
+def test_a_fight_over_a_sets_size_slows_down_and_the_status_is_still_written(patience):
+    process = running()
+    (name,) = [each["metadata"]["name"] for each in process.server.items("replicasets")]
+
+    def scale_up():
+        if process.server.items("replicasets")[0]["spec"]["replicas"] <= 5 - patience:
+            process.server.patch("replicasets", name, {"spec": {"replicas": 5}})
+
+    fight(process, 100, scale_up).made.clear()
+
+    assert len(fight(process, 60, scale_up).times_of("PATCH", "replicasets")) <= 3
+    assert "spec.replicas of ReplicaSet" in conditions(process)["Reconciled"]["message"]
+    assert process.server.items("deployments")[0]["status"]["replicas"] > 3
+
+
+def test_a_fight_over_one_write_holds_no_rollout_up():
+    process = running(deployment(replicas=8, surge=1, unavailable=0)).run(5)
+    release(process, "v2")
+    removal = annotated({"deployment.kubernetes.io/revision": None})
+
+    assert sizes(fight(process, 20, lambda: process.server.patch("deployments", "web", removal))) == {
+        "web:1": 0,
+        "v2": 8,
+    }
+
+
+def test_a_command_that_is_repeated_is_no_fight():
+    process = running()
+    command = annotated({"reconcile-rollouts/command": "promote"})
+    for _ in range(8):
+        process.server.patch("deployments", "web", command)
+        assert "command" not in str(process.run(0.5).server.items("deployments")[0]["metadata"])
