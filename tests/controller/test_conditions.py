@@ -56,3 +56,13 @@ def test_a_condition_of_the_callers_own_by_that_name_stays():
     process = running(site() | {"status": own}, kinds=[SITE])
 
     assert (process.server.items("sites")[0]["status"], events(process, "Warning")) == (own, ["InvalidInput"])
+
+
+def test_a_condition_that_was_cut_for_its_depth_is_not_written_back():
+    (workload,) = (each.ref for each in reconcile.load(deployment()))
+    stored = success(deployment(patch={"status": {"conditions": [{"type": "Deep", "more": "DEEP"}]}})).body
+    reply = Reply(200, stored.replace(b'"DEEP"', b"[" * 9000 + b"]" * 9000))
+
+    calls, _ = steps_of(report(Clock(NOON), workload, Failure("InvalidInput", "bad")), reply)
+
+    assert [call.method for call in calls] == ["GET"]

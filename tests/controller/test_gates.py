@@ -164,3 +164,26 @@ def test_a_lockstep_gate_with_no_parent_is_a_gate_like_any_other():
     process = rolling(canary(50, {"plugin": {"name": "reconcile-rollouts/lockstep"}}))
 
     assert sizes(answer(process, process.gates[0]).run(20)) == {"web:1": 0, "v2": 4}
+
+
+def test_a_gate_whose_answer_is_still_being_sent_is_not_handed_out_again():
+    process = rolling(canary(50, "analysis"))
+    process.server.patch("deployments", "web", {"status": {"replicas": 9}})
+    while not [call for call in process.pending if "/deployments/" in call.path]:
+        process.serve_all()
+        process.pass_time(0.25)
+    process.intercept = failing("PATCH", "replicasets", refusal(409, "modified"))
+
+    assert len(answer(process, process.gates[0]).run(20).gates) == 1
+
+
+def test_a_route_that_was_to_be_tried_again_is_not_once_there_is_a_later_one():
+    process = rolling(routed(50, "pause"), service("main"), service("side"))
+    workload, gate = process.gates[0]
+    for _ in range(6):
+        process.controller.ask_again(workload, gate.id)
+        process.step()
+        process.run(16 if len(process.gates) < 6 else 1)
+    process.gates.clear()
+
+    assert [gate.body["weight"] for _, gate in abort(process).run(100).gates] == [0]

@@ -6,12 +6,13 @@ from reconcile import Kind
 from reconcile.controller import Controller
 from reconcile.testing import NOON, deployment
 from tests.controller.builders import (
+    failing,
     release,
     running,
     sizes,
 )
 from tests.controller.driver import Process
-from tests.controller.server import address_of, refusal, success
+from tests.controller.server import Answer, address_of, refusal, success
 from tests.custom_kinds import SITE, site
 
 
@@ -126,3 +127,24 @@ def test_a_step_derives_only_a_few_of_a_list_or_of_a_burst_of_events():
     )
     assert derived == []
     assert until_it_rests()[0][:5] == [4] * 5
+
+
+def test_nothing_is_planned_from_a_kind_whose_watch_has_expired_until_it_is_listed_again():
+    process = running()
+    process.intercept = failing("GET", "replicasets", Answer(0))
+    process.cut(next(call for call in process.watches if "/replicasets" in call.path), 410)
+    release(process, "v2")
+
+    assert sizes(process.run(5)) == {"web:1": 3}
+
+
+def test_events_that_were_waiting_bring_nothing_back_that_a_later_list_lacks():
+    process = running(site(image="a"), kinds=[SITE])
+    watch = next(call for call in process.watches if "/sites" in call.path)
+    gone = [site(f"s{number}", uid=f"s{number}", image="gone") for number in range(200)]
+    process.controller.received(
+        watch, b"".join(success({"type": "ADDED", "object": each}).body + b"\n" for each in gone)
+    )
+    process.cut(watch, 410)
+
+    assert "/s199" not in str(process.run(30).made)

@@ -4,7 +4,10 @@ from itertools import pairwise
 
 import pytest
 
-from reconcile.testing import deployment
+import reconcile
+from reconcile import Plan, Scale, SetStatus
+from reconcile.controller.repeats import Repeats
+from reconcile.testing import NOON, deployment, replica_set
 from tests.controller.builders import (
     conditions,
     events,
@@ -117,3 +120,28 @@ def test_a_command_that_is_repeated_is_no_fight():
     for _ in range(8):
         process.server.patch("deployments", "web", command)
         assert "command" not in str(process.run(0.5).server.items("deployments")[0]["metadata"])
+
+
+WEB, A, B = (each.ref for each in reconcile.load([deployment(), replica_set("a"), replica_set("b")]))
+
+
+def sent_after(earlier, *actions):
+    """What is sent of a plan, straight after plans of one action each."""
+    repeats = Repeats()
+    for each in earlier:
+        repeats.note([each], NOON)
+    return repeats.without_early_repeats(Plan(WEB, actions), 0, NOON).actions
+
+
+def test_a_write_is_a_repeat_although_another_came_between_but_a_status_is_not():
+    sizes = [Scale("a", size, target=A) for size in (4, 3)]
+    statuses = [SetStatus("web", reconcile.DeploymentStatus(replicas=size), target=WEB) for size in (4, 3)]
+
+    assert sent_after(sizes, sizes[0]) == sent_after(statuses, statuses[1]) == ()
+    assert sent_after(statuses, statuses[0]) == (statuses[0],)
+
+
+def test_a_new_write_is_not_sent_without_the_repeat_that_it_may_rest_on():
+    repeat, new = Scale("a", 4, target=A), Scale("b", 0, target=B)
+
+    assert sent_after([repeat], repeat, new) == (repeat, new)

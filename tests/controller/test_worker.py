@@ -56,3 +56,11 @@ def test_an_exception_of_our_own_stops_one_workload_for_a_while(monkeypatch):
 
     assert sizes(process) == {"api:1": 3, "web:1": 3}
     assert any(line.startswith("Deployment default/api: RuntimeError: a bug") for line in process.log)
+
+
+def test_a_namesake_inherits_no_failure():
+    process = running(site(), kinds=[SITE])
+    process.server.delete("sites", "blog")
+    process.server.put("sites", site(uid="2"))
+
+    assert "Reconciled" in conditions(process.run(5), "sites")

@@ -328,3 +328,41 @@ def test_a_failure_is_forgotten_once_every_replacement_serves():
     zone.server.delete("machines", "a-3")
     zone.settle()
     assert "failed" not in zone.owner["metadata"]["annotations"]["reconcile-rollouts/record"]
+
+
+def test_a_machine_that_rejoins_is_no_replacement_for_another():
+    zone = that_lost_its_replacements(4, surge=2)
+    zone.set_template("m5.large")
+    zone.openshift.sync_set(zone.owner)
+    zone.send_first(9)
+    for _ in range(2):
+        zone.openshift.sync_set(zone.owner)
+    zone.send_first(9)
+    zone.edit({"spec": {"replicas": 3}})
+    zone.without_the_cloud()
+
+    assert (zone.serving, zone.status.state) == (["a-0", "a-1", "a-2", "a-3"], "failed")
+
+
+def test_a_step_that_was_only_recorded_is_no_loss_if_the_autoscaler_takes_that_machine():
+    zone = Zone()
+    zone.set_template("m6")
+    zone.openshift.sync_set(zone.owner)
+    zone.send_first(1)
+    zone.send_first(1)
+    zone.needs["a"] = 2
+    zone.autoscaler.taint(zone.owner, zone.machine("a-0"))
+    zone.rest(None)
+
+    assert (zone.instances, zone.status.state) == (["m6"] * 2, "done")
+
+
+def test_a_view_that_misses_the_clearing_of_a_replacement_writes_nothing():
+    zone = Zone()
+    zone.set_template("bad")
+    zone.settle()
+    zone.set_template("m6")
+    zone.openshift.sync_set(zone.owner)
+    zone.send_first(9)
+
+    assert "a-3" in [each.name for each in zone.next_plan().guards]

@@ -151,3 +151,29 @@ def test_a_simulation_of_an_autoscaled_set_leaves_no_protection():
 
     assert (timeline.outcome, timeline.lowest_available) == ("complete", 3)
     assert [dict(each.metadata.annotations) for each in timeline.final.pods] == [{}] * 3
+
+
+def test_nothing_is_written_for_a_node_that_was_not_seen_and_so_may_be_protected():
+    zone = Zone()
+    zone.set_template("m6")
+    zone.openshift.sync_set(zone.owner)
+    zone.let_minutes_pass()
+    zone.openshift.sync_set(zone.owner)
+    zone.boot()
+    zone.server.delete("nodes", "a-3")
+
+    assert zone.next_plan().actions == ()
+
+
+def test_a_machine_that_goes_aside_in_the_middle_of_the_undoing_is_protected_again():
+    zone = Zone(1)
+    undoing = annotated({"reconcile-rollouts/scale-down-disabled-before": ""}) | {
+        "spec": annotated({KEEP: "false"})
+    }
+    zone.server.patch("machines", undoing, "a-0")
+    zone.set_template("bad")
+    zone.openshift.sync_set(zone.owner)
+    zone.send_first(9)
+    zone.send_first(9)
+
+    assert annotations_of(zone.machine("a-0")["spec"]) == {KEEP: "true"}
