@@ -69,7 +69,7 @@ class Driver:
         self.route = {"ssl": tls_of(settings), "proxy": self.kubeconfig and proxy_in(self.kubeconfig)}
         if self.host.startswith("https"):
             self.route["server_hostname"] = settings.tls_server_name
-        self.credentials = {each["key"]: each["value"] for each in settings.auth_settings().values()}
+        self.credentials = {each["key"]: each["value"].strip() for each in settings.auth_settings().values()}
         self.is_anonymous = not (self.credentials or settings.cert_file)
 
     def request(self, method, path, body=None, headers=(), timeout=30):

@@ -19,7 +19,7 @@ A process that becomes the `leader` starts with an empty cache, so it plans from
 writes of the leader before it. Three rules let it run for a year:
 
 1. Nothing that one object holds stops another. Whatever reads the server's data is behind a barrier.
-2. A step does a bounded amount of work, and then asks for the next, so that the Leases are renewed in time.
+2. A step does as much as its `budget` allows, and then asks for the next, so the Leases are renewed in time.
 3. What repeats slows down: a failure (`backoff`), a write that somebody undoes (`repeats`), and a `log` line.
 """
 

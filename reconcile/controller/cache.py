@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from reconcile.controller.log import Log, first_cause, in_words
+from reconcile.controller.budget import Budget
+from reconcile.controller.log import Log, about, first_cause, in_words
+from reconcile.controller.routines import Clock, Routine
 from reconcile.controller.scope import Scope
 from reconcile.fleet import Fleet
 from reconcile.model.annotations import MANIFEST
@@ -25,8 +27,9 @@ class KindUnlisted(Exception):
 
 
 class Cache:
-    def __init__(self, scope: Scope, policy: PolicyChoice, log: Log) -> None:
+    def __init__(self, scope: Scope, policy: PolicyChoice, clock: Clock, log: Log) -> None:
         self.scope = scope
+        self.budget = Budget(clock, scope, has_policy_function=callable(policy))
         self.fleet = Fleet(policy=policy, kinds=scope.declared)
         self._log = log
         # The kinds of which it holds a whole list, and each later event.
@@ -83,13 +86,14 @@ class Cache:
             problem.__cause__ = error
             seen = unreadable_item(kind, item, problem, self.fleet.objects)
         if isinstance(seen, Unreadable):
-            self._log.warn(in_words(seen.error))
-            self.log_traceback(seen.ref, seen.error)
+            self.log_error(seen.ref, seen.error)
         return seen
 
-    def log_traceback(self, subject: Ref, error: Exception) -> None:
-        """Unless the fault is known to be in the data, or with the server."""
-        if not isinstance(first_cause(error), InvalidInput | KindUnlisted):
+    def log_error(self, subject: Ref, error: Exception) -> None:
+        """With a traceback, unless the fault is known to be in the data, or with the server."""
+        if isinstance(first_cause(error), InvalidInput | KindUnlisted):
+            self._log.warn(about(subject, in_words(error)))
+        else:
             self._log.exception(subject, error)
 
     def take_event(self, kind: Kind, item: Json, *, is_deleted: bool = False) -> None:
@@ -98,6 +102,12 @@ class Cache:
         if seen := self.read(kind, item):
             self.fleet.take_event(seen, is_deleted=is_deleted)
             self.has_removals |= kind in self.scope.needs and self.fleet.planned(seen.key) is None
+
+    def take_answer(self, kind: Kind, item: Json) -> Routine:
+        """The object that the server has answered with, in this step or in one that has time for it."""
+        if item and not self.has_copy(kind, item):
+            yield from self.budget.wait_to_read(kind)
+            self.take_event(kind, item)
 
     def take_absence(self, target: Ref) -> None:
         self.fleet.take_absence(target.key)

@@ -23,6 +23,8 @@ def look_up_conflict(actions: Sequence[Action]) -> Steps[str]:
     reply = yield read(target)
     if reply.status == 404:
         return f"{subject} is deleted each time that it is made"
+    if request.method == "POST":
+        return one_line(f"it needs a new set as soon as the last is made, since {actions[0].reason}")
     found = reply.json() if reply.is_success else {}
     is_made_again = request.method == "DELETE"
     differing = [()] if is_made_again else _differences(request.body, found, ())

@@ -8,7 +8,7 @@ Shops, and then Tills. The first finds Shops taken, so it lets Carts go, and wai
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from reconcile.controller.calls import Reply, one_line
+from reconcile.controller.calls import NO_ANSWER, Reply, one_line
 from reconcile.controller.lease import RETRY_PERIOD, Lease
 from reconcile.controller.log import INFO, Log
 from reconcile.controller.routines import Clock, Routine, Routines, Steps, behind_barrier
@@ -45,6 +45,11 @@ class Election:
         return all(lease.held_until for lease in self._leases)
 
     @property
+    def is_urgent(self) -> bool:
+        """Whether the answer to a renewal is awaited, and has little time left."""
+        return bool(self.routines.waiting) and any(lease.is_running_out for lease in self._leases)
+
+    @property
     def wake_at(self) -> datetime | None:
         times = [self.routines.wake_at, *(lease.held_until for lease in self._leases)]
         return min(filter(None, times), default=None)
@@ -66,7 +71,7 @@ class Election:
                 return
             for lease in self._leases:
                 yield from lease.release()
-            yield from self._rest(reply.retry_after)
+            yield from self._rest_until(self._clock.after(max(RETRY_PERIOD, reply.retry_after)))
 
     def _take_all(self) -> Steps[Reply]:
         for lease in self._leases:
@@ -81,24 +86,30 @@ class Election:
             reply = yield from lease.claim()
             if not reply.is_success:
                 return self._logged(lease, reply)
+        if not self.is_leading:
+            return self._logged(
+                self._leases[0], Reply(NO_ANSWER, b"the server is too slow to take them all in time")
+            )
         return Reply(200)
 
     def _keep(self, lease: Lease) -> Routine:
         """Each Lease has a routine of its own, so that many take no longer to renew than one."""
-        yield from self._rest()
+        yield from self._rest_until(lease.renew_at)
         while self.is_leading and not self._is_resigning:
             reply = yield from behind_barrier(lease.renew(), self._log, lease)
             self._logged(lease, reply)
             if self.is_leading or reply.retry_after:
-                yield from self._rest(reply.retry_after)
+                yield from self._rest_until(max(lease.renew_at, self._clock.after(reply.retry_after)))
+        if lease.has_lapsed:
+            self._log.warn(f"{lease} was not renewed in time: the server, or a step, was too slow")
         yield from behind_barrier(lease.release(), self._log, lease)
         self._in_hand -= 1
         if not self._in_hand:
             yield from self._campaign()
 
-    def _rest(self, retry_after: int = 0) -> Routine:
-        if not self._is_resigning:
-            yield self._clock.after(max(RETRY_PERIOD, retry_after))
+    def _rest_until(self, time: datetime) -> Routine:
+        if not self._is_resigning and self._clock.now < time:
+            yield time
 
     def _logged(self, lease: Lease, reply: Reply) -> Reply:
         if not (reply.is_success or reply.status == 409):

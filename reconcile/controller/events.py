@@ -10,7 +10,7 @@ from typing import NamedTuple
 from reconcile import waits
 from reconcile.controller.cache import Cache
 from reconcile.controller.calls import one_line, write
-from reconcile.controller.log import Log
+from reconcile.controller.log import Log, about
 from reconcile.controller.routines import Clock, Routine, Routines
 from reconcile.model.actions import Action, SetStatus
 from reconcile.model.deploymentconfig import DeploymentConfig
@@ -52,12 +52,16 @@ class Event(NamedTuple):
 def events_of(workload: Ref, written: Iterable[Action]) -> Iterator[Event]:
     for action in written:
         if action.code in _TYPE_BY_CODE:
-            # That a failure was written down on the workload is beside the point.
-            is_own_failure = action.code in _FAILURES and action.target.key == workload.key
-            message = action.reason if is_own_failure else f"{action.summary}: {action.reason}"
-            yield Event(_TYPE_BY_CODE[action.code], action.code, message)
+            yield Event(_TYPE_BY_CODE[action.code], action.code, _message_of(action, workload))
         elif isinstance(action, SetStatus):
             yield from _of_new_conditions(action)
+
+
+def _message_of(action: Action, workload: Ref) -> str:
+    if action.code not in _FAILURES:
+        return f"{action.summary}: {action.reason}"
+    # That a failure was written down is beside the point.
+    return action.reason if action.target.key == workload.key else f"{action.name}: {action.reason}"
 
 
 def _of_new_conditions(change: SetStatus) -> Iterator[Event]:
@@ -112,7 +116,7 @@ class EventRecorder:
     def record(self, workload: Ref, event: Event) -> None:
         event = event._replace(message=one_line(event.message))
         tell = self._log.warn if event.type == "Warning" else self._log.inform
-        tell(f"{workload}: {event.message}")
+        tell(about(workload, event.message))
         self._waiting.append((workload, event))
 
     def step(self) -> None:

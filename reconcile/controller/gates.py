@@ -19,6 +19,7 @@ import attrs
 
 from reconcile import waits
 from reconcile.controller.backoff import seconds_after
+from reconcile.controller.events import Event, EventRecorder
 from reconcile.controller.routines import Clock
 from reconcile.model.objects import Key, Ref
 from reconcile.model.plan import Plan
@@ -26,6 +27,7 @@ from reconcile.model.strategy import Gate
 
 WorkloadGate: TypeAlias = tuple[Ref, Gate]
 _ROUTES_REMEMBERED = 100
+_TRIES_TO_TELL = 5
 
 
 class Answer(NamedTuple):
@@ -58,8 +60,9 @@ class _GatesOfWorkload:
 
 
 class GateKeeper:
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, events: EventRecorder) -> None:
         self._clock = clock
+        self._events = events
         self._workloads: dict[Key, _GatesOfWorkload] = {}
         self._due: dict[_Task, datetime] = {}
         self._closed: list[WorkloadGate] = []
@@ -82,6 +85,11 @@ class GateKeeper:
             del self._due[task]
             task.times_handed_out += 1
             task.is_answered = False
+            if task.times_handed_out == _TRIES_TO_TELL:  # No deadline runs at a gate.
+                message = (
+                    f"its {task.gate.kind} gate {task.gate.id} is being tried again and again: see the log"
+                )
+                self._events.record(task.workload, Event("Warning", "GateUnanswered", message))
         return tuple((task.workload, task.gate) for task in tasks)
 
     def answers_for(self, workload: Ref) -> tuple[Answer, ...]:
@@ -115,6 +123,10 @@ class GateKeeper:
         """A plan that has been sent has this gate."""
         gates = self._gates_of(plan.workload)
         task = gates.open.get(gate.id)
+        if task and task.gate.body != gate.body:  # A background check keeps its id when it is edited.
+            self._end(task)
+            gates.passed_check = None
+            task = None
         if task is None:
             is_background = waits.AtGate(gate.id, gate.kind) not in plan.waiting
             self._begin(gates, _Task(plan.workload, gate, is_background))

@@ -17,8 +17,8 @@ from reconcile.wire.kinds.table import spec_of_kind
 class Leader:
     def __init__(self, process: Process, scope: Scope, policy: PolicyChoice) -> None:
         self._process = process
-        self.cache = Cache(scope, policy, process.log)
-        self.queue = WorkQueue(process.clock, self.cache, has_policy_function=callable(policy))
+        self.cache = Cache(scope, policy, process.clock, process.log)
+        self.queue = WorkQueue(process.clock, self.cache)
         self.worker = Worker(process, self.cache, self.queue)
         self.routines = Routines(process.clock)
         reflectors = [
@@ -37,6 +37,7 @@ class Leader:
 
     def step(self, *, is_stopping: bool) -> datetime | None:
         """It returns when it wants the next step."""
+        self.cache.budget.refill()
         for reflector in self._reflectors.values():
             reflector.pass_events_on()
         self.routines.resume()

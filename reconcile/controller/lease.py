@@ -30,6 +30,8 @@ class Lease:
         # As it was last read or written, and when that was first seen.
         self._stored: Json = {}
         self._changed_at = clock.now
+        # When the last claim was sent, and the last that succeeded.
+        self._tried_at = clock.now
         self._renewed_at: datetime | None = None
 
     def __str__(self) -> str:
@@ -42,6 +44,20 @@ class Lease:
             return None
         until = self._renewed_at + timedelta(seconds=_RENEW_DEADLINE)
         return until if self._clock.now < until else None
+
+    @property
+    def renew_at(self) -> datetime:
+        return self._tried_at + timedelta(seconds=RETRY_PERIOD)
+
+    @property
+    def is_running_out(self) -> bool:
+        until = self.held_until
+        return until is not None and until <= self._clock.after(_TIMEOUT)
+
+    @property
+    def has_lapsed(self) -> bool:
+        """Whether it was ours, and has been lost to time alone."""
+        return self._renewed_at is not None and self.held_until is None
 
     @property
     def other_holder(self) -> str | None:
@@ -63,7 +79,7 @@ class Lease:
         return reply
 
     def claim(self) -> Steps[Reply]:
-        sent_at = self._clock.now
+        sent_at = self._tried_at = self._clock.now
         stamp = f"{sent_at:%Y-%m-%dT%H:%M:%S.%fZ}"
         claim = {"holderIdentity": self._identity, "leaseDurationSeconds": _DURATION, "renewTime": stamp}
         if _holder(self._stored) != self._identity:

@@ -39,7 +39,7 @@ class Log:
         self._new.append(((level, text), False))
 
     def exception(self, subject: object, error: Exception) -> None:
-        self._new.append(((ERROR, f"{subject}: {in_words(error)}{_traceback(first_cause(error))}"), True))
+        self._new.append(((ERROR, about(subject, in_words(error)) + _traceback(first_cause(error))), True))
 
     def take(self, now: datetime) -> tuple[Line, ...]:
         lines = self._take_counts(now)
@@ -65,6 +65,10 @@ class Log:
                 counts.append((level, f"{text.splitlines()[0]} (and {told.repeats} more like it)"))
                 self._told[line] = _Told(now)
         return counts
+
+
+def about(subject: object, text: str) -> str:
+    return text if text.startswith(f"{subject}: ") else f"{subject}: {text}"
 
 
 def in_words(error: BaseException) -> str:

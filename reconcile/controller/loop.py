@@ -85,12 +85,12 @@ class Controller:
         process.clock.now = read_now(now)
         self._election.routines.resume()
         self._follow_election()
-        work_at = self._leader.step(is_stopping=self._is_stopping) if self._leader else None
+        work_at = self._lead()
+        gates = () if self._is_stopping else process.gates.take_opened()
         process.events.step()
         if self._is_stopping:
             self._wind_down()
         probes = self._health.step(is_election_failing=self._election.is_failing)
-        gates = process.gates.take_opened()
         times = work_at, self._election.wake_at, process.gates.wake_at, self._health.wake_at, self._stop_by
         return Step(
             calls=(*(call for each in self._routines() for call in each.take_calls()), *probes),
@@ -163,6 +163,13 @@ class Controller:
                 INFO, f"it leads, and watches {', '.join(each.plural for each in self._scope.watched)}"
             )
             self._leader = Leader(self._process, self._scope, self._policy)
+
+    def _lead(self) -> datetime | None:
+        """It returns when there is more to do."""
+        # A driver may step after each answer, and have that to a renewal queued behind many.
+        if self._leader is None or (self._election.is_urgent and self._leader.cache.budget.may_be_slow):
+            return None
+        return self._leader.step(is_stopping=self._is_stopping)
 
     def _is_busy(self) -> bool:
         return bool(self._leader and self._leader.queue.in_flight) or self._process.events.is_busy

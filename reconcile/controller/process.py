@@ -14,5 +14,5 @@ class Process:
         self.clock = Clock()
         self.log = Log()
         self.events = EventRecorder(self.clock, self.log)
-        self.gates = GateKeeper(self.clock)
+        self.gates = GateKeeper(self.clock, self.events)
         self.metrics = Metrics()

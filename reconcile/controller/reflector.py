@@ -22,8 +22,6 @@ WATCH_SECONDS = 300
 _LONGEST_BACK_OFF = 30
 # A list that has failed this often in a row counts as refused, whatever the server said.
 _FAILURES_TO_GIVE_UP = 5
-# A caller's `derive` runs for each object that is read.
-_MOST_DERIVED_IN_A_STEP = 4
 
 
 class Reflector:
@@ -33,8 +31,6 @@ class Reflector:
         self._cache = cache
         self._kind = kind
         self._namespace = namespace
-        is_derived = cache.scope.catalogue.deriving(kind).derive is not None
-        self._most_in_a_step = _MOST_DERIVED_IN_A_STEP if is_derived else 2 * PAGE_SIZE
         # The latest that was seen.
         self._version = ""
         self._must_list = True
@@ -66,7 +62,7 @@ class Reflector:
         return self._error is None
 
     def pass_events_on(self) -> None:
-        for _ in range(min(len(self.events), self._most_in_a_step)):
+        while self.events and self._cache.budget.may_read(self._kind):
             item, is_deleted = self.events.popleft()
             try:
                 self._cache.take_event(self._kind, item, is_deleted=is_deleted)
@@ -120,11 +116,10 @@ class Reflector:
     def _read_items(self, cursor: Cursor) -> Steps[list[Object]]:
         """Only one is held as parsed JSON at a time."""
         objects = []
-        for count, item in enumerate(cursor.elements(), 1):
+        for item in cursor.elements():
+            yield from self._cache.budget.wait_to_read(self._kind)
             if seen := self._cache.read(self._kind, item if isinstance(item, dict) else {}):
                 objects.append(seen)
-            if count % self._most_in_a_step == 0:
-                yield self._clock.now
         return objects
 
     def _take_list(self, objects: list[Object], version: str) -> None:

@@ -29,11 +29,6 @@ class Scope:
         # Of these, only a release's own children matter.
         self.only_owned = set(self.watched).difference(*self.essential.values(), *map(_reads, self.managed))
 
-    def has_callers_code(self, kind: Kind) -> bool:
-        """Whether reading or planning one may take as long as `helm template` does."""
-        declared = self.catalogue.deriving(kind)
-        return bool(declared.derive or declared.stages)
-
 
 def check_namespaces(namespace: str | None, lease_namespace: str | None) -> None:
     for name, value in (("namespace", namespace), ("lease_namespace", lease_namespace)):

@@ -35,7 +35,7 @@ class Refusal(NamedTuple):
 def send(requests: Sequence[tuple[Ref, Request]], cache: Cache) -> Steps[Refusal | None]:
     for position, (target, request) in enumerate(requests):
         reply = yield write(request.method, request.path, request.body, request.content_type)
-        if reply.is_success and _take_answer(target, request, reply, cache):
+        if reply.is_success and (yield from _take_answer(target, request, reply, cache)):
             continue
         if reply.is_success:
             reply = Reply(NO_ANSWER, b"the answer cannot be read")
@@ -54,16 +54,17 @@ def refresh(target: Ref, cache: Cache) -> Steps[Reply]:
     if reply.is_success and not reply.json():
         return Reply(NO_ANSWER, b"the answer cannot be read")
     if reply.is_success:
-        cache.take_event(target.kind, reply.json())
+        yield from cache.take_answer(target.kind, reply.json())
     return reply
 
 
-def _take_answer(target: Ref, request: Request, reply: Reply, cache: Cache) -> bool:
+def _take_answer(target: Ref, request: Request, reply: Reply, cache: Cache) -> Steps[bool]:
     if _only_checks(request):
         return True
     answer = reply.json()
     try:
         if request.method == "DELETE" or not cache.has_copy(target.kind, answer):
+            yield from cache.budget.wait_to_read(target.kind)
             cache.fleet.sent(request, answer)
     except Exception:  # The write has been stored, and the cache does not have it.
         return False

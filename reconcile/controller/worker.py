@@ -134,12 +134,13 @@ class Worker:
         plan = self._cache.plan(memory.workload, now)
         memory.state = state_of(plan)
         self._process.gates.close(memory.workload, partial(self._is_gate_open, plan))
-        if COMMAND in stored.metadata.annotations:  # A person may well repeat one, and so its writes.
-            memory.repeats = Repeats()
         if not plan.actions:
             return plan
         plan = memory.throttle.without_hasty_status(plan, now)
-        return memory.repeats.without_early_repeats(plan, stored.metadata.generation, now)
+        meta = stored.metadata
+        # `stages` may read all of a parent. A workload's annotations are also ours to write.
+        wanted = (meta.generation, meta.labels, meta.annotations) if plan.is_release else meta.generation
+        return memory.repeats.without_early_repeats(plan, wanted, now)
 
     def _is_gate_open(self, plan: Plan, gate_id: str) -> bool:
         """A plan that passes a step lists no gates. One that could still be failed has stayed open."""
@@ -177,12 +178,12 @@ class Worker:
     def _find_conflict(self, memory: _Memory) -> Steps[Failure | None]:
         memory.repeats.expire(self._clock.now)
         for last in memory.repeats.unexplained():
-            last.conflict = yield from look_up_conflict(last.actions)
+            last.conflict = yield from look_up_conflict(last.write.actions)
         conflicts = memory.repeats.conflicts()
         return Failure(UNDONE, "; ".join(conflicts)[:1000]) if conflicts else None
 
     def _fail_to_plan(self, memory: _Memory, error: Exception) -> Steps[str]:
-        self._cache.log_traceback(memory.workload, error)
+        self._cache.log_error(memory.workload, error)
         reason = REFUSED if isinstance(first_cause(error), KindUnlisted) else BAD_INPUT
         back_off = self._back_off(memory)
         if (yield from self._tell(memory, Failure(reason, in_words(error)))):
@@ -246,8 +247,7 @@ class Worker:
         reply = yield from report(self._clock, workload, failure)
         if reply.is_success:
             memory.reported = wanted
-            if found := reply.json():
-                self._cache.take_event(workload.kind, found)
+            yield from self._cache.take_answer(workload.kind, reply.json())
         elif not reply.is_stale_view:
             self._process.log.warn(f"{workload}: its conditions were not written: {reply.words}")
         return reply.is_success

@@ -16,19 +16,12 @@ from reconcile.model.objects import Key, Ref
 MOST_IN_FLIGHT = 32
 _GATHERING_FOR_EACH = timedelta(milliseconds=20)
 _LONGEST_GATHERING = timedelta(seconds=1)
-# A step has no clock to tell how long it has taken, so it counts: 200 plans, or 4 that run a caller's code.
-_WORK_IN_A_STEP = 200
-_COST_OF_CALLERS_CODE = 50
 
 
 class WorkQueue:
-    def __init__(self, clock: Clock, cache: Cache, *, has_policy_function: bool) -> None:
+    def __init__(self, clock: Clock, cache: Cache) -> None:
         self._clock = clock
         self._cache = cache
-        self._costs = {
-            kind: _COST_OF_CALLERS_CODE if has_policy_function or cache.scope.has_callers_code(kind) else 1
-            for kind in cache.scope.managed
-        }
         self._queue: OrderedDict[Key, Ref] = OrderedDict()
         self._next_round = clock.now
         self._has_backlog = False
@@ -53,14 +46,11 @@ class WorkQueue:
         self._begin_round()
         self._has_backlog = False
         ready = self._cache.ready_kinds() if self._queue else []
-        work = 0
         while ready and len(self.in_flight) < MOST_IN_FLIGHT and (key := self._next_of(ready)):
-            if work >= _WORK_IN_A_STEP:
+            if not self._cache.budget.may_plan(self._queue[key].kind):
                 self._has_backlog = True
                 return
-            workload = self._queue.pop(key)
-            work += self._costs[workload.kind]
-            yield workload
+            yield self._queue.pop(key)
 
     def _begin_round(self) -> None:
         now = self._clock.now

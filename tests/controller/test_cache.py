@@ -8,6 +8,7 @@ import reconcile
 from reconcile import Kind, Policy
 from reconcile.controller.cache import Cache
 from reconcile.controller.log import Log
+from reconcile.controller.routines import Clock
 from reconcile.controller.scope import Scope
 from reconcile.testing import deployment
 from tests.controller.builders import (
@@ -86,7 +87,7 @@ def test_an_object_that_cannot_be_listed_is_not_taken_for_absent_by_derive():
 
 
 def test_of_others_objects_it_keeps_only_whose_they_are():
-    cache = Cache(Scope([SHOP]), Policy(), Log())
+    cache = Cache(Scope([SHOP]), Policy(), Clock(), Log())
     theirs = config(data={"a": "large"})
     parent = {"apiVersion": SHOP.api_version, "kind": "Shop", "name": "shop", "uid": "1", "controller": True}
     ours = annotated({"reconcile-rollouts/manifest": "1"}), {"metadata": {"ownerReferences": [parent]}}

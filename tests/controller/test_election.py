@@ -1,5 +1,7 @@
 """Who leads, where controllers have kinds in common."""
 
+from datetime import timedelta
+
 import pytest
 
 from reconcile.controller import Controller
@@ -84,3 +86,25 @@ def test_its_leases_are_renewed_side_by_side():
     process.pass_time(2)
 
     assert [call.method for call in process.pending] == ["PUT"] * 3
+
+
+def with_slow_answers(process, seconds):
+    process.step()
+    for _ in range(480):
+        process.pass_time(0.25)
+        for at, call in list(process.made):
+            if call in process.pending and process.now - at >= timedelta(seconds=seconds):
+                process.complete(call)
+    return process
+
+
+def test_it_keeps_the_lead_while_each_answer_takes_four_seconds():
+    process = with_slow_answers(Process(), 4)
+
+    assert [line[:8] for line in process.log] == ["it leads"]
+
+
+def test_it_says_so_if_the_server_is_too_slow_for_all_its_leases():
+    process = with_slow_answers(Process(kinds=kinds("Cart", "Shop", "Till")), 4)
+
+    assert ("too slow" in process.log[0], process.work.is_healthy) == (True, False)

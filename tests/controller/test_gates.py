@@ -187,3 +187,23 @@ def test_a_route_that_was_to_be_tried_again_is_not_once_there_is_a_later_one():
     process.gates.clear()
 
     assert [gate.body["weight"] for _, gate in abort(process).run(100).gates] == [0]
+
+
+def test_a_background_check_that_is_edited_is_closed_and_handed_out_anew():
+    process = rolling(canary(50, "pause", analysis={"query": "errors"}))
+    process.server.patch("deployments", "web", declaring(canary(50, "pause", analysis={"query": "latency"})))
+    process.run(5)
+
+    queries = [[gate.body.get("query") for _, gate in each] for each in (process.closed, process.gates)]
+    assert queries == [["errors"], ["errors", None, "latency"]]
+
+
+def test_a_check_that_never_gets_to_its_answer_gets_one_warning():
+    process = rolling(canary(50, "analysis"))
+    for _ in range(7):
+        workload, gate = process.gates.pop()
+        process.controller.ask_again(workload, gate.id)
+        process.step()
+        process.run(70)
+
+    assert events(process, "Warning") == ["GateUnanswered"]

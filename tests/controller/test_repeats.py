@@ -1,12 +1,14 @@
 """Fights over a field, and what only looks like one."""
 
-from itertools import pairwise
+from datetime import timedelta
+from itertools import count, pairwise
 
 import pytest
 
 import reconcile
-from reconcile import Plan, Scale, SetStatus
+from reconcile import Kind, Plan, Scale, SetStatus
 from reconcile.controller.repeats import Repeats
+from reconcile.model.objects import Condition
 from reconcile.testing import NOON, deployment, replica_set
 from tests.controller.builders import (
     conditions,
@@ -17,6 +19,7 @@ from tests.controller.builders import (
     running,
     sizes,
 )
+from tests.custom_kinds import SITE, site
 from tests.helpers import annotated
 from tests.releases.cluster import config
 
@@ -114,12 +117,15 @@ def test_a_fight_over_one_write_holds_no_rollout_up():
     }
 
 
-def test_a_command_that_is_repeated_is_no_fight():
+@pytest.mark.parametrize(("seconds", "is_a_fight"), [(4, False), (0.25, True)])
+def test_a_command_is_a_fight_only_if_it_is_put_back_at_once(seconds, is_a_fight):
     process = running()
-    command = annotated({"reconcile-rollouts/command": "promote"})
-    for _ in range(8):
-        process.server.patch("deployments", "web", command)
-        assert "command" not in str(process.run(0.5).server.items("deployments")[0]["metadata"])
+    for _ in range(int(60 / seconds)):
+        process.server.patch("deployments", "web", annotated({"reconcile-rollouts/command": "promote"}))
+        process.run(seconds)
+
+    warnings = events(process, "Warning")
+    assert ("WriteUndone" in warnings, warnings.count("CommandRefused") < 10) == (is_a_fight, is_a_fight)
 
 
 WEB, A, B = (each.ref for each in reconcile.load([deployment(), replica_set("a"), replica_set("b")]))
@@ -130,7 +136,7 @@ def sent_after(earlier, *actions):
     repeats = Repeats()
     for each in earlier:
         repeats.note([each], NOON)
-    return repeats.without_early_repeats(Plan(WEB, actions), 0, NOON).actions
+    return repeats.without_early_repeats(Plan(WEB, actions), None, NOON).actions
 
 
 def test_a_write_is_a_repeat_although_another_came_between_but_a_status_is_not():
@@ -145,3 +151,48 @@ def test_a_new_write_is_not_sent_without_the_repeat_that_it_may_rest_on():
     repeat, new = Scale("a", 4, target=A), Scale("b", 0, target=B)
 
     assert sent_after([repeat], repeat, new) == (repeat, new)
+
+
+def test_a_status_that_only_renews_its_clock_is_no_repeat():
+    first, second = (
+        reconcile.DeploymentStatus(conditions=(Condition(type="Progressing", last_update_time=at),))
+        for at in (NOON, NOON + timedelta(seconds=1))
+    )
+    earlier = [SetStatus("web", first, target=WEB)]
+
+    assert sent_after(earlier, SetStatus("web", second, previous=first, target=WEB)) != ()
+    assert (
+        sent_after(earlier, SetStatus("web", second, previous=reconcile.DeploymentStatus(), target=WEB)) == ()
+    )
+
+
+def test_a_derive_that_never_gives_the_same_twice_makes_few_sets_and_is_told():
+    numbers = count()
+    unsteady = Kind(
+        SITE.api_version, "Site", "sites", derive=lambda each: SITE.derive(site(image=f"v{next(numbers)}"))
+    )
+
+    process = running(site(), kinds=[unsteady]).run(120)
+
+    assert len(process.times_of("POST", "replicasets")) <= 8
+    assert (
+        "needs a new set as soon as the last is made" in conditions(process, "sites")["Reconciled"]["message"]
+    )
+
+
+def test_a_child_that_follows_its_parents_annotation_is_in_no_fight():
+    kind = parent_of(lambda shop: [config("fought", data=shop["metadata"].get("annotations"))], "ConfigMap")
+    process = running(*parents(kind, "shop"), kinds=[kind])
+    for number in range(8):
+        process.server.patch("shops", "shop", annotated({"colour": str(number)}))
+        assert colour_of(process.run(1), "fought") == str(number)
+
+
+def test_a_fight_over_the_conditions_slows_down_although_it_is_told_in_them():
+    process = running()
+    wiping = {"status": {"conditions": []}}
+    fight(process, 100, lambda: process.server.patch("deployments", "web", wiping)).made.clear()
+
+    fight(process, 60, lambda: process.server.patch("deployments", "web", wiping))
+
+    assert len(process.times_of("PATCH", "deployments")) <= 2

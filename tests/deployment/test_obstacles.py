@@ -198,7 +198,7 @@ def with_a_broken_image(*changes, seconds=600, **options):
 
 def test_a_broken_pod_is_in_a_custom_resources_progressing_until_it_is_mended():
     _, said = with_a_broken_image()
-    assert "timed out progressing. It waits because an image cannot be pulled" in said["Progressing"].message
+    assert "timed out progressing. (it waits: an image cannot be pulled" in said["Progressing"].message
 
     _, said = with_a_broken_image(Change(at=100, broken_images=[]))
     assert said["Progressing"].message.endswith("has successfully progressed.")

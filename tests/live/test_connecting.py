@@ -76,6 +76,12 @@ def test_with_a_credential_plugin_that_fails_once(here, tmp_path):
     assert_it_works(here, tmp_path, written(here, tmp_path, user={"exec": plugin}))
 
 
+def test_with_a_token_file_that_ends_in_a_newline(here, tmp_path):
+    (token := tmp_path / "token").write_text(f"{here.plane.token}\n")
+
+    assert_it_works(here, tmp_path, written(here, tmp_path, user={"tokenFile": str(token)}))
+
+
 def test_it_asks_for_no_key_identifiers(monkeypatch):
     import ssl
 

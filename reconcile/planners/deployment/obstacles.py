@@ -28,7 +28,7 @@ _STALLS = (
     waits.TemplateAltered,
     waits.TrafficBlocked,
 )
-_TROUBLE = " It waits because "
+_TROUBLE = " (it waits: "
 _REASONS = {each.__name__ for each in (*_STALLS, waits.SelectorOverlap)}
 
 
@@ -89,7 +89,7 @@ def _with_trouble(observed: ObservedDeployment, conditions: Conditions) -> Condi
         return conditions
     message = (progressing.message or "").partition(_TROUBLE)[0]
     if trouble := trouble_of(observed):
-        message += f"{_TROUBLE}{trouble.message}"[:1000]
+        message += f"{_TROUBLE}{trouble.message[:1000]})"
     if message == (progressing.message or ""):
         return conditions
     return tuple(evolve(each, message=message) if each is progressing else each for each in conditions)

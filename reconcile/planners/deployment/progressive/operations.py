@@ -179,7 +179,7 @@ def lockstep_place(deployment: Deployment, context: Context) -> LockstepPlace | 
 def _under_way(observed: ObservedDeployment) -> Canary:
     rollout = canary_of(observed)
     if rollout is None or is_superseded(observed):
-        raise InvalidInput("spec.template", "has no rollout yet: wait for the next plan, or undo it")
+        raise InvalidInput("spec.template", "has no set yet: wait for that, or put the earlier one back")
     return rollout
 
 
