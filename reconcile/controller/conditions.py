@@ -1,4 +1,4 @@
-"""Conditions for the failures that no plan knows of: bad input, a refused request, and an undone write."""
+"""The conditions for failures that no plan knows of: bad input, a refused request, and an undone write."""
 
 from datetime import datetime
 from typing import NamedTuple

@@ -9,14 +9,15 @@ import attrs
 from reconcile.controller.backoff import BackOff
 from reconcile.controller.cache import Cache, KindUnlisted
 from reconcile.controller.calls import NO_ANSWER, Reply
-from reconcile.controller.conditions import Failure, report, shows_failure
+from reconcile.controller.conditions import Failure
 from reconcile.controller.conflicts import look_up_conflict
-from reconcile.controller.events import Event, events_of, warnings_about_waits
+from reconcile.controller.events import events_of
 from reconcile.controller.gates import Answer
 from reconcile.controller.log import first_cause, in_words
 from reconcile.controller.metrics import state_of
 from reconcile.controller.process import Process
 from reconcile.controller.repeats import Repeats
+from reconcile.controller.reporter import Reporter
 from reconcile.controller.routines import Routine, Steps
 from reconcile.controller.sending import Refusal, refresh, send
 from reconcile.controller.throttle import StatusThrottle
@@ -30,7 +31,6 @@ from reconcile.model.policy import POLICY
 from reconcile.model.reports import RolloutState
 from reconcile.model.strategy import is_answered_by_parent
 from reconcile.rules.conditions import BAD_INPUT, REFUSED, UNDONE
-from reconcile.wire.kinds.table import spec_of_kind
 from reconcile.wire.requests import addressed_requests
 
 
@@ -39,18 +39,11 @@ class _Memory:
     """What is remembered of one workload. A new leader does without it."""
 
     workload: Ref
+    reporter: Reporter
     state: RolloutState = "progressing"
     back_off: BackOff | None = None
     throttle: StatusThrottle = attrs.Factory(StatusThrottle)
     repeats: Repeats = attrs.Factory(Repeats)
-    # The failure that its conditions show, with what was wanted then, and the reason that has had a Warning.
-    reported: tuple[Failure, object] | None = None
-    warned: str | None = None
-    # The sets and streams that have had theirs.
-    troubled: tuple[str, ...] = ()
-
-
-_TROUBLES_REMEMBERED = 20
 
 
 class Worker:
@@ -91,7 +84,7 @@ class Worker:
         workload = stored.ref
         memory = self._memories.get(workload.key)
         if memory is None or memory.workload.uid != workload.uid:
-            memory = self._memories[workload.key] = _Memory(workload)
+            memory = self._memories[workload.key] = _Memory(workload, Reporter(self._process, self._cache))
         memory.workload = workload
         return memory
 
@@ -108,14 +101,13 @@ class Worker:
         answer = next(iter(self._process.gates.answers_for(workload)), None)
         try:
             plan = self._plan_answer(workload, answer) if answer else self._plan(memory, stored)
-            requests = list(addressed_requests(plan)) if plan.actions or plan.guards else []
+            requests = list(addressed_requests(plan))
         except Exception as error:  # A caller's own function may raise anything.
             return (yield from self._fail_to_plan(memory, error))
         if refusal := (yield from send(requests, self._cache)):
             # The next plan will not repeat what has been written, so this is the time to tell of it.
-            self._note_written(
-                memory, [each for each in plan.actions if each.target not in refusal.unwritten]
-            )
+            written = [each for each in plan.actions if each.target not in refusal.unwritten]
+            self._note_written(memory, written)
             return (yield from self._fail_to_send(memory, refusal))
         self._note_written(memory, plan.actions)
         if answer:
@@ -158,22 +150,17 @@ class Worker:
         for gate in plan.gates:
             if not is_answered_by_parent(gate, stored):
                 self._process.gates.open(plan, gate)
-        self._warn_of_waits(memory, plan)
+        memory.reporter.warn_of_waits(plan)
         if any(isinstance(each, Create | Scale) for each in plan.actions):
             self._queue.add(workload)  # One size often makes room for the next.
         conflict = yield from self._find_conflict(memory)
         for wake_at in filter(None, (plan.wake_at, memory.repeats.wake_at(self._clock.now))):
             self._fleet.retry(workload, at=wake_at)
-        if not (yield from self._tell(memory, conflict)):
+        telling = self._show(memory, conflict) if conflict else memory.reporter.clear(workload)
+        if not (yield from telling):
             return self._fail(memory, Reply(NO_ANSWER, b"its conditions are not up to date"))
         memory.back_off = None
         return "success"
-
-    def _warn_of_waits(self, memory: _Memory, plan: Plan) -> None:
-        for subject, event in warnings_about_waits(plan, self._cache, self._process.namespace):
-            if subject not in memory.troubled:
-                memory.troubled = (*memory.troubled[-_TROUBLES_REMEMBERED:], subject)
-                self._process.events.record(memory.workload, event)
 
     def _find_conflict(self, memory: _Memory) -> Steps[Failure | None]:
         memory.repeats.expire(self._clock.now)
@@ -186,7 +173,7 @@ class Worker:
         self._cache.log_error(memory.workload, error)
         reason = REFUSED if isinstance(first_cause(error), KindUnlisted) else BAD_INPUT
         back_off = self._back_off(memory)
-        if (yield from self._tell(memory, Failure(reason, in_words(error)))):
+        if (yield from self._show(memory, Failure(reason, in_words(error)))):
             back_off.until = None  # Planning again costs the server nothing, so any event may try.
         return "error"
 
@@ -200,7 +187,7 @@ class Worker:
         if refusal.failure is None:
             return self._fail(memory, refusal.reply)
         self._back_off(memory)
-        yield from self._tell(memory, refusal.failure)
+        yield from self._show(memory, refusal.failure)
         return "error"
 
     def _fail(self, memory: _Memory, reply: Reply) -> str:
@@ -228,26 +215,6 @@ class Worker:
         spec = seen.spec if seen else stored.metadata.generation
         return spec, steering, self._process.gates.answers_for(workload)
 
-    def _tell(self, memory: _Memory, failure: Failure | None) -> Steps[bool]:
-        """Have its conditions show this failure or none, with one Warning. It returns whether they do."""
-        workload = memory.workload
-        if failure and failure.reason != memory.warned:
-            self._process.events.record(workload, Event("Warning", failure.reason, failure.message))
-        memory.warned = failure.reason if failure else None
-        if failure:
-            memory.state = "failed"
-            wanted = failure, self._wanted(workload)
-            is_told = memory.reported == wanted
-        else:
-            wanted = None
-            stored = self._cache.stored(workload.key)
-            is_told = not (memory.reported or (stored and shows_failure(stored)))
-        if is_told or not spec_of_kind(workload.kind).has_our_status:
-            return True
-        reply = yield from report(self._clock, workload, failure)
-        if reply.is_success:
-            memory.reported = wanted
-            yield from self._cache.take_answer(workload.kind, reply.json())
-        elif not reply.is_stale_view:
-            self._process.log.warn(f"{workload}: its conditions were not written: {reply.words}")
-        return reply.is_success
+    def _show(self, memory: _Memory, failure: Failure) -> Steps[bool]:
+        memory.state = "failed"
+        return memory.reporter.show(memory.workload, failure, self._wanted(memory.workload))

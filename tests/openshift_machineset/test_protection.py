@@ -21,6 +21,16 @@ def with_an_idle_replacement(**options):
     return zone
 
 
+def with_a_replacement_that_no_plan_has_seen():
+    zone = Zone()
+    zone.set_template("m6")
+    zone.openshift.sync_set(zone.owner)
+    zone.let_minutes_pass()
+    zone.openshift.sync_set(zone.owner)
+    zone.boot()
+    return zone
+
+
 def traces(zone):
     parts = [part for each in zone.server.items("machines") for part in (each, each["spec"])]
     return list(filter(None, map(annotations_of, parts)))
@@ -57,12 +67,7 @@ def test_a_pause_stops_neither_protecting_nor_undoing():
 
 
 def test_a_replacement_that_serves_when_it_is_first_seen_is_protected_before_the_record_forgets_it():
-    zone = Zone()
-    zone.set_template("m6")
-    zone.openshift.sync_set(zone.owner)
-    zone.let_minutes_pass()
-    zone.openshift.sync_set(zone.owner)
-    zone.boot()
+    zone = with_a_replacement_that_no_plan_has_seen()
 
     assert [(each.name, each.code) for each in zone.next_plan().actions] == [("a-3", "NodeProtected")]
 
@@ -154,12 +159,7 @@ def test_a_simulation_of_an_autoscaled_set_leaves_no_protection():
 
 
 def test_nothing_is_written_for_a_node_that_was_not_seen_and_so_may_be_protected():
-    zone = Zone()
-    zone.set_template("m6")
-    zone.openshift.sync_set(zone.owner)
-    zone.let_minutes_pass()
-    zone.openshift.sync_set(zone.owner)
-    zone.boot()
+    zone = with_a_replacement_that_no_plan_has_seen()
     zone.server.delete("nodes", "a-3")
 
     assert zone.next_plan().actions == ()
