@@ -24,7 +24,6 @@ import weakref
 from datetime import UTC, datetime
 
 import aiohttp
-from kubernetes import client, config
 
 import reconcile
 from reconcile.controller import Controller
@@ -43,8 +42,7 @@ def tls_of(settings):
     return tls
 
 
-def proxy_in(kubeconfig):
-    merged = config.kube_config.KubeConfigMerger(kubeconfig).config
+def proxy_in(merged):
     context = merged["contexts"].get_with_name(merged["current-context"])["context"]
     return merged["clusters"].get_with_name(context["cluster"])["cluster"].safe_get("proxy-url")
 
@@ -60,13 +58,17 @@ class Driver:
 
     def log_in(self):
         # The official client only finds the credentials. Its models would cost more than all planning.
+        from kubernetes import client, config  # Not sooner: it imports faster once `main` has calmed the gc.
+
         settings = client.Configuration()
         if self.kubeconfig:
             config.load_kube_config(self.kubeconfig, client_configuration=settings)
+            proxy = proxy_in(config.kube_config.KubeConfigMerger(self.kubeconfig).config)
         else:
             config.load_incluster_config(client_configuration=settings)
+            proxy = None
         self.host = settings.host.rstrip("/")
-        self.route = {"ssl": tls_of(settings), "proxy": self.kubeconfig and proxy_in(self.kubeconfig)}
+        self.route = {"ssl": tls_of(settings), "proxy": proxy}
         if self.host.startswith("https"):
             self.route["server_hostname"] = settings.tls_server_name
         self.credentials = {each["key"]: each["value"].strip() for each in settings.auth_settings().values()}

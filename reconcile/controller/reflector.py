@@ -83,23 +83,28 @@ class Reflector:
         self._must_list = False
 
     def _list(self) -> Steps[Reply]:
-        """Each page is read and dropped as it comes. A failure, as of an expired page, starts it again."""
+        """A failure, as of an expired page, starts it again."""
         objects: list[Object] = []
         query: dict[str, object] = {"limit": PAGE_SIZE}
         while True:
-            reply = yield Call("GET", path_of(self._kind, self._namespace, **query), timeout=60)
-            if not reply.is_success:
-                return reply
-            text = trimmed(self._kind, reply.body)
-            page = (yield from self._read_page(text)) or (yield from self._read_page(shallow(text)))
-            if "items" not in page:
-                return Reply(NO_ANSWER, b"the answer is no list")
+            page = yield from self._get_page(query)
+            if isinstance(page, Reply):
+                return page
             objects += page["items"] or ()
             meta = page.get("metadata") or {}
             if not meta.get("continue"):
                 self._take_list(objects, meta.get("resourceVersion", ""))
-                return Reply(reply.status)
+                return Reply(200)
             query["continue"] = meta["continue"]
+
+    def _get_page(self, query: dict[str, object]) -> Steps[Json | Reply]:
+        """The page, or the failure. Its bytes are dropped before the next is asked for."""
+        reply = yield Call("GET", path_of(self._kind, self._namespace, **query), timeout=60)
+        if not reply.is_success:
+            return reply
+        text = trimmed(self._kind, reply.body)
+        page = (yield from self._read_page(text)) or (yield from self._read_page(shallow(text)))
+        return page if "items" in page else Reply(NO_ANSWER, b"the answer is no list")
 
     def _read_page(self, text: bytes) -> Steps[Json]:
         """With its items read, or empty if it cannot be parsed."""
