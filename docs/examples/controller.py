@@ -160,7 +160,7 @@ class Driver:
 class Unhurried(selectors.DefaultSelector):
     def select(self, timeout=None):
         if timeout != 0:  # Waking for each packet takes more CPU than waking for a batch of them.
-            time.sleep(0.01)
+            time.sleep(0.02)
         return super().select(timeout)
 
 

@@ -1,6 +1,6 @@
 """Following one kind: list it by pages, and then watch from that list's version until that expires."""
 
-from collections import deque
+from collections import OrderedDict
 from datetime import timedelta
 
 from reconcile.controller.backoff import seconds_after
@@ -38,8 +38,9 @@ class Reflector:
         self._failures = 0
         # The start of a line whose end has yet to come.
         self._pieces: list[bytes] = []
-        # The objects that have come and are not in the cache yet, each with whether it was deleted.
-        self.events: deque[tuple[Json, bool]] = deque()
+        # The objects that are not in the cache yet, each with whether it was deleted. Only the latest copy of
+        # each is kept, since reading is dear.
+        self.events: OrderedDict[object, tuple[Json, bool]] = OrderedDict()
         # What ended the present watch, if it was an event.
         self._error: Reply | None = None
 
@@ -63,7 +64,7 @@ class Reflector:
 
     def pass_events_on(self) -> None:
         while self.events and self._cache.budget.may_read(self._kind):
-            item, is_deleted = self.events.popleft()
+            _, (item, is_deleted) = self.events.popitem(last=False)
             try:
                 self._cache.take_event(self._kind, item, is_deleted=is_deleted)
             except Exception as error:
@@ -169,9 +170,11 @@ class Reflector:
                 return Reply(
                     int(item.get("code") or 500), content_of(item), min(seconds, LONGEST_RETRY_AFTER)
                 )
-            self._version = str(item["metadata"]["resourceVersion"])
+            meta = item["metadata"]
+            self._version = str(meta["resourceVersion"])
             if event["type"] != "BOOKMARK":
-                self.events.append((item, event["type"] == "DELETED"))
+                identity = meta.get("namespace"), meta.get("name"), meta.get("uid")
+                self.events[identity] = item, event["type"] == "DELETED"
         except Exception:
             self._log.warn(f"watching {self._kind.plural}: a line is no event, so they are listed again")
             return Reply(410)
