@@ -119,7 +119,7 @@ class GateKeeper:
                 self._back_off(task)
         self._mend_router(gates, gate_id)
 
-    def open(self, plan: Plan, gate: Gate) -> None:
+    def note_open(self, plan: Plan, gate: Gate) -> None:
         """A plan that has been sent has this gate."""
         gates = self._gates_of(plan.workload)
         task = gates.open.get(gate.id)

@@ -149,7 +149,7 @@ class Worker:
         workload = memory.workload
         for gate in plan.gates:
             if not is_answered_by_parent(gate, stored):
-                self._process.gates.open(plan, gate)
+                self._process.gates.note_open(plan, gate)
         memory.reporter.warn_of_waits(plan)
         if any(isinstance(each, Create | Scale) for each in plan.actions):
             self._queue.add(workload)  # One size often makes room for the next.
