@@ -180,8 +180,8 @@ def test_prometheus_reads_its_metrics_and_its_health_fails_while_the_server_is_d
         with controller(here, tmp_path, *flags):
             eventually(lambda: value("reconcile_rollouts_workloads", state="progressing") == 1, "the metrics")
             assert (get(port, "/healthz")[0], value("leader_election_master_status")) == (200, 1)
-            assert value("rest_client_requests_total", method="POST", code="201") >= 2
-            assert value("controller_runtime_reconcile_total", result="success") >= 1
+            eventually(lambda: value("rest_client_requests_total", method="POST", code="201") >= 2, "writes")
+            eventually(lambda: value("controller_runtime_reconcile_total", result="success") >= 1, "a plan")
 
             with own.server_down():
                 eventually(
@@ -189,4 +189,4 @@ def test_prometheus_reads_its_metrics_and_its_health_fails_while_the_server_is_d
                 )
                 assert value("leader_election_master_status") == 0
             eventually(lambda: value("leader_election_master_status") == 1, "it to lead again")
-            assert get(port, "/healthz")[0] == 200
+            eventually(lambda: get(port, "/healthz")[0] == 200, "it to be healthy again")
