@@ -8,7 +8,6 @@ from datetime import datetime
 
 from attrs import evolve
 
-from reconcile.model.annotations import MANAGER
 from reconcile.model.deployment import Deployment, DeploymentStatus
 from reconcile.model.errors import InvalidInput, errors_name_object, expected
 from reconcile.model.frozen import Json
@@ -23,7 +22,7 @@ from reconcile.wire.converter import structure, unstructure
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.custom import as_declared
 from reconcile.wire.kinds.table import spec_for
-from reconcile.wire.managed_fields import our_fields
+from reconcile.wire.managed_fields import entry_of_ours, our_fields
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_object, write_object
 from reconcile.wire.requests import APPLY_PATCH, Request, addressed_requests
@@ -97,7 +96,8 @@ def _apply_server_side(index: Index, target: Ref, body: Json, now: datetime, cat
     catalogue.expect_children(target.kind)
     has_schema = target.kind in (DEPLOYMENT, DEPLOYMENT_CONFIG)
     wanted = merged(body, {"metadata": {"uid": None, "resourceVersion": None}})
-    entry = {"manager": MANAGER, "operation": "Apply", "fieldsV1": fields_in(wanted, has_schema=has_schema)}
+    entry = entry_of_ours(target.kind, fields_in(wanted, has_schema=has_schema))
+    entry["time"] = write_time(now.replace(microsecond=0))
     if stored:
         before = merged(as_declared(write_object(stored)), {"digests": None})
         wanted = server_side(before, wanted, our_fields(stored), [], has_schema=has_schema)

@@ -13,6 +13,7 @@ from reconcile.model.snapshot import Snapshot, Workload, index_of
 from reconcile.model.unreadable import NeedsUnreadable, Unreadable
 from reconcile.planners import plan_workload
 from reconcile.planners.policies import checked_choice, context_for
+from reconcile.releases.inputs import ReleaseMemory
 from reconcile.releases.planning import plan_parent
 from reconcile.wire.arguments import read_arguments
 from reconcile.wire.kinds.catalogue import Catalogue
@@ -75,4 +76,4 @@ def plan_object(
     if isinstance(observed, Unreadable):
         observed.fail()
     assert catalogue
-    return plan_parent(observed, index, catalogue, now, policy)
+    return plan_parent(ReleaseMemory(observed.kind, catalogue).input_for(observed, index, now, policy))

@@ -47,6 +47,7 @@ __all__ = [
     "ServiceMissing",
     "SetRefused",
     "SetsUnseen",
+    "StagesEmpty",
     "StatusLagging",
     "StrategyInvalid",
     "SurgeLimit",
@@ -609,3 +610,16 @@ class ChildFailed(Wait):
 
     def __str__(self) -> str:
         return f"stage {self.stage} has failed at {self.kind} {self.name}{_detail(self.detail)}"
+
+
+@attrs.frozen
+class StagesEmpty(Wait):
+    """A release's stages have no object at all, which is taken for a slip."""
+
+    children: int
+
+    def __str__(self) -> str:
+        return (
+            f"its stages have no object, so its {self.children} children are left as they are: "
+            "to remove them all, delete the parent"
+        )

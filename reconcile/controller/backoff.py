@@ -7,7 +7,7 @@ import attrs
 from reconcile.model.objects import Ref
 
 # A request that has met a 404 or a 409 for this long is no matter of a lagging view.
-_PATIENCE = timedelta(minutes=1)
+PATIENCE = timedelta(minutes=1)
 
 
 def seconds_after(failures: int, longest: int = 128) -> int:
@@ -48,4 +48,4 @@ class BackOff:
         if self.stale is None or self.stale[0] != target:
             self.stale = target, now
         waited = now - self.stale[1]
-        return now + max(waited, timedelta(seconds=1)) if waited < _PATIENCE else None
+        return now + max(waited, timedelta(seconds=1)) if waited < PATIENCE else None

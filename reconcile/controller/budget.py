@@ -16,19 +16,19 @@ class Budget:
         self._clock = clock
         self._left = _WORK_IN_A_STEP
         self._derived = {kind for kind in scope.watched if scope.catalogue.deriving(kind).derive}
-        self._slow_to_plan = {
-            kind for kind in scope.managed if has_policy_function or kind.derive or kind.stages
-        }
+        # How often a plan may run a caller's function. `stages` is called twice.
+        self._calls_in_a_plan = {kind: 1 for kind in scope.managed if has_policy_function or kind.derive}
+        self._calls_in_a_plan |= {kind: 2 for kind in scope.managed if kind.stages}
 
     @property
     def may_be_slow(self) -> bool:
-        return bool(self._derived or self._slow_to_plan)
+        return bool(self._derived or self._calls_in_a_plan)
 
     def refill(self) -> None:
         self._left = _WORK_IN_A_STEP
 
     def may_plan(self, kind: Kind) -> bool:
-        return self._spend(_CALLERS_CODE if kind in self._slow_to_plan else 1)
+        return self._spend(_CALLERS_CODE * self._calls_in_a_plan.get(kind, 0) or 1)
 
     def may_read(self, kind: Kind) -> bool:
         """Reading an object derives its spec. Other kinds are bounded by what a page or a watch brings."""

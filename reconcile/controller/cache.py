@@ -16,6 +16,7 @@ from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.policy import PolicyChoice
 from reconcile.model.unreadable import Unreadable
+from reconcile.releases.child_kinds import CLUSTER_SCOPED
 from reconcile.wire.kinds.custom import REFERENCED
 from reconcile.wire.kinds.spec import slim_metadata
 from reconcile.wire.loading import read_item, unreadable_item
@@ -34,6 +35,8 @@ class Cache:
         self._log = log
         # The kinds of which it holds a whole list, and each later event.
         self._listed: set[Kind] = set()
+        # The kinds of children whose objects have turned out to have no namespace.
+        self._cluster_scoped: set[Kind] = set()
         # Whether a list has shown that the store was restored. Every kind must then be listed again.
         self.is_void = False
         # Whether a workload may have gone since this was last reset.
@@ -78,6 +81,10 @@ class Cache:
     def read(self, kind: Kind, item: Json) -> Object | None:
         """Whatever the item holds, it stops only what needs it."""
         try:
+            if kind in self.scope.owned and not item["metadata"].get("namespace"):
+                self._cluster_scoped.add(kind)
+                self._refuse_if_cluster_scoped(kind)
+                return None
             if kind in self.scope.only_owned and not self._may_be_a_child(item):
                 return read_object(kind, {"metadata": slim_metadata(item)}, REFERENCED)
             seen = read_item(item, kind, self.scope.catalogue, self.fleet.objects)
@@ -122,11 +129,16 @@ class Cache:
         self.has_removals = True
         if self.fleet.unlisted.pop(kind.resource, None):
             self._wake_those_that_may_need(kind, now)
+        self._refuse_if_cluster_scoped(kind)
 
     def take_refusal(self, kind: Kind, words: str, now: datetime) -> None:
         if not self.is_unlisted(kind):
             self._wake_those_that_may_need(kind, now)
         self.fleet.unlisted[kind.resource] = KindUnlisted(f"{kind.plural} cannot be listed: {words}")
+
+    def _refuse_if_cluster_scoped(self, kind: Kind) -> None:
+        if kind in self._cluster_scoped:
+            self.fleet.unlisted[kind.resource] = InvalidInput("", f"a {kind.name} {CLUSTER_SCOPED}")
 
     def _wake_those_that_may_need(self, kind: Kind, now: datetime) -> None:
         for each in self.fleet.objects.values():

@@ -13,6 +13,8 @@ from reconcile.wire.requests import JSON, content_of, path_of
 
 NO_ANSWER = 0
 LONGEST_RETRY_AFTER = 3600
+# What a 404 means where no object was asked for.
+NO_SUCH_PATH = "its CRD is missing, or it belongs to no namespace and so cannot be a child"
 
 
 @attrs.frozen(eq=False, repr=False)

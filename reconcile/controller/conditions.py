@@ -9,7 +9,6 @@ from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.objects import Object, Ref
 from reconcile.model.snapshot import Workload
-from reconcile.releases.progress import status_of
 from reconcile.rules.conditions import CREATE_ERROR, PROGRESSING, RECONCILED, TIMED_OUT, UNRECONCILED, find
 from reconcile.wire.conditions import find_raw, raw_conditions, with_raw_condition
 from reconcile.wire.requests import MERGE_PATCH, path_of
@@ -26,12 +25,15 @@ class Failure(NamedTuple):
 
 
 def shows_failure(workload: Object) -> bool:
+    if isinstance(workload, Workload):
+        reported = find(workload.status.conditions, RECONCILED)
+        return reported is not None and reported.reason in UNRECONCILED
     try:
-        status = workload.status if isinstance(workload, Workload) else status_of(workload)
+        return (
+            find_raw(raw_conditions(workload.extra.get("status")), RECONCILED).get("reason") in UNRECONCILED
+        )
     except InvalidInput:  # Its next plan will say so.
         return False
-    reported = find(status.conditions, RECONCILED)
-    return reported is not None and reported.reason in UNRECONCILED
 
 
 def report(clock: Clock, workload: Ref, failure: Failure | None) -> Steps[Reply]:

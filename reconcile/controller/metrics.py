@@ -16,7 +16,7 @@ from reconcile.model.reports import RolloutState
 _RESULTS = "success", "error", "requeue"
 _FAILED = (
     *(waits.RolloutFailed, waits.StrategyInvalid, waits.TemplateAltered, waits.SetRefused, waits.NameTaken),
-    *(waits.ChildFailed, waits.MachineFailed, waits.MachineAltered, waits.Refused),
+    *(waits.ChildFailed, waits.StagesEmpty, waits.MachineFailed, waits.MachineAltered, waits.Refused),
 )
 # These say something of a rollout that is over.
 _REMARKS = waits.OnlyNewMachines, waits.RolloutScheduled, waits.SelectorOverlap

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from reconcile.controller.backoff import seconds_after
 from reconcile.controller.cache import Cache
-from reconcile.controller.calls import LONGEST_RETRY_AFTER, NO_ANSWER, Call, Reply
+from reconcile.controller.calls import LONGEST_RETRY_AFTER, NO_ANSWER, NO_SUCH_PATH, Call, Reply
 from reconcile.controller.log import Log
 from reconcile.controller.routines import Clock, Routine, Steps, behind_barrier
 from reconcile.controller.trimming import parse, shallow, trimmed
@@ -79,9 +79,14 @@ class Reflector:
             failures += 1
             self._log.warn(f"{subject}: {reply.words}")
             if _is_refusal(reply) or failures >= _FAILURES_TO_GIVE_UP:
-                self._cache.take_refusal(self._kind, reply.words, self._clock.now)
+                self._cache.take_refusal(self._kind, self._why_unlisted(reply), self._clock.now)
             yield from self._back_off(failures, reply)
         self._must_list = False
+
+    def _why_unlisted(self, reply: Reply) -> str:
+        if reply.status == 404 and self._namespace and self._kind in self._cache.scope.owned:
+            return f"{reply.words}: {NO_SUCH_PATH}"
+        return reply.words
 
     def _list(self) -> Steps[Reply]:
         """A failure, as of an expired page, starts it again."""

@@ -16,7 +16,7 @@ import attrs
 from attrs import evolve
 
 from reconcile.controller.backoff import seconds_after
-from reconcile.model.actions import Action, AnyStatus, Create, SetStatus, Update
+from reconcile.model.actions import Action, AnyStatus, Apply, Create, SetStatus, Update
 from reconcile.model.objects import Key
 from reconcile.model.plan import Plan
 from reconcile.rules.conditions import RECONCILED
@@ -39,7 +39,9 @@ class _Write(NamedTuple):
         first = self.actions[0]
         if isinstance(first, Create) and first.code == "SetCreated":
             return _NEW_SET
-        return first.target.key if self.is_status else (first.target.key, self.actions)
+        if self.is_status:
+            return first.target.key
+        return first.target.key, tuple(map(content_of, self.actions))
 
     @property
     def window(self) -> timedelta:
@@ -131,9 +133,18 @@ class Repeats:
         return now < last.due_at
 
 
+def content_of(action: Action) -> Hashable:
+    """Two applies of one name are equal, whatever their manifests."""
+    return action.manifest if isinstance(action, Apply) else action
+
+
 def _to_hold(plan: Plan, writes: list[_Write], early: list[_Write]) -> list[_Write]:
     if any(each.slot == _NEW_SET for each in early):  # The whole plan is about that set.
         return writes
+    if plan.is_release and any(
+        each.actions[0].target == plan.workload and not each.is_status for each in early
+    ):
+        return writes  # What is done to its children rests on its record, and on its finalizer.
     # Only a release's children are independent. Elsewhere, a write that is new may rest on the repeat.
     if plan.is_release or all(each.is_status or each in early for each in writes):
         return early

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from itertools import chain
 
 from reconcile.model.errors import InvalidInput, expected
-from reconcile.model.kinds import REPLICA_SET, Kind
+from reconcile.model.kinds import DAEMON_SET, JOB, POD, REPLICA_SET, STATEFUL_SET, Kind
 from reconcile.wire.converter import structure
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.checks import check_name
 from reconcile.wire.kinds.custom import DECLARED
-from reconcile.wire.kinds.table import may_roll_as_deployment, spec_of_kind
+from reconcile.wire.kinds.table import is_custom, may_roll_as_deployment, spec_of_kind
 
 
 class Scope:
@@ -22,12 +22,18 @@ class Scope:
         for kind in self.managed:
             if not (kind.stages or self.catalogue.spec_of_kind(kind).set_kind):
                 raise InvalidInput("kinds", f"{kind.name} is no workload, or is only read by another kind")
+            if (kind.finalizer or kind.status) and not kind.stages:
+                raise InvalidInput("kinds", f"{kind.name} has no `stages`, and so no `status` or `finalizer`")
         # For each managed kind, what none of its workloads can be planned without, and all that they read.
         self.essential = {kind: _essential(kind) for kind in self.managed}
-        self.needs = {kind: _unique(self.essential[kind], kind.owns, _reads(kind)) for kind in self.managed}
+        self.needs = {
+            kind: _unique(self.essential[kind], kind.owns, _reads(kind), _explaining(kind))
+            for kind in self.managed
+        }
         self.watched = _unique(*self.needs.values())
+        self.owned = {child for kind in self.managed for child in kind.owns}
         # Of these, only a release's own children matter.
-        self.only_owned = set(self.watched).difference(*self.essential.values(), *map(_reads, self.managed))
+        self.only_owned = self.owned.difference(*self.essential.values(), *map(_reads, self.managed))
 
 
 def check_namespaces(namespace: str | None, lease_namespace: str | None) -> None:
@@ -47,6 +53,18 @@ def _essential(kind: Kind) -> tuple[Kind, ...]:
     judged_by_members = [child for child in kind.owns if not spec_of_kind(child).has_our_status]
     sets = [REPLICA_SET] if may_have_canaries(kind) else []
     return _unique([kind], *map(_essential, judged_by_members), sets)
+
+
+def _explaining(parent: Kind) -> list[Kind]:
+    """The sets and pods that tell why a child is not done, and whether a Job is at work."""
+    kinds = []
+    for child in parent.owns:
+        row = spec_of_kind(child)
+        if child in (JOB, STATEFUL_SET, DAEMON_SET):
+            kinds.append(POD)
+        elif may_roll_as_deployment(child) or not is_custom(child):
+            kinds += filter(None, (row.set_kind, row.member_kind))
+    return kinds
 
 
 def _reads(kind: Kind) -> tuple[Kind, ...]:

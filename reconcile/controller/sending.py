@@ -1,48 +1,100 @@
-"""Sending a plan: its requests in order, each answer into the cache, up to the first failure."""
+"""Sending a plan: its requests in order, each answer into the cache, up to the first failure.
+
+In a release, a write that is refused ends only the requests for that child.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from reconcile.controller.cache import Cache
-from reconcile.controller.calls import NO_ANSWER, Reply, read, write
+from reconcile.controller.calls import NO_ANSWER, NO_SUCH_PATH, Reply, read, write
 from reconcile.controller.conditions import Failure
 from reconcile.controller.routines import Steps
 from reconcile.model.kinds import REPLICA_SET, SECRET
-from reconcile.model.objects import Ref
+from reconcile.model.objects import Key, Ref
+from reconcile.model.plan import Plan
 from reconcile.rules.conditions import REFUSED
-from reconcile.wire.requests import Request
+from reconcile.wire.requests import APPLY_PATCH, Request
 
 
 class Refusal(NamedTuple):
-    """The request at which a plan has ended."""
+    """A request that has failed."""
 
     target: Ref
     request: Request
     reply: Reply
-    # The objects of this request and of those after it.
-    unwritten: set[Ref]
 
     @property
-    def failure(self) -> Failure | None:
-        """None unless the workload itself is the cause."""
-        if self.reply.status in (NO_ANSWER, 401, 429) or self.reply.retry_after:
-            return None
+    def is_about_the_request(self) -> bool:
+        """Whether what was asked is the cause, and not the server or the way to it."""
+        return not (self.reply.status in (NO_ANSWER, 401, 429) or self.reply.retry_after)
+
+    @property
+    def is_stale(self) -> bool:
+        return self.reply.is_stale_view and not self._has_no_such_path
+
+    @property
+    def message(self) -> str:
         message = f"{self.request.method} {self.target.kind.name} {self.target.name}: {self.reply.words}"
+        if self._has_no_such_path:
+            return f"{message}: {NO_SUCH_PATH}"
+        return message
+
+    @property
+    def failure(self) -> Failure:
         is_new_set = self.request.method == "POST" and self.target.kind == REPLICA_SET
-        return Failure(REFUSED, message, self.target.name if is_new_set else None)
+        return Failure(REFUSED, self.message, self.target.name if is_new_set else None)
+
+    @property
+    def _has_no_such_path(self) -> bool:
+        return self.reply.status == 404 and self.request.content_type == APPLY_PATCH and not self.target.uid
 
 
-def send(requests: Sequence[tuple[Ref, Request]], cache: Cache) -> Steps[Refusal | None]:
+class Sent(NamedTuple):
+    # The objects that have not had all their requests.
+    unwritten: set[Key]
+    refused_children: list[Refusal]
+    # The request at which the plan has ended, if it was not sent to its end.
+    ending: Refusal | None = None
+
+
+def send(plan: Plan, requests: Sequence[tuple[Ref, Request]], cache: Cache) -> Steps[Sent]:
+    sent = Sent(set(), [])
     for position, (target, request) in enumerate(requests):
-        reply = yield write(request.method, request.path, request.body, request.content_type)
-        if reply.is_success and (yield from _take_answer(target, request, reply, cache)):
+        if target.key in sent.unwritten:
             continue
-        if reply.is_success:
-            reply = Reply(NO_ANSWER, b"the answer cannot be read")
-        if target.kind == SECRET and reply.status not in (401, 403):  # The server may quote a value.
-            reply = reply._replace(body=b"")
-        return Refusal(target, request, reply, {each for each, _ in requests[position:]})
-    return None
+        refusal = yield from _send_one(target, request, cache)
+        if refusal is None:
+            continue
+        if not (yield from _may_go_on_after(refusal, plan, cache)):
+            sent.unwritten.update(each.key for each, _ in requests[position:])
+            return sent._replace(ending=refusal)
+        sent.unwritten.add(target.key)
+        sent.refused_children.append(refusal)
+    return sent
+
+
+def _send_one(target: Ref, request: Request, cache: Cache) -> Steps[Refusal | None]:
+    reply = yield write(request.method, request.path, request.body, request.content_type)
+    if reply.is_success and (yield from _take_answer(target, request, reply, cache)):
+        return None
+    if reply.is_success:
+        reply = Reply(NO_ANSWER, b"the answer cannot be read")
+    if target.kind == SECRET and reply.status not in (401, 403):  # The server may quote a value.
+        reply = reply._replace(body=b"")
+    return Refusal(target, request, reply)
+
+
+def _may_go_on_after(refusal: Refusal, plan: Plan, cache: Cache) -> Steps[bool]:
+    is_to_child = (
+        plan.is_release and refusal.target.key != plan.workload.key and not _only_checks(refusal.request)
+    )
+    # A 500 is also the answer to a field that the kind lacks, and for a webhook that is down.
+    if not (is_to_child and refusal.is_about_the_request and refusal.reply.status <= 500):
+        return False
+    if refusal.reply.may_have_acted:
+        return (yield from refresh(refusal.target, cache)).is_success
+    return True
 
 
 def refresh(target: Ref, cache: Cache) -> Steps[Reply]:

@@ -16,6 +16,7 @@ from reconcile.controller.gates import Answer
 from reconcile.controller.log import first_cause, in_words
 from reconcile.controller.metrics import state_of
 from reconcile.controller.process import Process
+from reconcile.controller.refusals import RefusedChildren
 from reconcile.controller.repeats import Repeats
 from reconcile.controller.reporter import Reporter
 from reconcile.controller.routines import Routine, Steps
@@ -23,7 +24,7 @@ from reconcile.controller.sending import Refusal, refresh, send
 from reconcile.controller.throttle import StatusThrottle
 from reconcile.controller.workqueue import WorkQueue
 from reconcile.model.actions import Action, Create, Scale
-from reconcile.model.annotations import COMMAND
+from reconcile.model.annotations import COMMAND, PAUSE
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.plan import Plan
@@ -44,6 +45,7 @@ class _Memory:
     back_off: BackOff | None = None
     throttle: StatusThrottle = attrs.Factory(StatusThrottle)
     repeats: Repeats = attrs.Factory(Repeats)
+    refused: RefusedChildren = attrs.Factory(RefusedChildren)
 
 
 class Worker:
@@ -104,12 +106,12 @@ class Worker:
             requests = list(addressed_requests(plan))
         except Exception as error:  # A caller's own function may raise anything.
             return (yield from self._fail_to_plan(memory, error))
-        if refusal := (yield from send(requests, self._cache)):
-            # The next plan will not repeat what has been written, so this is the time to tell of it.
-            written = [each for each in plan.actions if each.target not in refusal.unwritten]
-            self._note_written(memory, written)
-            return (yield from self._fail_to_send(memory, refusal))
-        self._note_written(memory, plan.actions)
+        sent = yield from send(plan, requests, self._cache)
+        # The next plan will not repeat what has been written, so this is the time to tell of it.
+        self._note_written(memory, [each for each in plan.actions if each.target.key not in sent.unwritten])
+        if sent.ending:
+            return (yield from self._fail_to_send(memory, sent.ending))
+        memory.refused.note(plan, sent.refused_children, self._clock.now)
         if answer:
             self._process.gates.remove_answer(workload, answer)
             self._fleet.retry(workload, at=self._clock.now)
@@ -126,6 +128,7 @@ class Worker:
         plan = self._cache.plan(memory.workload, now)
         memory.state = state_of(plan)
         self._process.gates.close(memory.workload, partial(self._is_gate_open, plan))
+        plan = memory.refused.without_early_tries(plan, now)
         if not plan.actions:
             return plan
         plan = memory.throttle.without_hasty_status(plan, now)
@@ -154,13 +157,16 @@ class Worker:
         if any(isinstance(each, Create | Scale) for each in plan.actions):
             self._queue.add(workload)  # One size often makes room for the next.
         conflict = yield from self._find_conflict(memory)
-        for wake_at in filter(None, (plan.wake_at, memory.repeats.wake_at(self._clock.now))):
+        refusal = memory.refused.failure(self._clock.now)
+        times = plan.wake_at, memory.repeats.wake_at(self._clock.now), memory.refused.wake_at(self._clock.now)
+        for wake_at in filter(None, times):
             self._fleet.retry(workload, at=wake_at)
-        telling = self._show(memory, conflict) if conflict else memory.reporter.clear(workload)
+        failure = refusal or conflict
+        telling = self._show(memory, failure) if failure else memory.reporter.clear(workload)
         if not (yield from telling):
             return self._fail(memory, Reply(NO_ANSWER, b"its conditions are not up to date"))
         memory.back_off = None
-        return "success"
+        return "error" if refusal else "success"
 
     def _find_conflict(self, memory: _Memory) -> Steps[Failure | None]:
         memory.repeats.expire(self._clock.now)
@@ -184,7 +190,7 @@ class Worker:
         if refusal.reply.is_stale_view and (at := back_off.wait_for_view(refusal.target, self._clock.now)):
             self._fleet.retry(memory.workload, at=at)
             return "requeue"
-        if refusal.failure is None:
+        if not refusal.is_about_the_request:
             return self._fail(memory, refusal.reply)
         self._back_off(memory)
         yield from self._show(memory, refusal.failure)
@@ -211,7 +217,7 @@ class Worker:
             return in_words(error)
         if stored is None:
             return None
-        steering = [stored.metadata.annotations.get(name) for name in (COMMAND, POLICY)]
+        steering = [stored.metadata.annotations.get(name) for name in (COMMAND, POLICY, PAUSE)]
         spec = seen.spec if seen else stored.metadata.generation
         return spec, steering, self._process.gates.answers_for(workload)
 

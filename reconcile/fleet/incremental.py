@@ -25,6 +25,9 @@ from reconcile.model.unreadable import Unreadable
 from reconcile.planners.deployment.progressive.operations import answer
 from reconcile.planners.policies import checked_choice, context_for
 from reconcile.planning import plan_object
+from reconcile.releases import operations as release_operations
+from reconcile.releases.inputs import ReleaseInput, ReleaseMemory
+from reconcile.releases.planning import plan_parent
 from reconcile.wire.converter import structure
 from reconcile.wire.duplicates import is_before, is_older
 from reconcile.wire.kinds.catalogue import Catalogue
@@ -47,7 +50,7 @@ class _Reply(NamedTuple):
 class Fleet:
     """Takes watch events and lists, and tells which workloads need planning.
 
-    It is the library's one stateful object. It does no I/O and takes no locks: use it from one thread.
+    It does no I/O and takes no locks: use it from one thread.
     """
 
     def __init__(self, *, policy: PolicyChoice = DEFAULT, kinds: Iterable[Kind] = ()) -> None:
@@ -65,6 +68,7 @@ class Fleet:
         # The resources of which an event has come, and the workloads that wait to hear of any set.
         self._heard: set[str] = set()
         self._awaiting_sets: set[Key] = set()
+        self._releases: dict[Key, ReleaseMemory] = {}
 
     def observe(self, event: object, *, kind: Kind | str | None = None) -> list[InvalidInput]:
         """Take a watch event in any client's form. `kind` is for objects that do not name their own.
@@ -153,6 +157,10 @@ class Fleet:
         gate_id = structure(str, id, "id")
         passed = structure(bool, passed, "passed")
         detail = structure(str, detail, "detail")
+        parent = self.planned(workload.key)
+        if parent and _is_parent(parent):
+            given = self._release_input(parent, read_now(now))
+            return release_operations.answer(given, gate_id, passed=passed, detail=detail)
         seen = self.get(workload)
         if not isinstance(seen, Deployment):
             return Plan(workload)
@@ -256,7 +264,14 @@ class Fleet:
             if set_kind and not self._has_heard_of(set_kind, seen):
                 self._awaiting_sets.add(seen.key)
                 return Plan(seen.ref, waiting=(waits.SetsUnseen(set_kind.name),))
+        if _is_parent(seen):
+            return plan_parent(self._release_input(seen, now))
         return plan_object(seen, self._index, now, self._policy, self._catalogue)
+
+    def _release_input(self, parent: Object, now: datetime) -> ReleaseInput:
+        if parent.key not in self._releases:
+            self._releases[parent.key] = ReleaseMemory(parent.kind, self._catalogue)
+        return self._releases[parent.key].input_for(parent, self._index, now, self._policy)
 
     def _has_heard_of(self, kind: Kind, workload: Workload) -> bool:
         scopes = (kind.resource, None), (kind.resource, workload.metadata.namespace)
@@ -289,6 +304,7 @@ class Fleet:
             affected.add(key)
         elif seen is None or isinstance(known, Workload):  # It is gone, or has opted out.
             self._index.forget(key)
+            self._releases.pop(key, None)
             self._clear_due(key)
             affected.discard(key)
         if key in self._changed:
@@ -312,6 +328,10 @@ class Fleet:
         self._changed.pop(key, None)
         self._writing.discard(key)
         self._backing_off.discard(key)
+
+
+def _is_parent(planned: Object) -> bool:
+    return not isinstance(planned, Workload | Unreadable)
 
 
 def _lingers(deleted: Object) -> bool:

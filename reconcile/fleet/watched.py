@@ -11,7 +11,14 @@ from typing import NoReturn, TypeAlias, TypeVar
 from typing_extensions import override
 
 from reconcile.model.errors import InvalidInput
-from reconcile.model.index import Index, buckets_covering, buckets_of, pool_bucket, service_buckets
+from reconcile.model.index import (
+    Index,
+    buckets_covering,
+    buckets_of,
+    orphans_bucket,
+    pool_bucket,
+    service_buckets,
+)
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
 from reconcile.model.openshift_machineset import OpenShiftMachineSet
@@ -103,6 +110,11 @@ class WatchedIndex(Index):
     def controlled_by(self, cls: type[_T], kind: Kind, owner: Object) -> list[_T]:
         self._note((kind.resource, owner.metadata.namespace, owner.metadata.uid))
         return super().controlled_by(cls, kind, owner)
+
+    @override
+    def orphaned_children(self, kind: Kind, namespace: str) -> list[Object]:
+        self._note(orphans_bucket(kind, namespace))
+        return super().orphaned_children(kind, namespace)
 
     @override
     def services_of(self, workload: Object) -> list[Service]:

@@ -114,7 +114,7 @@ class Update(Action):
 
 @attrs.frozen
 class Delete(Action):
-    """Delete the object, and its dependents in the background."""
+    """Delete the object, and its dependents in the background. A Job's pods go before it does."""
 
     grace_period_seconds: int | None = attrs.field(default=None, eq=False, repr=False, kw_only=True)
 

@@ -27,8 +27,15 @@ SIZED = "reconcile-rollouts/sized"
 # On a release's child: the digest of its manifest. The child's fields are applied under this manager's name.
 MANIFEST = "reconcile-rollouts/manifest"
 MANAGER = "reconcile-rollouts"
+# On a release's child: the words that its manifest has, such as "keep", and the parent that it outlives.
+CHILD = "reconcile-rollouts/child"
+KEPT_BY = "reconcile-rollouts/kept-by"
+# On a release's parent.
+RELEASE_RECORD = "reconcile-rollouts/release"
+# On a release's parent, or on an OpenShift MachineSet.
+PAUSE = "reconcile-rollouts/paused"
 OWN_ANNOTATIONS = frozenset({ROLLOUT_RECORD, COMPLETED_REVISION, HIGH_WATER_MARK, TRAFFIC, IDLE_SINCE})
-OWN_ANNOTATIONS |= {OUTSTANDING, UNDO, COMMAND, OBSERVED_TEMPLATE, SIZED, MANIFEST}
+OWN_ANNOTATIONS |= {OUTSTANDING, UNDO, COMMAND, OBSERVED_TEMPLATE, SIZED, MANIFEST, CHILD, KEPT_BY}
 # On a Service: the workload that sets its selector, and "true" if it only shows the canary.
 SELECTED_BY = "reconcile-rollouts/selected-by"
 PREVIEW = "reconcile-rollouts/preview"
@@ -102,3 +109,43 @@ class Sized(KeepsUnknownFields):
     size: int = 0
     # Whether a plan has already had to take such growth back.
     contested: bool = False
+
+
+@attrs.frozen(kw_only=True)
+class GateRecord(KeepsUnknownFields):
+    """A stage's gate that is open, or has failed."""
+
+    # Digests of the stage's manifests, and of the gate as it was declared.
+    stage: str
+    step: str = ""
+    id: str = ""
+    kind: str = ""
+    since: datetime | None = None
+    # For a timed pause, how many pods each child had available. With fewer, the pause starts again.
+    available: tuple[int, ...] = ()
+    failed: str | None = None
+
+
+@attrs.frozen(kw_only=True)
+class ReleaseRecord(KeepsUnknownFields):
+    """What a release cannot tell from its children. It is void unless `uid` is the parent's."""
+
+    uid: str
+    # Whether it began with no children, and has yet to complete.
+    first: bool = False
+    # The digests of the manifests of the last release that completed.
+    completed: tuple[str, ...] = ()
+    # The digests of the Jobs that have completed, oldest first.
+    jobs: tuple[str, ...] = ()
+    # The digests of the stages whose gates have passed in the release under way.
+    passed: tuple[str, ...] = ()
+    gates: tuple[GateRecord, ...] = ()
+    # A digest of each abort that only follows another's in lockstep.
+    followers: tuple[str, ...] = ()
+    # Digests of the names of the children, past and present, that may have pinned a Service.
+    workloads: tuple[str, ...] = ()
+    # The fields of the parent's status that its Kind's `status` has written.
+    status_fields: tuple[str, ...] = ()
+    # Why the finalizer's gate has failed, and how often it was opened again.
+    finalize_failed: str | None = None
+    finalize_retries: int = 0

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from reconcile.model.durations import seconds_in
-from reconcile.model.errors import InvalidInput, expected, reraise
+from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.objects import MAX_INT32
 from reconcile.model.strategy import CanaryStep, Mode, ProgressiveStrategy
@@ -72,8 +72,12 @@ class _Fields:
         self._on_unsupported(self._whole, name, InvalidInput(f"{self.path}.{name}", UNSUPPORTED))
 
 
+def _refuse(_whole: object, _name: str, error: InvalidInput) -> None:
+    raise error
+
+
 def read_strategy(
-    value: object, path: str, on_unsupported: _OnUnsupported = lambda _, __, error: reraise(error)
+    value: object, path: str, on_unsupported: _OnUnsupported = _refuse
 ) -> ProgressiveStrategy | None:
     either = _Fields(value, path, on_unsupported)
     canary, blue_green = either.mapping("canary"), either.mapping("blueGreen")
@@ -90,6 +94,14 @@ def read_strategy(
     if strategy.stable_service and strategy.stable_service == strategy.canary_service:
         raise InvalidInput(fields.path, f"names the Service {strategy.stable_service} twice")
     return strategy
+
+
+def read_gate(value: object, path: str) -> CanaryStep:
+    """The gate of a release's stage, which is one step."""
+    if not (isinstance(value, Mapping) and list(value) in (["pause"], ["analysis"])):
+        raise expected("one step: {'pause': {...}} or {'analysis': {...}}", value, path)
+    (step,) = _steps_in(_Fields(value, path, _refuse), 0)
+    return step
 
 
 def _canary(fields: _Fields) -> ProgressiveStrategy:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sized
 from operator import methodcaller
 from typing import Any, NoReturn, TypeVar
 
-from reconcile.model.annotations import SELECTED_BY
+from reconcile.model.annotations import MANIFEST, SELECTED_BY
 from reconcile.model.kinds import RUNNING_SET, UNKNOWN, Kind
 from reconcile.model.objects import Key, Member, Object
 from reconcile.model.openshift_machineset import OpenShiftMachineSet, OptedInMachineSet
@@ -67,6 +67,10 @@ class Index:
         filed = self._filed.get((kind.resource, meta.namespace, meta.uid))
         return [each for each in filed.values() if isinstance(each, cls)] if filed else []
 
+    def orphaned_children(self, kind: Kind, namespace: str) -> list[Object]:
+        """Those that some release has written, and that have no controller."""
+        return list(self._filed.get(orphans_bucket(kind, namespace), {}).values())
+
     def services_of(self, workload: Object) -> list[Service]:
         """Those whose selector it sets."""
         found: list[Service] = []
@@ -110,6 +114,10 @@ def service_buckets(workload: Object) -> list[Hashable]:
     return [(SELECTED_BY, namespace, name) for name in names_on_services(workload)]
 
 
+def orphans_bucket(kind: Kind, namespace: str) -> Hashable:
+    return MANIFEST, kind.resource, namespace
+
+
 def pool_bucket(machine_set: OpenShiftMachineSet) -> Hashable:
     return "pool", machine_set.metadata.namespace, machine_set.pool
 
@@ -136,6 +144,8 @@ def buckets_of(observed: Object) -> list[Hashable]:
     buckets: list[Hashable] = []
     if controller and controller.uid:
         buckets.append((resource, namespace, controller.uid))
+    elif MANIFEST in meta.annotations:
+        buckets.append(orphans_bucket(observed.kind, namespace))
     if SELECTED_BY in meta.annotations:  # Whoever controls a Service, another may set its selector.
         buckets.append((SELECTED_BY, namespace, meta.annotations[SELECTED_BY]))
     if type(observed) is OptedInMachineSet and observed.pool:

@@ -5,12 +5,13 @@ Two kinds can share a name, as the two MachineSets do. `resource` tells them apa
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
 from reconcile.model.errors import InvalidInput, expected
 
+_FINALIZER = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
 _SHAPES = (
     ("apiVersion", r"([a-z0-9][a-z0-9.-]*/)?[a-z][a-z0-9]*", "a group and version, such as 'example.com/v1'"),
     ("kind", r"[A-Za-z][A-Za-z0-9]*", "a kind, such as 'WebApp'"),
@@ -71,7 +72,10 @@ class Kind:
     `get(kind_name, name)`, which returns one from the resource's namespace.
 
     With `stages`, it is no workload but the parent of a release. That function takes the resource and returns
-    its stages, whose objects are of the kinds in `owns`.
+    its stages, whose objects are of the kinds in `owns`. It too is given `get` if the kind has `reads`.
+    `status(parent, children)` returns fields for a parent's status, and a `finalizer` holds its deletion at a
+    gate. For a kind of child, `ready` takes one as a dict and tells whether it is done, or is True for
+    always.
     """
 
     api_version: str
@@ -79,8 +83,11 @@ class Kind:
     plural: str
     derive: Callable[..., Mapping[str, Any]] | None = attrs.field(default=None, eq=False, kw_only=True)
     reads: tuple["Kind", ...] = attrs.field(default=(), converter=_kinds_read, eq=False, kw_only=True)
-    stages: Callable[[Any], Iterable[Any]] | None = attrs.field(default=None, eq=False, kw_only=True)
+    stages: Callable[..., Iterable[Any]] | None = attrs.field(default=None, eq=False, kw_only=True)
     owns: tuple["Kind", ...] = attrs.field(default=(), converter=_kinds_owned, eq=False, kw_only=True)
+    status: Callable[..., Mapping[str, Any]] | None = attrs.field(default=None, eq=False, kw_only=True)
+    finalizer: str | None = attrs.field(default=None, eq=False, kw_only=True)
+    ready: Callable[[Any], object] | Literal[True] | None = attrs.field(default=None, eq=False, kw_only=True)
     # `plural.group`: what stays the same from one API version to the next.
     resource: str = attrs.field(init=False, eq=False)
 
@@ -89,11 +96,22 @@ class Kind:
         for value, (path, shape, what) in zip(parts, _SHAPES, strict=True):
             if not (isinstance(value, str) and re.fullmatch(shape, value)):
                 raise expected(what, value, path)
-        if self.stages and (self.derive or self.reads or not self.owns):
-            raise InvalidInput(
-                "stages", "needs the children's kinds in `owns`, and goes without `derive` and `reads`"
-            )
+        self._check_release()
         object.__setattr__(self, "resource", f"{self.plural}.{self.api_version.rpartition('/')[0]}")
+
+    def _check_release(self) -> None:
+        for name in ("stages", "status"):
+            if not (getattr(self, name) is None or callable(getattr(self, name))):
+                raise expected("a function", getattr(self, name), name)
+        if not (self.ready is None or self.ready is True or callable(self.ready)):
+            raise expected("a function, or True", self.ready, "ready")
+        is_finalizer = isinstance(self.finalizer, str) and re.fullmatch(_FINALIZER, self.finalizer, re.ASCII)
+        if not (self.finalizer is None or is_finalizer):
+            raise expected("a name with a domain, such as 'example.com/bucket'", self.finalizer, "finalizer")
+        if self.stages and not self.owns:
+            raise InvalidInput("stages", "needs the children's kinds in `owns`")
+        if self.derive and (self.stages or self.status or self.finalizer):
+            raise InvalidInput("derive", "makes a workload, which has no `stages`, `status` or `finalizer`")
 
     def __repr__(self) -> str:
         return f"Kind({self.api_version!r}, {self.name!r}, {self.plural!r})"
@@ -102,6 +120,7 @@ class Kind:
 USUAL_KINDS = {name: Kind(version, name, plural) for name, (version, plural) in _USUAL.items()}
 SECRET = USUAL_KINDS["Secret"]
 SERVICE = USUAL_KINDS["Service"]
+SERVICE_ACCOUNT = USUAL_KINDS["ServiceAccount"]
 CLAIM = USUAL_KINDS["PersistentVolumeClaim"]
 RESOURCE_QUOTA = USUAL_KINDS["ResourceQuota"]
 DISRUPTION_BUDGET = USUAL_KINDS["PodDisruptionBudget"]
@@ -139,7 +158,8 @@ UNKNOWN = Kind("reconcile-rollouts/v1", "Unknown", "unknowns")
 
 def undeclared(kind: Kind) -> Kind:
     """The kind as objects hold it. A function would make them hard to pickle."""
-    return Kind(kind.api_version, kind.name, kind.plural) if kind.derive or kind.owns else kind
+    is_declared = kind.derive or kind.owns or kind.status or kind.ready
+    return Kind(kind.api_version, kind.name, kind.plural) if is_declared else kind
 
 
 def in_version(kind: Kind, api_version: str) -> Kind:

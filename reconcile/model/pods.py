@@ -29,6 +29,8 @@ class PodStatus:
     # The scheduler's message, while no node can take the pod.
     unschedulable: str | None = None
     blocked: tuple[BlockedContainer, ...] = ()
+    # The containers that run beside those, init containers aside.
+    still_running: tuple[str, ...] = ()
 
     @property
     def ended(self) -> bool:

@@ -2,8 +2,10 @@
 
 import attrs
 
+from reconcile.model.annotations import SELECTED_BY
 from reconcile.model.frozen import NO_LABELS, Labels
 from reconcile.model.objects import KeepsUnknownFields, Object
+from reconcile.model.templates import POD_TEMPLATE_HASH
 
 
 @attrs.frozen(kw_only=True)
@@ -13,7 +15,7 @@ class ServiceSpec(KeepsUnknownFields):
 
 @attrs.frozen(kw_only=True, repr=False)
 class Service(Object):
-    """A Service, cut down to its selector and whose it is."""
+    """A Service, cut down to its selector and whose it is, unless it is a release's child."""
 
     spec: ServiceSpec = ServiceSpec()
 
@@ -21,3 +23,9 @@ class Service(Object):
 def names_on_services(workload: Object) -> tuple[str, str]:
     """What `selected-by` says on its Services: its kind and name, or as release 0.2 wrote it, its uid."""
     return f"{workload.kind.resource}/{workload.metadata.name}", workload.metadata.uid
+
+
+def pin_in(service: Service) -> dict[str, str]:
+    """The part of its selector that a workload's plans have added."""
+    pin = service.spec.selector.get(POD_TEMPLATE_HASH)
+    return {POD_TEMPLATE_HASH: pin} if pin and SELECTED_BY in service.metadata.annotations else {}

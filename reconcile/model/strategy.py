@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from reconcile.model.annotations import MANIFEST
+from reconcile.model.annotations import KEPT_BY, MANIFEST
 from reconcile.model.frozen import NOTHING, Document
 from reconcile.model.objects import Limit, Object
 
@@ -55,7 +55,7 @@ class Gate:
     """Something that a rollout waits for, or is watched by, until the caller answers its `id`."""
 
     id: str
-    # The step's key, or "route".
+    # The step's key, or "route", or "finalize".
     kind: str
     body: Document = attrs.field(default=NOTHING, repr=False)
     since: datetime | None = attrs.field(default=None, repr=False)
@@ -64,7 +64,7 @@ class Gate:
     canary: str | None = None
     stable: str | None = None
     replicas: int = 0
-    # Its place in `steps`, from 0.
+    # Its place in `steps`, or that of its stage among a release's, from 0.
     step: int | None = None
 
 
@@ -85,5 +85,6 @@ def is_lockstep(kind: str, body: object) -> bool:
 
 
 def is_answered_by_parent(gate: Gate, workload: Object) -> bool:
-    is_child = workload.metadata.controller is not None and MANIFEST in workload.metadata.annotations
-    return is_child and is_lockstep(gate.kind, gate.body)
+    meta = workload.metadata
+    has_parent = meta.controller is not None or KEPT_BY in meta.annotations
+    return has_parent and MANIFEST in meta.annotations and is_lockstep(gate.kind, gate.body)

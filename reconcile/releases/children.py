@@ -1,179 +1,216 @@
-"""One child: what it should be, beside what it is. It is written if missing, outdated or drifted."""
+"""One child: what it should be, beside what it is. A child is what we wrote.
 
+an object of the wanted name that has                    is
+the parent as its controller, or in `kept-by`            ours
+another controller, or another parent in `kept-by`       another's: the wait is `NameTaken`
+neither, and our `manifest` annotation                   taken back, as after a restore
+none of these                                            taken over if the manifest says `adopt`, or another's
+"""
+
+from datetime import datetime
 from typing import NamedTuple
 
-from attrs import evolve
+import attrs
 
-from reconcile.model.actions import Action, Apply, Scale
-from reconcile.model.annotations import MANIFEST, SELECTED_BY
-from reconcile.model.deployment import ROLLED_BACK, Deployment
-from reconcile.model.frozen import Document, Json
+from reconcile import waits
+from reconcile.model.annotations import KEPT_BY, MANIFEST
+from reconcile.model.deployment import ROLLED_BACK
+from reconcile.model.frozen import Json
+from reconcile.model.index import Index
 from reconcile.model.kinds import JOB, Kind
-from reconcile.model.objects import Object
-from reconcile.model.services import Service
+from reconcile.model.objects import Key, Object
+from reconcile.model.openshift_machineset import OptedInMachineSet
+from reconcile.model.policy import DEFAULT, PolicyChoice
+from reconcile.model.services import Service, pin_in
 from reconcile.model.snapshot import Workload
-from reconcile.model.templates import POD_TEMPLATE_HASH
-from reconcile.releases.progress import Phase, Progress, has_running_pods, progress_of
-from reconcile.releases.stages import Wanted, name_in_manifest
+from reconcile.model.unreadable import NeedsUnreadable
+from reconcile.releases.child_kinds import ChildKinds, is_third_party
+from reconcile.releases.drift import drifted_paths
+from reconcile.releases.immutable import immutable_change
+from reconcile.releases.manifests import Wanted, keeper_name, size_in
+from reconcile.releases.progress import progress_of
+from reconcile.releases.readiness import DONE, Phase, Progress, readiness_of
+from reconcile.releases.workloads import as_workload, takes_lockstep, workload_to_be
 from reconcile.rules.context import Context
-from reconcile.waits import listed
+from reconcile.waits import Wait, listed
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.kinds.table import is_custom, may_roll_as_deployment, spec_of_kind
-from reconcile.wire.loading import derived_in
-from reconcile.wire.managed_fields import our_fields, owns_size, unowned
-from reconcile.wire.merge_patch import merged
-from reconcile.wire.objects import read_as, read_object, write_object
-from reconcile.wire.sources.clients import fields_of
+from reconcile.wire.kinds.custom import as_declared
+from reconcile.wire.managed_fields import others_fields, our_fields
+from reconcile.wire.objects import write_object
 
-NAME_IS_TAKEN = "it exists, and belongs to something else"
+# In the `manifest` annotation of an object that is about to be taken over.
+NO_MANIFEST_YET = "none"
 
 
-class Need(NamedTuple):
-    """Why a child must be written."""
-
-    code: str
-    reason: str
-
-
-class Child(NamedTuple):
+@attrs.frozen
+class Child:
     wanted: Wanted
-    # None unless there is an object of that name which is ours to write.
-    live: Object | None
-    need: Need | None
-    progress: Progress | None = None
-    # Why it cannot be written even at its turn.
-    obstacle: str | None = None
-    # The child as it is or will be, if it is a workload that we know.
+    # None unless there is an object of that name which may be written.
+    live: Object | None = None
+    # Why it cannot be written, even at its turn.
+    obstacle: Wait | None = None
+    # False for one that is yet to be taken back, or taken over.
+    is_ours: bool = False
+    # False if it is missing, or outdated.
+    has_manifest: bool = False
+    # What somebody has changed of that manifest.
+    drift: str | None = None
+    # Why the server is sure to refuse the manifest that it lacks.
+    refusal: str | None = None
+    size: int | None = None
+    # With whatever it was last given.
+    progress: Progress = Progress(Phase.MISSING)
+    # The child as it is, if it is a workload that we can read.
     workload: Workload | None = None
+    # Whether the manifest, once it has that, has lockstep gates.
+    takes_lockstep: bool = False
 
     @property
-    def phase(self) -> Phase | None:
-        return self.progress and self.progress.phase
+    def is_healthy(self) -> bool:
+        return self.progress.phase is Phase.DONE
 
-    def writing(self, need: Need) -> Apply:
-        target, manifest = self.wanted.ref, self.wanted.manifest
-        if live := self.live:
-            target, manifest = (
-                evolve(live.ref, kind=target.kind),
-                merged(manifest, _carried_over(live, manifest)),
-            )
-        return Apply(
-            target.name, manifest=Document(manifest), reason=need.reason, code=need.code, target=target
+
+class _Judgement(NamedTuple):
+    found: Object | None
+    policy: PolicyChoice
+    child: Child
+
+
+class Judge:
+    """Judges one parent's children, each again only once it has changed."""
+
+    def __init__(self, catalogue: Catalogue, kinds: ChildKinds, *, is_simulated: bool = False) -> None:
+        self.kinds = kinds
+        self._catalogue = catalogue
+        self._is_simulated = is_simulated
+        self._last: dict[Key, _Judgement] = {}
+
+    def children(
+        self, parent: Object, wanted: list[Wanted], index: Index, now: datetime, policy: PolicyChoice
+    ) -> list[Child]:
+        context = Context(index, now, DEFAULT)
+        last = self._last
+        self._last = {}
+        return [self._child(parent, each, last.get(each.ref.key), context, policy) for each in wanted]
+
+    def _child(
+        self, parent: Object, wanted: Wanted, last: _Judgement | None, context: Context, policy: PolicyChoice
+    ) -> Child:
+        ref = wanted.ref
+        try:
+            found = context.index.get(Object, ref.kind, ref.namespace, ref.name)
+            if not (last and _still_holds(last, wanted, found, context.now, policy)):
+                last = _Judgement(found, policy, self._judge(parent, wanted, found, context, policy))
+        except NeedsUnreadable as error:
+            return Child(wanted, obstacle=wanted.pending(f"it cannot be read: {error}"))
+        if not (
+            isinstance(last.child.workload, OptedInMachineSet) or self._catalogue.deriving(ref.kind).reads
+        ):
+            self._last[ref.key] = last  # Those others are judged by more than themselves.
+        return last.child
+
+    def _judge(
+        self, parent: Object, wanted: Wanted, found: Object | None, context: Context, policy: PolicyChoice
+    ) -> Child:
+        obstacle = _obstacle(parent, wanted, found) if found else None
+        child = Child(wanted, obstacle=obstacle)
+        if found and not obstacle:
+            child = self._beside(parent, wanted, found, context)
+        # Reading a workload's manifest finds its faults before an earlier stage is written.
+        workload = child.workload if child.has_manifest else workload_to_be(wanted, context, self._catalogue)
+        return attrs.evolve(child, takes_lockstep=takes_lockstep(workload, context, policy))
+
+    def _beside(self, parent: Object, wanted: Wanted, live: Object, context: Context) -> Child:
+        has_manifest = wanted.is_made_once or live.metadata.annotations.get(MANIFEST) == wanted.digest
+        if is_cut_down(live) and not has_manifest:
+            return Child(wanted, live)
+        fields = as_declared(write_object(live))
+        workload = as_workload(live, fields, context, self._catalogue)
+        return Child(
+            wanted,
+            live,
+            is_ours=_is_ours(parent, live),
+            has_manifest=has_manifest,
+            drift=_drift_of(wanted, live, fields) if has_manifest else None,
+            refusal=None if has_manifest else immutable_change(wanted, fields),
+            size=size_in(fields),
+            progress=self._progress(self.kinds.declared(live.kind), live, workload, fields, context),
+            workload=workload,
         )
 
-    def resizing(self) -> list[Action]:
-        """A new size waits for nothing. Where more has changed, only the size goes ahead."""
-        size, live = self.wanted.manifest.get("spec", {}).get("replicas"), self.live
-        former = _size_of(live) if live else None
-        if live is None or former is None or type(size) is not int or former == size:
-            return []
-        code, reason = "ScaledUp" if size > former else "ScaledDown", f"its size goes from {former} to {size}"
-        if self.need is None and not live.metadata.annotations.get(ROLLED_BACK):
-            return [self.writing(Need(code, reason))]
-        return [Scale(live.name, size, previous=former, reason=reason, code=code, target=live.ref)]
+    def _progress(
+        self, kind: Kind, live: Object, workload: Workload | None, fields: Json, context: Context
+    ) -> Progress:
+        is_parent = self._catalogue.is_parent(kind)
+        is_unreported = is_third_party(kind) and not fields.get("status")
+        if is_unreported and is_parent:  # It will have a Ready condition.
+            return Progress(Phase.UNSEEN)
+        if is_unreported and self._is_simulated and not isinstance(live, Workload):  # Nobody rolls it there.
+            return DONE
+        progress = None if kind.ready else progress_of(kind, workload, fields, context)
+        return progress or readiness_of(kind, live, fields, context.now)
 
 
-def child_of(parent: Object, wanted: Wanted, context: Context, catalogue: Catalogue) -> Child:
-    ref = wanted.ref
-    found = context.index.get(Object, ref.kind, ref.namespace, ref.name)
-    obstacle = _obstacle(parent, wanted, found, context)
-    if found is None or obstacle:
-        missing = Need("ChildCreated", "it is missing")
-        return Child(wanted, None, missing, None, obstacle, _to_be(wanted, context, catalogue))
-    workload = _as_workload(found, context, catalogue)
-    live = workload or found
-    need, progress = _need_of(wanted, live), progress_of(live, context)
-    if catalogue.is_parent(ref.kind) and "status" not in live.extra:  # It will have a Ready condition.
-        progress = Progress(Phase.UNSEEN)
-    return Child(wanted, live, need, progress, None, _to_be(wanted, context, catalogue) if need else workload)
+def is_controlled(parent: Object, live: Object) -> bool:
+    controller = live.metadata.controller
+    return controller is not None and controller.uid == parent.metadata.uid
 
 
-def _obstacle(parent: Object, wanted: Wanted, found: Object | None, context: Context) -> str | None:
-    if found is None:
-        return _earlier_run(parent, wanted, context)
-    if (controller := found.metadata.controller) is None or controller.uid != parent.metadata.uid:
-        return NAME_IS_TAKEN
-    return "it is being deleted" if found.metadata.deletion_timestamp else None
+def is_kept(parent: Object, live: Object) -> bool:
+    return live.metadata.controller is None and live.metadata.annotations.get(KEPT_BY) == keeper_name(parent)
 
 
-def _need_of(wanted: Wanted, live: Object) -> Need | None:
-    annotations = live.metadata.annotations
-    if live.kind == JOB:  # Its name has the digest, and its template cannot change.
+def was_written(live: Object) -> bool:
+    return live.metadata.annotations.get(MANIFEST, NO_MANIFEST_YET) != NO_MANIFEST_YET
+
+
+def is_cut_down(live: Object) -> bool:
+    """Of most objects that are no release's, a cache or a snapshot has little more than the name."""
+    return not (MANIFEST in live.metadata.annotations or isinstance(live, Workload) or live.extra)
+
+
+def _still_holds(
+    last: _Judgement, wanted: Wanted, found: Object | None, now: datetime, policy: PolicyChoice
+) -> bool:
+    until = last.child.progress.until
+    is_the_same = last.child.wanted is wanted and last.found is found and last.policy is policy
+    return is_the_same and (until is None or now < until)
+
+
+def _obstacle(parent: Object, wanted: Wanted, found: Object) -> Wait | None:
+    if _is_anothers(parent, wanted, found):
+        return waits.NameTaken(wanted.ref.kind.name, wanted.ref.name)
+    return wanted.pending("it is being deleted") if found.metadata.deletion_timestamp else None
+
+
+def _is_anothers(parent: Object, wanted: Wanted, found: Object) -> bool:
+    if found.metadata.controller:
+        return not is_controlled(parent, found)
+    if KEPT_BY in found.metadata.annotations:
+        return not is_kept(parent, found)
+    return not (was_written(found) or wanted.may_adopt)
+
+
+def _is_ours(parent: Object, live: Object) -> bool:
+    return was_written(live) and (is_controlled(parent, live) or is_kept(parent, live))
+
+
+def _drift_of(wanted: Wanted, live: Object, fields: Json) -> str | None:
+    if live.kind == JOB or wanted.is_made_once:  # These never change.
         return None
-    if annotations.get(MANIFEST) != wanted.digest:
-        return Need("ChildUpdated", "its manifest has changed")
-    if annotations.get(ROLLED_BACK):  # Undoing that would roll the same failure out for ever.
+    if live.metadata.annotations.get(ROLLED_BACK):  # Undoing that would roll the same failure out for ever.
         return None
-    if not (owned := our_fields(live)):
-        return Need("ChildRestored", "no field of it is ours in the managedFields that were passed")
-    drifted = [path for path in unowned(wanted.manifest, owned) if not _is_right_anyway(path, wanted, live)]
-    return Need("ChildRestored", f"somebody has changed {listed(drifted)}") if drifted else None
+    ours = our_fields(live)
+    if not ours:
+        return "no field of it is ours in the managedFields that were passed"
+    manifest = wanted.manifest.thaw()
+    paths = drifted_paths(manifest, fields, ours, others_fields(live), is_custom=is_third_party(live.kind))
+    paths = [path for path in paths if not _is_right_anyway(path, manifest, live, fields)]
+    return f"somebody has changed {listed(paths)}" if paths else None
 
 
-def _is_right_anyway(path: str, wanted: Wanted, live: Object) -> bool:
+def _is_right_anyway(path: str, manifest: Json, live: Object, fields: Json) -> bool:
     """A size is judged by its value. So is a selector, which a canary's plans narrow to one set."""
     if isinstance(live, Service) and path == "spec.selector":
-        return bool(live.spec.selector == wanted.manifest["spec"]["selector"] | _pin_of(live))
-    return path == "spec.replicas" and _size_of(live) is not None
-
-
-def _carried_over(live: Object, manifest: Json) -> Json:
-    """What an apply must say beyond the manifest, as a patch of that."""
-    patch: Json = {}
-    if ROLLED_BACK in live.metadata.annotations:  # That was said of the manifest before.
-        patch["metadata"] = {"annotations": {ROLLED_BACK: ""}}
-    if isinstance(live, Service) and (pin := _pin_of(live)):  # A selector is applied whole.
-        patch["spec"] = {"selector": pin}
-    # Without it, the size would fall to 1. It stops being ours once an autoscaler changes it.
-    if owns_size(live) and "replicas" not in manifest.get("spec", {}):
-        patch["spec"] = {"replicas": _size_of(live)}
-    return patch
-
-
-def _pin_of(service: Service) -> Json:
-    pin = service.spec.selector.get(POD_TEMPLATE_HASH)
-    return {POD_TEMPLATE_HASH: pin} if pin and SELECTED_BY in service.metadata.annotations else {}
-
-
-def _size_of(live: Object) -> int | None:
-    if isinstance(live, Deployment) and live.own_spec is not None:
-        spec = live.own_spec.thaw()
-    elif isinstance(live, Workload):
-        return live.spec.replicas
-    else:
-        spec = fields_of(live.extra.get("spec")) or {}
-    size = spec.get("replicas")
-    return size if type(size) is int else None
-
-
-def _earlier_run(parent: Object, wanted: Wanted, context: Context) -> str | None:
-    """Two versions of a migration must not run at once. One whose pod never started is in nobody's way."""
-    for job in context.index.controlled_by(Object, JOB, parent) if wanted.ref.kind == JOB else ():
-        if name_in_manifest(job.ref) == name_in_manifest(wanted.ref) and has_running_pods(job):
-            return f"{job.name}, of an earlier manifest, is still running"
-    return None
-
-
-def _as_workload(observed: Object, context: Context, catalogue: Catalogue) -> Workload | None:
-    """A custom kind is one if it is derived, or has a Deployment's spec."""
-    if not isinstance(observed, Workload):
-        if not _is_shaped_as_workload(observed.kind, observed.extra.thaw(), catalogue):
-            return None
-        observed = read_as(Deployment, catalogue.deriving(observed.kind), write_object(observed))
-    return derived_in(context.index, observed, catalogue)
-
-
-def _to_be(wanted: Wanted, context: Context, catalogue: Catalogue) -> Workload | None:
-    """Reading a workload's manifest finds its faults before an earlier stage is written."""
-    kind = catalogue.deriving(wanted.ref.kind)
-    is_built_in = spec_of_kind(kind).set_kind and not is_custom(kind)
-    if not (is_built_in or _is_shaped_as_workload(kind, wanted.manifest, catalogue)):
-        return None
-    return _as_workload(read_object(kind, wanted.manifest), context, catalogue)
-
-
-def _is_shaped_as_workload(kind: Kind, fields: Json, catalogue: Catalogue) -> bool:
-    spec = fields_of(fields.get("spec")) or {}
-    is_candidate = may_roll_as_deployment(kind) and not catalogue.is_parent(kind)
-    has_the_shape = is_candidate and spec.keys() >= {"template", "selector"}
-    return has_the_shape or catalogue.deriving(kind).derive is not None
+        return bool(live.spec.selector == manifest["spec"]["selector"] | pin_in(live))
+    return path == "spec.replicas" and size_in(fields) is not None

@@ -1,35 +1,42 @@
-"""One plan for a release: write the children whose turn it is, and prune once all are done."""
+"""One plan for a release: take the stages in order, prune once all are done, and say where it stands."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
+from functools import partial
 
-from attrs import evolve
+import attrs
 
 from reconcile import waits
-from reconcile.model.actions import Action, Release
+from reconcile.model.actions import Action
+from reconcile.model.annotations import COMMAND, PAUSE, ReleaseRecord
 from reconcile.model.errors import errors_name_object
-from reconcile.model.index import Index
-from reconcile.model.kinds import CLAIM, REPLICA_SET, Kind
-from reconcile.model.objects import Key, Object, Ref
-from reconcile.model.plan import Plan, causes_first
+from reconcile.model.kinds import Kind
+from reconcile.model.objects import Ref
+from reconcile.model.plan import Plan
 from reconcile.model.policy import DEFAULT, PolicyChoice
+from reconcile.model.strategy import Gate
 from reconcile.planners.policies import checked_choice
-from reconcile.releases.arguments import read_release
-from reconcile.releases.children import NAME_IS_TAKEN, Child, child_of
-from reconcile.releases.lockstep import Partner, partners_in, plan_lockstep
-from reconcile.releases.progress import Phase
-from reconcile.releases.stages import Stage, stages_of, wanted_by
-from reconcile.releases.status import RELEASED, report
-from reconcile.rules import writes
-from reconcile.rules.commands import has_command, refuse_command
-from reconcile.rules.context import Context
-from reconcile.rules.ownership import other_owners
+from reconcile.releases.finalizer import adding_finalizer, finalize_gate, is_finalizing
+from reconcile.releases.gates import Approval, approval_of, has_failed
+from reconcile.releases.inputs import ReleaseInput, read_release
+from reconcile.releases.jobs import stop_stuck_jobs
+from reconcile.releases.observed import ObservedRelease, observe, written_children
+from reconcile.releases.operations import plan_command
+from reconcile.releases.order import plan_stage
+from reconcile.releases.pruning import (
+    keep_claims,
+    prune,
+    unpin_services,
+    why_not_prune,
+    workloads_to_remember,
+)
+from reconcile.releases.record import record_or_blank, store
+from reconcile.releases.stages import Stage
+from reconcile.releases.status import FAILURES, RELEASED, Readiness, own_fields, report
+from reconcile.rules.commands import carry_out_command
 from reconcile.waits import Wait
-from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.times import read_now
-
-_BUSY = Phase.UNSEEN, Phase.ROLLING, Phase.FAILED
+from reconcile.wire.kinds.custom import NotObserved
+from reconcile.wire.times import read_now, write_time
 
 
 def plan_release(
@@ -46,138 +53,187 @@ def plan_release(
     `observed` is what the server listed, with `managedFields`. `kinds` has the parent's kind, and that of any
     child which is not built in. `policy` is the children's, where that gives them their lockstep gates.
     """
-    given = read_release(parent, observed, kinds)
-    context = Context(given.index, read_now(now), DEFAULT)
-    return _plan(given.parent, stages, given.child_kinds, context, given.catalogue, checked_choice(policy))
+    return plan_parent(read_release(parent, stages, observed, kinds, read_now(now), checked_choice(policy)))
 
 
-def plan_parent(
-    parent: Object, index: Index, catalogue: Catalogue, now: datetime, policy: PolicyChoice
-) -> Plan:
-    """The same for one whose kind has `stages`."""
-    kind = catalogue.deriving(parent.kind)
+def plan_parent(given: ReleaseInput) -> Plan:
+    parent = given.parent
     with errors_name_object(parent.ref):
-        stages = [] if parent.metadata.deletion_timestamp else stages_of(parent, kind)
-    return _plan(parent, stages, kind.owns, Context(index, now, DEFAULT), catalogue, policy)
+        if COMMAND in parent.metadata.annotations:
+            return attrs.evolve(carry_out_command(parent, partial(plan_command, given)), is_release=True)
+        if parent.metadata.deletion_timestamp:
+            return _plan_deletion(given)
+        try:
+            stages = given.read_stages()
+        except NotObserved as missing:
+            wait = waits.ObjectMissing(*missing.args)
+            return _only_wait(given, wait, f"its stages need {wait.kind} {wait.name}, which is not there")
+        release = observe(given, stages)
+        if release.leaving and not release.children:
+            wait_for_stages = waits.StagesEmpty(len(release.leaving))
+            return _only_wait(given, wait_for_stages, wait_for_stages.message)
+        return _plan_stages(release)
 
 
-class _StagePlan(NamedTuple):
-    actions: list[Action]
-    guards: list[Ref]
-    # Empty once the stage is done.
-    waiting: list[Wait]
+@attrs.define
+class _Outcome:
+    """What the stages come to, taken in order."""
+
+    actions: list[Action] = attrs.Factory(list)
+    guards: list[Ref] = attrs.Factory(list)
+    followers: list[str] = attrs.Factory(list)
+    approvals: list[Approval] = attrs.Factory(list)
+    # Each with its words for `Ready`.
+    waiting: dict[Wait, str] = attrs.Factory(dict)
+    is_complete: bool = False
 
 
-def _plan(
-    parent: Object,
-    stages: Iterable[Stage],
-    kinds: Sequence[Kind],
-    context: Context,
-    catalogue: Catalogue,
-    policy: PolicyChoice,
+def _plan_stages(release: ObservedRelease) -> Plan:
+    given = release.given
+    outcome = _go_through_stages(release)
+    why_unpruned = why_not_prune(release) if outcome.is_complete else None
+
+    unpinning = unpin_services(release)
+    # An apply would carry the pin over, so it comes with the next plan.
+    actions = [
+        each for each in outcome.actions if each.target.key not in {one.target.key for one in unpinning}
+    ]
+    actions += [*unpinning, *stop_stuck_jobs(release.leaving, given.index), *keep_claims(release)]
+    if outcome.is_complete and not why_unpruned:
+        actions += prune(release)
+
+    readiness = _readiness(outcome, why_unpruned)
+    waiting = list(outcome.waiting)
+    if given.is_paused:
+        actions = []
+        waiting.insert(0, waits.Paused(PAUSE))
+        readiness = Readiness(
+            readiness.is_ready, "Paused", f"{waiting[0]}, so no child is written; {readiness.message}"
+        )
+
+    fields = own_fields(release)
+    record = attrs.evolve(_next_record(release, outcome), status_fields=fields.names)
+    own_writes = [*adding_finalizer(given), *_storing(release, record, outcome)]
+    own_writes += report(given, readiness.adding(fields.error), fields.patch)
+    gates = [each.gate for each in outcome.approvals if each.gate]
+    times = [each.until for each in gates] + [each.progress.until for each in release.children]
+    wake_at = min((time for time in times if time and time > given.now), default=None)
+    return _plan_of(given, own_writes + actions, waiting, gates, outcome.guards if actions else [], wake_at)
+
+
+def _go_through_stages(release: ObservedRelease) -> _Outcome:
+    outcome = _Outcome()
+    for child in release.children:
+        if child.refusal:  # No part of such a version is begun.
+            wait = child.wanted.failed(child.refusal)
+            outcome.waiting[wait] = wait.message
+    is_due = not outcome.waiting
+    for stage in release.stages:
+        is_due = is_due and not has_failed(release, stage)
+        planned = plan_stage(release, stage, is_due=is_due)
+        is_done = is_due and not planned.waiting
+        approval = approval_of(release, stage, is_done=is_done)
+        is_due = is_done and not approval.holds_later_stages
+
+        outcome.actions += planned.actions
+        outcome.guards += planned.guards
+        outcome.followers += planned.followers
+        outcome.approvals.append(approval)
+        for each in filter(None, [*planned.waiting, approval.wait]):
+            outcome.waiting[each] = _in_words(each, approval)
+    outcome.is_complete = is_due
+    return outcome
+
+
+def _in_words(wait: Wait, approval: Approval) -> str:
+    name = approval.stage.name
+    gate = approval.gate
+    if isinstance(wait, waits.AtGate) and gate:
+        until = f", until {write_time(gate.until.replace(microsecond=0))}" if gate.until else ""
+        return f"stage {name} is {wait}{until}"
+    if isinstance(wait, waits.RolloutFailed):
+        return f"{wait.detail}; use retry, or give it another manifest"
+    return (
+        wait.message if isinstance(wait, waits.ChildFailed | waits.ChildPending) else f"stage {name}: {wait}"
+    )
+
+
+def _readiness(outcome: _Outcome, why_unpruned: str | None) -> Readiness:
+    if outcome.is_complete:
+        remark = why_unpruned and f"nothing is pruned while {why_unpruned}"
+        return Readiness(True, RELEASED, "every stage is done").adding(remark)
+    if not outcome.waiting:
+        return Readiness(False, "AtGate", "a gate is to open")
+    cause = min(outcome.waiting, key=lambda each: not isinstance(each, FAILURES))
+    return Readiness(False, type(cause).__name__, outcome.waiting[cause])
+
+
+def _next_record(release: ObservedRelease, outcome: _Outcome) -> ReleaseRecord:
+    record = attrs.evolve(
+        release.record, followers=tuple(outcome.followers), workloads=workloads_to_remember(release)
+    )
+    if outcome.is_complete and release.children:
+        completed = tuple(each.wanted.digest for each in release.children)
+        return attrs.evolve(record, first=False, completed=completed, passed=(), gates=())
+    return attrs.evolve(
+        record,
+        passed=tuple(each.stage.digest for each in outcome.approvals if each.has_passed),
+        gates=tuple(each.record for each in outcome.approvals if each.record),
+    )
+
+
+def _storing(release: ObservedRelease, record: ReleaseRecord, outcome: _Outcome) -> list[Action]:
+    if record == release.stored:
+        return []
+    known = {each.id for each in release.record.gates}
+    for approval in outcome.approvals:
+        if approval.gate and approval.gate.id not in known:
+            reason = f"stage {approval.stage.name} is done, so its {approval.gate.kind} gate opens"
+            return [store(release.given.parent, record, reason, "GateOpened")]
+    return [store(release.given.parent, record, "its record follows the release", "ProgressRecorded")]
+
+
+def _plan_deletion(given: ReleaseInput) -> Plan:
+    """No child is written any more."""
+    record = record_or_blank(given.parent)
+    gate = finalize_gate(given, record)
+    waiting: list[Wait] = [waits.Deleting(len(written_children(given, but_for=set())))]
+    readiness = Readiness(False, "Deleting", "it is being deleted")
+    if gate:
+        waiting.append(waits.AtGate(gate.id, gate.kind))
+        readiness = readiness.adding(f"it is {waiting[-1]}")
+    elif is_finalizing(given):
+        waiting.append(waits.RolloutFailed(f"it did not pass its finalize gate: {record.finalize_failed}"))
+        message = (
+            f"it is being deleted, and did not pass its finalize gate: {record.finalize_failed}; use retry"
+        )
+        readiness = Readiness(False, waits.RolloutFailed.__name__, message)
+    # Without a finalizer it has gone already.
+    actions = report(given, readiness) if given.parent.metadata.finalizers else []
+    return _plan_of(given, actions, waiting, [gate] if gate else [])
+
+
+def _only_wait(given: ReleaseInput, wait: Wait, message: str) -> Plan:
+    return _plan_of(given, report(given, Readiness(False, type(wait).__name__, message)), [wait])
+
+
+def _plan_of(
+    given: ReleaseInput,
+    actions: list[Action],
+    waiting: list[Wait],
+    gates: Iterable[Gate] = (),
+    guards: Iterable[Ref] = (),
+    wake_at: datetime | None = None,
 ) -> Plan:
-    if parent.metadata.deletion_timestamp:
-        deleting = waits.Deleting(len(_controlled(parent, kinds, context)))
-        return Plan(parent.ref, waiting=(deleting,), is_release=True)
-    if has_command(parent, context):
-        return evolve(refuse_command(parent, "annotate the child that is meant"), is_release=True)
-    actions: list[Action] = []
-    waiting: list[Wait] = []
-    guards, verdict = [parent.ref], (RELEASED, "every stage is done")
-    with errors_name_object(parent.ref):
-        release = wanted_by(parent, stages, kinds)
-        for stage, wanted in release:
-            children = [child_of(parent, each, context, catalogue) for each in wanted]
-            partners = partners_in(stage, children, context, policy)
-            part = _plan_stage(stage, children, partners, is_due=not waiting)
-            actions += part.actions
-            guards += part.guards
-            if part.waiting and not waiting:
-                waiting, verdict = part.waiting, _verdict(stage, part.waiting)
-        if not waiting:
-            kept = {each.ref.key for _, wanted in release for each in wanted}
-            actions += _prune(parent, kept, kinds, context)
-        actions = [*report(parent, *verdict, context.now), *actions]
-    checked = tuple(dict.fromkeys(guards)) if actions else ()
-    return Plan(parent.ref, tuple(actions), tuple(waiting), fenced=True, guards=checked, is_release=True)
-
-
-def _plan_stage(stage: Stage, children: list[Child], partners: list[Partner], *, is_due: bool) -> _StagePlan:
-    """Before it `is_due`, its children are only resized, or aborted together."""
-    turn = _whose_turn(children, stage.at_once) if is_due else set()
-    part = _StagePlan([], [], [])
-    for child in children:
-        if child.need and child.wanted.ref in turn and not child.obstacle:
-            part.actions.append(child.writing(child.need))
-        else:
-            part.actions.extend(child.resizing())
-    if steering := [each for each in plan_lockstep(partners, may_advance=is_due) if each.actions]:
-        part.actions.extend(action for each in steering for action in each.actions)
-        part.guards.extend(ref for each in steering for ref in each.guards)
-        # What is done to one rests on where all the others were seen to stand.
-        part.guards.extend(each.place.canary.ref for each in partners if each.place.canary)
-    part.waiting.extend(causes_first(_waits_of(stage, children, turn)))
-    if any(each.lacks_its_sets for each in partners) and part.waiting:
-        part.waiting.insert(0, waits.SetsUnseen(REPLICA_SET.name))
-    return part
-
-
-def _whose_turn(children: list[Child], at_once: int | None) -> set[Ref]:
-    """Those that are to be written now, in the order given, as far as there is room.
-
-    One that is still busy with an earlier version keeps its place. If v2 is stuck in zone b, v3 goes there
-    first: in zone a it would put two zones at risk, and waiting for b would keep the fix out for ever.
-    """
-    due = [each for each in children if each.need]
-    if at_once is None:
-        return {each.wanted.ref for each in due}
-    room = max(0, at_once - sum(each.need is None and each.phase is not Phase.DONE for each in children))
-    busy = [each for each in due if each.phase in _BUSY]
-    idle = [each for each in due if each.phase not in _BUSY]
-    # One that its controller has yet to see may only have been resized, so it takes a place and waits.
-    keeping = [each for each in busy if each.phase is not Phase.UNSEEN][:room]
-    starting = idle[: max(0, room - len(busy))]
-    return {each.wanted.ref for each in (*keeping, *starting)}
-
-
-def _waits_of(stage: Stage, children: list[Child], turn: set[Ref]) -> Iterator[Wait]:
-    """One for each child that is not done, unless it only waits for another."""
-    for child in children:
-        ref = child.wanted.ref
-        who = stage.name, ref.kind.name, ref.name
-        if child.obstacle == NAME_IS_TAKEN:
-            yield waits.NameTaken(ref.kind.name, ref.name)
-        elif ref in turn:
-            yield waits.ChildPending(*who, child.obstacle or "it is being written")
-        elif child.need is None and child.phase is Phase.FAILED:
-            yield waits.ChildFailed(*who, str(child.progress))
-        elif child.phase in _BUSY or (child.need is None and child.phase is Phase.SICK):
-            yield waits.ChildPending(*who, str(child.progress))
-        elif child.need is None and child.resizing():
-            yield waits.ChildPending(*who, "it is being resized")
-
-
-def _verdict(stage: Stage, waiting: list[Wait]) -> tuple[str, str]:
-    """The reason and the message of `Ready`."""
-    failures = [each for each in waiting if isinstance(each, waits.ChildFailed | waits.NameTaken)]
-    cause = (failures or waiting)[0]
-    names_its_stage = isinstance(cause, waits.ChildFailed | waits.ChildPending)
-    return type(cause).__name__, cause.message if names_its_stage else f"stage {stage.name}: {cause}"
-
-
-def _prune(parent: Object, wanted: set[Key], kinds: Sequence[Kind], context: Context) -> Iterator[Action]:
-    reason = "it is in no stage, and every stage is done"
-    for child in _controlled(parent, kinds, context):
-        if child.key in wanted or child.metadata.deletion_timestamp:
-            continue
-        if child.kind == CLAIM:  # Its data could not be brought back.
-            owners = other_owners(parent, child)
-            yield Release(child.name, owners=owners, reason=reason, code="Released", target=child.ref)
-        else:
-            yield writes.delete(child, reason, "ChildDeleted")
-
-
-def _controlled(parent: Object, kinds: Sequence[Kind], context: Context) -> list[Object]:
-    """In order, and each once although a kind may be given twice."""
-    children = (each for kind in kinds for each in context.index.controlled_by(Object, kind, parent))
-    return [child for _, child in sorted({each.key: each for each in children}.items())]
+    parent = given.parent.ref
+    checked = tuple(dict.fromkeys([parent, *guards])) if actions else ()
+    return Plan(
+        parent,
+        tuple(actions),
+        tuple(waiting),
+        wake_at,
+        fenced=True,
+        guards=checked,
+        gates=tuple(gates),
+        is_release=True,
+    )

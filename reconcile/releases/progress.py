@@ -1,169 +1,156 @@
-"""How far a child has come with whatever it was last given. Each kind has its own way to tell."""
+"""How far a workload or a Job has come with whatever it was last given. Each kind has its own way to tell."""
 
 from collections.abc import Callable
-from enum import Enum
-from typing import NamedTuple
 
 from attrs import evolve
 
 from reconcile import waits
 from reconcile.model.deployment import ROLLED_BACK, Deployment
-from reconcile.model.errors import errors_name_object
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import DAEMON_SET, JOB, STATEFUL_SET, Kind
-from reconcile.model.objects import Object, ObjectStatus
+from reconcile.model.kinds import (
+    DAEMON_SET,
+    DEPLOYMENT,
+    DEPLOYMENT_CONFIG,
+    JOB,
+    MACHINE_DEPLOYMENT,
+    STATEFUL_SET,
+    Kind,
+)
+from reconcile.model.reports import Status
 from reconcile.model.snapshot import Workload
 from reconcile.planners import planner_of
+from reconcile.releases.readiness import DONE, Phase, Progress, condition_in, in_words, is_true, number_in
 from reconcile.rules.conditions import COMPLETE, PROGRESSING, find
 from reconcile.rules.context import Context
-from reconcile.wire.converter import structure
-from reconcile.wire.sources.clients import as_dict
-
-READY = "Ready"
+from reconcile.wire.sources.clients import fields_of
 
 
-class Phase(Enum):
-    UNSEEN = "its controller has yet to see its spec"
-    ROLLING = "its rollout is under way"
-    FAILED = "its rollout has failed"
-    SICK = "its rollout has completed, and it is no longer available"
-    DONE = "done"
-
-
-class Progress(NamedTuple):
-    phase: Phase
-    detail: str = ""
-
-    def __str__(self) -> str:
-        return self.detail or self.phase.value
-
-
-def progress_of(child: Object, context: Context) -> Progress:
-    with errors_name_object(child.ref):
-        if isinstance(child, Workload):
-            return _of_workload(child, context)
-        return _BY_KIND.get(child.kind, _by_ready_condition)(child)
-
-
-def status_of(child: Object) -> ObjectStatus:
-    """What every status may have, for a kind that is held as it came."""
-    status = _part(child, "status")
-    return structure(
-        ObjectStatus, {name: status.get(name) for name in ("observedGeneration", "conditions")}, "status"
-    )
+def progress_of(kind: Kind, workload: Workload | None, fields: Json, context: Context) -> Progress | None:
+    """None for a child that is neither."""
+    if workload:
+        return _of_workload(workload, context)
+    if kind in _BY_KIND:
+        return _BY_KIND[kind](fields)
+    if kind in _ALWAYS_WORKLOADS:
+        return Progress(Phase.ROLLING, "it cannot be read as a workload")
+    return None
 
 
 def _of_workload(child: Workload, context: Context) -> Progress:
     if isinstance(child, Deployment) and child.awaits:
         return Progress(Phase.ROLLING, str(waits.ObjectMissing(*child.awaits)))
-    if why := child.metadata.annotations.get(ROLLED_BACK):
-        return Progress(Phase.FAILED, why)
-    status, conditions = planner_of(child).status(child, context), child.status.conditions
+    status = planner_of(child).status(child, context)
+    phase = _phase_of(child, status, context)
+    return Progress(phase, _detail_of(child, status, phase), status.available, status.desired)
+
+
+def _phase_of(child: Workload, status: Status, context: Context) -> Phase:
+    if status.state == "failed" or child.metadata.annotations.get(ROLLED_BACK):
+        return Phase.FAILED
     if status.state == "done":
-        return Progress(Phase.DONE)
-    refusal = find(conditions, "ReplicaFailure")
-    detail = (
-        f"{refusal.message}; {status.message}" if refusal and refusal.status == "True" else status.message
-    )
-    if status.state == "failed":
-        return Progress(Phase.FAILED, detail)
+        return Phase.DONE
     if child.status.observed_generation < max(child.metadata.generation, 1):
-        return Progress(Phase.UNSEEN)
+        return Phase.UNSEEN
     if not (isinstance(child, Deployment) and _has_completed(child, context)):
-        return Progress(Phase.ROLLING, detail)
-    available = find(conditions, "Available")
-    return Progress(
-        Phase.DONE if available and available.status == "True" and status.available else Phase.SICK
-    )
+        return Phase.ROLLING
+    available = find(child.status.conditions, "Available")
+    return Phase.DONE if available and available.status == "True" and status.available else Phase.SICK
+
+
+def _detail_of(child: Workload, status: Status, phase: Phase) -> str:
+    if phase not in (Phase.FAILED, Phase.ROLLING):
+        return ""
+    refusal = find(child.status.conditions, "ReplicaFailure")
+    if why := child.metadata.annotations.get(ROLLED_BACK):
+        return why
+    if refusal and refusal.status == "True":
+        return f"{refusal.message}; {status.message}"
+    return status.message
 
 
 def _has_completed(child: Deployment, context: Context) -> bool:
     """Whether it would be done, but for pods that it has lost or been asked for since."""
-    status, size = child.status, child.spec.replicas
+    status = child.status
     progressing = find(status.conditions, PROGRESSING)
     if not (
         progressing and progressing.reason == COMPLETE and status.updated_replicas == status.replicas > 0
     ):
         return False
+    size = child.spec.replicas
     healed = evolve(
         child, status=evolve(status, replicas=size, updated_replicas=size, available_replicas=size)
     )
     return planner_of(child).status(healed, context).state == "done"
 
 
-def _of_job(job: Object) -> Progress:
-    true = {each.type: each for each in status_of(job).conditions if each.status == "True"}
-    if failure := true.get("Failed"):
-        return Progress(
-            Phase.FAILED, f"{failure.message or failure.reason or 'it has failed'}; delete it to try again"
-        )
-    return Progress(Phase.DONE) if "Complete" in true else Progress(Phase.ROLLING, "it has not completed")
+def progress_of_job(job: Json) -> Progress:
+    status = part_of(job, "status")
+    failure = condition_in(status, "Failed")
+    if is_true(failure):
+        return Progress(Phase.FAILED, f"{in_words(failure, 'it has failed')}; delete it to try again")
+    if is_true(condition_in(status, "Complete")):
+        return DONE
+    return Progress(Phase.ROLLING, "it has not completed")
 
 
-def _of_stateful_set(child: Object) -> Progress:
+def _of_stateful_set(child: Json) -> Progress:
     if _is_unseen(child):
         return Progress(Phase.UNSEEN)
-    spec, status = _part(child, "spec"), _part(child, "status")
-    strategy = as_dict(spec.get("updateStrategy") or {}, "spec.updateStrategy")
-    size, ready, updated = (
-        _count(spec, "replicas", 1),
-        _count(status, "readyReplicas"),
-        _count(status, "updatedReplicas"),
-    )
+    spec = part_of(child, "spec")
+    status = part_of(child, "status")
+    strategy = part_of(spec, "updateStrategy")
+    size = count_in(spec, "replicas", 1)
+    available = count_in(status, "availableReplicas")
+    updated = count_in(status, "updatedReplicas")
     is_one_version = status.get("currentRevision") == status.get("updateRevision")
     if strategy.get("type") == "OnDelete":  # Nothing rolls it, so there is no rollout to wait for.
         is_updated = True
-    elif (rolling := strategy.get("rollingUpdate")) is not None:
-        is_updated = updated >= size - _count(as_dict(rolling), "partition")
+    elif strategy.get("rollingUpdate") is not None:
+        is_updated = updated >= size - count_in(part_of(strategy, "rollingUpdate"), "partition")
     else:
         is_updated = is_one_version
-    if is_updated and ready >= size:
-        return Progress(Phase.DONE)
+    phase = Phase.SICK if is_one_version else Phase.ROLLING
+    if is_updated and available >= size:
+        phase = Phase.DONE
+    has_old_pods = updated < count_in(status, "replicas", size)
     return Progress(
-        Phase.SICK if is_one_version else Phase.ROLLING, f"{updated} of {size} updated, {ready} ready"
+        phase, f"{updated} of {size} updated, {available} available", available, size, has_old_pods
     )
 
 
-def _of_daemon_set(child: Object) -> Progress:
+def _of_daemon_set(child: Json) -> Progress:
     if _is_unseen(child):
         return Progress(Phase.UNSEEN)
-    status, strategy = _part(child, "status"), as_dict(_part(child, "spec").get("updateStrategy") or {})
-    size, updated = _count(status, "desiredNumberScheduled"), _count(status, "updatedNumberScheduled")
-    available = _count(status, "numberAvailable")
-    if available >= size and (updated >= size or strategy.get("type") == "OnDelete"):
-        return Progress(Phase.DONE)
-    return Progress(Phase.ROLLING, f"{updated} of {size} updated, {available} available")
+    status = part_of(child, "status")
+    size = count_in(status, "desiredNumberScheduled")
+    available = count_in(status, "numberAvailable")
+    updated = count_in(status, "updatedNumberScheduled")
+    is_updated = (
+        updated >= size or part_of(part_of(child, "spec"), "updateStrategy").get("type") == "OnDelete"
+    )
+    phase = Phase.DONE if is_updated and available >= size else Phase.ROLLING
+    return Progress(
+        phase, f"{updated} of {size} updated, {available} available", available, size, updated < size
+    )
 
 
-def _by_ready_condition(child: Object) -> Progress:
-    status = status_of(child)
-    if (ready := find(status.conditions, READY)) is None:
-        return Progress(Phase.DONE)
-    if 0 < (ready.observed_generation or status.observed_generation) < child.metadata.generation:
-        return Progress(Phase.UNSEEN)
-    if ready.status == "True":
-        return Progress(Phase.DONE)
-    return Progress(Phase.ROLLING, ready.message or ready.reason or "it is not Ready")
-
-
-_BY_KIND: dict[Kind, Callable[[Object], Progress]] = {
-    JOB: _of_job,
+_BY_KIND: dict[Kind, Callable[[Json], Progress]] = {
+    JOB: progress_of_job,
     STATEFUL_SET: _of_stateful_set,
     DAEMON_SET: _of_daemon_set,
 }
+_ALWAYS_WORKLOADS = DEPLOYMENT, DEPLOYMENT_CONFIG, MACHINE_DEPLOYMENT
 
 
-def has_running_pods(job: Object) -> bool:
-    return _of_job(job).phase is Phase.ROLLING and _count(_part(job, "status"), "ready") > 0
+def _is_unseen(child: Json) -> bool:
+    seen = count_in(part_of(child, "status"), "observedGeneration")
+    return seen < max(count_in(child["metadata"], "generation"), 1)
 
 
-def _is_unseen(child: Object) -> bool:
-    return status_of(child).observed_generation < max(child.metadata.generation, 1)
+def part_of(fields: Json, name: str) -> Json:
+    return fields_of(fields.get(name)) or {}
 
 
-def _part(child: Object, name: str) -> Json:
-    return as_dict(child.extra.get(name) or {}, name)
-
-
-def _count(fields: Json, name: str, default: int = 0) -> int:
-    return default if fields.get(name) is None else structure(int, fields[name], name)
+def count_in(fields: Json, name: str, default: int = 0) -> int:
+    number = number_in(fields, name)
+    return default if number is None else number

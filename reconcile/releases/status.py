@@ -1,41 +1,91 @@
-"""What a release's parent says of it: `observedGeneration` and the condition `Ready`.
+"""What a parent says of its release: `observedGeneration`, the condition `Ready`, and its Kind's own fields.
 
 The rest of its status is the caller's, so its other conditions are written back just as they came.
 """
 
-from datetime import datetime
+from typing import NamedTuple
 
+from reconcile import waits
 from reconcile.model.actions import Action
+from reconcile.model.errors import InvalidInput
+from reconcile.model.frozen import Json
 from reconcile.model.objects import Object
-from reconcile.releases.progress import READY, status_of
+from reconcile.releases.asking import as_shown
+from reconcile.releases.inputs import ReleaseInput
+from reconcile.releases.observed import ObservedRelease
+from reconcile.releases.progress import part_of
+from reconcile.releases.readiness import READY
 from reconcile.rules import writes
-from reconcile.rules.conditions import find
-from reconcile.wire.conditions import raw_conditions, with_raw_condition
+from reconcile.wire.conditions import find_raw, raw_conditions, with_raw_condition
+from reconcile.wire.kinds.custom import as_declared
+from reconcile.wire.merge_patch import merged, patch_between
+from reconcile.wire.objects import write_object
+from reconcile.wire.sources.clients import plain_dict
 
 RELEASED = "Released"
-_CODES = {RELEASED: "ReleaseCompleted", "ChildFailed": "ReleaseFailed", "NameTaken": "ReleaseFailed"}
+FAILURES = waits.ChildFailed, waits.NameTaken, waits.RolloutFailed, waits.StagesEmpty
+_CODES = {RELEASED: "ReleaseCompleted"} | {each.__name__: "ReleaseFailed" for each in FAILURES}
 
 
-def report(parent: Object, reason: str, message: str, now: datetime) -> list[Action]:
-    stored, generation = status_of(parent), parent.metadata.generation
-    ready, is_ready, message = find(stored.conditions, READY), reason == RELEASED, message[:2000]
-    is_news = ready is None or ready.reason != reason
+class Readiness(NamedTuple):
+    """The parent's condition `Ready`."""
+
+    is_ready: bool
+    reason: str
+    message: str
+
+    def adding(self, remark: str | None) -> "Readiness":
+        return self._replace(message=f"{self.message}; {remark}") if remark else self
+
+
+class OwnFields(NamedTuple):
+    """What the Kind's `status` asks for."""
+
+    # A merge patch of the status.
+    patch: Json
+    # The fields that are there because of it, or are about to be.
+    names: tuple[str, ...]
+    error: str | None = None
+
+
+def own_fields(release: ObservedRelease) -> OwnFields:
+    """A fault in that function must stop no repair and no rollback, so it is only told."""
+    given = release.given
+    known = release.record.status_fields
+    if given.kind.status is None:
+        return OwnFields({}, known)
+    children = [each.live for each in release.children if each.live and each.is_ours] + release.leaving
+    try:
+        returned = given.kind.status(as_shown(given.parent), list(map(_as_shown, children)))
+        wanted = merged({}, plain_dict(returned))
+    except Exception as error:
+        return OwnFields({}, known, f"its Kind's `status` raised {type(error).__name__}: {error}")
+    if ours := wanted.keys() & {"conditions", "observedGeneration"}:
+        raise InvalidInput(f"status.{min(ours)}", "is the release's to write, so `status` may not return it")
+    stored = part_of(given.parent.extra.thaw(), "status")
+    before = {name: stored[name] for name in (*known, *returned) if name in stored}
+    return OwnFields(patch_between(before, wanted), tuple(sorted({*before, *wanted})))
+
+
+def report(given: ReleaseInput, readiness: Readiness, fields: Json | None = None) -> list[Action]:
+    generation = given.parent.metadata.generation
+    stored = given.parent.extra.get("status")
+    conditions = raw_conditions(stored)
+    before = find_raw(conditions, READY)
+    message = readiness.message[:2000]
+    ready = {"type": READY, "status": str(readiness.is_ready), "reason": readiness.reason, "message": message}
     # A CRD may prune either of the two.
-    is_current = ready and generation in (stored.observed_generation, ready.observed_generation)
-    if (
-        ready
-        and is_current
-        and (ready.status, ready.reason, ready.message) == (str(is_ready), reason, message)
-    ):
+    is_current = generation in ((stored or {}).get("observedGeneration"), before.get("observedGeneration"))
+    if is_current and ready.items() <= before.items() and not fields:
         return []
-    condition = {
-        "type": READY,
-        "status": str(is_ready),
-        "reason": reason,
-        "message": message,
-        "observedGeneration": generation,
-    }
-    conditions = with_raw_condition(raw_conditions(parent.extra.get("status")), condition, now)
-    status = {"observedGeneration": generation, "conditions": conditions}
-    code = _CODES.get(reason, "StatusUpdated") if is_news else "StatusUpdated"
-    return [writes.update(parent, {"status": status}, message, code)]
+    conditions = with_raw_condition(conditions, {**ready, "observedGeneration": generation}, given.now)
+    status = {**(fields or {}), "observedGeneration": generation, "conditions": conditions}
+    is_news = before.get("reason") != readiness.reason and not (
+        readiness.is_ready and before.get("status") == "True"
+    )
+    code = _CODES.get(readiness.reason, "StatusUpdated") if is_news else "StatusUpdated"
+    return [writes.update(given.parent, {"status": status}, message, code)]
+
+
+def _as_shown(child: Object) -> Json:
+    return merged(as_declared(write_object(child)), {"metadata": {"managedFields": None}})

@@ -1,16 +1,18 @@
 """Status, history, undo, restart and pause, and the controls of a canary or blue-green rollout.
 
-Each reads its arguments, looks the kind's planner up, and calls it.
+Each reads its arguments, looks the kind's planner up, and calls it. The pause and the controls also take the
+parent of a release, if its `Kind` has `stages`.
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from datetime import datetime
+from typing import NamedTuple
 
 from reconcile.model.deployment import Deployment
 from reconcile.model.errors import InvalidInput, errors_name_object
 from reconcile.model.index import Index
 from reconcile.model.kinds import Kind
+from reconcile.model.objects import Ref
 from reconcile.model.openshift_machineset import OptedInMachineSet
 from reconcile.model.plan import Plan
 from reconcile.model.policy import DEFAULT, PolicyChoice
@@ -20,8 +22,10 @@ from reconcile.planners import planner_of
 from reconcile.planners.deployment.progressive import operations as progressive
 from reconcile.planners.openshift_machineset import operations as machine_sets
 from reconcile.planners.policies import checked_choice, context_for
-from reconcile.rules.context import Context, lookup_context
-from reconcile.rules.operations import plan_patch
+from reconcile.releases import operations as releases
+from reconcile.releases.inputs import ReleaseInput, read_if_parent
+from reconcile.rules.context import NO_TIME, Context, lookup_context
+from reconcile.rules.operations import plan_pause
 from reconcile.wire.arguments import read_arguments
 from reconcile.wire.converter import structure
 from reconcile.wire.times import read_now
@@ -45,13 +49,13 @@ def restart(workload: object, sets: object = (), *, now: datetime, kinds: Iterab
 
 
 def pause(workload: object, *, kinds: Iterable[Kind] = ()) -> Plan:
-    """Pause the rollout. The plan is empty if it is paused already."""
-    return _set_paused(read_arguments(workload, declared=kinds)[0], True)
+    """Pause the rollout, or the release. The plan is empty if it is paused already."""
+    return _set_paused(_read(workload, (), kinds, DEFAULT), paused=True)
 
 
 def resume(workload: object, *, kinds: Iterable[Kind] = ()) -> Plan:
     """End a pause. The plan is empty if there is none."""
-    return _set_paused(read_arguments(workload, declared=kinds)[0], False)
+    return _set_paused(_read(workload, (), kinds, DEFAULT), paused=False)
 
 
 def status(workload: object, pods: object = (), *, kinds: Iterable[Kind] = ()) -> Status:
@@ -81,10 +85,14 @@ def answer(
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Pass the gate with this id, or abort for it. The plan is empty unless that gate is open."""
-    with _with_steps(*read_arguments(workload, sets, declared=kinds), policy) as (deployment, context):
-        id, passed = structure(str, id, "id"), structure(bool, passed, "passed")
+    target = _read(workload, sets, kinds, policy)
+    with errors_name_object(target.ref):
+        id = structure(str, id, "id")
+        passed = structure(bool, passed, "passed")
         detail = structure(str, detail, "detail")
-        return progressive.answer(deployment, context, id, passed=passed, detail=detail)
+        if isinstance(target, ReleaseInput):
+            return releases.answer(target, id, passed=passed, detail=detail)
+        return progressive.answer(*_with_steps(target, policy), id, passed=passed, detail=detail)
 
 
 def promote(
@@ -96,8 +104,12 @@ def promote(
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Pass an open pause. With `full`, skip all the remaining steps."""
-    with _with_steps(*read_arguments(workload, sets, declared=kinds), policy) as (deployment, context):
-        return progressive.promote(deployment, context, full=structure(bool, full, "full"))
+    target = _read(workload, sets, kinds, policy)
+    with errors_name_object(target.ref):
+        full = structure(bool, full, "full")
+        if isinstance(target, ReleaseInput):
+            return releases.promote(target, full=full)
+        return progressive.promote(*_with_steps(target, policy), full=full)
 
 
 def abort(
@@ -109,8 +121,12 @@ def abort(
     kinds: Iterable[Kind] = (),
 ) -> Plan:
     """Go back to the stable set, until a retry or another template. The spec stays as it is."""
-    with _with_steps(*read_arguments(workload, sets, declared=kinds), policy) as (deployment, context):
-        return progressive.abort(deployment, context, structure(str, reason, "reason"))
+    target = _read(workload, sets, kinds, policy)
+    with errors_name_object(target.ref):
+        reason = structure(str, reason, "reason")
+        if isinstance(target, ReleaseInput):
+            return releases.abort(target, reason)
+        return progressive.abort(*_with_steps(target, policy), reason)
 
 
 def retry(
@@ -120,19 +136,39 @@ def retry(
 
     An OpenShift MachineSet takes its Machines as `sets`, and goes on after a replacement that was lost.
     """
-    target, index = read_arguments(workload, sets, declared=kinds)
-    if isinstance(target, OptedInMachineSet):
-        with errors_name_object(target.ref):
-            return machine_sets.retry(target, lookup_context(index))
-    with _with_steps(target, index, policy) as (deployment, context):
-        return progressive.retry(deployment, context)
+    target = _read(workload, sets, kinds, policy)
+    with errors_name_object(target.ref):
+        if isinstance(target, ReleaseInput):
+            return releases.retry(target)
+        if isinstance(target.workload, OptedInMachineSet):
+            return machine_sets.retry(target.workload, lookup_context(target.observed))
+        return progressive.retry(*_with_steps(target, policy))
 
 
-def _set_paused(workload: Workload, paused: bool) -> Plan:
+class _WorkloadInput(NamedTuple):
+    workload: Workload
+    observed: Index
+
+    @property
+    def ref(self) -> Ref:
+        return self.workload.ref
+
+
+def _read(
+    source: object, sets: object, kinds: Iterable[Kind], policy: PolicyChoice
+) -> _WorkloadInput | ReleaseInput:
+    kinds = list(kinds) if isinstance(kinds, Iterator) else kinds
+    source, release = read_if_parent(source, sets, kinds, NO_TIME, checked_choice(policy))
+    return release or _WorkloadInput(*read_arguments(source, sets, declared=kinds))
+
+
+def _set_paused(target: _WorkloadInput | ReleaseInput, *, paused: bool) -> Plan:
+    if isinstance(target, ReleaseInput):
+        return releases.set_paused(target, paused=paused)
+    workload = target.workload
     planner = planner_of(workload)
     planner.require_own_spec(workload)
-    reason, code = ("a pause was asked for", "Paused") if paused else ("the pause is over", "Resumed")
-    return plan_patch(workload, planner.pause(workload, paused), reason, code)
+    return plan_pause(workload, planner.pause(workload, paused), paused=paused)
 
 
 def _refuse_paused(workload: Workload, verb: str) -> None:
@@ -140,9 +176,7 @@ def _refuse_paused(workload: Workload, verb: str) -> None:
         raise InvalidInput(path, f"cannot {verb} while paused: resume it first", str(workload.ref))
 
 
-@contextmanager
-def _with_steps(target: Workload, index: Index, policy: PolicyChoice) -> Iterator[tuple[Deployment, Context]]:
-    with errors_name_object(target.ref):
-        if not isinstance(target, Deployment):
-            raise InvalidInput("kind", "has no steps: only Deployments and custom kinds do")
-        yield target, context_for(target, index, lookup_context(index).now, checked_choice(policy))
+def _with_steps(target: _WorkloadInput, policy: PolicyChoice) -> tuple[Deployment, Context]:
+    if not isinstance(target.workload, Deployment):
+        raise InvalidInput("kind", "has no steps: only Deployments and custom kinds do")
+    return target.workload, context_for(target.workload, target.observed, NO_TIME, policy)

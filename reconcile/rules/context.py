@@ -16,6 +16,9 @@ from reconcile.model.pods import Pod
 from reconcile.model.policy import DEFAULT, Policy
 from reconcile.model.sets import PodSet
 
+# For what does not depend on the time.
+NO_TIME = datetime.min.replace(tzinfo=UTC)
+
 
 class Fault(Enum):
     """Each value heads a row of docs/differences.md, which gives a state that shows the fault."""
@@ -70,4 +73,4 @@ class Context:
 
 def lookup_context(index: Index) -> Context:
     """For finding a workload's sets, where neither the time nor the policy has a say."""
-    return Context(index, datetime.min.replace(tzinfo=UTC), DEFAULT)
+    return Context(index, NO_TIME, DEFAULT)

@@ -91,3 +91,9 @@ def revision_to_return_to(
 def plan_patch(workload: Object, patch: Json, reason: str, code: str) -> Plan:
     """A plan of this one patch, or an empty plan."""
     return Plan(workload.ref, (writes.update(workload, patch, reason, code),) if patch else ())
+
+
+def plan_pause(workload: Object, patch: Json, *, paused: bool) -> Plan:
+    if paused:
+        return plan_patch(workload, patch, "a pause was asked for", "Paused")
+    return plan_patch(workload, patch, "the pause is over", "Resumed")

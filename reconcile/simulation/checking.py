@@ -12,13 +12,14 @@ from typing import TypeAlias
 
 import attrs
 
+from reconcile.model.annotations import PAUSE
 from reconcile.model.deployment import Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object, Ref
-from reconcile.model.openshift_machineset import IGNORE, PAUSE, REPLACE_BEFORE, STRATEGY, OpenShiftMachineSet
+from reconcile.model.openshift_machineset import IGNORE, REPLACE_BEFORE, STRATEGY, OpenShiftMachineSet
 from reconcile.model.policy import DEFAULT, POLICY, UPSTREAM, Policy, PolicyChoice
 from reconcile.model.snapshot import Workload
 from reconcile.model.templates import Difference

@@ -7,6 +7,7 @@ from typing_extensions import override
 
 from reconcile import waits
 from reconcile.applying import patch
+from reconcile.model.frozen import Json
 from reconcile.model.kinds import POD
 from reconcile.model.objects import Object
 from reconcile.model.pods import Pod
@@ -55,6 +56,10 @@ class JobRun(Run):
                 self._waiting = (waits.CreationRefused(self.ref.name, wanted, refusal or ""),)
         if not self._waiting:
             self._ends_at = self.scene.now + timedelta(seconds=self.scene.environment.job_seconds)
+            self._report({"active": self._made + len(self._observed)})
+
+    def _report(self, status: Json) -> None:
+        patch(self.scene.index, self.scene.index.objects[self.ref.key], {"status": status}, "status")
 
     @override
     def end(self) -> None:
@@ -70,12 +75,12 @@ class JobRun(Run):
 
     def _finish(self) -> None:
         self._remove_pods()
-        index, images = self.scene.index, [each.get("image") for each in all_containers(self._pod)]
+        images = [each.get("image") for each in all_containers(self._pod)]
         ending = {"type": "Complete", "status": "True"}
         if not self.scene.environment.broken_images.isdisjoint(images):
             ending |= {"type": "Failed", "message": TOLD_BROKEN}
             self._waiting = (waits.RolloutFailed(TOLD_BROKEN),)
-        patch(index, index.objects[self.ref.key], {"status": {"conditions": [ending]}}, "status")
+        self._report({"active": None, "ready": None, "conditions": [ending]})
 
     @override
     def frame(self) -> Frame:

@@ -1,24 +1,38 @@
 """A release's parent in a simulation. Its children that are workloads or Jobs get runs of their own."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from attrs import evolve
 from typing_extensions import override
 
 from reconcile.applying import execute, patch
+from reconcile.model.annotations import COMMAND
 from reconcile.model.errors import InvalidInput
+from reconcile.model.frozen import Document
 from reconcile.model.kinds import DAEMON_SET, STATEFUL_SET
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.policy import PolicyChoice
-from reconcile.model.snapshot import Snapshot
+from reconcile.model.snapshot import Snapshot, Workload
+from reconcile.model.strategy import Gate
 from reconcile.model.templates import all_containers
-from reconcile.planning import plan_object
+from reconcile.releases.child_kinds import is_third_party
+from reconcile.releases.inputs import ReleaseInput, ReleaseMemory
+from reconcile.releases.observed import written_children
+from reconcile.releases.operations import answer
+from reconcile.releases.planning import plan_parent
+from reconcile.releases.progress import count_in
+from reconcile.releases.record import stored_record
 from reconcile.simulation.environment import Change
+from reconcile.simulation.gates import GateClock, is_told_to_fail, told_to_fail
 from reconcile.simulation.inventory import name_of
 from reconcile.simulation.scene import Run, Scene
-from reconcile.simulation.timeline import NO_PODS, Frame, Timeline
+from reconcile.simulation.timeline import NO_PODS, Frame, Outcome, Timeline
+from reconcile.waits import AtGate
+from reconcile.wire.kinds.custom import NotObserved
+from reconcile.wire.merge_patch import merged
 from reconcile.wire.requests import APPLY_PATCH, addressed_requests
 
 # Far more than it takes to write all the stages that are done at once.
@@ -31,74 +45,117 @@ class ReleaseRun(Run):
     ) -> None:
         """`on_write` is told of each object that its plans have written or checked."""
         super().__init__(scene, parent.ref)
-        self.policy, self._on_write = policy, on_write
-        self._last_plan, self._last_write = Plan(parent.ref), scene.now
+        self.policy = policy
+        self._on_write = on_write
+        self._memory = ReleaseMemory(parent.kind, scene.catalogue, is_simulated=True)
+        self._last_plan = Plan(parent.ref)
+        self._last_write = scene.now
+        self._gate_clock = GateClock()
+        # The positions of the stages whose gates could be told to fail.
+        self.failable_steps: set[int] = set()
         # When each StatefulSet and DaemonSet will have rolled out. Their pods are not modelled.
         self._rolled_at: dict[Key, datetime] = {}
 
     @property
     @override
     def is_up(self) -> bool:
-        parent = self.scene.index.objects[self.ref.key]
-        kinds = self.scene.catalogue.deriving(parent.kind).owns
-        return any(self.scene.index.controlled_by(Object, kind, parent) for kind in kinds)
+        given = self._input()
+        return stored_record(given.parent) is not None or bool(written_children(given, but_for=set()))
 
     @override
     def advance(self) -> datetime | None:
-        scene = self.scene
         if self._last_plan.actions:  # It never will settle.
             return None
-        for key in [key for key, at in self._rolled_at.items() if at <= scene.now]:
+        for key in [key for key, at in self._rolled_at.items() if at <= self.scene.now]:
             self._roll_out(key)
         for _ in range(_MOST_PLANS_AT_ONCE):
-            parent = scene.index.objects[self.ref.key]
-            self._last_plan = plan_object(parent, scene.index, scene.now, self.policy, scene.catalogue)
+            if self.ref.key not in self.scene.index.objects:  # Its finalizer's gate has passed.
+                self._last_plan = Plan(self.ref)
+                return None
+            self._last_plan = self._next_plan()
             if not self._last_plan.actions:
                 break
             self._send(self._last_plan)
-        return min(self._rolled_at.values(), default=None)
+        self._note_failable_stages()
+        answer_times = [self._answer_time(gate) for gate in self._last_plan.gates]
+        return min(
+            filter(None, [*self._rolled_at.values(), self._last_plan.wake_at, *answer_times]), default=None
+        )
 
     def make(self, change: Change) -> None:
-        if evolve(change, name=None, patch={}, policy=None, broken_images=None) != Change(at=change.at):
-            raise InvalidInput(
-                "name", "a parent takes only a patch: name the child that is meant", str(self.ref)
-            )
+        for_a_child = evolve(change, name=None, patch={}, policy=None, broken_images=None, command=None)
+        if for_a_child != Change(at=change.at):
+            problem = "a parent takes only a patch or a command: name the child that is meant"
+            raise InvalidInput("name", problem, str(self.ref))
         self.policy = change.policy or self.policy
-        patch(self.scene.index, self.scene.index.objects[self.ref.key], change.patch.thaw())
+        body = change.patch.thaw()
+        if change.command is not None:
+            body = merged(body, {"metadata": {"annotations": {COMMAND: change.command}}}, keep_nulls=True)
+        patch(self.scene.index, self.scene.index.objects[self.ref.key], body)
+
+    def _input(self) -> ReleaseInput:
+        scene = self.scene
+        return self._memory.input_for(scene.index.objects[self.ref.key], scene.index, scene.now, self.policy)
+
+    def _next_plan(self) -> Plan:
+        """The release's own, or if that only waits, the answer to a gate."""
+        given = self._input()
+        plan = plan_parent(given)
+        for gate in () if plan.actions else plan.gates:
+            due = self._answer_time(gate)
+            if due and due <= given.now:
+                passed = not is_told_to_fail(gate, self.scene.environment)
+                return answer(given, gate.id, passed=passed, detail=told_to_fail(gate))
+        return plan
+
+    def _answer_time(self, gate: Gate) -> datetime | None:
+        return (
+            None if gate.until else self._gate_clock.answer_time(gate, self.scene.environment, self.scene.now)
+        )
+
+    def _note_failable_stages(self) -> None:
+        if self.scene.environment.failing_gates:
+            with suppress(NotObserved):
+                gates = [stage.gate for stage in self._input().read_stages() if stage.gate]
+                self.failable_steps |= {gate.position for gate in gates if gate.key != "pause"}
 
     def _send(self, plan: Plan) -> None:
-        scene, self._last_write = self.scene, self.scene.now
+        scene = self.scene
+        self._last_write = scene.now
         for target, request in addressed_requests(plan):
             execute(scene.index, target, request, scene.now, scene.catalogue)
             if request.content_type == APPLY_PATCH:
                 scene.admission_in(target.namespace).references.applied.add(name_of(target))
-            if target.kind in (STATEFUL_SET, DAEMON_SET):
-                self._rolled_at[target.key] = scene.now + timedelta(seconds=scene.environment.startup_seconds)
+                self._forget_status_of(scene.index.objects[target.key])
+            if target.kind in (STATEFUL_SET, DAEMON_SET) and "spec" in request.body:
+                seconds = scene.environment.startup_seconds + count_in(
+                    request.body["spec"], "minReadySeconds"
+                )
+                self._rolled_at[target.key] = scene.now + timedelta(seconds=seconds)
             if target != plan.workload:
                 self._on_write(target)
 
+    def _forget_status_of(self, child: Object) -> None:
+        """Nobody here would report on its new manifest. Without a status, it is done at once."""
+        is_rolled = isinstance(child, Workload) or self.scene.catalogue.is_parent(child.kind)
+        if is_third_party(child.kind) and not is_rolled:
+            self.scene.index.put(evolve(child, extra=Document(merged(child.extra.thaw(), {"status": None}))))
+
     def _roll_out(self, key: Key) -> None:
         del self._rolled_at[key]
-        if (child := self.scene.index.objects.get(key)) is None:
+        child = self.scene.index.objects.get(key)
+        if child is None:
             return
         spec = child.extra["spec"]
         images = [each.get("image") for each in all_containers(spec.get("template", {}).get("spec", {}))]
         size = spec.get("replicas", 1)
         up = size if self.scene.environment.broken_images.isdisjoint(images) else 0
-        counts = {
-            "updatedReplicas": up,
-            "readyReplicas": up,
-            "updateRevision": "new",
-            "currentRevision": "new" if up else "old",
-        }
-        if child.kind == DAEMON_SET:
-            counts = {"desiredNumberScheduled": size, "updatedNumberScheduled": up, "numberAvailable": up}
-        patch(
-            self.scene.index,
-            child,
-            {"status": {"observedGeneration": child.metadata.generation, **counts}},
-            "status",
-        )
+        counts = {"desiredNumberScheduled": size, "updatedNumberScheduled": up, "numberAvailable": up}
+        if child.kind == STATEFUL_SET:
+            counts = {"replicas": size, "updatedReplicas": up, "readyReplicas": up, "availableReplicas": up}
+            counts |= {"updateRevision": "new", "currentRevision": "new" if up == size else "old"}
+        status = {"observedGeneration": child.metadata.generation, **counts}
+        patch(self.scene.index, child, {"status": status}, "status")
 
     @override
     def frame(self) -> Frame:
@@ -108,10 +165,18 @@ class ReleaseRun(Run):
     def timeline(self, final: Snapshot) -> Timeline:
         plan = self._last_plan
         return Timeline(
-            outcome="stuck" if plan.waiting or plan.actions else "complete",
+            outcome=_outcome_of(plan),
             reason="the plans never settle" if plan.actions else "; ".join(map(str, plan.waiting)),
             waiting=plan.waiting,
             duration=max(0, int((self._last_write - self.scene.start).total_seconds())),
             frames=tuple(self.frames),
             final=final,
         )
+
+
+def _outcome_of(last: Plan) -> Outcome:
+    if not (last.waiting or last.actions):
+        return "complete"
+    return (
+        "paused" if all(isinstance(each, AtGate) for each in last.waiting) and not last.actions else "stuck"
+    )

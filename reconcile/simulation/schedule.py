@@ -12,12 +12,14 @@ from typing import TypeAlias
 from attrs import evolve
 
 from reconcile.model.alarms import Alarms
+from reconcile.model.annotations import KEPT_BY
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.kinds import JOB, REPLICA_SET
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.openshift_machineset import OptedInMachineSet
 from reconcile.model.policy import PolicyChoice
 from reconcile.model.snapshot import Workload, snapshot_of
+from reconcile.releases.manifests import keeper_name
 from reconcile.simulation.environment import Change
 from reconcile.simulation.jobs import JobRun
 from reconcile.simulation.releases import ReleaseRun
@@ -44,8 +46,9 @@ class Simulation:
         # These are advanced once the others have been: releases whose children moved, and busy pools.
         self._stirred: set[Key] = set()
         self._awaiting_pools: set[Key] = set()
-        # The parents of releases, by their uid.
-        self._parents: dict[str, Key] = {}
+        self._parents: list[Key] = []
+        # The same, by their uid and by what `kept-by` calls them in their namespace.
+        self._parent_of: dict[tuple[str, str], Key] = {}
 
     def add(self, objects: Iterable[Object]) -> None:
         """Workloads, Jobs and parents. An OpenShift MachineSet takes turns with its pool, which all runs."""
@@ -76,7 +79,9 @@ class Simulation:
             return WorkloadRun(self.scene, stored, self._policy)
         if stored.kind == JOB:
             return JobRun(self.scene, stored)
-        self._parents[stored.metadata.uid] = stored.key
+        self._parents.append(stored.key)
+        for name in (stored.metadata.uid, keeper_name(stored)):
+            self._parent_of[stored.metadata.namespace, name] = stored.key
         return ReleaseRun(self.scene, stored, self._policy, self._note_write)
 
     def _note_write(self, target: Ref) -> None:
@@ -139,9 +144,11 @@ class Simulation:
         self._awaiting_pools.discard(key)
         if isinstance(run, WorkloadRun) and run.waits_for_its_pool:
             self._awaiting_pools.add(key)
-        controller = self.scene.index.objects[key].metadata.controller
-        if controller and controller.uid in self._parents:
-            self._stirred.add(self._parents[controller.uid])
+        if stored := self.scene.index.objects.get(key):
+            meta = stored.metadata
+            name = meta.controller.uid if meta.controller else meta.annotations.get(KEPT_BY, "")
+            if parent := self._parent_of.get((meta.namespace, name)):
+                self._stirred.add(parent)
 
     def _make_changes(self, pending: deque[Change]) -> None:
         scene = self.scene
@@ -164,7 +171,7 @@ class Simulation:
         elif evolve(change, policy=None, broken_images=None) == Change(at=change.at):
             return self._changeable(self.runs)
         else:
-            named = self._changeable(self._parents.values() or self.runs)
+            named = self._changeable(self._parents or self.runs)
         if len(named) != 1:
             names = listed([each.ref.name for each in self._changeable(self.runs)], 10)
             raise expected(f"one of {names}", change.name, "name")
@@ -178,7 +185,7 @@ class Simulation:
 
     def _require_failing_gates(self) -> None:
         """A run that was meant to show a failure must not pass for want of the gate."""
-        runs = self._workload_runs()
+        runs = self._changeable(self.runs)
         failable = sorted(set().union(*(each.failable_steps for each in runs)))
         if runs and (unknown := self.scene.environment.failing_gates.difference(failable)):
             known = ", ".join(map(str, failable)) or "none"

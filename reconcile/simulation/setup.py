@@ -14,7 +14,7 @@ from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.policy import DEFAULT, Policy, PolicyChoice
 from reconcile.model.snapshot import Workload
 from reconcile.planners.policies import checked_choice
-from reconcile.releases.stages import name_in_manifest
+from reconcile.releases.job_names import name_in_manifest
 from reconcile.simulation.argo import has_workload_ref, is_manifest, with_rollouts
 from reconcile.simulation.environment import Change, Environment
 from reconcile.simulation.inventory import Inventory
@@ -109,7 +109,7 @@ def _as_one(simulation: Simulation, timelines: dict[Key, Timeline]) -> Timeline:
 
 def _names_in_timeline(ref: Ref) -> tuple[str, ...]:
     """A release's Job also goes by the name in its manifest."""
-    return (*names_of(ref), *[name_in_manifest(ref)] * (ref.kind == JOB))
+    return (*names_of(ref), *[name_in_manifest(ref.name)] * (ref.kind == JOB))
 
 
 def with_deployer(policy: Policy) -> Policy:

@@ -48,10 +48,10 @@ def client_side(live: Any, wanted: Any, last: Any, field: str = "", *, has_schem
             result = {key: value for key, value in result.items() if key in wanted}
         return {key: value for key, value in result.items() if value is not None}
     keys = CLIENT_KEYS.get(field) if has_schema else None
-    present, given = _keyed(live, keys), _keyed(wanted, keys)
+    present, given = keyed(live, keys), keyed(wanted, keys)
     if present is None or given is None:
         return wanted
-    ours = _keyed(last, keys) or {}
+    ours = keyed(last, keys) or {}
     items = {key: item for key, item in present.items() if key in given or key not in ours}
     for key, item in given.items():
         items[key] = client_side(present.get(key), item, ours.get(key), field, has_schema=True)
@@ -64,7 +64,7 @@ def server_side(
     """`ours` and `theirs` are the managers' `fieldsV1` at this place. Conflicts are forced."""
     keys = SERVER_KEYS.get(field) if has_schema else None
     is_map = isinstance(live, dict) and isinstance(wanted, dict) and not (has_schema and field in ATOMIC)
-    present, given = (live, wanted) if is_map else (_keyed(live, keys), _keyed(wanted, keys))
+    present, given = (live, wanted) if is_map else (keyed(live, keys), keyed(wanted, keys))
     if present is None or given is None:
         return wanted
     result = {}
@@ -85,15 +85,15 @@ def server_side(
     return result if is_map else list(result.values())
 
 
-def _keyed(items: object, keys: tuple[str, ...] | None) -> _Items | None:
+def keyed(items: object, keys: tuple[str, ...] | None) -> _Items | None:
     """A list's items by their key as `fieldsV1` spells it, or None if the list cannot be merged."""
     if not (keys and isinstance(items, list) and all(isinstance(item, dict) for item in items)):
         return None
-    keyed = {}
+    by_key = {}
     for item in items:
         identity = {key: item.get(key, "TCP" if key == "protocol" else None) for key in keys}
-        keyed[json.dumps(identity, separators=(",", ":"))] = item
-    return keyed if len(keyed) == len(items) else None
+        by_key[json.dumps(identity, separators=(",", ":"))] = item
+    return by_key if len(by_key) == len(items) else None
 
 
 def _client_order(present: _Items, given: _Items, kept: _Items) -> Iterator[str]:
@@ -129,5 +129,5 @@ def fields_in(value: object, field: str = "", *, has_schema: bool) -> Json:
     """The `fieldsV1` of a manager that has applied this value."""
     if isinstance(value, dict) and not (has_schema and field in ATOMIC):
         return {f"f:{name}": fields_in(item, name, has_schema=has_schema) for name, item in value.items()}
-    items = _keyed(value, SERVER_KEYS.get(field) if has_schema else None) or {}
+    items = keyed(value, SERVER_KEYS.get(field) if has_schema else None) or {}
     return {f"k:{key}": {".": {}, **fields_in(item, has_schema=True)} for key, item in items.items()}

@@ -10,7 +10,6 @@ from typing import Any
 
 from attrs import evolve
 
-from reconcile.model.annotations import MANIFEST
 from reconcile.model.deployment import Deployment
 from reconcile.model.errors import (
     ErrorHandler,
@@ -31,6 +30,7 @@ from reconcile.wire.converter import structure, unstructure, wire_name
 from reconcile.wire.duplicates import Duplicates
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.custom import REFERENCED, NotObserved, as_declared
+from reconcile.wire.kinds.spec import KindSpec, is_release_child
 from reconcile.wire.objects import read_as, read_object, write_object
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.sources.items import Items
@@ -144,17 +144,20 @@ def read_item(
         kind = catalogue.kind_of(item, assumed)
         return read_object(kind, item, catalogue.spec_of_kind(kind)) if kind else _read_if_child(item)
     except InvalidInput as error:
-        if kind and (kind_spec := catalogue.spec_of_kind(kind)).is_optional and not kind_spec.is_needed(item):
+        if kind and _may_be_skipped(item, catalogue.spec_of_kind(kind)):
             return None
         kind = kind or catalogue.likely_kind(item, assumed)
         return unreadable_item(kind, item, error.with_traceback(None), known)
 
 
+def _may_be_skipped(item: Json, kind_spec: KindSpec) -> bool:
+    return kind_spec.is_optional and not (kind_spec.is_needed(item) or is_release_child(item))
+
+
 def _read_if_child(item: Json) -> Object | None:
     """What a release has written is kept, even if plans have no other use for its kind."""
     kind = USUAL_KINDS.get(str(item.get("kind")))
-    annotations = fields_of((fields_of(item.get("metadata")) or {}).get("annotations")) or {}
-    if kind and kind.api_version == item.get("apiVersion") and MANIFEST in annotations:
+    if kind and kind.api_version == item.get("apiVersion") and is_release_child(item):
         return read_object(kind, item, REFERENCED)
     return None
 
@@ -191,19 +194,24 @@ def unreadable_item(kind: Kind, data: Json, error: InvalidInput, known: Mapping[
     )
 
 
+def look_up(index: Index, reader: Kind, namespace: str, kind_name: str, name: str) -> Object:
+    """What a caller's function asks for with `get`."""
+    read = next((each for each in reader.reads if each.name == kind_name), None)
+    if read is None:
+        raise expected("a kind that is in `reads`", kind_name, "kinds")
+    observed = index.get(Object, read, "" if read == NODE else namespace, name)
+    if observed is None:
+        raise NotObserved(kind_name, name)
+    return observed
+
+
 def derived_in(index: Index, workload: Workload, catalogue: Catalogue) -> Workload:
     """The workload with its spec derived anew, if its kind reads other objects for that."""
     if not (catalogue.reads_others and (kind := catalogue.deriving(workload.kind)).reads):
         return workload
 
     def get(kind_name: str, name: str) -> Json:
-        read = next((each for each in kind.reads if each.name == kind_name), None)
-        if read is None:
-            raise expected("a kind that is in `reads`", kind_name, "kinds")
-        namespace = "" if read == NODE else workload.metadata.namespace
-        if (observed := index.get(Object, read, namespace, name)) is None:
-            raise NotObserved(kind_name, name)
-        return as_declared(write_object(observed))
+        return as_declared(write_object(look_up(index, kind, workload.metadata.namespace, kind_name, name)))
 
     derive = kind.derive
     assert derive

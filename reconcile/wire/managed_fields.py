@@ -1,77 +1,70 @@
-"""Our own entry in the `managedFields` of a release's child: the fields that we applied and still own.
+"""The `managedFields` of a release's child. Our own entry has the fields that we applied and still own.
 
-A field that somebody else changes or removes leaves that entry. So it tells drift with no schema, and with no
-knowledge of defaults or of how the server spells a value. In it, `f:name` is a field, `k:{...}` an item of a
-list by its keys, and `v:...` one by its value. A part that is owned whole has nothing below it.
+In an entry, `f:name` is a field, `k:{...}` an item of a list by its keys, and `v:...` one by its value. A
+part that is owned whole has nothing below it.
 """
 
-import json
-from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 
 from attrs import evolve
 
 from reconcile.model.annotations import MANAGER
+from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Document, Json
+from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.wire.sources.clients import fields_of, plain_dict
-
-# The server tracks no owner of these.
-_IDENTITY = "apiVersion", "kind", "metadata.name", "metadata.namespace"
+from reconcile.wire.times import read_time
 
 
-def with_our_entry(read: Object, item: Json) -> Object:
-    """The object with our entry from the item that it was read from. Others' entries are never kept."""
+def with_managers(read: Object, item: Json) -> Object:
+    """The object with the entries of the item that it was read from, but for those of its status."""
     entries = (fields_of(item.get("metadata")) or {}).get("managedFields")
-    given = (fields_of(each) or {} for each in (entries if isinstance(entries, list) else ()))
-    ours = [plain_dict(each) for each in given if _is_ours(each)]
-    extra = Document({**read.metadata.extra.thaw(), "managedFields": ours})
-    return evolve(read, metadata=evolve(read.metadata, extra=extra)) if ours else read
+    given = map(fields_of, entries if isinstance(entries, list) else ())
+    kept = [plain_dict(each) for each in given if each and each.get("subresource") != "status"]
+    if not kept:
+        return read
+    extra = Document({**read.metadata.extra.thaw(), "managedFields": kept})
+    return evolve(read, metadata=evolve(read.metadata, extra=extra))
 
 
-def _is_ours(entry: Json) -> bool:
-    return (entry.get("manager"), entry.get("operation")) == (MANAGER, "Apply") and not entry.get(
-        "subresource"
-    )
+def entry_of_ours(kind: Kind, fields: Json) -> Json:
+    writer = {"manager": MANAGER, "operation": "Apply", "apiVersion": kind.api_version}
+    return {**writer, "fieldsType": "FieldsV1", "fieldsV1": fields}
+
+
+def our_entry(child: Object) -> Json:
+    return next(filter(_is_ours, _entries(child)), {})
 
 
 def our_fields(child: Object) -> Json:
-    entries = child.metadata.extra.get("managedFields")
-    return (fields_of(entries[0].get("fieldsV1")) or {}) if entries else {}
+    return _fields_of(our_entry(child))
+
+
+def others_fields(child: Object) -> list[Json]:
+    return [_fields_of(each) for each in _entries(child) if not _is_ours(each)]
 
 
 def owns_size(child: Object) -> bool:
     return "f:replicas" in our_fields(child).get("f:spec", ())
 
 
-def unowned(value: object, owned: Json, path: str = "") -> Iterator[str]:
-    """The paths in a manifest that the `owned` fields do not cover."""
-    for step, item, below in _parts(value, owned):
-        place = f"{path}{step}".removeprefix(".")
-        if below:
-            yield from unowned(item, below, place)
-        elif below is None and _says_something(item) and place not in _IDENTITY:
-            yield place
+def last_applied_at(child: Object) -> datetime | None:
+    with suppress(InvalidInput):
+        return read_time(our_entry(child).get("time"))
+    return child.metadata.creation_timestamp
 
 
-def _parts(value: object, owned: Json) -> Iterator[tuple[str, object, Json | None]]:
-    """Each with its step in a path, and what is owned of it."""
-    if isinstance(value, dict):
-        yield from ((f".{name}", item, fields_of(owned.get(f"f:{name}"))) for name, item in value.items())
-    elif isinstance(value, list):
-        keys = [(json.loads(step[2:]), below) for step, below in owned.items() if step[:2] in ("k:", "v:")]
-        for position, item in enumerate(value):
-            fitting = [below for key, below in keys if _has_key(item, key)]
-            if len(fitting) > 1:  # A port that leaves its protocol to the default fits that of each protocol.
-                fitting = [below for below in fitting if not any(unowned(item, below))]
-            yield f"[{position}]", item, next(iter(fitting), None)
+def _entries(child: Object) -> list[Json]:
+    entries: list[Json] = child.metadata.extra.get("managedFields") or []
+    return entries
 
 
-def _has_key(item: object, key: object) -> bool:
-    if isinstance(item, dict) and isinstance(key, dict):
-        return all(item.get(name, value) == value for name, value in key.items())
-    return item == key
+def _is_ours(entry: Json) -> bool:
+    is_our_apply = entry.get("manager") == MANAGER and entry.get("operation") == "Apply"
+    return is_our_apply and not entry.get("subresource")
 
 
-def _says_something(value: object) -> bool:
-    """Nobody need own an empty list, or a map with nothing else in it."""
-    return any(map(_says_something, value.values())) if isinstance(value, dict) else value not in (None, [])
+def _fields_of(entry: Json) -> Json:
+    return fields_of(entry.get("fieldsV1")) or {}

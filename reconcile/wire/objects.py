@@ -13,7 +13,7 @@ from reconcile.wire.kinds.checks import check_names
 from reconcile.wire.kinds.field_moves import Moves, to_model_shape, to_wire_shape, wire_path
 from reconcile.wire.kinds.spec import KindSpec
 from reconcile.wire.kinds.table import spec_for, spec_of_kind
-from reconcile.wire.managed_fields import with_our_entry
+from reconcile.wire.managed_fields import with_managers
 from reconcile.wire.merge_patch import patch_between
 from reconcile.wire.sources.clients import as_dict, fields_of
 
@@ -31,7 +31,7 @@ def read_object(kind: Kind, data: Json, kind_spec: KindSpec | None = None) -> Ob
         read = structure(kind_spec.cls, kind_spec.fields(kind, shaped))
         check_names(read.metadata)
         if MANIFEST in read.metadata.annotations:
-            read = with_our_entry(read, data)
+            read = with_managers(read, data)
         return kind_spec.finish(read) if kind_spec.finish else read
     except InvalidInput as error:
         path = wire_path(moved, error.path)

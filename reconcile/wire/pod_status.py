@@ -26,13 +26,15 @@ def read_pod_status(value: object, _: object = None) -> PodStatus:
             ready_since = _optional(condition, "lastTransitionTime", read_time, "conditions[Ready]")
         elif name == "PodScheduled" and condition.get("status") == "False":
             unschedulable = _text(condition, "message", "conditions[PodScheduled]")
+    blocked = () if ready else tuple(_blocked_containers(status))
     return PodStatus(
         phase=_text(status, "phase"),
         start_time=_optional(status, "startTime", read_time),
         ready=ready,
         ready_since=ready_since,
         unschedulable=unschedulable,
-        blocked=() if ready else tuple(_blocked_containers(status)),
+        blocked=blocked,
+        still_running=tuple(_running_containers(status)) if blocked else (),
     )
 
 
@@ -50,7 +52,8 @@ def write_pod_status(status: PodStatus) -> Json:
         "containerStatuses": [
             {"name": each.name, "state": {"waiting": {"reason": each.reason, "message": each.message}}}
             for each in status.blocked
-        ],
+        ]
+        + [{"name": name, "state": {"running": {}}} for name in status.still_running],
     }
     return {name: value for name, value in wire.items() if value}
 
@@ -78,6 +81,12 @@ def _blocked_containers(status: Json) -> Iterator[BlockedContainer]:
                 ending = _last_ending(container, path)
                 detail = "; ".join(filter(None, [ending, message]))
                 yield BlockedContainer(_text(container, "name", path), reason, detail)
+
+
+def _running_containers(status: Json) -> Iterator[str]:
+    for container in _records(status, "containerStatuses"):
+        if as_dict(container.get("state") or {}).get("running") is not None:
+            yield _text(container, "name")
 
 
 def _last_ending(container: Json, path: str) -> str:

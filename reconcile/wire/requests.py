@@ -17,7 +17,7 @@ from reconcile.model import actions as act
 from reconcile.model.annotations import MANAGER
 from reconcile.model.errors import InvalidInput, expected, with_object
 from reconcile.model.frozen import NOTHING, Json
-from reconcile.model.kinds import DEPLOYMENT, NODE, POOL, Kind
+from reconcile.model.kinds import DEPLOYMENT, JOB, NODE, POOL, Kind
 from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
 from reconcile.wire.converter import unstructure
@@ -104,8 +104,10 @@ def _in_order(plan: Plan) -> list[tuple[_Slot, Json]]:
     others = [write for write in writes if write[0][1] != plan.workload]
     if plan.guards:
         # A write is as good a check as a guard, where nothing that depends on the check goes before it.
+        # A release goes on after a write to a child has failed, so there it is none.
         only_reports = all(subresource == "status" for (_, _, subresource), _ in own)
-        checked = [target for (_, target, _), _ in (*own[:1], *(others[:1] if only_reports else ()))]
+        checking = own[:1] + others[:1] if only_reports and not plan.is_release else own[:1]
+        checked = [target for (_, target, _), _ in checking]
         checks: list[tuple[_Slot, Json]] = [
             (("PATCH", each, None), {}) for each in plan.guards if each not in checked
         ]
@@ -145,8 +147,10 @@ def _write_for(action: act.Action, target: Ref) -> tuple[_Slot, Json]:
         case act.Update() if is_custom(target.kind) and action.patch.keys() == {"status"}:
             return ("PATCH", target, "status"), action.patch.thaw()
         case act.Delete(grace_period_seconds=grace):
-            # Without a policy, deleting a ReplicationController would orphan its pods.
-            body = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
+            # Without a policy, deleting a ReplicationController would orphan its pods. A Job stays until its
+            # pods have gone, so that the next one can wait for that.
+            policy = "Foreground" if target.kind == JOB else "Background"
+            body = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": policy}
             return ("DELETE", target, None), body if grace is None else {**body, "gracePeriodSeconds": grace}
         case act.SetStatus():
             return ("PATCH", target, "status"), _status_patch(action, target)

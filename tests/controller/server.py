@@ -61,6 +61,8 @@ class Server:
         self.objects, self.events, self.version, self.oldest, self._pages = {}, [], 0, 0, {}
         # It may refuse a create with its own words.
         self.admit = lambda plural, body: None
+        # The time that an apply gets in `managedFields`.
+        self.time = "2026-01-01T12:00:00Z"
 
     def items(self, plural):
         return [found for (each, _), found in sorted(self.objects.items()) if each == plural]
@@ -86,7 +88,7 @@ class Server:
     def patch(self, plural, name, body):
         stored = self.objects[plural, name]
         after = merged(stored, body)
-        if entries := stored["metadata"].get("managedFields"):
+        if entries := after["metadata"].get("managedFields"):
             entry = {**entries[0], "fieldsV1": unchanged(entries[0]["fieldsV1"], stored, after)}
             after = merged(after, {"metadata": {"managedFields": [entry]}})
         return self.put(plural, after)
@@ -132,6 +134,7 @@ class Server:
         )
         (owned,) = stored.get("metadata", {}).get("managedFields") or [{"fieldsV1": {}}]
         entry = {"manager": "reconcile-rollouts", "operation": "Apply", "fieldsV1": field_set(body)}
+        entry["time"] = self.time
         kept = merged(stored, removal(owned["fieldsV1"], body))
         return self.admit(plural, body) or success(
             self.put(plural, merged(merged(kept, body), {"metadata": {"managedFields": [entry]}}))

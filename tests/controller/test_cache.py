@@ -88,7 +88,7 @@ def test_an_object_that_cannot_be_listed_is_not_taken_for_absent_by_derive():
 
 def test_of_others_objects_it_keeps_only_whose_they_are():
     cache = Cache(Scope([SHOP]), Policy(), Clock(), Log())
-    theirs = config(data={"a": "large"})
+    theirs = merged(config(data={"a": "large"}), {"metadata": {"namespace": "default"}})
     parent = {"apiVersion": SHOP.api_version, "kind": "Shop", "name": "shop", "uid": "1", "controller": True}
     ours = annotated({"reconcile-rollouts/manifest": "1"}), {"metadata": {"ownerReferences": [parent]}}
 

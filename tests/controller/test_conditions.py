@@ -21,25 +21,23 @@ from tests.releases.cluster import config
 SHOP = parent_of(lambda shop: [config(shop["metadata"]["name"])], "ConfigMap")
 
 
-@pytest.mark.parametrize(
-    ("status", "is_written"),
-    [
-        ({"conditions": [{"status": "True"}]}, True),
-        ({"conditions": ["Ready"]}, True),
-        ({"conditions": {"Ready": "True"}}, False),
-        ("fine", False),
-    ],
-)
-def test_odd_conditions_stop_one_resource_and_are_not_lost(status, is_written):
+@pytest.mark.parametrize("status", [{"conditions": {"Ready": "True"}}, "fine"])
+def test_conditions_that_are_no_list_stop_one_resource_and_are_not_lost(status):
     odd, sound = parents(SHOP, "odd", "sound")
     process = running(odd | {"status": status}, sound, kinds=[SHOP]).run(200)
 
     assert [each["metadata"]["name"] for each in process.server.items("configmaps")] == ["sound"]
     assert events(process, "Warning") == ["InvalidInput"]
-    stored = process.server.objects["shops", "odd"]["status"]
-    if is_written:
-        assert stored["conditions"].pop()["type"] == "Reconciled"
-    assert stored == status
+    assert process.server.objects["shops", "odd"]["status"] == status
+
+
+@pytest.mark.parametrize("condition", [{"status": "True"}, "Ready"])
+def test_an_odd_condition_of_anothers_stays_beside_ours(condition):
+    (odd,) = parents(SHOP, "odd")
+    process = running(odd | {"status": {"conditions": [condition]}}, kinds=[SHOP])
+
+    theirs, ours = process.server.objects["shops", "odd"]["status"]["conditions"]
+    assert (theirs, ours["reason"]) == (condition, "Released")
 
 
 def test_no_failure_is_written_to_a_namesake():

@@ -2,16 +2,19 @@
 
 import json
 
-from reconcile import Kind
+import pytest
+from attrs import evolve
+
+from reconcile import InvalidInput, Kind
 from reconcile.controller import role
 from reconcile.releases import Stage
 from reconcile.testing import custom_resource
-from tests.controller.builders import conditions, events
+from tests.controller.builders import conditions, events, failing, parent_of
 from tests.controller.driver import Process
 from tests.controller.server import refusal
-from tests.helpers import merged
+from tests.helpers import annotated, merged
 from tests.progressive.builders import canary, declaring
-from tests.releases.cluster import config, image_of
+from tests.releases.cluster import config, image_of, marked
 from tests.simulation.builders import manifest
 
 STEPS = declaring(canary(50, {"plugin": {"name": "reconcile-rollouts/lockstep"}}))
@@ -83,10 +86,10 @@ def test_its_role_has_its_children_and_their_sets():
     verbs = {each["resources"][0]: each["verbs"] for each in role("shops", [SHOP])["rules"]}
 
     assert verbs["secrets"] == verbs["deployments"] == ["create", "delete", "get", "list", "patch", "watch"]
-    assert (verbs["replicasets"], "pods" in verbs) == (["get", "list", "patch", "watch"], False)
+    assert (verbs["replicasets"], verbs["pods"]) == (["get", "list", "patch", "watch"], ["list", "watch"])
 
 
-def test_a_parent_says_that_a_command_is_not_for_it():
+def test_a_parent_says_that_a_command_does_nothing():
     process = running()
     process.server.patch(
         "shops", "shop", {"metadata": {"annotations": {"reconcile-rollouts/command": "abort"}}}
@@ -94,3 +97,85 @@ def test_a_parent_says_that_a_command_is_not_for_it():
 
     assert events(process.run(2), "Warning") == ["CommandRefused"]
     assert "command" not in str(process.server.items("shops"))
+
+
+def test_stages_is_asked_only_for_what_somebody_else_has_changed():
+    asked = []
+
+    def stages(shop, get):
+        asked.append(shop)
+        return [Stage("all", [config("copy", data=get("ConfigMap", "channel")["data"])])]
+
+    declared = {
+        "reads": ["ConfigMap"],
+        "finalizer": "a.b/c",
+        "status": lambda _, children: {"count": len(children)},
+    }
+    process = running(
+        [Kind("example.com/v1", "Shop", "shops", stages=stages, owns=["ConfigMap"], **declared)]
+    )
+    assert "need ConfigMap channel" in conditions(process, "shops")["Ready"]["message"]
+
+    def times_asked_after(plural, name, patch):
+        asked.clear()
+        process.server.patch(plural, name, patch)
+        process.run(3)
+        return len(asked)
+
+    process.server.put("configmaps", config("channel", data={"a": "1"}))
+    assert times_asked_after("configmaps", "channel", {}) == 2
+    assert times_asked_after("configmaps", "copy", {"data": {"a": "by hand"}}) == 0
+    assert times_asked_after("shops", "shop", annotated({"reconcile-rollouts/paused": "false"})) == 0
+    assert times_asked_after("configmaps", "channel", {"data": {"a": "2"}}) == 2
+    assert times_asked_after("shops", "shop", {"status": {"theirs": 1}}) == 2
+    assert "annotations" not in asked[0]["metadata"]
+    assert process.server.objects["configmaps", "copy"]["data"] == {"a": "2"}
+
+
+def test_a_child_is_judged_again_only_when_it_has_changed():
+    judged = []
+    database = Kind("example.com/v1", "Database", "databases", ready=judged.append)
+    process = running(
+        [parent_of(lambda _: [config(name, "Database", "example.com/v1") for name in "ab"], database)]
+    )
+    for name in "ab":
+        process.server.patch("databases", name, {"status": {"observedGeneration": 1}})
+        process.run(2)
+
+    assert [each["metadata"]["name"] for each in judged] == ["a", "b"]
+
+
+def test_it_adopts_an_object_of_which_its_cache_had_only_the_name():
+    process = Process(kinds=[parent_of(lambda _: [marked(config(data={"a": "1"}), "adopt")], "ConfigMap")])
+    process.server.put("configmaps", config(data={"a": "0", "theirs": "2"}))
+    process.server.put("shops", custom_resource(SHOP, "shop", spec={}))
+
+    assert conditions(process.run(5), "shops")["Ready"]["status"] == "True"
+    assert process.server.items("configmaps")[0]["data"] == {"a": "1", "theirs": "2"}
+
+
+def test_it_goes_on_under_a_role_that_cannot_list_pods():
+    process = Process(kinds=[SHOP])
+    process.intercept = failing("GET", "pods", refusal(403, "forbidden"))
+    process.server.put("shops", custom_resource(SHOP, "shop", spec={"image": "v1"}))
+
+    assert len(process.run(5).server.items("deployments")) == 2
+    assert process.work.is_healthy
+
+
+def test_no_child_is_written_while_somebody_keeps_taking_the_finalizer_off():
+    kind = evolve(parent_of(lambda _: [config()], "ConfigMap"), finalizer="a.b/c")
+    process = running([kind])
+    for _ in range(12):
+        process.server.patch("shops", "shop", {"metadata": {"finalizers": None}})
+        if process.server.items("configmaps"):
+            process.server.delete("configmaps", "settings")
+        process.run(0.5)
+        assert process.server.items("shops")[0]["metadata"].get("finalizers") or not process.server.items(
+            "configmaps"
+        )
+
+
+def test_a_kind_without_stages_is_no_parent():
+    with pytest.raises(InvalidInput, match="has no `stages`"):
+        role("shops", [Kind("example.com/v1", "Shop", "shops", finalizer="a.b/c")])

@@ -21,7 +21,7 @@ MACHINE_SET = Kind("machine.openshift.io/v1beta1", "MachineSet", "machinesets")
         ("MachineDeployment", "machinedeployments machinesets machines clusters"),
         (MACHINE_SET, "machinesets machines nodes"),
         (parent_of(list, "Secret"), "shops secrets"),
-        (parent_of(list, "Deployment"), "shops replicasets deployments"),
+        (parent_of(list, "Deployment"), "shops replicasets deployments pods"),
     ],
 )
 def test_what_it_watches(kind, watched):

@@ -53,4 +53,4 @@ def test_a_step_plans_only_a_few_parents_and_then_asks_for_the_next():
     while process.work.wake_at == process.now:
         process.step()
 
-    assert (sum(counts), max(counts)) == (30, 4)
+    assert (sum(counts), max(counts)) == (60, 4)

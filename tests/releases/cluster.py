@@ -1,20 +1,40 @@
 """A parent on the model server, with stand-ins for the controllers of its children."""
 
 import json
+from datetime import timedelta
+
+from attrs import evolve
 
 import reconcile
 from reconcile.controller import Call
 from reconcile.releases import Stage, plan_release
 from reconcile.testing import NOON, custom_resource
 from tests.controller.server import Server
+from tests.helpers import annotated, merged
 from tests.simulation.builders import job, manifest, thing
 
 SHOP = reconcile.Kind("example.com/v1", "Shop", "shops")
+MANIFEST = "reconcile-rollouts/manifest"
 ZONES = ("a", "b", "c")
 
 
 def config(name="settings", kind="ConfigMap", version="v1", **fields):
     return thing(kind, name, version, stored=False, **fields)
+
+
+def only(*objects):
+    return [Stage("only", objects)]
+
+
+def marked(child, words):
+    return merged(child, annotated({"reconcile-rollouts/child": words}))
+
+
+def like(kind, version="apps/v1", name="web", image="web:1", **spec):
+    """A workload of another kind, with a Deployment's selector and template."""
+    return merged(
+        manifest(name, image=image), {"apiVersion": version, "kind": kind, "spec": {"strategy": None, **spec}}
+    )
 
 
 def shop(image="v1", zones=ZONES, replicas=2, at_once=1):
@@ -44,8 +64,12 @@ def ending(name):
 
 
 class Cluster:
-    def __init__(self, stages=None, kinds=()):
-        self.server, self.stages, self.kinds = Server(), stages, [SHOP, *kinds]
+    def __init__(self, stages=None, kinds=(), **declared):
+        self.server = Server()
+        self.stages = stages
+        self.kinds = [evolve(SHOP, **declared), *kinds]
+        self.now = NOON
+        self.wait(0)
         self.server.put("shops", custom_resource(SHOP, "shop", spec={"anything": 1}))
 
     @property
@@ -55,6 +79,33 @@ class Cluster:
     @property
     def ready(self):
         return next(each for each in self.parent["status"]["conditions"] if each["type"] == "Ready")
+
+    def wait(self, seconds):
+        self.now += timedelta(seconds=seconds)
+        self.server.time = self.now.isoformat()
+
+    def annotate(self, **annotations):
+        self.patch(
+            "shop", annotated({f"reconcile-rollouts/{name}": value for name, value in annotations.items()})
+        )
+
+    def command(self, text):
+        """Give it, and tell whether it was taken."""
+        self.annotate(command=text)
+        code = self.plan().actions[0].code
+        self.step()
+        return code == "CommandTaken"
+
+    def restore_parent(self):
+        """As after an orphaning delete, or from a backup: it has a new uid, and its children no owner."""
+        parent = self.server.delete("shops", "shop")
+        for (plural, name), found in list(self.server.objects.items()):
+            if MANIFEST in found["metadata"].get("annotations", {}):
+                self.server.patch(plural, name, {"metadata": {"ownerReferences": None}})
+        self.server.put("shops", merged(parent, {"status": None}))
+
+    def images(self, *names):
+        return [image_of(self[name]) for name in names]
 
     def find(self, name):
         """The plural and the object. A Job is found by the name in its manifest, and the newest counts."""
@@ -78,7 +129,7 @@ class Cluster:
     def plan(self, stages=None):
         self.stages = self.stages if stages is None else stages
         return plan_release(
-            self.parent, self.stages, list(self.server.objects.values()), now=NOON, kinds=self.kinds
+            self.parent, self.stages, list(self.server.objects.values()), now=self.now, kinds=self.kinds
         )
 
     def serve(self, request):
@@ -123,7 +174,7 @@ class Cluster:
         return steps
 
 
-def released(stages=None, kinds=()):
-    cluster = Cluster(shop() if stages is None else stages, kinds)
+def released(stages=None, kinds=(), **declared):
+    cluster = Cluster(shop() if stages is None else stages, kinds, **declared)
     cluster.run()
     return cluster

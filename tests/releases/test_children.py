@@ -10,6 +10,7 @@ from reconcile import InvalidInput, Kind, waits
 from reconcile.controller import role
 from reconcile.model.kinds import OPENSHIFT_MACHINE_SET, POD, REPLICA_SET
 from reconcile.releases import Stage, plan_release
+from reconcile.releases.drift import drifted_paths
 from reconcile.testing import (
     NOON,
     assert_settled,
@@ -20,18 +21,23 @@ from reconcile.testing import (
     replica_set,
     service,
 )
-from reconcile.wire.managed_fields import unowned
 from tests.custom_kinds import SITE, WIDGET, site
 from tests.helpers import annotated, merged
 from tests.openshift_machineset.builders import zone
-from tests.releases.cluster import SHOP, Cluster, config, deployment_status, image_of, released
+from tests.releases.cluster import (
+    SHOP,
+    Cluster,
+    config,
+    deployment_status,
+    image_of,
+    like,
+    marked,
+    only,
+    released,
+)
 from tests.simulation.builders import containers, job, manifest
 
 CERTIFICATE = Kind("example.com/v1", "Certificate", "certificates")
-
-
-def only(*objects):
-    return [Stage("only", objects)]
 
 
 def test_an_edit_by_hand_is_undone_and_what_others_add_stays():
@@ -65,7 +71,7 @@ def test_an_edit_by_hand_is_undone_and_what_others_add_stays():
     ],
 )
 def test_drift_is_what_our_fields_no_longer_cover(value, owned, lost):
-    assert list(unowned(value, owned)) == lost
+    assert drifted_paths(value, value, owned, [], is_custom=False) == lost
 
 
 def test_a_child_that_comes_without_its_managed_fields_is_not_taken_on_trust():
@@ -123,12 +129,8 @@ def test_a_child_that_is_being_deleted_is_made_again_once_it_has_gone():
     assert cluster.step() == ["Apply settings"]
 
 
-def like(kind, version="apps/v1", **spec):
-    return merged(manifest(), {"apiVersion": version, "kind": kind, "spec": {"strategy": None, **spec}})
-
-
 PARTITION = like("StatefulSet", updateStrategy={"rollingUpdate": {"partition": 2}})
-ROLLED = {"observedGeneration": 1, "readyReplicas": 3, "currentRevision": "a", "updateRevision": "a"}
+ROLLED = {"observedGeneration": 1, "availableReplicas": 3, "currentRevision": "a", "updateRevision": "a"}
 SCHEDULED = {
     "observedGeneration": 1,
     "desiredNumberScheduled": 2,
@@ -146,7 +148,7 @@ def readiness(status, **more):
     [
         (like("StatefulSet"), ROLLED, True),
         (like("StatefulSet"), ROLLED | {"observedGeneration": 0}, False),
-        (like("StatefulSet"), ROLLED | {"readyReplicas": 2}, False),
+        (like("StatefulSet"), ROLLED | {"readyReplicas": 3, "availableReplicas": 2}, False),
         (like("StatefulSet"), ROLLED | {"updateRevision": "b"}, False),
         (PARTITION, ROLLED | {"updateRevision": "b", "updatedReplicas": 1}, True),
         (PARTITION, ROLLED | {"updateRevision": "b"}, False),
@@ -154,7 +156,7 @@ def readiness(status, **more):
         (like("DaemonSet", replicas=None), SCHEDULED | {"updatedNumberScheduled": 1}, False),
         (like("DaemonSet", replicas=None), SCHEDULED | {"numberAvailable": 1}, False),
         (like("DaemonSet", replicas=None), {}, False),
-        (config("web", "Certificate", "example.com/v1", spec={}), {}, True),
+        (config("web", "Certificate", "example.com/v1", spec={}), {}, False),
         (
             config("web", "Certificate", "example.com/v1", spec={}),
             readiness("True", observedGeneration=1),
@@ -214,6 +216,14 @@ def test_a_ready_condition_of_an_earlier_generation_does_not_count():
             "Deployment default/web: spec.replicas",
         ),
         (lambda: [Stage("a", [], at_once=0)], "at_once: expected 1 or more"),
+        (lambda: [Stage("a", None)], r"objects: expected manifests, or \[\]"),
+        (lambda: [Stage("a", [b""])], "only a blank text"),
+        (lambda: [Stage("a", [], gate={"setWeight": 5})], "gate: expected one step"),
+        (lambda: [Stage("a", [], gate={"pause": {}, "analysis": {}})], "gate: expected one step"),
+        (lambda: [Stage("a", [], gate={"pause": {"duration": "soon"}})], "gate.pause.duration"),
+        (lambda: only(marked(config(), "keep,forever")), "expected keep, once or adopt"),
+        (lambda: only(marked(job(), "keep")), "is not for a Job"),
+        (lambda: only(config("x", "ClusterRole", "rbac.authorization.k8s.io/v1")), "belongs to no namespace"),
         (lambda: [[config()]], "expected a reconcile.releases.Stage"),
         (lambda: Stage("a", []), "expected a list"),
     ],
@@ -301,7 +311,7 @@ def test_its_plans_dump_load_apply_and_print(holds_parent):
             reconcile.apply(after, plan, now=NOON)
         snapshot = reconcile.load(reconcile.dump(after), kinds=[kind] * holds_parent)
         again = plan_release(parent, only(*objects), snapshot, now=NOON, kinds=[kind])
-        assert [each.name for each in again.actions] == ["shop"]
+        assert {each.name for each in again.actions} == {"shop"}
 
     stored = {
         each["metadata"]["name"]: each

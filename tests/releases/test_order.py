@@ -6,8 +6,8 @@ import reconcile
 from reconcile import waits
 from reconcile.releases import Stage, plan_release
 from reconcile.testing import NOON, assert_settled, assert_waiting
-from tests.releases.cluster import SHOP, ZONES, Cluster, config, image_of, released, shop
-from tests.simulation.builders import job
+from tests.releases.cluster import SHOP, ZONES, Cluster, config, image_of, like, only, released, shop
+from tests.simulation.builders import containers, job, manifest
 
 
 def images(cluster):
@@ -67,14 +67,14 @@ def test_a_new_size_waits_for_nothing_and_takes_no_new_template_along():
     assert cluster.step() == []
 
 
-def test_a_zone_that_was_only_resized_does_not_jump_the_line():
+def test_a_zone_that_is_not_available_gets_the_new_version_before_a_healthy_one():
     cluster = released()
     stages = [shop("v2", replicas=9)[2]]
     assert cluster.step(stages) == ["Apply a", "Scale b", "Scale c"]
     cluster.finish()
     cluster.report("c", down=7, available="False")
 
-    assert cluster.step() == ["Apply b"]
+    assert cluster.step() == ["Apply c"]
 
 
 def test_a_pod_that_falls_sick_later_stops_nothing_while_its_workload_is_available():
@@ -94,29 +94,12 @@ def test_a_pod_that_falls_sick_later_stops_nothing_while_its_workload_is_availab
     assert cluster.step() == []
 
 
-def test_a_job_runs_once_for_each_manifest_and_never_beside_its_predecessor():
-    cluster = Cluster([Stage("only", [job()])])
-    cluster.step()
-    cluster.patch(
-        "migrate",
-        {
-            "status": {"active": 1, "ready": 1},
-            "spec": {"suspend": False, "template": {"spec": {"restartPolicy": "x"}}},
-        },
-    )
-    assert cluster.step() == cluster.step([Stage("only", [job(image="v2")])]) == []
-    assert "still running" in cluster.ready["message"]
-
-    cluster.patch("migrate", {"status": {"ready": 0}})
-    assert cluster.step() == ["Apply migrate"]
-
-
-def test_nothing_is_pruned_before_all_is_done_and_a_claim_is_only_let_go():
+def test_nothing_is_pruned_before_all_is_done_and_a_claim_never():
     claim = config("data", "PersistentVolumeClaim", spec={})
     cluster = released([*shop(), Stage("more", [claim])])
 
     assert "Delete" not in str(cluster.run(shop("bad", zones="ab"), failing=[("b", "bad")]))
-    assert cluster.run(shop("v1", zones="ab"))[-1] == ["Delete c", "Release data", "Delete migrate"]
+    assert cluster.run(shop("v1", zones="ab"))[-1] == ["Delete c", "Delete migrate"]
     assert "ownerReferences" not in cluster["data"]["metadata"]
 
 
@@ -137,11 +120,14 @@ def test_nothing_is_pruned_when_a_list_was_not_passed_or_is_only_a_page():
         )
 
 
-def test_a_parent_that_is_being_deleted_gets_no_writes():
+def test_a_parent_that_is_being_deleted_says_so_and_writes_no_child():
     cluster = released()
-    cluster.patch("shop", {"metadata": {"deletionTimestamp": "2026-01-01T12:00:00Z"}})
+    cluster.patch(
+        "shop", {"metadata": {"deletionTimestamp": "2026-01-01T12:00:00Z", "finalizers": ["a.b/c"]}}
+    )
 
-    assert (cluster.plan(shop("v2")).actions, cluster.plan().waiting) == ((), (waits.Deleting(6),))
+    assert (cluster.step(shop("v2")), cluster.plan().waiting) == ([], (waits.Deleting(6),))
+    assert (cluster.ready["status"], cluster.ready["reason"]) == ("False", "Deleting")
 
 
 @pytest.mark.parametrize("has_status", [True, False])
@@ -196,3 +182,106 @@ def test_a_pruned_child_that_lingers_is_not_deleted_again():
     cluster.patch("c", {"metadata": {"deletionTimestamp": "2026-01-01T12:00:00Z"}})
 
     assert cluster.step(shop(zones="ab")) == []
+
+
+def test_a_dead_zone_keeps_a_version_from_the_others_and_the_parent_says_what_to_do():
+    cluster = released()
+    cluster.report("b", down=2, available="False")
+    assert cluster.step([shop("v2")[2]]) == ["Apply b"]
+    cluster.report("b", "ProgressDeadlineExceeded", down=2, available="False")
+
+    assert cluster.step() == []
+    assert "mend it, or take it out of the stage" in cluster.ready["message"]
+    assert cluster.step([shop("v2", zones="ac")[2]]) == ["Apply a"]
+
+
+def test_a_missing_zone_takes_a_place_and_one_that_is_stuck_goes_before_one_that_is_short():
+    cluster = released()
+    cluster.server.delete("deployments", "c")
+    assert cluster.step([shop("v2")[2]]) == ["Apply c"]
+
+    cluster.report("c", "ReplicaSetUpdated", old=1)
+    cluster.report("a", down=1, available="False")
+    assert cluster.step([shop("v3")[2]]) == ["Apply c"]
+
+
+def test_repairs_need_no_turn():
+    cluster = released()
+    cluster.report("api", down=3, available="False")
+    cluster.server.delete("deployments", "a")
+    cluster.patch("b", containers(image="by-hand"))
+
+    assert cluster.step() == ["Apply a", "Apply b"]
+
+
+def test_a_missing_child_whose_manifest_is_new_waits_for_its_turn():
+    cluster = released()
+    cluster.server.delete("deployments", "a")
+
+    assert cluster.step(shop("v2")) == ["Apply settings", "Apply migrate"]
+
+
+@pytest.mark.parametrize(("before", "after", "goes_ahead"), [(2, 5, True), (5, 2, False), (0, 2, False)])
+def test_a_size_goes_ahead_of_its_template_only_if_it_grows_a_running_child(before, after, goes_ahead):
+    cluster = released(shop(replicas=before))
+
+    assert ("Scale c" in cluster.step(shop("v2", replicas=after))) == goes_ahead
+
+
+def autoscaled(replicas, image="v1", has_autoscaler=True):
+    spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 50}
+    autoscaler = config("hpa", "HorizontalPodAutoscaler", "autoscaling/v2", spec=spec)
+    return only(manifest(replicas=replicas, image=image), *[autoscaler][:has_autoscaler])
+
+
+def test_its_own_autoscaler_keeps_the_size_unless_either_is_0():
+    cluster = released(autoscaled(3))
+    cluster.patch("web", {"spec": {"replicas": 30}})
+    sizes = []
+    for stages in (autoscaled(3), autoscaled(4, "v2"), autoscaled(0, "v2"), autoscaled(4, "v2")):
+        cluster.run(stages)
+        sizes.append(cluster["web"]["spec"]["replicas"])
+
+    assert sizes == [30, 30, 0, 4]
+
+
+def test_an_autoscaler_that_is_leaving_counts_until_it_has_gone():
+    cluster = released(autoscaled(3))
+    cluster.patch("web", {"spec": {"replicas": 30}})
+    cluster.finish()
+
+    assert cluster.run(autoscaled(3, has_autoscaler=False)) == [["Delete hpa"], ["Apply web"]]
+
+
+def with_disk(size, name="data"):
+    claim = {"metadata": {"name": name}, "spec": {"resources": {"requests": {"storage": size}}}}
+    return like("StatefulSet", volumeClaimTemplates=[claim])
+
+
+@pytest.mark.parametrize(
+    ("changed", "field"),
+    [
+        (with_disk("2Gi"), "volumeClaimTemplates"),
+        (with_disk("1Gi", "other"), "volumeClaimTemplates"),
+        (
+            with_disk("1Gi") | {"spec": with_disk("1Gi")["spec"] | {"selector": {"matchLabels": {"a": "b"}}}},
+            "selector",
+        ),
+        (with_disk("1024Mi"), None),
+    ],
+)
+def test_a_version_that_the_server_is_sure_to_refuse_is_not_begun(changed, field):
+    cluster = released([Stage("migrate", [job()]), Stage("db", [with_disk("1Gi")])])
+
+    written = cluster.step([Stage("migrate", [job(image="v2")]), Stage("db", [changed])])
+
+    assert written == ([] if field else ["Apply migrate"])
+    assert not field or field in assert_waiting(cluster.plan(), waits.ChildFailed).detail
+
+
+def test_a_child_whose_status_cannot_be_read_holds_back_only_its_own_stage():
+    cluster = released()
+    cluster.patch("api", {"status": {"replicas": "many"}})
+
+    assert cluster.step(shop(replicas=5)) == ["Apply a", "Apply b", "Apply c"]
+    assert "api: it cannot be read" in cluster.ready["message"]

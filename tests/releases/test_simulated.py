@@ -7,7 +7,7 @@ import pytest
 
 import reconcile
 from docs.examples.shop_operator import SHOP
-from reconcile import InvalidInput, Kind, waits
+from reconcile import InvalidInput, Kind, rollout, waits
 from reconcile.releases import Stage, plan_release
 from reconcile.simulation import Change, Environment, simulate
 from reconcile.testing import NOON, assert_completes, assert_stuck, custom_resource, service
@@ -21,7 +21,9 @@ NOBODY = Environment(gate_seconds=None, broken_images=["bad"])
 
 
 def a_shop():
-    return custom_resource(SHOP, "shop", spec={"image": "v1", "zones": ["a", "b", "c"], "workers": 2})
+    return custom_resource(
+        SHOP, "shop", spec={"image": "v1", "zones": ["a", "b", "c"], "workers": 2, "soak": "0s"}
+    )
 
 
 def asking_for(at=0, **spec):
@@ -186,11 +188,12 @@ def test_one_without_pods_holds_nobody_back():
     assert timeline.of("front").outcome == "complete"
 
 
-def test_a_release_whose_manifests_never_stop_changing_does_not_hang_it():
+def test_a_release_whose_manifests_never_stop_changing_is_refused():
     versions = count()
     restless = parent_of(lambda: [Stage("only", [manifest(image=f"v{next(versions)}", replicas=0)])])
 
-    assert "never settle" in simulate(custom_resource(restless, "pair", spec={}), kinds=[restless]).reason
+    with pytest.raises(InvalidInput, match=r"containers\[0\].image: differs .* once"):
+        simulate(custom_resource(restless, "pair", spec={}), kinds=[restless])
 
 
 @pytest.fixture(scope="module")
@@ -261,4 +264,59 @@ def test_an_autoscaler_that_disagrees_with_a_release_does_not_hang_it():
 def test_those_that_followed_an_abort_stay_aborted_until_the_fix_is_written():
     aborted = lockstep(BOTH, Change(at=500, name="back", command="abort")).final
 
-    assert [each.code for each in plan_of(aborted, in_lockstep("v2", "v3")).actions[1:]] == ["ChildUpdated"]
+    assert [
+        each.code for each in plan_of(aborted, in_lockstep("v2", "v3")).actions if each.name != "pair"
+    ] == ["ChildUpdated"]
+
+
+def test_nobody_passes_while_a_partners_canary_is_down():
+    down = Change(at=400, name="front", crash=1)
+
+    timeline = lockstep(BOTH, down, Change(at=500, name="back", command="promote"))
+
+    assert timeline.of("back").outcome != "complete"
+
+
+def test_a_partner_that_takes_no_steps_holds_the_others_until_it_is_done():
+    def stages(**images):
+        steps = declaring(canary(25, TOGETHER))
+        return [
+            Stage("both", [merged(manifest(name, image=images[name], replicas=4), steps) for name in images])
+        ]
+
+    pair = parent_of(stages)
+    alone = custom_resource(pair, "pair", spec={"front": "v1"})
+
+    def front_after(back):
+        timeline = simulate(alone, [asking_for(front="v2", back=back)], kinds=[pair], environment=NOBODY)
+        return timeline.of("front").frames[-1].new
+
+    assert (front_after("bad"), front_after("v2")) == (1, 4)
+
+
+def test_the_parent_names_the_partner_that_holds_the_others_up():
+    def stages(front, back):
+        (stage,) = in_lockstep(front, back)
+        patient = {"spec": {"progressDeadlineSeconds": 2**31 - 1}}
+        return [Stage("both", [merged(dict(each), patient) for each in stage.objects])]
+
+    pair = parent_of(stages)
+    first = custom_resource(pair, "pair", spec={"front": "v1", "back": "v1"})
+    timeline = simulate(first, [asking_for(front="v2", back="bad")], kinds=[pair], environment=NOBODY)
+
+    assert [each.name for each in timeline.of("pair").waiting] == ["back", "front"]
+
+
+def test_an_abort_of_a_childs_own_spreads_whatever_its_reason_says():
+    paused = lockstep(BOTH).final
+    abort = rollout.abort(paused.workloads[0], paused, reason="in lockstep with front, which was aborted")
+
+    timeline = simulate(reconcile.apply(paused, abort, now=NOON), kinds=[PAIR], environment=NOBODY)
+
+    assert [timeline.of(name).outcome for name in ("front", "back")] == ["rolled back"] * 2
+
+
+def test_a_superseded_job_is_left_to_end():
+    timeline = simulate(a_shop(), [asking_for(image="v2"), asking_for(at=5, image="v3")], kinds=[SHOP])
+
+    assert span(timeline, "shop-api")[0] == 40

@@ -6,10 +6,10 @@ from typing import NoReturn
 
 from attrs import evolve
 
+from reconcile.model.annotations import PAUSE
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.openshift_machineset import (
-    PAUSE,
     REPLACE_BEFORE,
     STRATEGY,
     OpenShiftMachine,

@@ -8,8 +8,9 @@ from attrs import evolve
 
 from reconcile import waits
 from reconcile.model.actions import Action
+from reconcile.model.annotations import PAUSE
 from reconcile.model.objects import Ref
-from reconcile.model.openshift_machineset import PAUSE, RECORD, OptedInMachineSet
+from reconcile.model.openshift_machineset import RECORD, OptedInMachineSet
 from reconcile.model.plan import Plan
 from reconcile.planners.openshift_machineset.autoscaler import protect, retire_unneeded, unprotect
 from reconcile.planners.openshift_machineset.observed import ObservedMachineSet, observe

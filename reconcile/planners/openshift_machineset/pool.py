@@ -8,8 +8,9 @@ from bisect import bisect_left
 from itertools import chain
 
 from reconcile import waits
+from reconcile.model.annotations import PAUSE
 from reconcile.model.objects import Key
-from reconcile.model.openshift_machineset import PAUSE, OpenShiftMachineSet
+from reconcile.model.openshift_machineset import OpenShiftMachineSet
 from reconcile.planners.openshift_machineset.observed import ObservedMachineSet, observe
 from reconcile.rules.context import Context
 from reconcile.waits import Wait

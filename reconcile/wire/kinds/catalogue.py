@@ -52,8 +52,8 @@ class Catalogue:
         self._rows[kind.resource] = REFERENCED if self._known[name].stages else DECLARED
         for child in kind.owns:
             self.expect_children(child)
-        if kind.reads and not kind.derive:
-            raise InvalidInput("reads", "needs a derive to read them")
+        if kind.reads and not _has_function(kind):
+            raise InvalidInput("reads", "needs `derive` or `stages` to read them")
         for read in kind.reads:
             self._known.setdefault((read.api_version, read.name), read)
             self._rows.setdefault(read.resource, _row_for_reading(read))

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from attrs import evolve
 
-from reconcile.model.annotations import MANIFEST
+from reconcile.model.annotations import KEPT_BY, MANIFEST
 from reconcile.model.deployment import Deployment, DeploymentSpec
 from reconcile.model.errors import InvalidInput, as_text, expected
 from reconcile.model.frozen import Json
@@ -104,7 +104,7 @@ def _without_secrets(secret: Json) -> Json:
     annotations = fields_of(metadata.get("annotations")) or {}
     metadata = {
         **metadata,
-        "annotations": {name: annotations[name] for name in annotations.keys() & {MANIFEST}},
+        "annotations": {name: annotations[name] for name in annotations.keys() & {MANIFEST, KEPT_BY}},
     }
     given = {name: fields_of(secret.get(name) or {}) for name in ("digests", "data", "stringData")}
     digests, data, typed = given.values()

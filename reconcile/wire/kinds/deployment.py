@@ -20,7 +20,7 @@ from reconcile.wire.kinds.checks import (
     require,
     unknown_paths,
 )
-from reconcile.wire.kinds.spec import KindSpec, slim_metadata
+from reconcile.wire.kinds.spec import KindSpec, all_fields, is_release_child, slim_metadata
 from reconcile.wire.sources.clients import as_dict
 from reconcile.wire.templates.quantities import read_quantity
 
@@ -46,6 +46,8 @@ def _pod_fields(kind: Kind, data: Json) -> Json:
 
 
 def _service_fields(kind: Kind, data: Json) -> Json:
+    if is_release_child(data):
+        return all_fields(kind, data)
     selector = as_dict(data.get("spec") or {}).get("selector")
     metadata = slim_metadata(data, annotations=(SELECTED_BY, PREVIEW))
     return {"kind": kind, "metadata": metadata, "spec": {"selector": selector}}
@@ -53,6 +55,8 @@ def _service_fields(kind: Kind, data: Json) -> Json:
 
 def _only_in_spec(*names: str) -> Callable[[Kind, Json], Json]:
     def fields(kind: Kind, data: Json) -> Json:
+        if is_release_child(data):
+            return all_fields(kind, data)
         spec = as_dict(data.get("spec") or {})
         return {
             "kind": kind,

@@ -5,18 +5,23 @@ from typing import Any
 
 import attrs
 
-from reconcile.model.annotations import MANIFEST
+from reconcile.model.annotations import KEPT_BY, MANIFEST
 from reconcile.model.frozen import NO_LABELS, Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Object
 from reconcile.wire.kinds.field_moves import Moves
-from reconcile.wire.sources.clients import as_dict
+from reconcile.wire.sources.clients import as_dict, fields_of
 
 
 def all_fields(kind: Kind, data: Json) -> Json:
     fields = {**data, "kind": kind}
     fields.pop("apiVersion", None)
     return fields
+
+
+def is_release_child(data: Json) -> bool:
+    """Whether a release has written it. Such an object is kept whole, whatever its kind."""
+    return MANIFEST in (fields_of((fields_of(data.get("metadata")) or {}).get("annotations")) or ())
 
 
 def slim_metadata(data: Json, *, labels: Collection[str] = (), annotations: Collection[str] = ()) -> Json:
@@ -26,7 +31,7 @@ def slim_metadata(data: Json, *, labels: Collection[str] = (), annotations: Coll
     if metadata.get("ownerReferences"):
         names += ["ownerReferences", "deletionTimestamp"]
     slim = {name: metadata.get(name) for name in names}
-    for name, keys in (("labels", labels), ("annotations", (*annotations, MANIFEST))):
+    for name, keys in (("labels", labels), ("annotations", (*annotations, MANIFEST, KEPT_BY))):
         given = as_dict(metadata.get(name) or {}, f"metadata.{name}")
         slim[name] = {key: given[key] for key in keys if key in given}
     return slim

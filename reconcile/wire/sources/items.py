@@ -15,7 +15,7 @@ from reconcile.model.objects import Object
 from reconcile.wire.sources.clients import as_dict, fields_of, generated_kind
 from reconcile.wire.sources.json_stream import as_item_of, is_list
 from reconcile.wire.sources.limits import MAX_DEPTH, too_deep
-from reconcile.wire.sources.text import Text, items_in
+from reconcile.wire.sources.text import NoObjects, Text, items_in
 
 FORMAT_VERSION = 1
 
@@ -38,11 +38,19 @@ class Items:
     """Takes sources apart. Dumps name their custom kinds, which go to `declare`.
 
     An item that is no object goes to `on_error`. A source that cannot be read raises in any case, since
-    nothing tells what it held.
+    nothing tells what it held. So does a text with no object, unless it is one of several and there is an
+    `on_empty` to take it.
     """
 
-    def __init__(self, declare: Callable[[Kind], None], on_error: ErrorHandler = reraise) -> None:
-        self._declare, self._on_error = declare, on_error
+    def __init__(
+        self,
+        declare: Callable[[Kind], None],
+        on_error: ErrorHandler = reraise,
+        on_empty: Callable[[Text], None] | None = None,
+    ) -> None:
+        self._declare = declare
+        self._on_error = on_error
+        self._on_empty = on_empty
         # The kind and resourceVersion of each list whose last page has yet to come.
         self._unfinished: list[tuple[object, object]] = []
         # The resourceVersion of each list.
@@ -70,7 +78,7 @@ class Items:
             elif self._is_object(fields):
                 yield fields
         elif isinstance(source, Text):
-            yield from items_in(source, partial(self._of_documents, depth=depth), self._open_list)
+            yield from self._of_text(source, depth)
         elif _is_event(source):
             raise InvalidInput("", _NOT_AN_OBJECT)
         elif isinstance(source, Iterable) and not hasattr(type(source), "read"):
@@ -82,6 +90,14 @@ class Items:
         elif source is not None:  # An empty YAML document is None.
             error = expected("objects, or JSON or YAML text (the content of a file, not the file)", source)
             (self._on_error if depth else reraise)(error)
+
+    def _of_text(self, text: Text, depth: int) -> Iterator[Object | Json]:
+        try:
+            yield from items_in(text, partial(self._of_documents, depth=depth), self._open_list)
+        except NoObjects:
+            if not (depth and self._on_empty):
+                raise
+            self._on_empty(text)
 
     def _of_documents(self, documents: Iterable[object], depth: int) -> Iterator[Object | Json]:
         for item in documents:

@@ -33,6 +33,10 @@ _TABLE_HEADING = re.compile(r"[\s\ufeff]*(NAMESPACE|NAME) {2,}[A-Z]")
 _JSON_START = re.compile(r'[\s\ufeff]*(\[\s*)?(\{\s*["}]|\])')
 
 
+class NoObjects(InvalidInput):
+    """A text is blank, or has only comments."""
+
+
 def items_in(
     source: Text, items_of: Callable[[Iterable[object]], Iterator[_T]], on_list: Callable[[Json], None]
 ) -> Iterator[_T]:
@@ -67,7 +71,7 @@ def _mentions(source: Text, word: str) -> bool:
 def parse_text(source: Text) -> list[object]:
     """The documents of a text, of which there must be at least one."""
     if not (documents := documents_of(source)):
-        raise InvalidInput("", "holds no objects")
+        raise NoObjects("", "holds no objects")
     return documents
 
 

@@ -1,6 +1,6 @@
 """Canary steps and blue-green: a second planner for Deployments. Start at `moves.py`.
 
-It keeps one rule: **no shrink, pin, release or change of weight may lower what is served.** The strategy only
+It keeps one rule: **no shrink, pin, unpin or change of weight may lower what is served.** The strategy only
 says where pods and traffic should end up. Each plan looks at where requests really go now (`placement`), and
 moves towards that end as far as the rule allows. So a changed strategy, a deleted object or a sick stable set
 needs no case of its own. The one exception: after an abort, traffic goes back once half the stable pods are

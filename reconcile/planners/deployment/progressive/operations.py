@@ -17,7 +17,7 @@ from reconcile.model.plan import Plan
 from reconcile.model.reports import RolloutState
 from reconcile.model.sets import PodSet
 from reconcile.model.snapshot import Workload
-from reconcile.model.strategy import is_lockstep
+from reconcile.model.strategy import CanaryStep, is_lockstep
 from reconcile.planners.deployment.observed import ObservedDeployment, observe_any
 from reconcile.planners.deployment.obstacles import with_trouble_in_words
 from reconcile.planners.deployment.progressive.placement import Placement, Router
@@ -29,6 +29,7 @@ from reconcile.planners.deployment.progressive.roles import (
     outstanding_annotation,
     outstanding_of,
 )
+from reconcile.planners.deployment.progressive.services import unpin as unpin
 from reconcile.planners.deployment.progressive.status import VERDICTS, promotion_of
 from reconcile.planners.deployment.progressive.steps import (
     background_gate_id,
@@ -143,37 +144,53 @@ def failable_steps(workload: Workload, context: Context) -> set[int]:
     return {step.position for step in steps if step.is_gate and step.key != "pause"}
 
 
-class LockstepPlace(NamedTuple):
+class LockstepProgress(NamedTuple):
     """Where the rollout of the present template stands among its lockstep gates."""
 
     gates: int
-    # Those that it has passed or waits at. All of them, if it has nothing to roll out.
+    # Those that it has passed or waits at. All of them, if it takes no steps.
     reached: int = 0
     open_gate: str | None = None
     aborted: str | None = None
     canary: PodSet | None = None
+    attempt: int = 0
+    # As for a first version or a return to an earlier one, or when it has nothing to roll out.
+    takes_no_steps: bool = False
+
+    @property
+    def is_canary_down(self) -> bool:
+        return self.canary is not None and self.canary.available < self.canary.size
 
 
-def lockstep_place(deployment: Deployment, context: Context) -> LockstepPlace | None:
-    """None if its strategy has no such gate."""
+def lockstep_gates(deployment: Deployment, context: Context) -> int:
+    return _count_lockstep(strategy.steps) if (strategy := observe_any(deployment, context).strategy) else 0
+
+
+def lockstep_progress(deployment: Deployment, context: Context) -> LockstepProgress:
     observed = observe_any(deployment, context)
-    steps = observed.strategy.steps if observed.strategy else ()
-    if not (gates := sum(is_lockstep(each.key, each.body) for each in steps)):
-        return None
+    gates = _count_lockstep(observed.strategy.steps if observed.strategy else ())
     rollout = canary_of(observed)
     if rollout is None or is_starting(observed):
-        return LockstepPlace(gates, aborted=outstanding_abort(deployment))
-    if rollout.record is None or rollout.is_done or not (rollout.replicas or rollout.is_aborted):
-        return LockstepPlace(gates, gates, canary=rollout.canary)
-    if rollout.is_aborted or corrected(rollout):
-        return LockstepPlace(gates, aborted=rollout.record.aborted, canary=rollout.canary)
+        return LockstepProgress(gates, aborted=outstanding_abort(deployment))
+    record = rollout.record
+    if record is None:
+        return LockstepProgress(gates, gates, canary=rollout.canary, takes_no_steps=True)
+    progress = LockstepProgress(gates, aborted=record.aborted, canary=rollout.canary, attempt=record.attempt)
+    if rollout.is_aborted:
+        return progress
+    if rollout.is_done or not rollout.replicas:
+        return progress._replace(reached=gates, takes_no_steps=not record.steps)
+    if corrected(rollout):
+        return progress
     # The last step that it has entered is reached only once its pods are up and its gate has opened.
-    reached = rollout.entered if rollout.record.since else rollout.entered[:-1]
+    reached = rollout.entered if record.since else rollout.entered[:-1]
     gate = gates_of(rollout, 0).step
     open_gate = gate.id if gate and is_lockstep(gate.kind, gate.body) else None
-    return LockstepPlace(
-        gates, sum(is_lockstep(each.key, each.body) for each in reached), open_gate, None, rollout.canary
-    )
+    return progress._replace(reached=_count_lockstep(reached), open_gate=open_gate)
+
+
+def _count_lockstep(steps: Sequence[CanaryStep]) -> int:
+    return sum(is_lockstep(each.key, each.body) for each in steps)
 
 
 def _under_way(observed: ObservedDeployment) -> Canary:

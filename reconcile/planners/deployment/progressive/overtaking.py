@@ -13,7 +13,7 @@ from reconcile.model.kinds import DEPLOYMENT
 from reconcile.model.plan import Plan
 from reconcile.planners.deployment.observed import REVISIONS
 from reconcile.planners.deployment.progressive.roles import Canary, is_starting
-from reconcile.planners.deployment.progressive.services import release
+from reconcile.planners.deployment.progressive.services import unpin
 from reconcile.planners.deployment.progressive.status import PROMOTED, promotion_of
 from reconcile.planners.deployment.progressive.traffic import serves_more_released
 from reconcile.planners.deployment.status import write_status
@@ -72,7 +72,7 @@ def give_way(rollout: Canary) -> Plan:
     observed, deployment = rollout.observed, rollout.observed.deployment
     # That controller empties the stable set, whatever is pinned to it.
     actions = [
-        release(each, "its set is being emptied")
+        unpin(each, "its set is being emptied")
         for each in rollout.services.all_live
         if serves_more_released(rollout, each)
     ]

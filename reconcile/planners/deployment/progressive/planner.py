@@ -33,7 +33,7 @@ from reconcile.planners.deployment.progressive.roles import (
     outstanding_annotation,
     outstanding_of,
 )
-from reconcile.planners.deployment.progressive.services import hash_of, pinned_services, release
+from reconcile.planners.deployment.progressive.services import hash_of, pinned_services, unpin
 from reconcile.planners.deployment.progressive.status import (
     Standing,
     is_complete,
@@ -84,8 +84,8 @@ def _has_trace(observed: ObservedDeployment, replica_set: PodSet) -> bool:
     return replica_set is observed.current and (bool(record.steps) or record.aborted is not None)
 
 
-def release_services(observed: ObservedDeployment) -> list[Action]:
-    return [release(each, "its workload is being deleted") for each in pinned_services(observed)]
+def unpin_services(observed: ObservedDeployment) -> list[Action]:
+    return [unpin(each, "its workload is being deleted") for each in pinned_services(observed)]
 
 
 def plan(observed: ObservedDeployment, ownership_changes: Sequence[Action]) -> Plan:

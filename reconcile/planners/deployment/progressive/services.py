@@ -1,4 +1,4 @@
-"""The Services of a rollout: whose they are, what they select, and the patches that pin and release them.
+"""The Services of a rollout: whose they are, what they select, and the patches that pin and unpin them.
 
 A *live* Service carries the users' requests, and a *preview* one shows the canary. We write only the
 pod-template-hash in a selector. A Service belongs to a workload by kind and name, so a workload that is
@@ -112,7 +112,7 @@ def pin(
     return [writes.update(service, patch, reason, "ServiceSwitched")]
 
 
-def release(service: Service, reason: str) -> Action:
+def unpin(service: Service, reason: str) -> Action:
     annotations = writes.changed(service.metadata.annotations, {SELECTED_BY: None, PREVIEW: None})
     patch = {"metadata": {"annotations": annotations}, "spec": {"selector": {POD_TEMPLATE_HASH: None}}}
     return writes.update(service, patch, reason, "ServiceSwitched")

@@ -24,8 +24,8 @@ from reconcile.planners.deployment.progressive.services import (
     pin,
     pin_of,
     pinned_set,
-    release,
     selected_by,
+    unpin,
 )
 from reconcile.rules import writes
 from reconcile.waits import Wait
@@ -173,7 +173,7 @@ def _let_go(rollout: Canary, service: Service, goal: int) -> Steering:
             return retreat
     too_large = _too_large_to_select(rollout, service, goal)
     if not too_large:
-        return Steering([release(service, "the strategy no longer names it")])
+        return Steering([unpin(service, "the strategy no longer names it")])
     best = rollout.canary if rollout.weight == 100 and not rollout.is_stopped else rollout.stable
     move = _pin_live(rollout, service, best)
     if move.actions and _least_gain(rollout, service, hash_of(best)) > 0:
@@ -203,7 +203,7 @@ def _steer_previews(rollout: Canary, target: PodSet) -> list[Action]:
     actions: list[Action] = []
     if rollout.router.is_idle:
         former = filter(is_preview, rollout.services.former)
-        actions += [release(each, "the strategy no longer names it") for each in former]
+        actions += [unpin(each, "the strategy no longer names it") for each in former]
     service = rollout.services.preview
     if service and hash_of(target) and could_select(service, target) and _is_ready_for_traffic(target):
         actions += pin(rollout.observed, service, target, as_preview=True)
