@@ -27,14 +27,23 @@ def one_start(plane, *, ours):
     command = [sys.executable, EXAMPLES / "controller.py", "--kubeconfig", plane.kubeconfig]
     with running(command, plane.folder / "log") if ours else plane.controllers("deployment") as process:
         eventually(lambda: here.items("replicasets"), "its first write", pause=0.5)
-        cpu = -1
-        while (latest := cpu_seconds(process)) > cpu + 0.03:
-            cpu = latest
-            time.sleep(1)
-        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+        measured = until_quiet(process), peak_megabytes(process)
         process.terminate()  # Ours then gives its Lease up.
         process.wait()
-        return latest, int(peak[1]) / 1024
+        return measured
+
+
+def until_quiet(process):
+    """The CPU seconds that it has used by then."""
+    cpu = -1
+    while (latest := cpu_seconds(process)) > cpu + 0.03:
+        cpu = latest
+        time.sleep(1)
+    return latest
+
+
+def peak_megabytes(process):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
 
 
 def main():

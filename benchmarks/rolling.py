@@ -29,16 +29,17 @@ WRITES = re.compile(
 
 
 def kubelet(here):
-    """Make each pod ready as soon as it is seen, until the server goes."""
+    """Make each pod ready, or a Job's succeed, as soon as it is seen, until the server goes."""
 
-    def start(name):
+    def start(pod):
+        status = READY if pod["spec"]["restartPolicy"] == "Always" else {"status": {"phase": "Succeeded"}}
         with suppress(RefusedError):
-            here.patch("pods", READY, name, "status")
+            here.patch("pods", status, pod["metadata"]["name"], "status")
 
     with ThreadPoolExecutor(4) as pool, suppress(Exception):
         for event in here.plane.watch(here.path("pods"), here.bookmark()):
             if event["type"] == "ADDED":
-                pool.submit(start, event["object"]["metadata"]["name"])
+                pool.submit(start, event["object"])
 
 
 def until_rolled_out(here, count, generation, begin):

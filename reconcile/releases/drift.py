@@ -20,6 +20,7 @@ from reconcile.wire.sources.clients import fields_of
 # The server tracks no owner of these.
 _IDENTITY = "apiVersion", "kind", "metadata.name", "metadata.namespace"
 _ATOMIC_MAPS = {*ATOMIC, "podSelector"}
+_PLAIN_MAPS = {"labels", "annotations", "data"}
 _LISTS_BY_ITEM = {*SERVER_KEYS, "finalizers", "secrets"}
 
 
@@ -46,7 +47,7 @@ def _drift(field: _Field, *, is_custom: bool) -> Iterator[str]:
     if field.ours == {}:
         if is_custom and isinstance(field.wanted, dict) and not _has_all_of(field.live, field.wanted):
             yield field.path
-    elif field.ours is None and (_says_something(field.wanted) or _was_filled(field)):
+    elif field.ours is None and (_says_something(field.wanted) or _was_replaced(field)):
         yield field.path
     else:
         for part in _parts_of(field):
@@ -93,13 +94,15 @@ def _says_something(value: object) -> bool:
     return value not in (None, [])
 
 
-def _was_filled(field: _Field) -> bool:
-    """Whether an empty value has been replaced whole, and not only added to."""
+def _was_replaced(field: _Field) -> bool:
+    """Whether an empty value has been removed or replaced whole, and not only added to."""
+    name = field.path.rpartition(".")[2]
+    if field.live is None:  # An empty map can mean much, as `emptyDir` does.
+        return field.wanted == {} and name not in _PLAIN_MAPS
     if not _says_something(field.live):
         return False
     if field.others:  # They show whether anybody owns just a part of it.
         return not any(field.others)
-    name = field.path.rpartition(".")[2]
     return name not in _LISTS_BY_ITEM if isinstance(field.wanted, list) else name in _ATOMIC_MAPS
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from tests.histories.controller import ControllerHistory
 from tests.histories.history import History, shrunk
+from tests.histories.lockstep import LockstepHistory
 from tests.histories.openshift_machinesets import OpenShiftMachineSetHistory
 from tests.histories.progressive import ProgressiveHistory
 from tests.histories.releases import ReleaseHistory
@@ -16,6 +17,7 @@ FAMILIES = {
     "machinesets": OpenShiftMachineSetHistory,
     "controller": ControllerHistory,
     "releases": ReleaseHistory,
+    "lockstep": LockstepHistory,
 }
 
 

@@ -26,9 +26,12 @@ API = {
     "widgets": "apis/example.com/v1",
     "webapps": "apis/example.com/v1",
     **dict.fromkeys(("configmaps", "services", "events", "serviceaccounts"), "api/v1"),
-    **dict.fromkeys(("secrets", "resourcequotas", "limitranges"), "api/v1"),
+    **dict.fromkeys(("secrets", "resourcequotas", "limitranges", "persistentvolumeclaims"), "api/v1"),
     "leases": "apis/coordination.k8s.io/v1",
     **dict.fromkeys(("stageddeployments", "shops"), "apis/example.com/v1"),
+    "statefulsets": "apis/apps/v1",
+    "daemonsets": "apis/apps/v1",
+    "networkpolicies": "apis/networking.k8s.io/v1",
     "jobs": "apis/batch/v1",
 }
 _numbers = itertools.count(1)
@@ -235,6 +238,6 @@ class Namespace:
             yield int(found["metadata"]["resourceVersion"]), moment
 
 
-def new_shop(here, **spec):
-    spec = {"image": "v1", "zones": ["a", "b", "c"], "workers": 2, **spec}
-    return here.create(testing.custom_resource(SHOP, "shop", spec=spec))
+def new_shop(here, name="shop", **spec):
+    spec = {"image": "v1", "zones": ["a", "b", "c"], "workers": 2, "soak": "0s", **spec}
+    return here.create(testing.custom_resource(SHOP, name, spec=spec))

@@ -1,21 +1,16 @@
 """A release's children on a real API server, whose `managedFields` decide what has drifted."""
 
 import json
-from datetime import UTC, datetime
 
 import reconcile
-from docs.examples.shop_operator import SHOP
-from reconcile.model.kinds import USUAL_KINDS
-from reconcile.releases import Stage, plan_release
 from reconcile.testing import service
-from reconcile.wire.requests import path_of
 from tests.helpers import merged
 from tests.live.namespace import image_of, new_shop
+from tests.live.releasing import KINDS, planned, step
 from tests.progressive.builders import blue_green, canary, declaring
 from tests.releases.cluster import config
 from tests.simulation.builders import containers, job, manifest
 
-KINDS = {name: kind for name, kind in USUAL_KINDS.items() if "x-k8s" not in kind.resource}
 # Values that the server respells, fills in or drops.
 AWKWARD = containers(
     env=[{"name": "EMPTY", "value": ""}],
@@ -54,20 +49,6 @@ BODIES = {
     "Role": {"rules": []},
     "RoleBinding": {"roleRef": {"apiGroup": RBAC, "kind": "Role", "name": "it"}},
 }
-
-
-def planned(here, *objects):
-    kinds = [*KINDS.values(), reconcile.Kind("apps/v1", "ReplicaSet", "replicasets")]
-    observed = [here.plane.call("GET", path_of(kind, here.name)) for kind in kinds]
-    return plan_release(
-        here.get("shops", "shop"), [Stage("all", objects)], observed, now=datetime.now(UTC), kinds=[SHOP]
-    )
-
-
-def step(here, *objects):
-    plan = planned(here, *objects)
-    assert here.send(reconcile.to_requests(plan))
-    return [f"{each.code} {each.target.kind.name}" for each in plan.actions if each.target != plan.workload]
 
 
 def test_every_usual_kind_is_written_once_however_the_server_respells_it(here):

@@ -32,9 +32,8 @@ def marked(child, words):
 
 def like(kind, version="apps/v1", name="web", image="web:1", **spec):
     """A workload of another kind, with a Deployment's selector and template."""
-    return merged(
-        manifest(name, image=image), {"apiVersion": version, "kind": kind, "spec": {"strategy": None, **spec}}
-    )
+    plain = merged(manifest(name, image=image), {"spec": {"strategy": None}})
+    return merged(plain, {"apiVersion": version, "kind": kind, "spec": spec})
 
 
 def shop(image="v1", zones=ZONES, replicas=2, at_once=1):
