@@ -9,6 +9,7 @@ from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.objects import Object, Ref
 from reconcile.model.snapshot import Workload
+from reconcile.releases.readiness import READY
 from reconcile.rules.conditions import CREATE_ERROR, PROGRESSING, RECONCILED, TIMED_OUT, UNRECONCILED, find
 from reconcile.wire.conditions import find_raw, raw_conditions, with_raw_condition
 from reconcile.wire.requests import MERGE_PATCH, path_of
@@ -22,6 +23,8 @@ class Failure(NamedTuple):
     message: str
     # The set that the server would not create, if that is what it was.
     refused_set: str | None = None
+    # Whether a parent cannot be planned, so that nothing else would take back its `Ready`.
+    stops_release: bool = False
 
 
 def shows_failure(workload: Object) -> bool:
@@ -73,6 +76,8 @@ def _with_failure(
         )
     elif is_ours:
         conditions = [each for each in conditions if each is not reconciled]
+    if failure and failure.stops_release:
+        conditions = with_raw_condition(conditions, condition(READY, failure.reason, failure.message), now)
     if failure and failure.refused_set and find_raw(conditions, PROGRESSING).get("reason") != TIMED_OUT:
         message = f'Failed to create new replica set "{failure.refused_set}": {failure.message}'
         refusal = condition(PROGRESSING, CREATE_ERROR, message)

@@ -3,6 +3,7 @@
 In a release, a write that is refused ends only the requests for that child.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,11 +11,16 @@ from reconcile.controller.cache import Cache
 from reconcile.controller.calls import NO_ANSWER, NO_SUCH_PATH, Reply, read, write
 from reconcile.controller.conditions import Failure
 from reconcile.controller.routines import Steps
+from reconcile.model.errors import as_text
 from reconcile.model.kinds import REPLICA_SET, SECRET
 from reconcile.model.objects import Key, Ref
 from reconcile.model.plan import Plan
 from reconcile.rules.conditions import REFUSED
+from reconcile.waits import listed
 from reconcile.wire.requests import APPLY_PATCH, Request
+from reconcile.wire.sources.clients import fields_of
+
+_UNKNOWN_FIELD = re.compile(r"(\.[\w.]+): field not declared in schema")
 
 
 class Refusal(NamedTuple):
@@ -81,8 +87,19 @@ def _send_one(target: Ref, request: Request, cache: Cache) -> Steps[Refusal | No
     if reply.is_success:
         reply = Reply(NO_ANSWER, b"the answer cannot be read")
     if target.kind == SECRET and reply.status not in (401, 403):  # The server may quote a value.
-        reply = reply._replace(body=b"")
+        reply = reply._replace(body=_without_values(reply).encode())
     return Refusal(target, request, reply)
+
+
+def _without_values(reply: Reply) -> str:
+    causes = (fields_of(reply.json().get("details")) or {}).get("causes")
+    fields = (
+        [as_text(each.get("field", "")) for each in causes if isinstance(each, dict)]
+        if isinstance(causes, list)
+        else []
+    )
+    fields += _UNKNOWN_FIELD.findall(reply.words)
+    return f"HTTP {reply.status}, for {listed(fields)}" if fields else ""
 
 
 def _may_go_on_after(refusal: Refusal, plan: Plan, cache: Cache) -> Steps[bool]:

@@ -179,7 +179,8 @@ class Worker:
         self._cache.log_error(memory.workload, error)
         reason = REFUSED if isinstance(first_cause(error), KindUnlisted) else BAD_INPUT
         back_off = self._back_off(memory)
-        if (yield from self._show(memory, Failure(reason, in_words(error)))):
+        is_parent = self._cache.scope.catalogue.is_parent(memory.workload.kind)
+        if (yield from self._show(memory, Failure(reason, in_words(error), stops_release=is_parent))):
             back_off.until = None  # Planning again costs the server nothing, so any event may try.
         return "error"
 

@@ -15,8 +15,8 @@ from reconcile.model.index import (
     Index,
     buckets_covering,
     buckets_of,
-    orphans_bucket,
     pool_bucket,
+    runs_bucket,
     service_buckets,
 )
 from reconcile.model.kinds import Kind
@@ -112,9 +112,9 @@ class WatchedIndex(Index):
         return super().controlled_by(cls, kind, owner)
 
     @override
-    def orphaned_children(self, kind: Kind, namespace: str) -> list[Object]:
-        self._note(orphans_bucket(kind, namespace))
-        return super().orphaned_children(kind, namespace)
+    def runs_of(self, namespace: str, job: str) -> list[Object]:
+        self._note(runs_bucket(namespace, job))
+        return super().runs_of(namespace, job)
 
     @override
     def services_of(self, workload: Object) -> list[Service]:

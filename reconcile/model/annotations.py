@@ -113,17 +113,26 @@ class Sized(KeepsUnknownFields):
 
 @attrs.frozen(kw_only=True)
 class GateRecord(KeepsUnknownFields):
-    """A stage's gate that is open, or has failed."""
+    """A stage's gate that is open."""
 
-    # Digests of the stage's manifests, and of the gate as it was declared.
+    id: str
+    kind: str
+    since: datetime
+    # The stage's name, and digests of the manifests that it is to approve and of the gate as it was declared.
     stage: str
+    manifests: tuple[str, ...] = ()
     step: str = ""
-    id: str = ""
-    kind: str = ""
-    since: datetime | None = None
     # For a timed pause, how many pods each child had available. With fewer, the pause starts again.
     available: tuple[int, ...] = ()
-    failed: str | None = None
+
+
+@attrs.frozen(kw_only=True)
+class GateFailure(KeepsUnknownFields):
+    """A stage's gate that has failed for these manifests."""
+
+    stage: str
+    manifests: tuple[str, ...] = ()
+    reason: str = ""
 
 
 @attrs.frozen(kw_only=True)
@@ -137,9 +146,10 @@ class ReleaseRecord(KeepsUnknownFields):
     completed: tuple[str, ...] = ()
     # The digests of the Jobs that have completed, oldest first.
     jobs: tuple[str, ...] = ()
-    # The digests of the stages whose gates have passed in the release under way.
+    # For each gate that has passed in the release under way, one digest of the manifests that it approved.
     passed: tuple[str, ...] = ()
     gates: tuple[GateRecord, ...] = ()
+    failure: GateFailure | None = None
     # A digest of each abort that only follows another's in lockstep.
     followers: tuple[str, ...] = ()
     # Digests of the names of the children, past and present, that may have pinned a Service.

@@ -13,9 +13,11 @@ from operator import methodcaller
 from typing import Any, NoReturn, TypeVar
 
 from reconcile.model.annotations import MANIFEST, SELECTED_BY
-from reconcile.model.kinds import RUNNING_SET, UNKNOWN, Kind
+from reconcile.model.job_names import JOB_NAME, family_of
+from reconcile.model.kinds import JOB, RUNNING_SET, UNKNOWN, Kind
 from reconcile.model.objects import Key, Member, Object
 from reconcile.model.openshift_machineset import OpenShiftMachineSet, OptedInMachineSet
+from reconcile.model.pods import Pod
 from reconcile.model.selectors import Selector
 from reconcile.model.services import Service, names_on_services
 from reconcile.model.sets import PodSet, Set
@@ -67,9 +69,9 @@ class Index:
         filed = self._filed.get((kind.resource, meta.namespace, meta.uid))
         return [each for each in filed.values() if isinstance(each, cls)] if filed else []
 
-    def orphaned_children(self, kind: Kind, namespace: str) -> list[Object]:
-        """Those that some release has written, and that have no controller."""
-        return list(self._filed.get(orphans_bucket(kind, namespace), {}).values())
+    def runs_of(self, namespace: str, job: str) -> list[Object]:
+        """The Jobs of the same family as this one, and their pods, whoever controls them."""
+        return list(self._filed.get(runs_bucket(namespace, job), {}).values())
 
     def services_of(self, workload: Object) -> list[Service]:
         """Those whose selector it sets."""
@@ -114,8 +116,8 @@ def service_buckets(workload: Object) -> list[Hashable]:
     return [(SELECTED_BY, namespace, name) for name in names_on_services(workload)]
 
 
-def orphans_bucket(kind: Kind, namespace: str) -> Hashable:
-    return MANIFEST, kind.resource, namespace
+def runs_bucket(namespace: str, job: str) -> Hashable:
+    return JOB_NAME, namespace, family_of(job)
 
 
 def pool_bucket(machine_set: OpenShiftMachineSet) -> Hashable:
@@ -144,8 +146,10 @@ def buckets_of(observed: Object) -> list[Hashable]:
     buckets: list[Hashable] = []
     if controller and controller.uid:
         buckets.append((resource, namespace, controller.uid))
-    elif MANIFEST in meta.annotations:
-        buckets.append(orphans_bucket(observed.kind, namespace))
+    if JOB_NAME in meta.labels and type(observed) is Pod:
+        buckets.append(runs_bucket(namespace, meta.labels[JOB_NAME]))
+    elif MANIFEST in meta.annotations and observed.kind == JOB:
+        buckets.append(runs_bucket(namespace, meta.name))
     if SELECTED_BY in meta.annotations:  # Whoever controls a Service, another may set its selector.
         buckets.append((SELECTED_BY, namespace, meta.annotations[SELECTED_BY]))
     if type(observed) is OptedInMachineSet and observed.pool:

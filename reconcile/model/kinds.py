@@ -121,6 +121,7 @@ USUAL_KINDS = {name: Kind(version, name, plural) for name, (version, plural) in 
 SECRET = USUAL_KINDS["Secret"]
 SERVICE = USUAL_KINDS["Service"]
 SERVICE_ACCOUNT = USUAL_KINDS["ServiceAccount"]
+NETWORK_POLICY = USUAL_KINDS["NetworkPolicy"]
 CLAIM = USUAL_KINDS["PersistentVolumeClaim"]
 RESOURCE_QUOTA = USUAL_KINDS["ResourceQuota"]
 DISRUPTION_BUDGET = USUAL_KINDS["PodDisruptionBudget"]

@@ -13,8 +13,8 @@ works beside Kubernetes' own controllers. With a Job in one stage, and zones a a
 
 That is a good day. Five rules are for the others:
 
-    1. A child is what we wrote.                          `children`, `drift`, `writing`, `leftovers`
-    2. Order holds back new versions, and nothing else.   `order`, `lockstep`, `immutable`
+    1. A child is what we wrote.                          `children`, `meaning`, `drift`, `writing`
+    2. Order holds back new versions, and nothing else.   `outcome`, `order`, `lockstep`, `immutable`
     3. No news is not good news.                          `progress`, `readiness`
     4. Deleting comes last, and spares what is in use.    `pruning`, `jobs`
     5. People can steer, and see why.                     `gates`, `finalizer`, `operations`, `causes`

@@ -1,12 +1,12 @@
 """Why a child is not done, beyond what its status says, such as an image that cannot be pulled."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from reconcile import waits
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import POD, SERVICE, STATEFUL_SET
+from reconcile.model.kinds import JOB, POD, SERVICE, STATEFUL_SET
 from reconcile.model.objects import Object
 from reconcile.model.plan import BROKEN, CROWDED, causes_first
 from reconcile.model.pods import Pod
@@ -15,7 +15,7 @@ from reconcile.model.snapshot import Workload
 from reconcile.planners import plan_workload, planner_of
 from reconcile.planners.policies import context_for
 from reconcile.releases.children import Child
-from reconcile.releases.observed import ObservedRelease
+from reconcile.releases.observed import ObservedRelease, ObservedStage
 from reconcile.releases.progress import count_in, part_of
 from reconcile.releases.readiness import Phase
 from reconcile.rules.explain import explain_set, troubles
@@ -33,6 +33,16 @@ def cause_of(release: ObservedRelease, child: Child) -> str | None:
         cause = _of_workload(release, child.workload) if child.workload else _of_pods(release, child.live)
         return None if cause is None or cause in str(child.progress) else cause
     return None
+
+
+def outages_in(release: ObservedRelease, stage: ObservedStage) -> Iterator[str]:
+    """For a stage that is not due. Its children cannot be mended before their turn, so people must know."""
+    for child in stage.children:
+        ref = child.wanted.ref
+        if child.progress.phase in (Phase.SICK, Phase.FAILED) and ref.kind != JOB:
+            yield f"{ref.kind.name} {ref.name} is not healthy"
+        elif not (child.live or child.obstacle or release.record.first) and child.wanted.size:
+            yield f"{ref.kind.name} {ref.name} is missing"
 
 
 def port_holder(release: ObservedRelease, child: Child) -> str | None:

@@ -1,13 +1,14 @@
 """The gate after a stage. The later stages, and pruning, wait for it.
 
-    it is        while                                                      and the record has
-    not needed   the stage has only manifests of the last completed release  nothing
-    closed       the stage is not done                                      nothing
-    open         nobody has answered it, and its time has not passed        it in `gates`, with its id
-    failed       nobody has asked for a retry                               it in `gates`, with the reason
-    passed                                                                  the stage in `passed`
+    it is        while                                                       and the record has
+    not needed   the stage has only manifests of the last completed release
+    closed       the stage is not done
+    open         nobody has answered it, and its time has not passed         it in `gates`, with its id
+    passed                                                                   its manifests in `passed`
+    failed       nobody has asked for a retry                                it as the `failure`
 
-The record names a stage by the digest of its manifests, so with another manifest its gate is closed again.
+A gate is for the manifests that its stage has, so with another manifest it is closed again. A failure stops
+every stage. It outlasts its stage too, or taking the first zone out would let the version into the second.
 """
 
 from datetime import datetime, timedelta
@@ -15,14 +16,12 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from reconcile import waits
-from reconcile.model.annotations import GateRecord
+from reconcile.model.annotations import GateFailure, GateRecord, ReleaseRecord
 from reconcile.model.frozen import Document
 from reconcile.model.strategy import CanaryStep, Gate
 from reconcile.releases.manifests import WantedStage
 from reconcile.releases.observed import ObservedRelease, ObservedStage
 from reconcile.releases.readiness import Phase, Progress
-from reconcile.waits import Wait
 from reconcile.wire.templates.digest import digest
 
 
@@ -42,43 +41,43 @@ class Approval(NamedTuple):
     def gate(self) -> Gate | None:
         """While it is open."""
         step = self.stage.gate
-        if step is None or self.record is None or self.record.failed is not None:
+        if step is None or self.record is None:
             return None
         until = _end_of(step, self.record)
         return Gate(
             self.record.id, step.key, Document(step.body), self.record.since, until, step=step.position
         )
 
-    @property
-    def wait(self) -> Wait | None:
-        if self.record is None:
-            return None
-        if self.record.failed is None:
-            return waits.AtGate(self.record.id, self.record.kind)
-        return waits.RolloutFailed(f"stage {self.stage.name} did not pass its gate: {self.record.failed}")
+
+def approval_id(stage: str, manifests: tuple[str, ...]) -> str:
+    """What `passed` has of a gate."""
+    return digest(stage, manifests)
 
 
-def has_new_manifest(stage: WantedStage, completed: frozenset[str]) -> bool:
-    return any(each.digest not in completed for each in stage.children)
+def is_unapproved(stage: WantedStage, record: ReleaseRecord) -> bool:
+    has_passed = approval_id(stage.name, stage.manifests) in record.passed
+    return stage.gate is not None and not (has_passed or set(record.completed).issuperset(stage.manifests))
 
 
-def has_failed(release: ObservedRelease, stage: ObservedStage) -> bool:
-    stored = _stored_gate(release, stage)
-    return stored is not None and stored.failed is not None
+def standing_failure(release: ObservedRelease) -> GateFailure | None:
+    failure = release.record.failure
+    if failure is None or release.completed.issuperset(each.wanted.digest for each in release.children):
+        return None
+    namesakes = [each.wanted for each in release.stages if each.wanted.name == failure.stage]
+    has_another_manifest = any(not set(failure.manifests).issuperset(each.manifests) for each in namesakes)
+    return None if has_another_manifest else failure
 
 
 def approval_of(release: ObservedRelease, stage: ObservedStage, *, is_done: bool) -> Approval:
     wanted = stage.wanted
     step = wanted.gate
-    if step is None or not has_new_manifest(wanted, release.completed):
+    if step is None or release.completed.issuperset(wanted.manifests):
         return Approval(wanted, is_needed=False)
-    if wanted.digest in release.record.passed:
+    if approval_id(wanted.name, wanted.manifests) in release.record.passed:
         return Approval(wanted, has_passed=True)
-    stored = _stored_gate(release, stage)
+    stored = _stored_gate(release, wanted)
     if stored is None and release.record.first and not _has_something_to_protect(release, step):
         return Approval(wanted, is_needed=False)
-    if stored and stored.failed is not None:
-        return Approval(wanted, record=stored)
 
     may_go_on = is_done and not release.given.is_paused
     if stored is None or stored.step != _digest_of(step) or _has_fallen_ill(stage, stored):
@@ -89,10 +88,9 @@ def approval_of(release: ObservedRelease, stage: ObservedStage, *, is_done: bool
     return Approval(wanted, record=_following_sizes(stage, stored))
 
 
-def _stored_gate(release: ObservedRelease, stage: ObservedStage) -> GateRecord | None:
-    if stage.wanted.gate is None:
-        return None
-    return next((each for each in release.record.gates if each.stage == stage.wanted.digest), None)
+def _stored_gate(release: ObservedRelease, stage: WantedStage) -> GateRecord | None:
+    named = (each for each in release.record.gates if each.stage == stage.name)
+    return next((each for each in named if each.manifests == stage.manifests), None)
 
 
 def _has_something_to_protect(release: ObservedRelease, step: CanaryStep) -> bool:
@@ -105,7 +103,8 @@ def _opened(release: ObservedRelease, stage: ObservedStage, step: CanaryStep) ->
     meta = release.given.parent.metadata
     counts = [each.available for each in _progress_in_order(stage)]
     return GateRecord(
-        stage=stage.wanted.digest,
+        stage=stage.wanted.name,
+        manifests=stage.wanted.manifests,
         step=_digest_of(step),
         # Only one write succeeds at each resourceVersion, so no id recurs, even if the record is lost.
         id=f"{meta.uid}/{meta.resource_version}/stage-{step.position}",
@@ -140,6 +139,4 @@ def _digest_of(step: CanaryStep) -> str:
 
 
 def _end_of(step: CanaryStep, record: GateRecord) -> datetime | None:
-    if record.since is None or step.seconds is None:
-        return None
-    return record.since + timedelta(seconds=step.seconds)
+    return None if step.seconds is None else record.since + timedelta(seconds=step.seconds)

@@ -12,11 +12,11 @@ from attrs import evolve
 from reconcile.model.actions import Action
 from reconcile.model.annotations import MANIFEST
 from reconcile.model.index import Index
+from reconcile.model.job_names import JOB_NAME
 from reconcile.model.kinds import JOB, POD
 from reconcile.model.objects import Object
 from reconcile.model.pods import Pod
 from reconcile.releases.children import Child
-from reconcile.releases.job_names import may_be_namesakes
 from reconcile.releases.progress import count_in, part_of, progress_of_job
 from reconcile.releases.readiness import DONE, Phase
 from reconcile.rules import writes
@@ -32,23 +32,24 @@ def completed_jobs(children: list[Child], leaving: list[Object]) -> Iterator[str
             yield child.wanted.digest
 
 
-def in_view_of_other_runs(
-    children: list[Child], leaving: list[Object], completed: set[str], index: Index
-) -> list[Child]:
+def in_view_of_other_runs(children: list[Child], completed: set[str], index: Index) -> list[Child]:
+    # Long names that begin alike are of one family, and may well be meant to run side by side.
+    wanted = {each.wanted.ref.name for each in children if each.live and each.wanted.ref.kind == JOB}
+
     def in_view(child: Child) -> Child:
-        if child.live or child.wanted.ref.kind != JOB:
+        ref = child.wanted.ref
+        if child.live or ref.kind != JOB:
             return child
         if child.wanted.digest in completed:
             return Child(child.wanted, has_manifest=True, progress=DONE)
-        if child.obstacle:
+        earlier = [
+            each for each in index.runs_of(ref.namespace, ref.name) if _is_in_the_way(each, wanted, index)
+        ]
+        if child.obstacle or not earlier:
             return child
-        # An orphan is of the parent before this one, which was restored or made again.
-        others = [*leaving, *index.orphaned_children(JOB, child.wanted.ref.namespace)]
-        earlier = [each.name for each in others if _is_in_the_way(each, child, index)]
-        if not earlier:
-            return child
+        first = min(earlier, key=lambda each: each.name)
         return evolve(
-            child, obstacle=child.wanted.pending(f"{min(earlier)}, of an earlier manifest, is still running")
+            child, obstacle=child.wanted.pending(f"the earlier {first.kind.name} {first.name} has not ended")
         )
 
     return list(map(in_view, children))
@@ -68,12 +69,11 @@ def may_still_run(job: Object, index: Index) -> bool:
     return _phase_of(job) is Phase.ROLLING or bool(_live_pods(job, index))
 
 
-def _is_in_the_way(other: Object, child: Child, index: Index) -> bool:
-    return (
-        other.kind == JOB
-        and may_be_namesakes(other.name, child.wanted.ref.name)
-        and may_still_run(other, index)
-    )
+def _is_in_the_way(run: Object, wanted: set[str], index: Index) -> bool:
+    """A pod outlasts a Job that somebody has deleted, and a Job outlasts a parent that was made again."""
+    if isinstance(run, Pod):
+        return run.metadata.labels[JOB_NAME] not in wanted and not run.status.ended
+    return run.name not in wanted and may_still_run(run, index)
 
 
 def _is_at_work(job: Object, index: Index) -> bool:

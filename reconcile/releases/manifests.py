@@ -1,5 +1,6 @@
 """From a caller's stages to the children that are wanted. All is checked before anything is written."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -11,12 +12,13 @@ from reconcile.model.annotations import CHILD, KEPT_BY, MANIFEST, RELEASE_RECORD
 from reconcile.model.argo_syntax import read_gate
 from reconcile.model.errors import InvalidInput, as_text, errors_name_object, expected
 from reconcile.model.frozen import Document, Json
+from reconcile.model.job_names import job_name
 from reconcile.model.kinds import CLAIM, JOB, SECRET, Kind
 from reconcile.model.objects import Metadata, Object, Ref
 from reconcile.model.services import names_on_services
 from reconcile.model.strategy import CanaryStep
 from reconcile.releases.child_kinds import ChildKinds, refuse_part_of_workload
-from reconcile.releases.job_names import job_name
+from reconcile.releases.meaning import as_meant
 from reconcile.releases.stages import Stage
 from reconcile.rules.ownership import controller_reference
 from reconcile.wire.annotations import annotation_path
@@ -29,9 +31,8 @@ from reconcile.wire.sources.clients import as_dict, fields_of
 from reconcile.wire.templates.digest import digest
 
 _WORDS = "keep", "once", "adopt"
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 _SET_BY_SERVER = "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"
-# The server drops these too. They stay in the digest, which children have already been given.
-_DROPPED_BY_SERVER = "selfLink", "clusterName"
 
 
 @attrs.frozen(eq=False)
@@ -67,7 +68,8 @@ class WantedStage:
     gate: CanaryStep | None
     # In the order given.
     children: list[Wanted]
-    digest: str
+    # The digests of the manifests that its gate approves, in order.
+    manifests: tuple[str, ...]
 
 
 def wanted_by(parent: Object, stages: object, kinds: ChildKinds) -> list[WantedStage]:
@@ -77,7 +79,9 @@ def wanted_by(parent: Object, stages: object, kinds: ChildKinds) -> list[WantedS
     wanted = [_wanted_stage(parent, stage, position, kinds) for position, stage in enumerate(stages)]
     _refuse_repeats("stages", [f"stage {stage.name}" for stage in wanted])
     _refuse_repeats("metadata.name", [each.given_name for stage in wanted for each in stage.children])
-    return wanted
+    # A stage that is only a gate stands for the whole release.
+    everything = _digests_of([each for stage in wanted for each in stage.children])
+    return [stage if stage.children else attrs.evolve(stage, manifests=everything) for stage in wanted]
 
 
 def keeper_name(parent: Object) -> str:
@@ -106,7 +110,11 @@ def _wanted_stage(parent: Object, stage: object, position: int, kinds: ChildKind
         with errors_name_object(describe(as_text(given.get("kind")), given)):
             children.append(_wanted(parent, stage.name, given, kinds))
     gate = read_gate(stage.gate.thaw(), "gate")._replace(position=position) if stage.gate else None
-    return WantedStage(stage.name, stage.at_once, gate, children, digest(sorted(c.digest for c in children)))
+    return WantedStage(stage.name, stage.at_once, gate, children, _digests_of(children))
+
+
+def _digests_of(children: list[Wanted]) -> tuple[str, ...]:
+    return tuple(sorted(each.digest for each in children))
 
 
 def _wanted(parent: Object, stage: str, given: Json, kinds: ChildKinds) -> Wanted:
@@ -124,7 +132,6 @@ def _wanted(parent: Object, stage: str, given: Json, kinds: ChildKinds) -> Wante
     if not is_kept:
         owners.append(controller_reference(parent))
     ours = {
-        **dict.fromkeys(_DROPPED_BY_SERVER),
         "name": name,
         "namespace": parent.metadata.namespace,
         "annotations": {MANIFEST: fingerprint, KEPT_BY: keeper_name(parent) if is_kept else None},
@@ -134,7 +141,7 @@ def _wanted(parent: Object, stage: str, given: Json, kinds: ChildKinds) -> Wante
         stage=stage,
         ref=Ref(kind, parent.metadata.namespace, name),
         given_name=f"{kind.resource.rstrip('.')}/{meta.name}",
-        manifest=Document(_with_each_variable_once(merged(manifest, {"metadata": ours}))),
+        manifest=Document(merged(as_meant(manifest, kind), {"metadata": ours})),
         digest=fingerprint,
         is_kept=is_kept,
         is_made_once=is_made_once,
@@ -190,26 +197,10 @@ def _with_encoded_strings(secret: Json) -> Json:
         values = secret.get(name, {})
         if not (isinstance(values, dict) and all(isinstance(each, str) for each in values.values())):
             raise InvalidInput(name, "must map names to strings: quote the values")
+    for key, value in secret.get("data", {}).items():
+        if not _BASE64.fullmatch(re.sub("[\r\n]", "", value)):
+            raise InvalidInput(f"data.{key}", "is not base64: encode it, or put it into stringData")
     return merged(secret, {"stringData": None, "data": encoded(secret.get("stringData", {}))})
-
-
-def _with_each_variable_once(value: Any, name: str = "") -> Any:
-    """A server-side apply refuses a variable that is given twice, where kubectl lets the later count."""
-    if isinstance(value, dict):
-        return {field: _with_each_variable_once(item, field) for field, item in value.items()}
-    if not isinstance(value, list):
-        return value
-    if name != "env" or not all(
-        isinstance(each, dict) and isinstance(each.get("name"), str) for each in value
-    ):
-        return [_with_each_variable_once(item) for item in value]
-    variables: Json = {}
-    for variable in value:
-        # It stays ahead of those that refer to it, unless it may itself refer to one of them.
-        if "$(" in as_text(variable.get("value")):
-            variables.pop(variable["name"], None)
-        variables[variable["name"]] = variable
-    return list(variables.values())
 
 
 def _digest_of(manifest: Json, parent: Object, kind: Kind) -> str:

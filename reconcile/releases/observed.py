@@ -52,7 +52,7 @@ def observe(given: ReleaseInput, stages: list[WantedStage]) -> ObservedRelease:
     in_use = completed.union(each.digest for each in wanted)
     record = attrs.evolve(record, jobs=remembering(record.jobs, completed_jobs(children, leaving), in_use))
 
-    children = in_view_of_other_runs(children, leaving, set(record.jobs), given.index)
+    children = in_view_of_other_runs(children, set(record.jobs), given.index)
     children = [
         _even_if_replaced(given, each) if each.wanted.digest in completed else each for each in children
     ]

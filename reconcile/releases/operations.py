@@ -6,11 +6,11 @@ Each only changes what the parent has stored, and later plans act on that.
 from attrs import evolve
 
 from reconcile.model.actions import Action
-from reconcile.model.annotations import PAUSE, GateRecord, ReleaseRecord
+from reconcile.model.annotations import PAUSE, GateFailure, GateRecord, ReleaseRecord
 from reconcile.model.errors import InvalidInput
 from reconcile.model.plan import Plan
 from reconcile.releases.finalizer import finalize_gate, is_finalizing, removing_finalizer
-from reconcile.releases.gates import has_new_manifest
+from reconcile.releases.gates import approval_id, is_unapproved
 from reconcile.releases.inputs import ReleaseInput
 from reconcile.releases.manifests import WantedStage
 from reconcile.releases.record import record_or_blank, store, stored_record
@@ -35,24 +35,24 @@ def answer(given: ReleaseInput, gate_id: str, *, passed: bool, detail: str) -> P
         if passed:
             return _plan_of(given, removing_finalizer(given))
         return _fail_finalizing(given, record, detail or "its finalize gate failed")
-    gates = [each for each in _open_gates(given, record) if each.id == gate_id]
-    if not gates:
+    gate = next((each for each in _open_gates(given, record) if each.id == gate_id), None)
+    if gate is None:
         return _plan_of(given)
     if passed:
-        return _pass(given, record, [gates[0].stage], f"its {gates[0].kind} gate has passed")
-    return _fail(given, record, gates, detail or f"its {gates[0].kind} gate failed")
+        return _pass(given, record, [gate], f"its {gate.kind} gate has passed")
+    return _fail(given, record, gate.stage, gate.manifests, detail or f"its {gate.kind} gate failed")
 
 
 def promote(given: ReleaseInput, *, full: bool) -> Plan:
     record = record_or_blank(given.parent)
-    if any(each.failed is not None for each in record.gates):
+    if record.failure:
         raise InvalidInput("", "has a gate that failed, and so cannot be promoted: retry it first")
-    if full:
-        return _pass(
-            given, record, [each.digest for each in _unapproved(given)], "its remaining gates are skipped"
-        )
-    pauses = [each.stage for each in _open_gates(given, record) if each.kind == "pause"]
-    return _pass(given, record, pauses[:1], "its pause gate has passed")
+    if not full:
+        pauses = [each for each in _open_gates(given, record) if each.kind == "pause"]
+        return _pass(given, record, pauses[:1], "its pause gate has passed")
+    approvals = [approval_id(each.name, each.manifests) for each in _unapproved(given)]
+    skipped = evolve(record, gates=(), passed=(*record.passed, *approvals))
+    return _storing(given, record, skipped, "its remaining gates are skipped", "Promoted")
 
 
 def abort(given: ReleaseInput, reason: str) -> Plan:
@@ -61,22 +61,21 @@ def abort(given: ReleaseInput, reason: str) -> Plan:
     reason = reason or "an abort was asked for"
     if finalize_gate(given, record):
         return _fail_finalizing(given, record, reason)
-    if record.finalize_failed is not None or any(each.failed is not None for each in record.gates):
+    if record.failure or record.finalize_failed is not None:
         return _plan_of(given)
-    gates = _open_gates(given, record) or [GateRecord(stage=each.digest) for each in _unapproved(given)[:1]]
-    if not gates:
-        raise InvalidInput("", "has no gate left to fail: pause it, or put the earlier spec back")
-    return _fail(given, record, gates, reason)
+    if gates := _open_gates(given, record):
+        return _fail(given, record, gates[0].stage, gates[0].manifests, reason)
+    if stages := _unapproved(given):
+        return _fail(given, record, stages[0].name, stages[0].manifests, reason)
+    raise InvalidInput("", "has no gate left to fail: pause it, or put the earlier spec back")
 
 
 def retry(given: ReleaseInput) -> Plan:
     record = record_or_blank(given.parent)
-    again = evolve(record, gates=tuple(each for each in record.gates if each.failed is None))
+    again = evolve(record, failure=None)
     if is_finalizing(given) and record.finalize_failed is not None:
         again = evolve(again, finalize_failed=None, finalize_retries=record.finalize_retries + 1)
-    if again == record:
-        return _plan_of(given)
-    return _plan_of(given, store(given.parent, again, "the gate that failed opens again", "RolloutRetried"))
+    return _storing(given, record, again, "the gate that failed opens again", "RolloutRetried")
 
 
 def plan_command(given: ReleaseInput, words: list[str]) -> Plan:
@@ -92,10 +91,8 @@ def plan_command(given: ReleaseInput, words: list[str]) -> Plan:
     raise InvalidInput("", "is none of promote, promote-full, abort, retry, 'pass ID' and 'fail ID'")
 
 
-def _open_gates(given: ReleaseInput, record: ReleaseRecord) -> list[GateRecord]:
-    if given.parent.metadata.deletion_timestamp:
-        return []
-    return [each for each in record.gates if each.failed is None]
+def _open_gates(given: ReleaseInput, record: ReleaseRecord) -> tuple[GateRecord, ...]:
+    return () if given.parent.metadata.deletion_timestamp else record.gates
 
 
 def _unapproved(given: ReleaseInput) -> list[WantedStage]:
@@ -104,31 +101,35 @@ def _unapproved(given: ReleaseInput) -> list[WantedStage]:
     if record is None or given.parent.metadata.deletion_timestamp:
         return []
     try:
-        gated = [each for each in given.read_stages() if each.gate and each.digest not in record.passed]
+        return [each for each in given.read_stages() if is_unapproved(each, record)]
     except NotObserved as missing:
         raise InvalidInput("", f"has no stages without {' '.join(missing.args)}") from None
-    return [each for each in gated if has_new_manifest(each, frozenset(record.completed))]
 
 
-def _pass(given: ReleaseInput, record: ReleaseRecord, stages: list[str], reason: str) -> Plan:
-    if not stages:
-        return _plan_of(given)
-    others = tuple(each for each in record.gates if each.stage not in stages)
-    passed = evolve(record, gates=others, passed=(*record.passed, *stages))
-    return _plan_of(given, store(given.parent, passed, reason, "GatePassed"))
+def _pass(given: ReleaseInput, record: ReleaseRecord, gates: list[GateRecord], reason: str) -> Plan:
+    others = tuple(each for each in record.gates if each not in gates)
+    approvals = [approval_id(each.stage, each.manifests) for each in gates]
+    passed = evolve(record, gates=others, passed=(*record.passed, *approvals))
+    return _storing(given, record, passed, reason, "GatePassed")
 
 
-def _fail(given: ReleaseInput, record: ReleaseRecord, gates: list[GateRecord], reason: str) -> Plan:
-    others = [each for each in record.gates if each not in gates]
-    failed = [evolve(each, failed=reason[:_LONGEST_REASON]) for each in gates]
-    return _plan_of(
-        given, store(given.parent, evolve(record, gates=(*others, *failed)), reason, "GateFailed")
-    )
+def _fail(
+    given: ReleaseInput, record: ReleaseRecord, stage: str, manifests: tuple[str, ...], reason: str
+) -> Plan:
+    """Every gate closes, so that no other failure can take this one's place."""
+    failure = GateFailure(stage=stage, manifests=manifests, reason=reason[:_LONGEST_REASON])
+    return _storing(given, record, evolve(record, gates=(), failure=failure), reason, "GateFailed")
 
 
 def _fail_finalizing(given: ReleaseInput, record: ReleaseRecord, reason: str) -> Plan:
     failed = evolve(record, finalize_failed=reason[:_LONGEST_REASON])
-    return _plan_of(given, store(given.parent, failed, reason, "GateFailed"))
+    return _storing(given, record, failed, reason, "GateFailed")
+
+
+def _storing(
+    given: ReleaseInput, before: ReleaseRecord, after: ReleaseRecord, reason: str, code: str
+) -> Plan:
+    return _plan_of(given) if after == before else _plan_of(given, store(given.parent, after, reason, code))
 
 
 def _plan_of(given: ReleaseInput, *actions: Action) -> Plan:

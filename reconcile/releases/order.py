@@ -83,17 +83,17 @@ def _waits_of(
         if child.obstacle:
             waiting.append(child.obstacle)
         elif actions := written[child.wanted.ref.key]:
-            waiting.append(child.wanted.pending(port_holder(release, child) or _in_words(actions[-1])))
+            waiting.append(
+                child.wanted.pending(
+                    port_holder(release, child) or f"it is to be written, since {actions[-1].reason}"
+                )
+            )
         elif not child.is_healthy and child.live:
             cause = cause_of(release, child) if len(waiting) < _MOST_EXPLAINED else None
             waiting.append(_wait_for(child, cause, is_holding_others=is_holding_others))
     if waiting and lockstep.lacks_sets:
         return [waits.SetsUnseen(REPLICA_SET.name), *causes_first(waiting)]
     return causes_first(waiting)
-
-
-def _in_words(action: Action) -> str:
-    return "it is being resized" if action.code in ("ScaledUp", "ScaledDown") else "it is being written"
 
 
 def _wait_for(child: Child, cause: str | None, *, is_holding_others: bool) -> Wait:

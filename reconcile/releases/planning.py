@@ -8,7 +8,7 @@ import attrs
 
 from reconcile import waits
 from reconcile.model.actions import Action
-from reconcile.model.annotations import COMMAND, PAUSE, ReleaseRecord
+from reconcile.model.annotations import COMMAND, PAUSE
 from reconcile.model.errors import errors_name_object
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Ref
@@ -17,12 +17,12 @@ from reconcile.model.policy import DEFAULT, PolicyChoice
 from reconcile.model.strategy import Gate
 from reconcile.planners.policies import checked_choice
 from reconcile.releases.finalizer import adding_finalizer, finalize_gate, is_finalizing
-from reconcile.releases.gates import Approval, approval_of, has_failed
+from reconcile.releases.gates import approval_id
 from reconcile.releases.inputs import ReleaseInput, read_release
 from reconcile.releases.jobs import stop_stuck_jobs
 from reconcile.releases.observed import ObservedRelease, observe, written_children
 from reconcile.releases.operations import plan_command
-from reconcile.releases.order import plan_stage
+from reconcile.releases.outcome import StagesOutcome, outcome_of
 from reconcile.releases.pruning import (
     keep_claims,
     prune,
@@ -32,11 +32,17 @@ from reconcile.releases.pruning import (
 )
 from reconcile.releases.record import record_or_blank, store
 from reconcile.releases.stages import Stage
-from reconcile.releases.status import FAILURES, RELEASED, Readiness, own_fields, report
+from reconcile.releases.status import (
+    Readiness,
+    own_fields,
+    readiness_of_release,
+    readiness_without_stages,
+    report,
+)
 from reconcile.rules.commands import carry_out_command
 from reconcile.waits import Wait
 from reconcile.wire.kinds.custom import NotObserved
-from reconcile.wire.times import read_now, write_time
+from reconcile.wire.times import read_now
 
 
 def plan_release(
@@ -66,129 +72,60 @@ def plan_parent(given: ReleaseInput) -> Plan:
         try:
             stages = given.read_stages()
         except NotObserved as missing:
-            wait = waits.ObjectMissing(*missing.args)
-            return _only_wait(given, wait, f"its stages need {wait.kind} {wait.name}, which is not there")
+            return _only_wait(given, waits.ObjectMissing(*missing.args))
         release = observe(given, stages)
         if release.leaving and not release.children:
-            wait_for_stages = waits.StagesEmpty(len(release.leaving))
-            return _only_wait(given, wait_for_stages, wait_for_stages.message)
+            return _only_wait(given, waits.StagesEmpty(len(release.leaving)))
         return _plan_stages(release)
-
-
-@attrs.define
-class _Outcome:
-    """What the stages come to, taken in order."""
-
-    actions: list[Action] = attrs.Factory(list)
-    guards: list[Ref] = attrs.Factory(list)
-    followers: list[str] = attrs.Factory(list)
-    approvals: list[Approval] = attrs.Factory(list)
-    # Each with its words for `Ready`.
-    waiting: dict[Wait, str] = attrs.Factory(dict)
-    is_complete: bool = False
 
 
 def _plan_stages(release: ObservedRelease) -> Plan:
     given = release.given
-    outcome = _go_through_stages(release)
+    outcome = outcome_of(release)
     why_unpruned = why_not_prune(release) if outcome.is_complete else None
+    fields = own_fields(release)
+    readiness = readiness_of_release(given, outcome, why_unpruned).adding(fields.error)
+
+    actions = [*adding_finalizer(given), *_storing(release, outcome, fields.names)]
+    actions += report(given, readiness, fields.patch)
+    times = [each.until for each in outcome.gates] + [each.progress.until for each in release.children]
+    wake_at = min((time for time in times if time and time > given.now), default=None)
+    if given.is_paused:
+        return _plan_of(given, actions, [waits.Paused(PAUSE), *outcome.waiting], outcome.gates, (), wake_at)
 
     unpinning = unpin_services(release)
-    # An apply would carry the pin over, so it comes with the next plan.
-    actions = [
-        each for each in outcome.actions if each.target.key not in {one.target.key for one in unpinning}
-    ]
+    unpinned = {
+        each.target.key for each in unpinning
+    }  # An apply would carry the pin over, so it comes later.
+    actions += [each for each in outcome.actions if each.target.key not in unpinned]
     actions += [*unpinning, *stop_stuck_jobs(release.leaving, given.index), *keep_claims(release)]
     if outcome.is_complete and not why_unpruned:
         actions += prune(release)
-
-    readiness = _readiness(outcome, why_unpruned)
-    waiting = list(outcome.waiting)
-    if given.is_paused:
-        actions = []
-        waiting.insert(0, waits.Paused(PAUSE))
-        readiness = Readiness(
-            readiness.is_ready, "Paused", f"{waiting[0]}, so no child is written; {readiness.message}"
-        )
-
-    fields = own_fields(release)
-    record = attrs.evolve(_next_record(release, outcome), status_fields=fields.names)
-    own_writes = [*adding_finalizer(given), *_storing(release, record, outcome)]
-    own_writes += report(given, readiness.adding(fields.error), fields.patch)
-    gates = [each.gate for each in outcome.approvals if each.gate]
-    times = [each.until for each in gates] + [each.progress.until for each in release.children]
-    wake_at = min((time for time in times if time and time > given.now), default=None)
-    return _plan_of(given, own_writes + actions, waiting, gates, outcome.guards if actions else [], wake_at)
+    return _plan_of(given, actions, list(outcome.waiting), outcome.gates, outcome.guards, wake_at)
 
 
-def _go_through_stages(release: ObservedRelease) -> _Outcome:
-    outcome = _Outcome()
-    for child in release.children:
-        if child.refusal:  # No part of such a version is begun.
-            wait = child.wanted.failed(child.refusal)
-            outcome.waiting[wait] = wait.message
-    is_due = not outcome.waiting
-    for stage in release.stages:
-        is_due = is_due and not has_failed(release, stage)
-        planned = plan_stage(release, stage, is_due=is_due)
-        is_done = is_due and not planned.waiting
-        approval = approval_of(release, stage, is_done=is_done)
-        is_due = is_done and not approval.holds_later_stages
-
-        outcome.actions += planned.actions
-        outcome.guards += planned.guards
-        outcome.followers += planned.followers
-        outcome.approvals.append(approval)
-        for each in filter(None, [*planned.waiting, approval.wait]):
-            outcome.waiting[each] = _in_words(each, approval)
-    outcome.is_complete = is_due
-    return outcome
-
-
-def _in_words(wait: Wait, approval: Approval) -> str:
-    name = approval.stage.name
-    gate = approval.gate
-    if isinstance(wait, waits.AtGate) and gate:
-        until = f", until {write_time(gate.until.replace(microsecond=0))}" if gate.until else ""
-        return f"stage {name} is {wait}{until}"
-    if isinstance(wait, waits.RolloutFailed):
-        return f"{wait.detail}; use retry, or give it another manifest"
-    return (
-        wait.message if isinstance(wait, waits.ChildFailed | waits.ChildPending) else f"stage {name}: {wait}"
-    )
-
-
-def _readiness(outcome: _Outcome, why_unpruned: str | None) -> Readiness:
-    if outcome.is_complete:
-        remark = why_unpruned and f"nothing is pruned while {why_unpruned}"
-        return Readiness(True, RELEASED, "every stage is done").adding(remark)
-    if not outcome.waiting:
-        return Readiness(False, "AtGate", "a gate is to open")
-    cause = min(outcome.waiting, key=lambda each: not isinstance(each, FAILURES))
-    return Readiness(False, type(cause).__name__, outcome.waiting[cause])
-
-
-def _next_record(release: ObservedRelease, outcome: _Outcome) -> ReleaseRecord:
+def _storing(
+    release: ObservedRelease, outcome: StagesOutcome, status_fields: tuple[str, ...]
+) -> list[Action]:
+    approved = [each.stage for each in outcome.approvals if each.has_passed]
     record = attrs.evolve(
-        release.record, followers=tuple(outcome.followers), workloads=workloads_to_remember(release)
+        release.record,
+        passed=tuple(approval_id(each.name, each.manifests) for each in approved),
+        gates=tuple(each.record for each in outcome.approvals if each.record),
+        failure=outcome.failure,
+        followers=tuple(outcome.followers),
+        workloads=workloads_to_remember(release),
+        status_fields=status_fields,
     )
     if outcome.is_complete and release.children:
         completed = tuple(each.wanted.digest for each in release.children)
-        return attrs.evolve(record, first=False, completed=completed, passed=(), gates=())
-    return attrs.evolve(
-        record,
-        passed=tuple(each.stage.digest for each in outcome.approvals if each.has_passed),
-        gates=tuple(each.record for each in outcome.approvals if each.record),
-    )
-
-
-def _storing(release: ObservedRelease, record: ReleaseRecord, outcome: _Outcome) -> list[Action]:
+        record = attrs.evolve(record, first=False, completed=completed, passed=())
     if record == release.stored:
         return []
     known = {each.id for each in release.record.gates}
-    for approval in outcome.approvals:
-        if approval.gate and approval.gate.id not in known:
-            reason = f"stage {approval.stage.name} is done, so its {approval.gate.kind} gate opens"
+    for gate in record.gates:
+        if gate.id not in known:
+            reason = f"stage {gate.stage} is done, so its {gate.kind} gate opens"
             return [store(release.given.parent, record, reason, "GateOpened")]
     return [store(release.given.parent, record, "its record follows the release", "ProgressRecorded")]
 
@@ -213,8 +150,8 @@ def _plan_deletion(given: ReleaseInput) -> Plan:
     return _plan_of(given, actions, waiting, [gate] if gate else [])
 
 
-def _only_wait(given: ReleaseInput, wait: Wait, message: str) -> Plan:
-    return _plan_of(given, report(given, Readiness(False, type(wait).__name__, message)), [wait])
+def _only_wait(given: ReleaseInput, wait: waits.ObjectMissing | waits.StagesEmpty) -> Plan:
+    return _plan_of(given, report(given, readiness_without_stages(given, wait)), [wait])
 
 
 def _plan_of(

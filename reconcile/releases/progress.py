@@ -63,6 +63,8 @@ def _detail_of(child: Workload, status: Status, phase: Phase) -> str:
     refusal = find(child.status.conditions, "ReplicaFailure")
     if why := child.metadata.annotations.get(ROLLED_BACK):
         return why
+    if status.state == "paused" and (path := planner_of(child).paused_by(child)):
+        return f"it is {waits.Paused(path)}"
     if refusal and refusal.status == "True":
         return f"{refusal.message}; {status.message}"
     return status.message
@@ -90,6 +92,10 @@ def progress_of_job(job: Json) -> Progress:
         return Progress(Phase.FAILED, f"{in_words(failure, 'it has failed')}; delete it to try again")
     if is_true(condition_in(status, "Complete")):
         return DONE
+    if part_of(job, "spec").get("suspend"):
+        return Progress(Phase.ROLLING, "it is suspended")
+    if status and not count_in(status, "active"):
+        return Progress(Phase.ROLLING, "it has no pod: if that lasts, its Events say why")
     return Progress(Phase.ROLLING, "it has not completed")
 
 

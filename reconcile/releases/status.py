@@ -7,24 +7,27 @@ from typing import NamedTuple
 
 from reconcile import waits
 from reconcile.model.actions import Action
+from reconcile.model.annotations import PAUSE
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.objects import Object
 from reconcile.releases.asking import as_shown
 from reconcile.releases.inputs import ReleaseInput
 from reconcile.releases.observed import ObservedRelease
+from reconcile.releases.outcome import StagesOutcome
 from reconcile.releases.progress import part_of
-from reconcile.releases.readiness import READY
+from reconcile.releases.readiness import READY, in_words
 from reconcile.rules import writes
+from reconcile.rules.conditions import RECONCILED, REFUSED, UNDONE
 from reconcile.wire.conditions import find_raw, raw_conditions, with_raw_condition
 from reconcile.wire.kinds.custom import as_declared
 from reconcile.wire.merge_patch import merged, patch_between
 from reconcile.wire.objects import write_object
 from reconcile.wire.sources.clients import plain_dict
 
-RELEASED = "Released"
-FAILURES = waits.ChildFailed, waits.NameTaken, waits.RolloutFailed, waits.StagesEmpty
-_CODES = {RELEASED: "ReleaseCompleted"} | {each.__name__: "ReleaseFailed" for each in FAILURES}
+_RELEASED = "Released"
+_FAILURES = waits.ChildFailed, waits.NameTaken, waits.RolloutFailed, waits.StagesEmpty
+_CODES = {_RELEASED: "ReleaseCompleted"} | {each.__name__: "ReleaseFailed" for each in _FAILURES}
 
 
 class Readiness(NamedTuple):
@@ -36,6 +39,42 @@ class Readiness(NamedTuple):
 
     def adding(self, remark: str | None) -> "Readiness":
         return self._replace(message=f"{self.message}; {remark}") if remark else self
+
+
+def readiness_of_release(given: ReleaseInput, outcome: StagesOutcome, why_unpruned: str | None) -> Readiness:
+    if outcome.is_complete:
+        readiness = Readiness(True, _RELEASED, "every stage is done")
+    elif outcome.waiting:
+        cause = min(outcome.waiting, key=lambda each: not isinstance(each, _FAILURES))
+        readiness = Readiness(False, type(cause).__name__, outcome.waiting[cause]).adding(_refusal_of(given))
+    else:  # Only a pause keeps a gate from opening.
+        readiness = Readiness(False, "Paused", "a gate is yet to open")
+    if why_unpruned:
+        readiness = readiness.adding(f"nothing is pruned while {why_unpruned}")
+    if outcome.outages:
+        readiness = readiness.adding(f"meanwhile {waits.listed(outcome.outages)}")
+    if given.is_paused:
+        message = f"{waits.Paused(PAUSE)}, so no child is written; {readiness.message}"
+        readiness = readiness._replace(reason="Paused", message=message)
+    return readiness
+
+
+def readiness_without_stages(given: ReleaseInput, wait: waits.ObjectMissing | waits.StagesEmpty) -> Readiness:
+    if isinstance(wait, waits.StagesEmpty):
+        return Readiness(False, "StagesEmpty", wait.message)
+    readiness = Readiness(
+        False, "ObjectMissing", f"its stages need {wait.kind} {wait.name}, which is not there"
+    )
+    may_be_a_child = any(each.name == wait.kind for each in given.kind.owns)
+    return readiness.adding(
+        "if they make it themselves, catch the LookupError of `get`" if may_be_a_child else None
+    )
+
+
+def _refusal_of(given: ReleaseInput) -> str | None:
+    """Only a controller knows that the server refuses a write. It has put that into the conditions."""
+    reconciled = find_raw(raw_conditions(given.parent.extra.get("status")), RECONCILED)
+    return in_words(reconciled, "") if reconciled.get("reason") in (REFUSED, UNDONE) else None
 
 
 class OwnFields(NamedTuple):

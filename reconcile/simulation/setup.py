@@ -9,12 +9,12 @@ from datetime import datetime
 from attrs import evolve
 
 from reconcile.model.errors import InvalidInput, expected
+from reconcile.model.job_names import name_in_manifest
 from reconcile.model.kinds import JOB, Kind
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.policy import DEFAULT, Policy, PolicyChoice
 from reconcile.model.snapshot import Workload
 from reconcile.planners.policies import checked_choice
-from reconcile.releases.job_names import name_in_manifest
 from reconcile.simulation.argo import has_workload_ref, is_manifest, with_rollouts
 from reconcile.simulation.environment import Change, Environment
 from reconcile.simulation.inventory import Inventory

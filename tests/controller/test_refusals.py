@@ -6,7 +6,7 @@ from reconcile import Kind
 from reconcile.releases import Stage
 from tests.controller.builders import conditions, failing, parent_of, parents, running
 from tests.controller.driver import Process
-from tests.controller.server import address_of, refusal, success
+from tests.controller.server import Answer, address_of, refusal, success
 from tests.releases.cluster import config
 
 
@@ -52,6 +52,7 @@ def test_the_refused_child_backs_off_alone_and_is_in_the_conditions_until_it_is_
     process = with_answer(refusal(422, "no")).run(40)
     assert [round(each) for each in process.times_of("PATCH", "secrets")] == [0, 1, 3, 7, 15, 31]
     assert conditions(process, "shops")["Reconciled"]["message"] == "PATCH Secret first: HTTP 422"
+    assert "HTTP 422" in conditions(process, "shops")["Ready"]["message"]
 
     process.server.delete("configmaps", "second")
     assert process.run(1).server.items("configmaps")
@@ -108,3 +109,19 @@ def test_a_kind_that_belongs_to_no_namespace_is_told_at_once(intercept):
     process.server.put("shops", *parents(kind, "shop"))
 
     assert "belongs to no namespace" in conditions(process.run(3), "shops")["Reconciled"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "field"),
+    [
+        (
+            Answer(422, b'{"message": "hunter2", "details": {"causes": [{"field": "data[a b]"}]}}'),
+            "data[a b]",
+        ),
+        (refusal(500, "hunter2: .stringDate: field not declared in schema"), ".stringDate"),
+    ],
+)
+def test_of_a_secrets_refusal_only_the_field_is_told(answer, field):
+    message = conditions(with_answer(answer).run(1), "shops")["Reconciled"]["message"]
+
+    assert message == f"PATCH Secret first: HTTP {answer.status}, for {field}"

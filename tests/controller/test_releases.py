@@ -68,9 +68,11 @@ def test_what_stops_the_parent_is_in_its_conditions_until_it_is_mended():
     ):
         process.server.patch("shops", "shop", {"spec": spec})
         assert words in conditions(process.run(2), "shops")["Reconciled"]["message"]
+        assert conditions(process, "shops")["Ready"]["status"] == "False"
 
     process.server.patch("shops", "shop", {"spec": {"kind": None}})
     assert conditions(process.run(2), "shops").keys() == {"Ready"}
+    assert conditions(process, "shops")["Ready"]["status"] == "True"
 
 
 def test_a_refusal_that_quotes_a_secret_is_not_passed_on():

@@ -29,8 +29,9 @@ def pod_of(here):
 
 
 @pytest.mark.parametrize("edit", [{"ingress": [{}]}, {"podSelector": {"matchLabels": {"app": "none"}}}])
-def test_an_opened_network_policy_is_closed_again(here, edit):
-    spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": []}
+@pytest.mark.parametrize("rules", [[], None])
+def test_an_opened_network_policy_is_closed_again(here, edit, rules):
+    spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": rules}
     policy = config("web", "NetworkPolicy", "networking.k8s.io/v1", spec=spec)
     settle(here, policy)
     here.patch("networkpolicies", {"spec": edit})

@@ -140,3 +140,17 @@ def test_a_custom_kind_that_belongs_to_no_namespace_is_told_at_once(here, tmp_pa
     issuer = config("theirs", "ClusterIssuer", "example.com/v1")
     here.plane.call("POST", "/apis/example.com/v1/clusterissuers", issuer)
     assert is_told("by-an-object")
+
+
+def test_exports_serve_as_manifests(here):
+    here.cli("kubectl", "apply", "-f", "-", stdin=json.dumps(manifest()) + json.dumps(job()))
+    eventually(lambda: here.items("replicasets"), "its revision")
+    here.until_still()
+    exported = marked(here.get("deployments"), "adopt")
+    migration = here.get("jobs", "migrate")
+
+    with here.plane.controllers("job"):
+        until_done(here, exported, migration)
+        until_done(here, merged(exported, containers(image="web:2")), migration)
+
+    assert here.get("deployments")["metadata"]["annotations"]["deployment.kubernetes.io/revision"] == "2"

@@ -224,6 +224,7 @@ def test_a_ready_condition_of_an_earlier_generation_does_not_count():
         (lambda: only(marked(config(), "keep,forever")), "expected keep, once or adopt"),
         (lambda: only(marked(job(), "keep")), "is not for a Job"),
         (lambda: only(config("x", "ClusterRole", "rbac.authorization.k8s.io/v1")), "belongs to no namespace"),
+        (lambda: only(config("db", "Secret", data={"key": "plain text"})), "data.key: is not base64"),
         (lambda: [[config()]], "expected a reconcile.releases.Stage"),
         (lambda: Stage("a", []), "expected a list"),
     ],

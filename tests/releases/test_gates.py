@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from attrs import evolve
 
 import reconcile
 from reconcile import InvalidInput, Kind, rollout, waits
@@ -303,3 +304,66 @@ def test_rollouts_functions_take_a_parent():
     assert "why not" in after(rollout.abort, (), reason="why not").reason
     after(rollout.retry, ())
     assert after(rollout.promote, ()).outcome == "complete"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda a, b: [b],
+        lambda a, b: [b, a],
+        lambda a, b: [evolve(a, gate=None), b],
+        lambda a, b: [evolve(a, objects=[]), b],
+    ],
+    ids=["taken out", "moved", "without its gate", "emptied"],
+)
+def test_a_failure_outlasts_an_edit_of_the_stages(edit):
+    cluster = at_gate()
+    cluster.command("abort")
+
+    assert cluster.run(edit(*zones("v2"))) == []
+    cluster.run(zones()[1:])
+    assert cluster.ready["status"] == "True"
+
+
+def test_an_abort_stops_the_earlier_stages_too():
+    def stages(image):
+        return [
+            Stage(name, [manifest(name, image=image)], gate=MANUAL if name == "c" else None) for name in "abc"
+        ]
+
+    cluster = released(stages("v1"))
+    cluster.step(stages("v2"))
+    cluster.command("abort")
+    cluster.finish()
+
+    assert cluster.run() == []
+
+
+def test_a_stage_that_is_only_a_gate_opens_for_any_new_manifest():
+    def stages(**images):
+        first, second = zones(gate=None, **images)
+        return [first, Stage("approval", [], gate=MANUAL), Stage("second approval", [], gate=MANUAL), second]
+
+    cluster = released(stages())
+    for _ in range(2):
+        assert cluster.run(stages(b="v2")) == []
+        assert cluster.command("promote")
+    assert cluster.run() == [["Apply b"]]
+
+
+@pytest.mark.parametrize(
+    ("harm", "words"),
+    [
+        (lambda cluster: cluster.server.delete("deployments", "b"), "meanwhile Deployment b is missing"),
+        (
+            lambda cluster: cluster.report("b", down=3, available="False"),
+            "meanwhile Deployment b is not healthy",
+        ),
+    ],
+)
+def test_ready_tells_of_an_outage_behind_the_gate(harm, words):
+    cluster = at_gate()
+    harm(cluster)
+    cluster.step()
+
+    assert words in cluster.ready["message"]

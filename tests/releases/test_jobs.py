@@ -82,7 +82,7 @@ def test_it_is_stopped_whoevers_turn_it_is_and_the_next_waits_until_it_has_gone(
 
     cluster.patch("migrate", {"metadata": {"deletionTimestamp": "2026-01-01T12:00:00Z"}})
     assert cluster.step(version("v2")) == []
-    assert "of an earlier manifest, is still running" in cluster.ready["message"]
+    assert "has not ended" in cluster.ready["message"]
 
 
 def test_the_next_waits_for_the_pod_of_a_job_that_has_failed():
@@ -148,3 +148,31 @@ def test_the_record_stays_under_64_kb_at_1000_children():
 
     # By the end, each new Job's digest is there too.
     assert len(record_of(cluster)) + 1000 * len('"0123456789",') < 64_000
+
+
+@pytest.mark.parametrize(("phase", "written"), [("Running", []), ("Failed", ["Apply migrate"])])
+def test_a_job_that_somebody_has_deleted_is_made_again_only_once_its_pod_has_ended(phase, written):
+    cluster = Cluster(version("v1"))
+    cluster.step()
+    name = cluster["migrate"]["metadata"]["name"]
+    with_pod(cluster, {"phase": phase})
+    cluster.patch("its-pod", {"metadata": {"labels": {"job-name": name}, "ownerReferences": None}})
+    cluster.server.delete("jobs", name)
+
+    assert cluster.step() == written
+
+
+def test_the_pod_of_a_cron_job_of_the_same_name_is_in_nobodys_way():
+    cluster = Cluster(version("v1"))
+    cluster.server.put(
+        "pods", {"kind": "Pod", "metadata": {"name": "a", "labels": {"job-name": "migrate-29000000"}}}
+    )
+
+    assert cluster.step() == ["Apply migrate"]
+
+
+def test_jobs_whose_long_names_begin_alike_run_side_by_side():
+    cluster = Cluster(only(job("a" * 45 + "-1")))
+    cluster.step()
+
+    assert len(cluster.step(only(job("a" * 45 + "-1"), job("a" * 45 + "-2")))) == 1

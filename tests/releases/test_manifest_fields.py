@@ -164,3 +164,10 @@ def test_a_file_with_no_object_among_others_is_passed_over():
     files = [b"# Source: off.yaml\n", b"", "kind: ConfigMap\nmetadata: {name: a}"]
 
     assert [len(Stage("all", each).objects) for each in (files, files[:1])] == [1, 0]
+
+
+@pytest.mark.parametrize(("types", "rules"), [(None, {"ingress"}), (["Egress"], {"egress"})])
+def test_a_network_policy_that_leaves_its_rules_out_owns_that_there_are_none(types, rules):
+    policy = config("deny", "NetworkPolicy", "networking.k8s.io/v1", spec={"policyTypes": types})
+
+    assert {name for name, value in sent(policy)["spec"].items() if value == []} == rules

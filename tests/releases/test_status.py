@@ -87,3 +87,24 @@ def test_a_status_function_that_raises_stops_nothing_and_is_told():
 def test_it_may_not_return_what_is_ours():
     with pytest.raises(InvalidInput, match=r"status\.conditions"):
         Cluster(only(config()), status=lambda shop, children: {"conditions": []}).plan()
+
+
+@pytest.mark.parametrize(
+    ("child", "status", "words"),
+    [
+        (
+            manifest(patch={"spec": {"paused": True}}),
+            {"observedGeneration": 1},
+            "it is paused by spec.paused",
+        ),
+        (job("web", suspend=True), {}, "it is suspended"),
+        (job("web"), {"ready": 0}, "it has no pod"),
+    ],
+)
+def test_ready_says_why_a_child_stands_still(child, status, words):
+    cluster = Cluster(only(child))
+    cluster.step()
+    cluster.patch("web", {"status": status})
+    cluster.step()
+
+    assert words in cluster.ready["message"]
