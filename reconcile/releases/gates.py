@@ -118,7 +118,7 @@ def _has_fallen_ill(stage: ObservedStage, stored: GateRecord) -> bool:
     """A child that has just been asked for more pods is not available either, but it has lost none."""
     for progress, before in zip(_progress_in_order(stage), stored.available, strict=False):
         is_unwell = progress.phase in (Phase.MISSING, Phase.ROLLING, Phase.SICK)
-        if progress.phase is Phase.FAILED or (is_unwell and progress.available < min(before, progress.size)):
+        if progress.phase is Phase.FAILED or (is_unwell and progress.available < before):
             return True
     return False
 

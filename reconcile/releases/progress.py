@@ -6,6 +6,7 @@ from attrs import evolve
 
 from reconcile import waits
 from reconcile.model.deployment import ROLLED_BACK, Deployment
+from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import (
     DAEMON_SET,
@@ -39,7 +40,10 @@ def progress_of(kind: Kind, workload: Workload | None, fields: Json, context: Co
 def _of_workload(child: Workload, context: Context) -> Progress:
     if isinstance(child, Deployment) and child.awaits:
         return Progress(Phase.ROLLING, str(waits.ObjectMissing(*child.awaits)))
-    status = planner_of(child).status(child, context)
+    try:
+        status = planner_of(child).status(child, context)
+    except InvalidInput as error:
+        return Progress(Phase.ROLLING, f"its progress cannot be told: {error}")
     phase = _phase_of(child, status, context)
     return Progress(phase, _detail_of(child, status, phase), status.available, status.desired)
 

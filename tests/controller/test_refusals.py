@@ -2,12 +2,18 @@
 
 import pytest
 
+import reconcile
 from reconcile import Kind
+from reconcile.controller.calls import Reply
+from reconcile.controller.sending import send
 from reconcile.releases import Stage
-from tests.controller.builders import conditions, failing, parent_of, parents, running
+from reconcile.testing import deployment
+from reconcile.wire.requests import addressed_requests
+from tests.controller.builders import conditions, failing, parent_of, parents, running, steps_of
 from tests.controller.driver import Process
 from tests.controller.server import Answer, address_of, refusal, success
-from tests.releases.cluster import config
+from tests.releases.cluster import config, marked
+from tests.simulation.builders import manifest
 
 
 def stages_of(shop):
@@ -125,3 +131,23 @@ def test_of_a_secrets_refusal_only_the_field_is_told(answer, field):
     message = conditions(with_answer(answer).run(1), "shops")["Reconciled"]["message"]
 
     assert message == f"PATCH Secret first: HTTP {answer.status}, for {field}"
+
+
+def test_a_refusal_ends_that_childs_requests():
+    process = Process(kinds=[parent_of(lambda _: [marked(manifest(), "adopt")], "Deployment")])
+    process.server.put("deployments", deployment())
+    process.server.put("shops", *parents(SHOP, "shop"))
+    process.intercept = failing("PATCH", "deployments", refusal(422, "no"))
+
+    assert len(process.run(1).times_of("PATCH", "deployments")) == 1
+
+
+def test_a_failed_guard_ends_the_plan():
+    (parent,) = reconcile.load(parents(SHOP, "shop"), kinds=[SHOP])
+    (child,) = reconcile.load(deployment())
+    write = reconcile.Scale("web", 1, target=child.ref)
+    plan = reconcile.Plan(parent.ref, (write,), guards=(child.ref,), is_release=True)
+
+    _, sent = steps_of(send(plan, list(addressed_requests(plan)), None), Reply(409))
+
+    assert sent.ending.target == child.ref

@@ -168,16 +168,57 @@ def test_it_goes_on_under_a_role_that_cannot_list_pods():
 def test_no_child_is_written_while_somebody_keeps_taking_the_finalizer_off():
     kind = evolve(parent_of(lambda _: [config()], "ConfigMap"), finalizer="a.b/c")
     process = running([kind])
-    for _ in range(12):
+    for _ in range(20):
         process.server.patch("shops", "shop", {"metadata": {"finalizers": None}})
-        if process.server.items("configmaps"):
-            process.server.delete("configmaps", "settings")
         process.run(0.5)
-        assert process.server.items("shops")[0]["metadata"].get("finalizers") or not process.server.items(
-            "configmaps"
-        )
+    process.server.delete("configmaps", "settings")
+
+    assert process.run(1).server.items("configmaps") == []
 
 
 def test_a_kind_without_stages_is_no_parent():
     with pytest.raises(InvalidInput, match="has no `stages`"):
         role("shops", [Kind("example.com/v1", "Shop", "shops", finalizer="a.b/c")])
+
+
+def test_a_child_that_nobody_reports_on_is_done_when_its_time_has_come():
+    database = Kind("example.com/v1", "Database", "databases")
+    process = running([parent_of(lambda _: [config("db", "Database", "example.com/v1")], database)])
+    process.server.time = process.now.isoformat()
+    process.server.delete("databases", "db")
+    assert conditions(process.run(2), "shops")["Ready"]["status"] == "False"
+
+    assert conditions(process.run(30), "shops")["Ready"]["status"] == "True"
+
+
+def test_a_child_that_reads_another_object_is_judged_again_when_that_changes():
+    def derive(_, get):
+        return manifest(image=get("ConfigMap", "channel")["data"]["image"])["spec"]
+
+    site = Kind("example.com/v1", "Site", "sites", derive=derive, reads=["ConfigMap"])
+    process = running([parent_of(lambda _: [config("web", "Site", "example.com/v1", spec={})], site)])
+    assert "needs ConfigMap channel" in conditions(process, "shops")["Ready"]["message"]
+
+    process.server.put("configmaps", config("channel", data={"image": "v1"}))
+    assert "channel" not in conditions(process.run(2), "shops")["Ready"]["message"]
+
+
+def test_a_child_that_follows_what_stages_reads_is_no_fight():
+    def stages(_, get):
+        return [Stage("all", [config("copy", data=get("ConfigMap", "channel")["data"]), manifest()])]
+
+    process = running(
+        [
+            Kind(
+                "example.com/v1",
+                "Shop",
+                "shops",
+                stages=stages,
+                owns=["ConfigMap", "Deployment"],
+                reads=["ConfigMap"],
+            )
+        ]
+    )
+    for version in "123456":
+        process.server.put("configmaps", config("channel", data={"a": version}))
+        assert process.run(0.75).server.objects["configmaps", "copy"]["data"] == {"a": version}

@@ -8,6 +8,7 @@ import pytest
 import reconcile
 from reconcile import InvalidInput, Kind, waits
 from reconcile.controller import role
+from reconcile.fleet import Fleet
 from reconcile.model.kinds import OPENSHIFT_MACHINE_SET, POD, REPLICA_SET
 from reconcile.releases import Stage, plan_release
 from reconcile.releases.drift import drifted_paths
@@ -391,3 +392,24 @@ def test_a_machine_set_that_opts_in_is_judged_by_its_machines():
 
     assert "3 old machines are left" in assert_waiting(plan, waits.ChildPending).detail
     assert {"machines", "nodes"} <= {each["resources"][0] for each in role("shop", [kind])["rules"]}
+
+
+def test_a_machine_set_is_judged_again_when_only_its_machines_change():
+    machine_set, *machines_and_nodes = zone().values()
+    stages = only(merged(machine_set, {"metadata": {"namespace": None}}))
+    cluster = Cluster(stages, [OPENSHIFT_MACHINE_SET])
+    cluster.step()
+    stored = merged(
+        cluster["a"], {"metadata": {"uid": machine_set["metadata"]["uid"]}, "status": machine_set["status"]}
+    )
+    fleet = Fleet(
+        kinds=[Kind("example.com/v1", "Shop", "shops", stages=lambda _: stages, owns=[OPENSHIFT_MACHINE_SET])]
+    )
+
+    def detail_after(*objects):
+        for each in objects:
+            fleet.observe(("ADDED", each))
+        parent = next(each for each in fleet.due(now=NOON) if each.name == "shop")
+        return fleet.plan(parent, now=NOON).waiting[0].detail
+
+    assert detail_after(cluster.parent, stored) != detail_after(*machines_and_nodes)

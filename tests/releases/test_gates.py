@@ -10,7 +10,7 @@ from reconcile import InvalidInput, Kind, rollout, waits
 from reconcile.releases import Stage
 from reconcile.simulation import Change, Environment, simulate
 from reconcile.testing import NOON, assert_settled, assert_stuck, custom_resource
-from tests.releases.cluster import Cluster, config, only, released
+from tests.releases.cluster import Cluster, config, marked, only, released
 from tests.simulation.builders import containers, manifest
 
 MANUAL = {"pause": {}}
@@ -367,3 +367,21 @@ def test_ready_tells_of_an_outage_behind_the_gate(harm, words):
     cluster.step()
 
     assert words in cluster.ready["message"]
+
+
+def test_what_an_earlier_parent_has_kept_opens_no_gate_in_a_first_release():
+    def stages(version):
+        return [zones()[0], Stage("second", [marked(config(data={"a": version}), "keep")])]
+
+    cluster = released(stages("v1"))
+    cluster.server.delete("deployments", "a")
+    cluster.restore_parent()
+
+    assert cluster.run(stages("v2")) == [["Apply a"], ["Apply settings"]]
+
+
+def test_promote_does_nothing_once_the_parent_is_being_deleted():
+    cluster = at_gate()
+    cluster.patch("shop", {"metadata": {"deletionTimestamp": "2026-01-01T12:00:00Z"}})
+
+    assert not cluster.command("promote")

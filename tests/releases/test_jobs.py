@@ -9,7 +9,7 @@ from reconcile.releases import Stage
 from reconcile.testing import pod
 from tests.helpers import merged
 from tests.releases.cluster import Cluster, config, ending, only, released
-from tests.simulation.builders import job
+from tests.simulation.builders import job, manifest
 
 RUNNING = {"name": "sidecar", "state": {"running": {}}}
 PULLING = {"name": "app", "state": {"waiting": {"reason": "ImagePullBackOff"}}}
@@ -176,3 +176,15 @@ def test_jobs_whose_long_names_begin_alike_run_side_by_side():
     cluster.step()
 
     assert len(cluster.step(only(job("a" * 45 + "-1"), job("a" * 45 + "-2")))) == 1
+
+
+def test_a_job_that_never_completed_is_no_repair():
+    stages = [Stage("first", [manifest()]), *version("v1")]
+    cluster = Cluster(stages)
+    cluster.run(failing=[("migrate", "v1")])
+    cluster.annotate(release=None)
+    cluster.step()
+    cluster.report("web", down=3, available="False")
+    cluster.server.delete("jobs", cluster["migrate"]["metadata"]["name"])
+
+    assert cluster.step() == []

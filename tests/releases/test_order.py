@@ -285,3 +285,12 @@ def test_a_child_whose_status_cannot_be_read_holds_back_only_its_own_stage():
 
     assert cluster.step(shop(replicas=5)) == ["Apply a", "Apply b", "Apply c"]
     assert "api: it cannot be read" in cluster.ready["message"]
+
+
+def test_a_zone_that_is_being_restored_takes_a_place():
+    cluster = at_zone_b()
+    cluster.finish()
+    cluster.patch("a", containers(image="by-hand"))
+    cluster.report("a")
+
+    assert cluster.step() == ["Apply a"]

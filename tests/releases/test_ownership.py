@@ -147,3 +147,10 @@ def test_what_has_another_controller_is_not_adopted():
     cluster.server.put("deployments", deployment(patch=owners))
 
     assert cluster.plan().waiting == (waits.NameTaken("Deployment", "web"),)
+
+
+def test_a_password_that_another_has_taken_is_not_ours_again():
+    cluster = released(password("MQ=="))
+    cluster.patch("db", annotated({KEPT_BY: "shops.example.com/other"}))
+
+    assert (cluster.step(), cluster.ready["reason"]) == ([], "NameTaken")

@@ -87,3 +87,13 @@ def test_the_wait_names_the_leaving_service_that_holds_a_node_port():
     wait = assert_waiting(cluster.plan(only(service("new", patch=ports))), waits.ChildPending)
 
     assert wait.detail == "Service old, which is in no stage, still has the nodePort 30080: delete it"
+
+
+def test_a_service_is_unpinned_before_its_new_manifest_is_applied():
+    cluster = released(only(service("main"), manifest("old")))
+    pin(cluster, "old")
+    cluster.server.delete("deployments", "old")
+
+    written = cluster.run(only(service("main", patch={"spec": {"type": "NodePort"}})))
+
+    assert written == [["Update main"], ["Apply main"]]

@@ -4,6 +4,7 @@ import json
 from itertools import count
 
 import pytest
+from attrs import evolve
 
 import reconcile
 from docs.examples.shop_operator import SHOP
@@ -320,3 +321,52 @@ def test_a_superseded_job_is_left_to_end():
     timeline = simulate(a_shop(), [asking_for(image="v2"), asking_for(at=5, image="v3")], kinds=[SHOP])
 
     assert span(timeline, "shop-api")[0] == 40
+
+
+def test_a_partner_without_steps_holds_the_others_before_its_set_has_a_size(at_their_gates):
+    def as_a_first_version(found):
+        record = json.loads(found["metadata"].get("annotations", {}).get(PROGRESS, "{}"))
+        if not (record and found["metadata"]["name"].startswith("back")):
+            return found
+        return merged(
+            found, annotated({PROGRESS: json.dumps({"revision": record["revision"], "done": True})})
+        )
+
+    assert answered(list(map(as_a_first_version, at_their_gates))) == []
+
+
+def test_a_later_abort_of_one_that_once_followed_is_its_own():
+    followed = lockstep(BOTH, Change(at=500, name="back", command="abort")).final
+    parent = next(each for each in followed if each.name == "pair")
+    retried = simulate(
+        followed, [Change(name="back", command="retry")], kinds=[PAIR], environment=NOBODY
+    ).final
+    aborted = simulate(retried, [Change(name="front", command="abort")], environment=NOBODY).final
+
+    plan = plan_release(
+        parent, in_lockstep("v2", "v2"), [*aborted.workloads, *aborted.sets], now=NOON, kinds=[PAIR]
+    )
+
+    assert "RolloutRetried" not in [each.code for each in plan.actions]
+
+
+def test_lockstep_that_a_later_policy_brings_is_seen():
+    pair = parent_of(lambda image: [Stage("both", [manifest(name, image=image) for name in "ab"], 1)])
+    steps = reconcile.Policy(strategy=canary(50, TOGETHER))
+
+    with pytest.raises(InvalidInput, match="at_once"):
+        simulate(custom_resource(pair, "pair", spec={"image": "v1"}), [Change(policy=steps)], kinds=[pair])
+
+
+def test_nothing_is_written_in_place_of_a_guard(at_their_gates):
+    plan = plan_of(at_their_gates)
+    requests = reconcile.to_requests(
+        evolve(plan, actions=tuple(each for each in plan.actions if each.name != "pair"))
+    )
+    answers = [
+        each.name for each in requests if each.kind == "ReplicaSet" and "annotations" in each.body["metadata"]
+    ]
+
+    assert {each.name for each in requests if each.body["metadata"].keys() == {"uid", "resourceVersion"}} >= {
+        *answers
+    }
