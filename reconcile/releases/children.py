@@ -72,7 +72,6 @@ class Child:
 
 class _Judgement(NamedTuple):
     found: Object | None
-    policy: PolicyChoice
     child: Child
 
 
@@ -99,8 +98,8 @@ class Judge:
         ref = wanted.ref
         try:
             found = context.index.get(Object, ref.kind, ref.namespace, ref.name)
-            if not (last and _still_holds(last, wanted, found, context.now, policy)):
-                last = _Judgement(found, policy, self._judge(parent, wanted, found, context, policy))
+            if not (last and _still_holds(last, wanted, found, context.now)):
+                last = _Judgement(found, self._judge(parent, wanted, found, context, policy))
         except NeedsUnreadable as error:
             return Child(wanted, obstacle=wanted.pending(f"it cannot be read: {error}"))
         if not (
@@ -169,11 +168,9 @@ def is_cut_down(live: Object) -> bool:
     return not (MANIFEST in live.metadata.annotations or isinstance(live, Workload) or live.extra)
 
 
-def _still_holds(
-    last: _Judgement, wanted: Wanted, found: Object | None, now: datetime, policy: PolicyChoice
-) -> bool:
+def _still_holds(last: _Judgement, wanted: Wanted, found: Object | None, now: datetime) -> bool:
     until = last.child.progress.until
-    is_the_same = last.child.wanted is wanted and last.found is found and last.policy is policy
+    is_the_same = last.child.wanted is wanted and last.found is found
     return is_the_same and (until is None or now < until)
 
 

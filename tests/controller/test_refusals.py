@@ -12,6 +12,7 @@ from reconcile.wire.requests import addressed_requests
 from tests.controller.builders import conditions, failing, parent_of, parents, running, steps_of
 from tests.controller.driver import Process
 from tests.controller.server import Answer, address_of, refusal, success
+from tests.helpers import annotated
 from tests.releases.cluster import config, marked
 from tests.simulation.builders import manifest
 
@@ -135,7 +136,7 @@ def test_of_a_secrets_refusal_only_the_field_is_told(answer, field):
 
 def test_a_refusal_ends_that_childs_requests():
     process = Process(kinds=[parent_of(lambda _: [marked(manifest(), "adopt")], "Deployment")])
-    process.server.put("deployments", deployment())
+    process.server.put("deployments", deployment(patch=annotated({"reconcile-rollouts/manifest": "a"})))
     process.server.put("shops", *parents(SHOP, "shop"))
     process.intercept = failing("PATCH", "deployments", refusal(422, "no"))
 
