@@ -42,6 +42,7 @@ __all__ = [
     "Relabelling",
     "RolloutFailed",
     "RolloutScheduled",
+    "RoutePending",
     "ScaleDownDelayed",
     "SelectorOverlap",
     "ServiceMissing",
@@ -446,6 +447,16 @@ class TrafficBlocked(Wait):
 
     def __str__(self) -> str:
         return f"traffic cannot move to {self.set_name}, since {self.why}"
+
+
+@attrs.frozen
+class RoutePending(Wait):
+    """A route of the Gateway API is not known to have its weight, or plans cannot set it."""
+
+    detail: str
+
+    def __str__(self) -> str:
+        return " ".join(self.detail.split())
 
 
 @attrs.frozen

@@ -11,7 +11,7 @@ from reconcile.fleet import Fleet
 from reconcile.model.annotations import MANIFEST
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import Kind
+from reconcile.model.kinds import ROUTE_KINDS, Kind, is_route
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.policy import PolicyChoice
@@ -32,6 +32,9 @@ class Cache:
         self.scope = scope
         self.budget = Budget(clock, scope, has_policy_function=callable(policy))
         self.fleet = Fleet(policy=policy, kinds=scope.declared)
+        self.fleet.not_listed_yet.update(kind.resource for kind in ROUTE_KINDS.values() if scope.with_routes)
+        # Those of them that a plan has asked for.
+        self.asked_for: set[Kind] = set()
         self._log = log
         # The kinds of which it holds a whole list, and each later event.
         self._listed: set[Kind] = set()
@@ -127,7 +130,8 @@ class Cache:
         self.fleet.take_list(kind, objects, version, None, is_whole=True)
         self._listed.add(kind)
         self.has_removals = True
-        if self.fleet.unlisted.pop(kind.resource, None):
+        if self.fleet.unlisted.pop(kind.resource, None) or kind.resource in self.fleet.not_listed_yet:
+            self.fleet.not_listed_yet.discard(kind.resource)
             self._wake_those_that_may_need(kind, now)
         self._refuse_if_cluster_scoped(kind)
 
@@ -142,7 +146,8 @@ class Cache:
 
     def _wake_those_that_may_need(self, kind: Kind, now: datetime) -> None:
         for each in self.fleet.objects.values():
-            if kind in self.scope.needs.get(each.kind, ()):
+            may_name_it = is_route(kind) and each.kind in self.scope.with_routes
+            if may_name_it or kind in self.scope.needs.get(each.kind, ()):
                 self.fleet.retry(each.ref, at=now)
 
     def _may_be_a_child(self, item: Json) -> bool:

@@ -6,10 +6,11 @@ from reconcile.controller.cache import Cache
 from reconcile.controller.calls import Call
 from reconcile.controller.process import Process
 from reconcile.controller.reflector import Reflector
-from reconcile.controller.routines import Routines
+from reconcile.controller.routines import Routine, Routines
 from reconcile.controller.scope import Scope
 from reconcile.controller.worker import Worker
 from reconcile.controller.workqueue import WorkQueue
+from reconcile.model.kinds import Kind
 from reconcile.model.policy import PolicyChoice
 from reconcile.wire.kinds.table import spec_of_kind
 
@@ -21,13 +22,10 @@ class Leader:
         self.queue = WorkQueue(process.clock, self.cache)
         self.worker = Worker(process, self.cache, self.queue)
         self.routines = Routines(process.clock)
-        reflectors = [
-            Reflector(process.clock, process.log, self.cache, kind, process.namespace)
-            for kind in scope.watched
-        ]
-        self._reflectors = {each.run(): each for each in reflectors}
-        for routine in self._reflectors:
-            self.routines.start_in_next_step(routine)
+        self._reflectors: dict[Routine, Reflector] = {}
+        self._on_demand = list(scope.on_demand)
+        for kind in scope.watched:
+            self._follow(kind)
 
     @property
     def can_list_its_kinds(self) -> bool:
@@ -52,10 +50,21 @@ class Leader:
             for workload in self.queue.take():
                 self.routines.start(self.worker.serve(workload.key))
             times.append(self.queue.wake_at)
-        if any(each.events for each in self._reflectors.values()):
+        asked_for = [kind for kind in self._on_demand if kind in self.cache.asked_for]
+        for kind in asked_for:
+            self._on_demand.remove(kind)
+            self._follow(kind)
+        if asked_for or any(each.events for each in self._reflectors.values()):
             return self._process.clock.now
         return min(filter(None, (self.routines.wake_at, *times)), default=None)
 
     def receive(self, call: Call, piece: bytes) -> bool:
         routine = self.routines.waiting.get(call)
         return routine in self._reflectors and self._reflectors[routine].receive(piece)
+
+    def _follow(self, kind: Kind) -> None:
+        process = self._process
+        reflector = Reflector(process.clock, process.log, self.cache, kind, process.namespace)
+        routine = reflector.run()
+        self._reflectors[routine] = reflector
+        self.routines.start_in_next_step(routine)

@@ -15,6 +15,7 @@ from reconcile.model.kinds import (
     OPENSHIFT_MACHINE_SET,
     REPLICA_SET,
     REPLICATION_CONTROLLER,
+    ROUTE_KINDS,
     SERVICE,
     Kind,
 )
@@ -184,6 +185,7 @@ def _rights_over_sets(workload: Kind) -> Iterator[_Right]:
     yield sets, "", _WRITE
     if sets == REPLICA_SET:
         yield SERVICE, "", ("get", "patch")
+        yield from ((kind, "", (*_READ, "get", "patch")) for kind in ROUTE_KINDS.values())
     elif sets == REPLICATION_CONTROLLER:  # For its hooks.
         yield members, "", ("create", "delete")
         yield IMAGE_STREAM_TAG, "", ("create", "patch")  # A patch makes a stream that is missing.

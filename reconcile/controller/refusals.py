@@ -1,4 +1,4 @@
-"""The children of a release whose writes the server refuses. Each backs off alone, and the others go on."""
+"""Refused writes to a release's children, and to routes. Each backs off alone, and the rest goes on."""
 
 from collections.abc import Hashable, Sequence
 from datetime import datetime, timedelta
@@ -25,51 +25,51 @@ class _RefusedWrite:
 
 
 @attrs.define
-class RefusedChildren:
-    """One parent's."""
+class RefusedWrites:
+    """One workload's, or one parent's."""
 
-    _by_child: dict[Key, _RefusedWrite] = attrs.Factory(dict)
+    _by_object: dict[Key, _RefusedWrite] = attrs.Factory(dict)
 
     def wake_at(self, now: datetime) -> datetime | None:
-        return min((each.due_at for each in self._by_child.values() if each.due_at > now), default=None)
+        return min((each.due_at for each in self._by_object.values() if each.due_at > now), default=None)
 
     def failure(self, now: datetime) -> Failure | None:
         """A stale view is none, unless it lasts."""
         lasting = [
             each
-            for each in self._by_child.values()
+            for each in self._by_object.values()
             if not each.refusal.is_stale or now >= each.since + PATIENCE
         ]
         messages = sorted(each.refusal.message for each in lasting)
         return Failure(REFUSED, "; ".join(messages)[:2000]) if messages else None
 
     def without_early_tries(self, plan: Plan, now: datetime) -> Plan:
-        """A child whose write is another by now, or no longer wanted, is forgotten."""
-        for key, last in list(self._by_child.items()):
+        """An object whose write is another by now, or no longer wanted, is forgotten."""
+        for key, last in list(self._by_object.items()):
             actions = _on(key, plan.actions)
             is_seen_anew = last.refusal.is_stale and any(
                 each.target != last.refusal.target for each in actions
             )
             if is_seen_anew or list(map(content_of, actions)) != last.content:
-                del self._by_child[key]
-        early = {key for key, last in self._by_child.items() if now < last.due_at}
+                del self._by_object[key]
+        early = {key for key, last in self._by_object.items() if now < last.due_at}
         if not early:
             return plan
         others = tuple(each for each in plan.actions if each.target.key not in early)
-        return attrs.evolve(plan, actions=others, guards=plan.guards if others else ())
+        return attrs.evolve(plan, actions=others, guards=plan.guards if others or plan.gates else ())
 
     def note(self, plan: Plan, refusals: Sequence[Refusal], now: datetime) -> None:
         """These are all the refusals of a plan that was sent to its end."""
         refused = {each.target.key: each for each in refusals}
         for key in {each.target.key for each in plan.actions} - refused.keys():
-            self._by_child.pop(key, None)
+            self._by_object.pop(key, None)
         for key, refusal in refused.items():
             content = list(map(content_of, _on(key, plan.actions)))
-            last = self._by_child.setdefault(key, _RefusedWrite(content, now, refusal, now))
+            last = self._by_object.setdefault(key, _RefusedWrite(content, now, refusal, now))
             last.refusal = refusal
             last.times += 1
             last.due_at = now + timedelta(seconds=seconds_after(last.times))
 
 
-def _on(child: Key, actions: Sequence[Action]) -> list[Action]:
-    return [each for each in actions if each.target.key == child]
+def _on(key: Key, actions: Sequence[Action]) -> list[Action]:
+    return [each for each in actions if each.target.key == key]

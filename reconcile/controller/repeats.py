@@ -16,6 +16,7 @@ import attrs
 from attrs import evolve
 
 from reconcile.controller.backoff import seconds_after
+from reconcile.controller.sending import is_independent
 from reconcile.model.actions import Action, AnyStatus, Apply, Create, SetStatus, Update
 from reconcile.model.objects import Key
 from reconcile.model.plan import Plan
@@ -145,10 +146,10 @@ def _to_hold(plan: Plan, writes: list[_Write], early: list[_Write]) -> list[_Wri
         each.actions[0].target == plan.workload and not each.is_status for each in early
     ):
         return writes  # What is done to its children rests on its record, and on its finalizer.
-    # Only a release's children are independent. Elsewhere, a write that is new may rest on the repeat.
-    if plan.is_release or all(each.is_status or each in early for each in writes):
+    if all(each.is_status or each in early for each in writes):
         return early
-    return [each for each in early if each.is_status]
+    # A write that is new may rest on the repeat.
+    return [each for each in early if each.is_status or is_independent(plan, each.actions[0].target)]
 
 
 def _writes_of(actions: Iterable[Action]) -> list[_Write]:

@@ -4,7 +4,18 @@ from collections.abc import Iterable
 from itertools import chain
 
 from reconcile.model.errors import InvalidInput, expected
-from reconcile.model.kinds import DAEMON_SET, JOB, POD, REPLICA_SET, STATEFUL_SET, Kind
+from reconcile.model.kinds import (
+    DAEMON_SET,
+    JOB,
+    POD,
+    REPLICA_SET,
+    ROUTE_KINDS,
+    SERVICE,
+    STATEFUL_SET,
+    Kind,
+    is_route,
+)
+from reconcile.releases.child_kinds import is_third_party
 from reconcile.wire.converter import structure
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.checks import check_name
@@ -31,9 +42,19 @@ class Scope:
             for kind in self.managed
         }
         self.watched = _unique(*self.needs.values())
+        # The managed kinds that can have a strategy.
+        self.with_routes = [
+            kind for kind in self.managed if not kind.stages and spec_of_kind(kind).set_kind == REPLICA_SET
+        ]
+        # These are watched only once a strategy names one.
+        self.on_demand = [
+            kind for kind in ROUTE_KINDS.values() if self.with_routes and kind not in self.watched
+        ]
         self.owned = {child for kind in self.managed for child in kind.owns}
         # Of these, only a release's own children matter.
         self.only_owned = self.owned.difference(*self.essential.values(), *map(_reads, self.managed))
+        # Canaries use these, whoever owns them.
+        self.only_owned -= {SERVICE, *ROUTE_KINDS.values()}
 
 
 def check_namespaces(namespace: str | None, lease_namespace: str | None) -> None:
@@ -56,7 +77,7 @@ def _essential(kind: Kind) -> tuple[Kind, ...]:
 
 
 def _explaining(parent: Kind) -> list[Kind]:
-    """The sets and pods that tell why a child is not done, and whether a Job is at work."""
+    """Sets and pods, which tell how a child stands, and Services, which tell which weights are a canary's."""
     kinds = []
     for child in parent.owns:
         row = spec_of_kind(child)
@@ -64,6 +85,8 @@ def _explaining(parent: Kind) -> list[Kind]:
             kinds.append(POD)
         elif may_roll_as_deployment(child) or not is_custom(child):
             kinds += filter(None, (row.set_kind, row.member_kind))
+        if is_route(child) or is_third_party(child):
+            kinds.append(SERVICE)
     return kinds
 
 

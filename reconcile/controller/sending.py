@@ -1,6 +1,6 @@
 """Sending a plan: its requests in order, each answer into the cache, up to the first failure.
 
-In a release, a write that is refused ends only the requests for that child.
+A refused write to a release's child, or to a route, ends only the requests for that object.
 """
 
 import re
@@ -12,7 +12,7 @@ from reconcile.controller.calls import NO_ANSWER, NO_SUCH_PATH, Reply, read, wri
 from reconcile.controller.conditions import Failure
 from reconcile.controller.routines import Steps
 from reconcile.model.errors import as_text
-from reconcile.model.kinds import REPLICA_SET, SECRET
+from reconcile.model.kinds import REPLICA_SET, SECRET, is_route
 from reconcile.model.objects import Key, Ref
 from reconcile.model.plan import Plan
 from reconcile.rules.conditions import REFUSED
@@ -59,9 +59,14 @@ class Refusal(NamedTuple):
 class Sent(NamedTuple):
     # The objects that have not had all their requests.
     unwritten: set[Key]
-    refused_children: list[Refusal]
+    passed_over: list[Refusal]
     # The request at which the plan has ended, if it was not sent to its end.
     ending: Refusal | None = None
+
+
+def is_independent(plan: Plan, target: Ref) -> bool:
+    """Whether nothing else in the plan rests on a write to this object."""
+    return is_route(target.kind) or (plan.is_release and target.key != plan.workload.key)
 
 
 def send(plan: Plan, requests: Sequence[tuple[Ref, Request]], cache: Cache) -> Steps[Sent]:
@@ -76,7 +81,7 @@ def send(plan: Plan, requests: Sequence[tuple[Ref, Request]], cache: Cache) -> S
             sent.unwritten.update(each.key for each, _ in requests[position:])
             return sent._replace(ending=refusal)
         sent.unwritten.add(target.key)
-        sent.refused_children.append(refusal)
+        sent.passed_over.append(refusal)
     return sent
 
 
@@ -103,11 +108,9 @@ def _without_values(reply: Reply) -> str:
 
 
 def _may_go_on_after(refusal: Refusal, plan: Plan, cache: Cache) -> Steps[bool]:
-    is_to_child = (
-        plan.is_release and refusal.target.key != plan.workload.key and not _only_checks(refusal.request)
-    )
+    stands_alone = is_independent(plan, refusal.target) and not _only_checks(refusal.request)
     # A 500 is also the answer to a field that the kind lacks, and for a webhook that is down.
-    if not (is_to_child and refusal.is_about_the_request and refusal.reply.status <= 500):
+    if not (stands_alone and refusal.is_about_the_request and refusal.reply.status <= 500):
         return False
     if refusal.reply.may_have_acted:
         return (yield from refresh(refusal.target, cache)).is_success

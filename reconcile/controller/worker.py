@@ -16,13 +16,14 @@ from reconcile.controller.gates import Answer
 from reconcile.controller.log import first_cause, in_words
 from reconcile.controller.metrics import state_of
 from reconcile.controller.process import Process
-from reconcile.controller.refusals import RefusedChildren
+from reconcile.controller.refusals import RefusedWrites
 from reconcile.controller.repeats import Repeats
 from reconcile.controller.reporter import Reporter
 from reconcile.controller.routines import Routine, Steps
 from reconcile.controller.sending import Refusal, refresh, send
 from reconcile.controller.throttle import StatusThrottle
 from reconcile.controller.workqueue import WorkQueue
+from reconcile.fleet.watched import NotListedYet
 from reconcile.model.actions import Action, Create, Scale
 from reconcile.model.annotations import COMMAND, PAUSE
 from reconcile.model.kinds import Kind
@@ -45,7 +46,7 @@ class _Memory:
     back_off: BackOff | None = None
     throttle: StatusThrottle = attrs.Factory(StatusThrottle)
     repeats: Repeats = attrs.Factory(Repeats)
-    refused: RefusedChildren = attrs.Factory(RefusedChildren)
+    refused: RefusedWrites = attrs.Factory(RefusedWrites)
 
 
 class Worker:
@@ -104,6 +105,9 @@ class Worker:
         try:
             plan = self._plan_answer(workload, answer) if answer else self._plan(memory, stored)
             requests = list(addressed_requests(plan))
+        except NotListedYet as awaited:  # It is planned again once the list has come.
+            self._cache.asked_for.add(awaited.kind)
+            return "requeue"
         except Exception as error:  # A caller's own function may raise anything.
             return (yield from self._fail_to_plan(memory, error))
         sent = yield from send(plan, requests, self._cache)
@@ -111,7 +115,7 @@ class Worker:
         self._note_written(memory, [each for each in plan.actions if each.target.key not in sent.unwritten])
         if sent.ending:
             return (yield from self._fail_to_send(memory, sent.ending))
-        memory.refused.note(plan, sent.refused_children, self._clock.now)
+        memory.refused.note(plan, sent.passed_over, self._clock.now)
         if answer:
             self._process.gates.remove_answer(workload, answer)
             self._fleet.retry(workload, at=self._clock.now)
@@ -186,7 +190,8 @@ class Worker:
 
     def _fail_to_send(self, memory: _Memory, refusal: Refusal) -> Steps[str]:
         back_off = memory.back_off = memory.back_off or BackOff()
-        if refusal.reply.may_have_acted and refusal.target.kind in self._cache.scope.watched:
+        followed = {*self._cache.scope.watched, *self._cache.asked_for}
+        if refusal.reply.may_have_acted and refusal.target.kind in followed:
             back_off.in_doubt = refusal.target
         if refusal.reply.is_stale_view and (at := back_off.wait_for_view(refusal.target, self._clock.now)):
             self._fleet.retry(memory.workload, at=at)

@@ -193,6 +193,11 @@ class Fleet:
         return self._index.unlisted
 
     @property
+    def not_listed_yet(self) -> set[str]:
+        """The resources for which a plan raises NotListedYet."""
+        return self._index.not_listed_yet
+
+    @property
     def has_changes(self) -> bool:
         return bool(self._changed)
 

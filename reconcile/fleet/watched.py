@@ -31,8 +31,16 @@ _T = TypeVar("_T", bound=Object)
 _Question: TypeAlias = tuple[Hashable, Selector | None]
 
 
+class NotListedYet(Exception):
+    """A plan has asked for an object of a kind that is listed only once one does."""
+
+    def __init__(self, kind: Kind) -> None:
+        super().__init__(kind)
+        self.kind = kind
+
+
 class WatchedIndex(Index):
-    __slots__ = ("_asked", "_keys", "_questions", "_readers", "unlisted")
+    __slots__ = ("_asked", "_keys", "_questions", "_readers", "not_listed_yet", "unlisted")
 
     def __init__(self) -> None:
         super().__init__()
@@ -43,6 +51,7 @@ class WatchedIndex(Index):
         self._questions: list[_Question] | None = None
         # By resource, why its objects are not known. None of them may be taken for absent.
         self.unlisted: dict[str, Exception] = {}
+        self.not_listed_yet: set[str] = set()
         # By resource and namespace.
         self._keys: dict[str, dict[str, set[Key]]] = {}
 
@@ -104,6 +113,8 @@ class WatchedIndex(Index):
         if kind.resource in self.unlisted:
             cause = self.unlisted[kind.resource]
             raise InvalidInput("", f"needs the {kind.name} {name}, but {cause}") from cause
+        if kind.resource in self.not_listed_yet:
+            raise NotListedYet(kind)
         return super().get(cls, kind, namespace, name)
 
     @override

@@ -5,6 +5,7 @@ ever copied between a set and its workload.
 """
 
 from datetime import datetime
+from typing import Literal, TypeAlias
 
 import attrs
 
@@ -40,6 +41,8 @@ OWN_ANNOTATIONS |= {OUTSTANDING, UNDO, COMMAND, OBSERVED_TEMPLATE, SIZED, MANIFE
 SELECTED_BY = "reconcile-rollouts/selected-by"
 PREVIEW = "reconcile-rollouts/preview"
 
+RouteKind: TypeAlias = Literal["HTTPRoute", "GRPCRoute"]
+
 
 @attrs.frozen(kw_only=True)
 class RolloutRecord(KeepsUnknownFields):
@@ -57,6 +60,8 @@ class RolloutRecord(KeepsUnknownFields):
     # For the last of those: when it opened, and whether it has been answered.
     since: datetime | None = None
     passed: bool = False
+    # Since when a timed pause stands still, because a route lacks the canary's weight.
+    unrouted_since: datetime | None = None
     aborted: str | None = None
     # Whether the stable set has let a deadline pass with pods that did not come up.
     stable_is_sick: bool = False
@@ -90,6 +95,19 @@ class HighWaterMark(KeepsUnknownFields):
 
 
 @attrs.frozen(kw_only=True)
+class WeightedRoute(KeepsUnknownFields):
+    """One of the Gateway API's routes, and the two Services between which it splits."""
+
+    kind: RouteKind
+    name: str
+    stable: str
+    canary: str
+
+    def __str__(self) -> str:
+        return f"the {self.kind} {self.name}"
+
+
+@attrs.frozen(kw_only=True)
 class Outstanding(KeepsUnknownFields):
     """A copy, on the workload, of what its sets say and must not take with them if they are deleted."""
 
@@ -98,6 +116,8 @@ class Outstanding(KeepsUnknownFields):
     template: str = ""
     # The uid of the set that the router may be sending traffic to.
     weighted: str = ""
+    # The routes that plans have given that weight.
+    routes: tuple[WeightedRoute, ...] = ()
 
 
 @attrs.frozen(kw_only=True)

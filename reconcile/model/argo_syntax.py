@@ -12,6 +12,7 @@ from reconcile.model.durations import seconds_in
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
 from reconcile.model.objects import MAX_INT32
+from reconcile.model.route_names import read_named_routes
 from reconcile.model.strategy import CanaryStep, Mode, ProgressiveStrategy
 
 UNSUPPORTED = "is not supported here"
@@ -127,7 +128,7 @@ def _canary(fields: _Fields) -> ProgressiveStrategy:
     if routing.get("maxTrafficWeight") not in (None, 100):
         fields.below("trafficRouting", routing).refuse("maxTrafficWeight")
     return _with_delays(basic, fields)._replace(
-        mode=Mode.ROUTED, stable_service=fields.service("stableService")
+        mode=Mode.ROUTED, stable_service=fields.service("stableService"), routes=read_named_routes(routing)
     )
 
 

@@ -33,6 +33,8 @@ _USUAL = {
     "CronJob": ("batch/v1", "cronjobs"),
     "Job": ("batch/v1", "jobs"),
     "Ingress": ("networking.k8s.io/v1", "ingresses"),
+    "HTTPRoute": ("gateway.networking.k8s.io/v1", "httproutes"),
+    "GRPCRoute": ("gateway.networking.k8s.io/v1", "grpcroutes"),
     "NetworkPolicy": ("networking.k8s.io/v1", "networkpolicies"),
     "PodDisruptionBudget": ("policy/v1", "poddisruptionbudgets"),
     "Role": ("rbac.authorization.k8s.io/v1", "roles"),
@@ -133,6 +135,9 @@ DAEMON_SET = USUAL_KINDS["DaemonSet"]
 DEPLOYMENT = USUAL_KINDS["Deployment"]
 POD = Kind("v1", "Pod", "pods")
 REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets")
+HTTP_ROUTE = USUAL_KINDS["HTTPRoute"]
+GRPC_ROUTE = USUAL_KINDS["GRPCRoute"]
+ROUTE_KINDS = {kind.name: kind for kind in (HTTP_ROUTE, GRPC_ROUTE)}
 
 DEPLOYMENT_CONFIG = USUAL_KINDS["DeploymentConfig"]
 REPLICATION_CONTROLLER = Kind("v1", "ReplicationController", "replicationcontrollers")
@@ -155,6 +160,10 @@ POOL = Kind("reconcile-rollouts/v1", "Pool", "pools")
 RUNNING_SET = Kind("reconcile-rollouts/v1", "RunningSet", "runningsets")
 # For an item whose kind cannot be read.
 UNKNOWN = Kind("reconcile-rollouts/v1", "Unknown", "unknowns")
+
+
+def is_route(kind: Kind) -> bool:
+    return kind.resource in (HTTP_ROUTE.resource, GRPC_ROUTE.resource)
 
 
 def undeclared(kind: Kind) -> Kind:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from reconcile.model.annotations import KEPT_BY, MANIFEST
+from reconcile.model.annotations import KEPT_BY, MANIFEST, RouteKind
 from reconcile.model.frozen import NOTHING, Document
 from reconcile.model.objects import Limit, Object
 
@@ -34,6 +34,15 @@ class CanaryStep(NamedTuple):
         return self.key not in ("setWeight", "setCanaryScale")
 
 
+class NamedRoutes(NamedTuple):
+    """What `trafficRouting` says of the Gateway API's routes."""
+
+    names: tuple[tuple[RouteKind, str], ...]
+    namespace: object
+    # The fields that name another router, or another kind of route, or cannot be read.
+    others: tuple[str, ...]
+
+
 class ProgressiveStrategy(NamedTuple):
     """A strategy. Blue-green is a canary with fixed steps, whose traffic moves by a Service's selector."""
 
@@ -48,6 +57,7 @@ class ProgressiveStrategy(NamedTuple):
     background: CanaryStep | None = None
     scale_down_delay: int = 30
     abort_scale_down_delay: int = 30
+    routes: NamedRoutes | None = None
 
 
 @attrs.frozen

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import MACHINE_DEPLOYMENT, USUAL_KINDS, Kind, in_version, undeclared
+from reconcile.model.kinds import MACHINE_DEPLOYMENT, USUAL_KINDS, Kind, in_version, is_route, undeclared
 from reconcile.model.objects import Member
 from reconcile.model.sets import Set
 from reconcile.model.snapshot import Workload
@@ -45,8 +45,8 @@ def is_third_party(kind: Kind) -> bool:
 
 
 def has_known_schema(kind: Kind) -> bool:
-    """Cluster API's kinds are custom resources to the server."""
-    return is_usual(kind) and kind.resource != MACHINE_DEPLOYMENT.resource
+    """Cluster API's kinds, and routes, are custom resources to the server."""
+    return is_usual(kind) and kind.resource != MACHINE_DEPLOYMENT.resource and not is_route(kind)
 
 
 class ChildKinds:

@@ -17,7 +17,7 @@ from reconcile.model.annotations import KEPT_BY, MANIFEST
 from reconcile.model.deployment import ROLLED_BACK
 from reconcile.model.frozen import Json
 from reconcile.model.index import Index
-from reconcile.model.kinds import JOB, Kind
+from reconcile.model.kinds import JOB, Kind, is_route
 from reconcile.model.objects import Key, Object
 from reconcile.model.openshift_machineset import OptedInMachineSet
 from reconcile.model.policy import DEFAULT, PolicyChoice
@@ -30,6 +30,7 @@ from reconcile.releases.immutable import immutable_change
 from reconcile.releases.manifests import Wanted, keeper_name, size_in
 from reconcile.releases.progress import progress_of
 from reconcile.releases.readiness import DONE, Phase, Progress, readiness_of
+from reconcile.releases.routes import has_its_rules, progress_of_route
 from reconcile.releases.workloads import as_workload, takes_lockstep, workload_to_be
 from reconcile.rules.context import Context
 from reconcile.waits import Wait, listed
@@ -102,11 +103,15 @@ class Judge:
                 last = _Judgement(found, self._judge(parent, wanted, found, context, policy))
         except NeedsUnreadable as error:
             return Child(wanted, obstacle=wanted.pending(f"it cannot be read: {error}"))
-        if not (
-            isinstance(last.child.workload, OptedInMachineSet) or self._catalogue.deriving(ref.kind).reads
-        ):
-            self._last[ref.key] = last  # Those others are judged by more than themselves.
+        if not self._depends_on_others(last.child):
+            self._last[ref.key] = last
         return last.child
+
+    def _depends_on_others(self, child: Child) -> bool:
+        kind = child.wanted.ref.kind
+        if isinstance(child.workload, OptedInMachineSet) or self._catalogue.deriving(kind).reads:
+            return True
+        return is_route(kind)
 
     def _judge(
         self, parent: Object, wanted: Wanted, found: Object | None, context: Context, policy: PolicyChoice
@@ -130,7 +135,7 @@ class Judge:
             live,
             is_ours=_is_ours(parent, live),
             has_manifest=has_manifest,
-            drift=_drift_of(wanted, live, fields) if has_manifest else None,
+            drift=_drift_of(wanted, live, fields, context.index) if has_manifest else None,
             refusal=None if has_manifest else immutable_change(wanted, fields),
             size=size_in(fields),
             progress=self._progress(self.kinds.declared(live.kind), live, workload, fields, context),
@@ -146,6 +151,8 @@ class Judge:
             return Progress(Phase.UNSEEN)
         if is_unreported and self._is_simulated and not isinstance(live, Workload):  # Nobody rolls it there.
             return DONE
+        if is_route(kind) and not kind.ready:
+            return progress_of_route(live)
         progress = None if kind.ready else progress_of(kind, workload, fields, context)
         return progress or readiness_of(kind, live, fields, context.now)
 
@@ -192,7 +199,7 @@ def _is_ours(parent: Object, live: Object) -> bool:
     return was_written(live) and (is_controlled(parent, live) or is_kept(parent, live))
 
 
-def _drift_of(wanted: Wanted, live: Object, fields: Json) -> str | None:
+def _drift_of(wanted: Wanted, live: Object, fields: Json, index: Index) -> str | None:
     if live.kind == JOB or wanted.is_made_once:  # These never change.
         return None
     if live.metadata.annotations.get(ROLLED_BACK):  # Undoing that would roll the same failure out for ever.
@@ -202,12 +209,14 @@ def _drift_of(wanted: Wanted, live: Object, fields: Json) -> str | None:
         return "no field of it is ours in the managedFields that were passed"
     manifest = wanted.manifest.thaw()
     paths = drifted_paths(manifest, fields, ours, others_fields(live), is_custom=is_third_party(live.kind))
-    paths = [path for path in paths if not _is_right_anyway(path, manifest, live, fields)]
+    paths = [path for path in paths if not _is_right_anyway(path, manifest, live, fields, index)]
     return f"somebody has changed {listed(paths)}" if paths else None
 
 
-def _is_right_anyway(path: str, manifest: Json, live: Object, fields: Json) -> bool:
-    """A size is judged by its value. So is a selector, which a canary's plans narrow to one set."""
+def _is_right_anyway(path: str, manifest: Json, live: Object, fields: Json, index: Index) -> bool:
+    """A size is judged by its value. So are a selector and a route's rules, which canaries write."""
+    if is_route(live.kind) and path == "spec.rules":
+        return has_its_rules(manifest, write_object(live), index)
     if isinstance(live, Service) and path == "spec.selector":
         return bool(live.spec.selector == manifest["spec"]["selector"] | pin_in(live))
     return path == "spec.replicas" and size_in(fields) is not None

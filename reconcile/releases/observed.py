@@ -9,12 +9,14 @@ from reconcile.model.annotations import KEPT_BY, MANIFEST, ReleaseRecord
 from reconcile.model.kinds import JOB
 from reconcile.model.objects import Key, Object
 from reconcile.model.unreadable import NeedsUnreadable
+from reconcile.releases.child_kinds import is_third_party
 from reconcile.releases.children import Child
 from reconcile.releases.inputs import ReleaseInput
 from reconcile.releases.jobs import completed_jobs, in_view_of_other_runs
 from reconcile.releases.manifests import WantedStage, scale_target_in
 from reconcile.releases.readiness import DONE
 from reconcile.releases.record import remembering, stored_record
+from reconcile.releases.routes import carries_a_weight
 from reconcile.wire.objects import write_object
 
 
@@ -56,6 +58,7 @@ def observe(given: ReleaseInput, stages: list[WantedStage]) -> ObservedRelease:
     children = [
         _even_if_replaced(given, each) if each.wanted.digest in completed else each for each in children
     ]
+    children = [_unless_it_carries_a_weight(given, each) for each in children]
     remaining = iter(children)
     return ObservedRelease(
         given=given,
@@ -105,3 +108,11 @@ def _even_if_replaced(given: ReleaseInput, child: Child) -> Child:
     if found.metadata.controller or KEPT_BY in found.metadata.annotations:
         return child
     return Child(child.wanted, found, has_manifest=True, progress=DONE)
+
+
+def _unless_it_carries_a_weight(given: ReleaseInput, child: Child) -> Child:
+    """The caller's own code sets another router's weights, and nothing tells those from an edit by hand."""
+    may_route = child.drift and is_third_party(child.wanted.ref.kind) and child.workload is None
+    if may_route and carries_a_weight(child.wanted.manifest.thaw(), given.index):
+        return attrs.evolve(child, drift=None)
+    return child

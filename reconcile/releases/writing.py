@@ -8,7 +8,7 @@ from reconcile.model.actions import Action, Adopt, Apply, Release, Scale
 from reconcile.model.annotations import KEPT_BY, MANIFEST
 from reconcile.model.deployment import ROLLED_BACK
 from reconcile.model.frozen import Document, Json
-from reconcile.model.kinds import JOB, SERVICE_ACCOUNT
+from reconcile.model.kinds import JOB, SERVICE_ACCOUNT, is_route
 from reconcile.model.objects import Object
 from reconcile.model.services import Service, pin_in
 from reconcile.releases.child_kinds import has_known_schema
@@ -23,6 +23,7 @@ from reconcile.releases.children import (
 from reconcile.releases.leftovers import leftovers
 from reconcile.releases.manifests import keeper_name
 from reconcile.releases.observed import ObservedRelease
+from reconcile.releases.routes import with_canaries_weights
 from reconcile.rules import writes
 from reconcile.rules.ownership import controller_reference, other_owners
 from reconcile.wire.managed_fields import entry_of_ours, others_fields, our_entry, our_fields, owns_size
@@ -79,7 +80,7 @@ def _creating(release: ObservedRelease, child: Child, *, has_turn: bool) -> list
     return [
         Apply(
             wanted.ref.name,
-            manifest=wanted.manifest,
+            manifest=Document(_manifest_for(release, child, {})),
             reason="it is missing",
             code="ChildCreated",
             target=wanted.ref,
@@ -135,7 +136,7 @@ def _size_for(release: ObservedRelease, child: Child) -> int | None:
 
 def _applying(release: ObservedRelease, child: Child, live: Object, reason: str, code: str) -> list[Action]:
     fields = write_object(live)
-    manifest = child.wanted.manifest.thaw()
+    manifest = _manifest_for(release, child, fields)
     manifest = merged(manifest, _carried_over(live, fields, manifest))
     if _size_for(release, child) is None and child.size is not None:
         # A size that we own would fall to 1 if it were left out. It stops being ours once somebody changes
@@ -144,6 +145,13 @@ def _applying(release: ObservedRelease, child: Child, live: Object, reason: str,
     target = evolve(live.ref, kind=child.wanted.ref.kind)
     apply = Apply(live.name, manifest=Document(manifest), reason=reason, code=code, target=target)
     return [*_clearing_the_way(child, live, fields, manifest), apply]
+
+
+def _manifest_for(release: ObservedRelease, child: Child, live: Json) -> Json:
+    manifest = child.wanted.manifest.thaw()
+    if is_route(child.wanted.ref.kind):
+        return with_canaries_weights(manifest, live, release.given.index)
+    return manifest
 
 
 def _carried_over(live: Object, fields: Json, manifest: Json) -> Json:

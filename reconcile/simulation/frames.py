@@ -1,6 +1,7 @@
 """A frame of one workload: its members as they are in the model cluster, and where users' requests go."""
 
 from collections.abc import Collection
+from fractions import Fraction
 
 from reconcile import waits
 from reconcile.model.plan import Plan
@@ -38,7 +39,7 @@ class Camera:
             terminating += counts.terminating
             cpu += each_cpu * (counts.live + counts.terminating)
             memory += each_memory * (counts.live + counts.terminating)
-        serving, new_traffic = _served(old, new, *(live_traffic(workload, context) or (0, None, old)))
+        serving, new_traffic = _served(old, new, *(live_traffic(workload, context) or (Fraction(0), (), old)))
         return Frame(
             at=at,
             old=sum(old.values()),
@@ -57,12 +58,16 @@ class Camera:
 
 
 def _served(
-    old: dict[str, int], new: dict[str, int], weight: int, weighted: str | None, selected: Collection[str]
+    old: dict[str, int],
+    new: dict[str, int],
+    weight: Fraction,
+    weighted: Collection[str],
+    selected: Collection[str],
 ) -> tuple[int, int]:
     """A router sends its weight to one set. The rest spreads evenly over the pods of the selected sets."""
     reached: set[str] = set()
-    new_traffic = 0.0
-    for share, names in ((weight, [weighted] if weighted else []), (100 - weight, selected)):
+    new_traffic = Fraction(0)
+    for share, names in ((weight, weighted), (100 - weight, selected)):
         if share and (available := sum(old[name] + new[name] for name in names)):
             reached.update(names)
             new_traffic += share * sum(new[name] for name in names) / available

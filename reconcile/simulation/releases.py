@@ -11,7 +11,7 @@ from reconcile.applying import execute, patch
 from reconcile.model.annotations import COMMAND
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Document
-from reconcile.model.kinds import DAEMON_SET, STATEFUL_SET
+from reconcile.model.kinds import DAEMON_SET, STATEFUL_SET, is_route
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.policy import PolicyChoice
@@ -127,6 +127,8 @@ class ReleaseRun(Run):
             if request.content_type == APPLY_PATCH:
                 scene.admission_in(target.namespace).references.applied.add(name_of(target))
                 self._forget_status_of(scene.index.objects[target.key])
+            if is_route(target.kind):
+                scene.gateway.report_on(target.key)
             if target.kind in (STATEFUL_SET, DAEMON_SET) and "spec" in request.body:
                 seconds = scene.environment.startup_seconds + count_in(
                     request.body["spec"], "minReadySeconds"

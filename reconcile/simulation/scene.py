@@ -15,6 +15,7 @@ from reconcile.model.services import Service
 from reconcile.model.snapshot import Snapshot
 from reconcile.simulation.admission import Admission
 from reconcile.simulation.environment import Environment
+from reconcile.simulation.gateway import Gateway
 from reconcile.simulation.proposal import Proposal
 from reconcile.simulation.timeline import NO_PODS, Frame, Timeline
 
@@ -25,6 +26,7 @@ class Scene:
         self.start = self.now = now
         after = (each for _, each in sorted(proposal.after.items()))
         self.index = Index(each if each.metadata.uid else as_stored(each, now) for each in after)
+        self.gateway = Gateway(self.index)
         objects = self.index.objects.values()
         has_release = any(self.catalogue.is_parent(each.kind) for each in objects)
         self.invents_services = not (has_release or any(isinstance(each, Service) for each in objects))

@@ -14,7 +14,7 @@ from reconcile.model.deployment import ROLLED_BACK, Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json, Labels
-from reconcile.model.kinds import POD, REPLICA_SET, SERVICE
+from reconcile.model.kinds import POD, REPLICA_SET, SERVICE, is_route
 from reconcile.model.machinedeployment import MachineDeployment, MachineSet
 from reconcile.model.objects import Object, Ref
 from reconcile.model.openshift_machineset import OptedInMachineSet
@@ -98,8 +98,10 @@ class WorkloadRun(Run):
 
     def may_depend_on(self, other: Object) -> bool:
         is_read = other.kind in self.scene.catalogue.deriving(self.ref.kind).reads
-        return is_read or (
-            other.kind == SERVICE and waits.ServiceMissing(other.name) in self._last_plan.waiting
+        return (
+            is_read
+            or is_route(other.kind)
+            or (other.kind == SERVICE and waits.ServiceMissing(other.name) in self._last_plan.waiting)
         )
 
     @override
@@ -202,6 +204,9 @@ class WorkloadRun(Run):
             execute(self.scene.index, target, request, self.scene.now)
             if target.kind == POD:
                 self.cluster.in_sync.clear()
+            elif is_route(target.kind):
+                self.scene.gateway.report_on(target.key)
+                self.record()
             elif "replicas" in request.body.get("spec", {}) or target.kind == SERVICE:
                 self._record_write(target, request)
         return None
@@ -246,7 +251,9 @@ class WorkloadRun(Run):
             return "stuck", "the plans never settle", waiting
         if aborted is not None and len(plan.waiting) == 1:
             return "rolled back", aborted, plan.waiting
-        if obstacles and all(isinstance(each, waits.AtGate) for each in obstacles):
+        is_at_route_gate = any(gate.kind == "route" for gate in plan.gates)
+        gate_waits = (waits.AtGate, waits.RoutePending) if is_at_route_gate else (waits.AtGate,)
+        if obstacles and all(isinstance(each, gate_waits) for each in obstacles):
             return "paused", words, waiting
         if obstacles:
             return "stuck", words, waiting

@@ -97,6 +97,28 @@ def service(name: str = "web", *, app: str = "web", patch: Json | None = None) -
     return stored(kinds.SERVICE, name, {"spec": {"selector": {"app": app}, "ports": [{"port": 80}]}}, patch)
 
 
+def http_route(
+    name: str = "web",
+    *,
+    stable: str = "web",
+    canary: str = "web-canary",
+    weight: int = 0,
+    patch: Json | None = None,
+) -> Json:
+    """An HTTPRoute that sends `weight` percent to the Service `canary`, and that its gateway has accepted."""
+    backends = [
+        {"name": stable, "port": 80, "weight": 100 - weight},
+        {"name": canary, "port": 80, "weight": weight},
+    ]
+    gateway = {"name": "gateway"}
+    accepted = {"type": "Accepted", "status": "True", "observedGeneration": 1}
+    fields = {
+        "spec": {"parentRefs": [gateway], "rules": [{"backendRefs": backends}]},
+        "status": {"parents": [{"parentRef": gateway, "conditions": [accepted]}]},
+    }
+    return stored(kinds.HTTP_ROUTE, name, fields, patch)
+
+
 def custom_resource(
     kind: Kind, name: str = "web", *, spec: Json | None = None, patch: Json | None = None
 ) -> Json:

@@ -4,6 +4,7 @@ import json
 
 from reconcile import rollout
 from tests.exhaustive.world import STARTING, Group, replaced, version_of
+from tests.progressive import gateway
 
 
 def edit(patch, policy, model, world):
@@ -35,3 +36,19 @@ def delete_service(name, model, world):
     """It is made again from its manifest, at any later moment."""
     position = [model.values[each].name for each in world.hooks].index(name)
     return world._replace(hooks=replaced(world.hooks, position, None), missing=name)
+
+
+def reset_weights(model, world):
+    return _change_route(lambda _: gateway.RESET, model, world)
+
+
+def refuse_route(model, world):
+    """The gateway keeps the weight that it had, and may accept the route at any later moment."""
+    return _change_route(lambda route: gateway.verdict_on(route, "no such listener"), model, world)
+
+
+def _change_route(patch_for, model, world):
+    position = [model.values[each].name for each in world.hooks].index("route")
+    number = world.hooks[position]
+    changed = model.changed(number, json.dumps(patch_for(model.values[number])))
+    return None if changed == number else world._replace(hooks=replaced(world.hooks, position, changed))

@@ -7,6 +7,7 @@ from reconcile import waits
 from reconcile.model import kinds
 from tests.exhaustive.world import BROKEN, READY, STARTING, TERMINATING, count, version_of
 from tests.limits import amount, limits_of, strategy_of
+from tests.progressive.gateway import serves_less
 from tests.progressive.rules import Traffic, broken_rule
 from tests.progressive.stored import is_in_place, record_of, strategy_in
 
@@ -27,6 +28,10 @@ class Invariants:
             return None
         if strategy_in(workload := self.model.values[seen.workload]):
             broken = broken_rule(workload, self._by_name(before), self._by_name(after), now=before.now)
+            if "route" in self._by_name(before):
+                broken = broken or serves_less(
+                    workload, self._by_name(before), self._by_name(after), before.routed
+                )
             traffic = Traffic(self._by_name(before))
             if broken or traffic.pin or traffic.weighted or not is_in_place(workload):
                 return broken

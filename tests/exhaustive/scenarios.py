@@ -7,10 +7,18 @@ import reconcile
 from reconcile import Policy, testing
 from reconcile.simulation import simulate
 from reconcile.testing.builders import service
-from tests.exhaustive.changes import abort, delete_service, delete_set, edit, sicken
+from tests.exhaustive.changes import (
+    abort,
+    delete_service,
+    delete_set,
+    edit,
+    refuse_route,
+    reset_weights,
+    sicken,
+)
 from tests.exhaustive.world import BROKEN
 from tests.helpers import merged
-from tests.progressive.builders import blue_green, canary, declaring, routed
+from tests.progressive.builders import blue_green, canary, declaring, route, routed, through_gateway
 
 DEFAULT = Policy()
 HOOK = {"failurePolicy": "Abort", "execNewPod": {"command": ["true"]}}
@@ -52,6 +60,8 @@ def scenario(
     if sets is None:
         start = testing.NOON.replace(hour=11)
         services = [service("main"), service("side")] if "mode" in changes else []
+        if "gateway" in name:
+            services = [service("main"), service("side"), route()]
         settled = simulate([workload, *services], policy=policy, now=start).final
         workload, sets = reconcile.dump(settled.workloads[0]), [settled.sets, settled.related]
     workload = merged(merged(workload, template_patch(workload, target)), {"metadata": {"generation": 2}})
@@ -73,6 +83,7 @@ def scenario(
             for mode, each in MODES.items()
             if mode not in name
         ],
+        "route": [("the weights are reset", reset_weights), ("the route is refused", refuse_route)],
         "sickness": [("the pods of v1 fail for good", partial(sicken, "v1"))],
         "deletion": [
             *((f"the set of {v} is deleted", partial(delete_set, v)) for v in ("v1", target)),
@@ -130,6 +141,9 @@ def _scenarios(replicas):
         with_steps = merged(workload, declaring(strategy))
         yield scenario(f"Deployment {mode}", with_steps, changes="template scale abort")
         yield scenario(f"Deployment {mode} on a bad day", with_steps, changes="mode sickness deletion")
+    if replicas <= 2:
+        with_route = merged(workload, declaring(through_gateway(50, "analysis")))
+        yield scenario("Deployment behind a gateway", with_route, changes="template abort route")
     by_hand = [testing.replica_set("by-hand", image="v1", replicas=replicas, orphan=True)]
     for policy in (DEFAULT, Policy(mutable_selectors=True)):
         name = f"Deployment relabelling{' and narrowing' * policy.mutable_selectors}"

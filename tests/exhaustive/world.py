@@ -15,6 +15,7 @@ from reconcile import InvalidInput, waits
 from reconcile.applying import execute, patch
 from reconcile.model import deploymentconfig, kinds, machinedeployment
 from reconcile.model.index import Index
+from reconcile.model.kinds import is_route
 from reconcile.model.machinedeployment import Machine, MachineSet, MachineStatus
 from reconcile.model.objects import Metadata
 from reconcile.model.pods import Pod, PodStatus
@@ -26,6 +27,7 @@ from reconcile.rules.ownership import controller_reference
 from reconcile.testing import NOON
 from reconcile.testing.builders import service
 from reconcile.wire.requests import addressed_requests
+from tests.progressive import gateway
 
 READY, STARTING, TERMINATING = range(3)
 BROKEN = "broken"
@@ -41,7 +43,7 @@ class Group(NamedTuple):
 class World(NamedTuple):
     workload: int
     groups: tuple
-    # The pods of hooks, and Services.
+    # The pods of hooks, Services and routes.
     hooks: tuple
     policy: int
     now: datetime
@@ -49,6 +51,8 @@ class World(NamedTuple):
     # The version whose pods have stopped coming up, and the Service that has yet to be made again.
     sick: str | None = None
     missing: str | None = None
+    # The weight that the gateway has in force.
+    routed: int = 0
 
 
 def version_of(found):
@@ -156,9 +160,14 @@ class Model:
             for after, what in {after: what for what, after in steps if after != group}.items():
                 yield (found.name, what), world._replace(groups=replaced(world.groups, position, after))
         for position, hook in enumerate(world.hooks):
-            if isinstance(pod := self.values[hook], Pod) and not pod.status.ended:
-                ended = self.number(evolve(pod, status=PodStatus(phase="Succeeded")))
-                yield (pod.name, "succeeds"), world._replace(hooks=replaced(world.hooks, position, ended))
+            found = self.values[hook]
+            if isinstance(found, Pod) and not found.status.ended:
+                ended = self.number(evolve(found, status=PodStatus(phase="Succeeded")))
+                yield (found.name, "succeeds"), world._replace(hooks=replaced(world.hooks, position, ended))
+            elif is_route(found.kind) and not gateway.has_taken(found):
+                taken = self.changed(hook, json.dumps(gateway.verdict_on(found)))
+                hooks = replaced(world.hooks, position, taken)
+                yield (found.name, "is taken"), world._replace(hooks=hooks, routed=gateway.weight_in(found))
         if world.missing:
             made = self.number(_normal(*reconcile.load(service(world.missing)).related))
             yield (world.missing, "is made again"), world._replace(hooks=(*world.hooks, made), missing=None)
@@ -291,6 +300,12 @@ def _normal(found):
     metadata = evolve(found.metadata, resource_version="1")
     if isinstance(found, Pod | Service):
         return evolve(found, metadata=metadata)
+    if is_route(found.kind):  # Its status is of generation 1, and any write since makes that 2.
+        is_judged = gateway.conditions_of(found)[0]["observedGeneration"] == metadata.generation
+        fields = found.extra.thaw()
+        fields["status"]["parents"][0]["conditions"][0]["observedGeneration"] = 1
+        metadata = evolve(metadata, generation=1 if is_judged else 2)
+        return evolve(found, metadata=metadata, extra=type(found.extra)(fields))
     status = found.status
     if deploymentconfig.ENCODED_CONFIG in metadata.annotations:
         spec = json.loads(metadata.annotations[deploymentconfig.ENCODED_CONFIG])["spec"]

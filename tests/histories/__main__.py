@@ -10,10 +10,12 @@ from tests.histories.lockstep import LockstepHistory
 from tests.histories.openshift_machinesets import OpenShiftMachineSetHistory
 from tests.histories.progressive import ProgressiveHistory
 from tests.histories.releases import ReleaseHistory
+from tests.histories.routes import RouteHistory
 
 FAMILIES = {
     "plain": History,
     "progressive": ProgressiveHistory,
+    "routes": RouteHistory,
     "machinesets": OpenShiftMachineSetHistory,
     "controller": ControllerHistory,
     "releases": ReleaseHistory,

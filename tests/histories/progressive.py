@@ -18,7 +18,7 @@ from tests.helpers import merged
 from tests.histories.cluster import Cluster, is_broken, is_ready
 from tests.histories.history import LIMITS, STEPS, History, size_from
 from tests.histories.watcher import Watcher, require
-from tests.progressive.builders import ANALYSIS, blue_green, canary, declaring, routed
+from tests.progressive.builders import ANALYSIS, blue_green, canary, declaring, routed, through_gateway
 from tests.progressive.rules import Traffic, broken_rule
 from tests.progressive.stored import is_in_place, is_unreadable, record_of, revision_of, stored, strategy_in
 
@@ -36,7 +36,7 @@ def strategy_from(chance, mode):
         fields |= {"autoPromotionEnabled": False, "autoPromotionSeconds": 30, "abortScaleDownDelaySeconds": 5}
         return blue_green(**{name: value for name, value in fields.items() if chance.random() < 0.4})
     steps = [1, 10, 25, 50, 90, 100, "pause", "pause", "analysis", TIMED]
-    if mode is routed:
+    if mode in (routed, through_gateway):
         steps += [{"setCanaryScale": {"replicas": 2}}, {"setCanaryScale": {"matchTrafficWeight": True}}]
     return mode(*chance.choices(steps, k=chance.randint(0, 5)), canaryService="side", analysis=ANALYSIS)
 
@@ -123,8 +123,10 @@ class ProgressiveHistory(History):
         "typo": 0.3,
     }
 
+    modes = canary, routed, blue_green
+
     def set_up(self, chance):
-        (surge, unavailable), self.mode = chance.choice(LIMITS), chance.choice([canary, routed, blue_green])
+        (surge, unavailable), self.mode = chance.choice(LIMITS), chance.choice(self.modes)
         fields = declaring(strategy_from(chance, self.mode)) | {
             "spec": {"revisionHistoryLimit": chance.randint(0, 3)}
         }
@@ -133,7 +135,10 @@ class ProgressiveHistory(History):
         )
         policy = Policy(auto_rollback=chance.random() < 0.3, count_terminating=chance.random() < 0.3)
         self.gates = []
-        return Cluster([workload, service("main"), service("side")], policy, ProgressiveWatcher())
+        return self.cluster_of([workload, service("main"), service("side")], policy)
+
+    def cluster_of(self, objects, policy):
+        return Cluster(objects, policy, ProgressiveWatcher())
 
     def picture(self):
         cluster = self.cluster
@@ -196,7 +201,7 @@ class ProgressiveHistory(History):
 
     def edit(self, number):
         chance = random.Random(number)
-        mode = chance.choice([self.mode, self.mode, self.mode, canary, routed, blue_green, None])
+        mode = chance.choice([self.mode, self.mode, self.mode, *self.modes, None])
         self.cluster.change(declaring(strategy := mode and strategy_from(chance, mode)))
         self.title += f", then {strategy}"
 

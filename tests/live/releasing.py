@@ -3,13 +3,15 @@
 from datetime import UTC, datetime
 
 import reconcile
-from reconcile.model.kinds import POD, REPLICA_SET, USUAL_KINDS
+from reconcile.model.kinds import POD, REPLICA_SET, USUAL_KINDS, is_route
 from reconcile.releases import Stage, plan_release
 from reconcile.wire.requests import path_of
 from tests.live.namespace import WIDGET
 from tests.releases.cluster import SHOP
 
-KINDS = {name: kind for name, kind in USUAL_KINDS.items() if "x-k8s" not in kind.resource}
+KINDS = {
+    name: kind for name, kind in USUAL_KINDS.items() if "x-k8s" not in kind.resource and not is_route(kind)
+}
 
 
 def planned(here, *objects, parent="shop"):

@@ -1,5 +1,6 @@
 import json
 
+from reconcile.testing import http_route
 from tests.helpers import annotated
 
 ANALYSIS = {"templates": [{"templateName": "errors"}]}
@@ -17,6 +18,15 @@ def canary(*steps, **fields):
 
 def routed(*steps, **fields):
     return canary(*steps, **{"trafficRouting": {}, **SERVICES, **fields})
+
+
+def through_gateway(*steps, routes=None, **fields):
+    plugin = {"argoproj-labs/gatewayAPI": routes or {"httpRoute": "route"}}
+    return routed(*steps, trafficRouting={"plugins": plugin}, **fields)
+
+
+def route(name="route", **options):
+    return http_route(name, stable="main", canary="side", **options)
 
 
 def blue_green(**fields):

@@ -9,8 +9,7 @@ from reconcile.testing import deployment
 from reconcile.testing.builders import service
 from tests.exhaustive.world import version_of
 from tests.helpers import DEFAULT
-from tests.histories.cluster import Cluster
-from tests.histories.progressive import ProgressiveHistory, ProgressiveWatcher, objects_of
+from tests.histories.progressive import ProgressiveHistory, objects_of
 from tests.progressive.builders import declaring
 
 
@@ -29,7 +28,7 @@ class Run(ProgressiveHistory):
         **options,
     ):
         workload = deployment(image=first, replicas=replicas, patch=declaring(strategy), **options)
-        self.cluster = Cluster([workload, *map(service, services)], policy, ProgressiveWatcher())
+        self.cluster = self.cluster_of([workload, *map(service, services)], policy)
         self.gates = []
         if not judged:  # The rules know only the plainest spelling of a step.
             self.cluster.watcher.judging = lambda *_: contextlib.nullcontext()

@@ -57,7 +57,7 @@ def plan(deployment: Deployment, context: Context) -> Plan:
     if ownership_changes and deployment.kind != DEPLOYMENT:
         _refuse_new_selector(deployment, context)
     if observed.is_deleting:
-        return _plan_standard(observed, progressive.unpin_services(observed))
+        return _plan_standard(observed, progressive.give_traffic_back(observed))
     if progressive.applies_to(observed):
         return progressive.plan(observed, ownership_changes)
     return _plan_standard(observed, ownership_changes)
@@ -68,7 +68,7 @@ def _plan_underived(observed: ObservedDeployment) -> Plan:
     assert observed.blocked_by
     resource, waiting = observed.deployment, (observed.blocked_by,)
     if observed.is_deleting:
-        return Plan(resource.ref, tuple(progressive.unpin_services(observed)), waiting)
+        return Plan(resource.ref, tuple(progressive.give_traffic_back(observed)), waiting)
     if observed.sets and progressive.has_traces(observed):
         return progressive.plan(observed, [])
     status = with_obstacles(observed, resource.status, waiting)

@@ -11,7 +11,7 @@ from attrs import evolve
 from reconcile.model.constraints import Autoscaler, LimitRange
 from reconcile.model.errors import InvalidInput, expected
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import OPENSHIFT_MACHINE_SET, SERVICE, UNKNOWN, Kind
+from reconcile.model.kinds import OPENSHIFT_MACHINE_SET, SERVICE, UNKNOWN, Kind, is_route
 from reconcile.model.snapshot import Workload
 from reconcile.wire.kinds.custom import DECLARED, REFERENCED
 from reconcile.wire.kinds.spec import KindSpec, all_fields
@@ -157,7 +157,11 @@ def _has_function(kind: Kind) -> bool:
 def _row_for_reading(kind: Kind) -> KindSpec:
     """A workload that is read is not planned. What plans need for themselves stays what it is."""
     row = spec_of_kind(kind)
-    if issubclass(row.cls, Workload | LimitRange | Autoscaler) or kind == OPENSHIFT_MACHINE_SET:
+    if (
+        issubclass(row.cls, Workload | LimitRange | Autoscaler)
+        or kind == OPENSHIFT_MACHINE_SET
+        or is_route(kind)
+    ):
         return REFERENCED
     # A Service is otherwise cut down to its selector.
     return evolve(row, fields=all_fields) if kind == SERVICE else row

@@ -10,9 +10,11 @@ from reconcile.model.constraints import Autoscaler, DisruptionBudget, LimitRange
 from reconcile.model.deployment import Deployment, RollingUpdate
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
+from reconcile.model.objects import ReferencedObject
 from reconcile.model.pods import Pod
 from reconcile.model.services import Service
 from reconcile.model.sets import PodSet
+from reconcile.wire.converter import with_own_fields
 from reconcile.wire.kinds.checks import (
     check_limits,
     check_selector,
@@ -21,7 +23,7 @@ from reconcile.wire.kinds.checks import (
     unknown_paths,
 )
 from reconcile.wire.kinds.spec import KindSpec, all_fields, is_release_child, slim_metadata
-from reconcile.wire.sources.clients import as_dict
+from reconcile.wire.sources.clients import as_dict, fields_of
 from reconcile.wire.templates.quantities import read_quantity
 
 
@@ -51,6 +53,17 @@ def _service_fields(kind: Kind, data: Json) -> Json:
     selector = as_dict(data.get("spec") or {}).get("selector")
     metadata = slim_metadata(data, annotations=(SELECTED_BY, PREVIEW))
     return {"kind": kind, "metadata": metadata, "spec": {"selector": selector}}
+
+
+def _route_fields(kind: Kind, data: Json) -> Json:
+    """It is held as it came, and read only by a plan that needs it. So a bad one stops nothing else."""
+    fields = all_fields(kind, data)
+    if not is_release_child(data):
+        spec = fields_of(data.get("spec")) or {}
+        metadata = slim_metadata(data) | {"generation": as_dict(data["metadata"]).get("generation")}
+        wanted = {name: spec[name] for name in ("parentRefs", "rules") if spec.get(name) is not None}
+        fields = {"kind": kind, "metadata": metadata, "spec": wanted, "status": data.get("status")}
+    return with_own_fields(ReferencedObject, fields)
 
 
 def _only_in_spec(*names: str) -> Callable[[Kind, Json], Json]:
@@ -106,6 +119,10 @@ KIND_SPECS = (
         fields=_only_in_spec("limits"),
         finish=_check_amounts,
         is_optional=True,
+    ),
+    *(
+        KindSpec(kind=kind, cls=ReferencedObject, fields=_route_fields, is_optional=True)
+        for kind in kinds.ROUTE_KINDS.values()
     ),
     _AUTOSCALERS,
     attrs.evolve(_AUTOSCALERS, kind=kinds.in_version(kinds.AUTOSCALER, "autoscaling/v1")),

@@ -6,9 +6,9 @@ moves towards that end as far as the rule allows. So a changed strategy, a delet
 needs no case of its own. The one exception: after an abort, traffic goes back once half the stable pods are
 up.
 
-It knows what the Deployment planner does, and the Services. All progress is in annotations, and a plan that
-writes a record moves nothing, so one that is lost, repeated or cut short leaves a state that the next can
-read.
+It knows what the Deployment planner does, the Services, and the Gateway API's `routes`. All progress is in
+annotations, and a plan that writes a record moves nothing, so one that is lost, repeated or cut short leaves
+a state that the next can read.
 
     state       the current set has          a plan                                          file
     starting    no record, or no set         makes the set at 0, with its record             `steps`

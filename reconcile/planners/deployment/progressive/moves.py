@@ -30,6 +30,7 @@ from reconcile.planners.deployment.progressive.roles import (
     is_stopped,
     is_superseded,
 )
+from reconcile.planners.deployment.progressive.routes import with_routes
 from reconcile.planners.deployment.progressive.services import pinned_services
 from reconcile.planners.deployment.progressive.steps import (
     Gates,
@@ -38,11 +39,12 @@ from reconcile.planners.deployment.progressive.steps import (
     open_gate,
     outstanding_abort,
     pass_step,
+    pause_only_with_traffic,
     starting_record,
     store,
     without_steps,
 )
-from reconcile.planners.deployment.progressive.traffic import Steering, has_its_traffic, steer
+from reconcile.planners.deployment.progressive.traffic import Steering, confirm_weight, has_its_traffic, steer
 from reconcile.planners.deployment.replica_sets import create_set, obstacle_to_new_set, refresh_current
 from reconcile.planners.deployment.strategy import SizingResult, scale_sets
 from reconcile.rules.relabel import RelabelResult
@@ -91,6 +93,7 @@ class Move(NamedTuple):
 def position_of(observed: ObservedDeployment) -> Position | None:
     if (rollout := canary_of(observed)) is None:
         return None
+    rollout = with_routes(rollout)
     sizing = size_sets(rollout)
     return Position(rollout, sizing, steer(rollout, sizing.goal), gates_of(rollout, sizing.goal))
 
@@ -102,7 +105,7 @@ def choose_move(observed: ObservedDeployment, position: Position | None, relabel
         return Move(SizingResult(waiting=_why_stopped(observed)))
     if position is None or is_superseded(observed) or lacks_record(position.rollout):
         return _start(observed, relabelling)
-    return _record_progress(position) or _move(position)
+    return _answer_route_gate(position.rollout) or _record_progress(position) or _move(position)
 
 
 def _is_unwinding(observed: ObservedDeployment, position: Position | None) -> bool:
@@ -147,6 +150,17 @@ def _entering_step(actions: list[Action]) -> Move:
     return Move(SizingResult(actions, is_rolling=True), resets_deadline=True)
 
 
+def _answer_route_gate(rollout: Canary) -> Move | None:
+    router = rollout.router
+    if (
+        not (rollout.routes.answers_gate and router.weighted)
+        or router.routing.confirmed
+        or router.is_in_doubt
+    ):
+        return None
+    return Move(SizingResult(confirm_weight(router), is_rolling=not rollout.is_stopped))
+
+
 def _record_progress(position: Position) -> Move | None:
     rollout, record, canary = position.rollout, position.rollout.record, position.rollout.canary
     if record is None or rollout.is_aborted or rollout.observed.blocked_by:
@@ -158,6 +172,8 @@ def _record_progress(position: Position) -> Move | None:
         return _entering_step(
             store(canary, edited, f"attempt {edited.attempt} starts at the steps as they now are")
         )
+    if timing := pause_only_with_traffic(rollout, record):
+        return Move(SizingResult(timing, is_rolling=not rollout.is_stopped))
     if not position.is_at_rest:
         return _note_sick_stable(position, record)
     if rollout.is_done:

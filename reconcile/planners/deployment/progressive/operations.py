@@ -4,13 +4,14 @@ Only promoting needs the steps. The others go by the record alone, so they work 
 strategy or of the objects that the template is derived from.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 from attrs import evolve
 
 from reconcile.model.actions import Action
-from reconcile.model.annotations import TRAFFIC, Outstanding, RolloutRecord
+from reconcile.model.annotations import Outstanding, RolloutRecord
 from reconcile.model.deployment import Deployment
 from reconcile.model.errors import InvalidInput
 from reconcile.model.plan import Plan
@@ -20,7 +21,7 @@ from reconcile.model.snapshot import Workload
 from reconcile.model.strategy import CanaryStep, is_lockstep
 from reconcile.planners.deployment.observed import ObservedDeployment, observe_any
 from reconcile.planners.deployment.obstacles import with_trouble_in_words
-from reconcile.planners.deployment.progressive.placement import Placement, Router
+from reconcile.planners.deployment.progressive.placement import Router
 from reconcile.planners.deployment.progressive.roles import (
     Canary,
     canary_of,
@@ -29,6 +30,7 @@ from reconcile.planners.deployment.progressive.roles import (
     outstanding_annotation,
     outstanding_of,
 )
+from reconcile.planners.deployment.progressive.routes import weight_in_routes
 from reconcile.planners.deployment.progressive.services import unpin as unpin
 from reconcile.planners.deployment.progressive.status import VERDICTS, promotion_of
 from reconcile.planners.deployment.progressive.steps import (
@@ -42,9 +44,9 @@ from reconcile.planners.deployment.progressive.steps import (
     template_digest,
     without_steps,
 )
+from reconcile.planners.deployment.progressive.traffic import confirm_weight
 from reconcile.rules import writes
 from reconcile.rules.context import Context
-from reconcile.wire.annotations import write_annotation
 
 
 def answer(deployment: Deployment, context: Context, gate_id: str, *, passed: bool, detail: str) -> Plan:
@@ -124,12 +126,25 @@ def step_in_words(workload: Workload) -> str:
     return "aborted" if promoted.reason == "Aborted" else (promoted.message or "").partition(";")[0]
 
 
-def live_traffic(workload: Workload, context: Context) -> Placement | None:
-    """Where users' requests go, with the weight that was last asked for. None if they go to every pod."""
+class LiveTraffic(NamedTuple):
+    """Where users' requests go: `weight` percent to the `weighted` sets, and the rest to the `selected`."""
+
+    weight: Fraction
+    weighted: Collection[str]
+    selected: Collection[str]
+
+
+def live_traffic(workload: Workload, context: Context) -> LiveTraffic | None:
+    """By its route, or else by the weight that was last asked for. None if they go to every pod."""
     if not (isinstance(workload, Deployment) and promotion_of(workload.status.conditions)):
         return None
     rollout = canary_of(observe_any(workload, context))
-    return rollout.router.placement(rollout.entrances[0]) if rollout else None
+    if rollout is None:
+        return None
+    if routed := weight_in_routes(rollout):
+        return LiveTraffic(*routed, rollout.entrances[0])
+    weighted = [rollout.router.weighted.name] if rollout.router.weighted else []
+    return LiveTraffic(Fraction(rollout.router.routing.weight), weighted, rollout.entrances[0])
 
 
 def why_aborted(workload: Workload) -> str | None:
@@ -205,13 +220,10 @@ def _pass(canary: PodSet, record: RolloutRecord, kind: str) -> list[Action]:
 
 
 def _confirm(deployment: Deployment, router: Router) -> list[Action]:
-    reason = f"the router has a weight of {router.routing.weight}"
-    if router.weighted is None:
-        return _write_outstanding(
-            deployment, evolve(outstanding_of(deployment), weighted=""), reason, "GatePassed"
-        )
-    confirmed = {TRAFFIC: write_annotation(evolve(router.routing, confirmed=True))}
-    return writes.annotate(router.weighted, confirmed, reason, "GatePassed")
+    if router.weighted:
+        return confirm_weight(router)
+    forgotten = evolve(outstanding_of(deployment), weighted="")
+    return _write_outstanding(deployment, forgotten, "the router has a weight of 0", "GatePassed")
 
 
 def _abort(rollout: Canary, reason: str) -> list[Action]:

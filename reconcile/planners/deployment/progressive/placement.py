@@ -55,14 +55,21 @@ class Router(NamedTuple):
     former: tuple[PodSet, Routing] | None = None
     # The uid of a set that was deleted while it had a weight.
     lost: str = ""
+    # Whether a route that plans set is seen to lack the weight, whatever was once confirmed.
+    is_in_doubt: bool = False
 
     @property
     def is_idle(self) -> bool:
         return not (self.weighted or self.lost)
 
     @property
+    def has_weight(self) -> bool:
+        """Whether the weight that was last asked for is known to be in force."""
+        return self.routing.confirmed and not self.is_in_doubt
+
+    @property
     def is_confirmed(self) -> bool:
-        return self.routing.confirmed and not (self.former or self.lost)
+        return self.has_weight and not (self.former or self.lost)
 
     def weight_of(self, replica_set: PodSet) -> int:
         return self.routing.weight if replica_set is self.weighted else 0
@@ -74,7 +81,7 @@ class Router(NamedTuple):
     def placements(self, selected: frozenset[str]) -> list[Placement]:
         """All that may be true. Until a weight is confirmed, the router may still have the one before."""
         possible = [self.placement(selected)]
-        if not self.routing.confirmed:
+        if not self.has_weight:
             possible.append(Placement(0, None, selected))
             if self.former:
                 possible.append(Placement(self.former[1].weight, self.former[0].name, selected))

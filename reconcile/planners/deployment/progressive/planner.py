@@ -7,7 +7,7 @@ from attrs import evolve
 
 from reconcile import waits
 from reconcile.model.actions import Action
-from reconcile.model.annotations import IDLE_SINCE, OUTSTANDING, ROLLOUT_RECORD, TRAFFIC, Routing
+from reconcile.model.annotations import IDLE_SINCE, OUTSTANDING, ROLLOUT_RECORD, TRAFFIC, Outstanding, Routing
 from reconcile.model.deployment import DeploymentStatus
 from reconcile.model.objects import Condition, Object, Ref
 from reconcile.model.plan import Plan
@@ -33,6 +33,7 @@ from reconcile.planners.deployment.progressive.roles import (
     outstanding_annotation,
     outstanding_of,
 )
+from reconcile.planners.deployment.progressive.routes import take_weights_back
 from reconcile.planners.deployment.progressive.services import hash_of, pinned_services, unpin
 from reconcile.planners.deployment.progressive.status import (
     Standing,
@@ -40,6 +41,7 @@ from reconcile.planners.deployment.progressive.status import (
     live_hash_of,
     next_status,
     promotion_of,
+    waits_for_routes,
 )
 from reconcile.planners.deployment.progressive.steps import Gates, outstanding_abort, template_digest
 from reconcile.planners.deployment.progressive.traffic import traffic_of
@@ -84,8 +86,10 @@ def _has_trace(observed: ObservedDeployment, replica_set: PodSet) -> bool:
     return replica_set is observed.current and (bool(record.steps) or record.aborted is not None)
 
 
-def unpin_services(observed: ObservedDeployment) -> list[Action]:
-    return [unpin(each, "its workload is being deleted") for each in pinned_services(observed)]
+def give_traffic_back(observed: ObservedDeployment) -> list[Action]:
+    """For a workload that is being deleted."""
+    unpinning = [unpin(each, "its workload is being deleted") for each in pinned_services(observed)]
+    return [*unpinning, *take_weights_back(observed)]
 
 
 def plan(observed: ObservedDeployment, ownership_changes: Sequence[Action]) -> Plan:
@@ -114,11 +118,14 @@ def plan(observed: ObservedDeployment, ownership_changes: Sequence[Action]) -> P
     actions = [*ownership_changes, *relabelling.actions, *refreshing, *move.result.actions]
     if position and not (move.resets_deadline or observed.deployment.awaits):
         actions += _prune(observed, position.rollout, actions)
+    if position and not move.weighs:  # A new weight is acted on once it is seen to be stored.
+        actions += position.rollout.routes.actions
     gates = _open_gates(position.gates, move) if position else Gates()
     waiting = (
         *move.result.waiting,
         *overlapping,
         *relabelling.waiting,
+        *(waits_for_routes(position.rollout, gates) if position else ()),
         *_explain(observed, move, progressing, gates),
     )
     return Plan(
@@ -150,9 +157,7 @@ def _keep_outstanding(observed: ObservedDeployment, position: Position | None, m
     deployment = observed.deployment
     wanted = outstanding_of(deployment)
     if position:
-        router = position.rollout.router
-        weighted = move.weighs or router.weighted
-        wanted = evolve(wanted, weighted=weighted.metadata.uid if weighted else router.lost)
+        wanted = _with_weight(wanted, position.rollout, move)
     if not deployment.awaits:
         if position and not is_starting(position.rollout.observed):
             aborted = move.aborts or (position.rollout.record.aborted if position.rollout.record else None)
@@ -163,6 +168,19 @@ def _keep_outstanding(observed: ObservedDeployment, position: Position | None, m
         )
     reason = "an abort or a weight must outlive its set"
     return writes.annotate(deployment, outstanding_annotation(wanted), reason, "ProgressRecorded")
+
+
+def _with_weight(outstanding: Outstanding, rollout: Canary, move: Move) -> Outstanding:
+    router = rollout.router
+    routes = rollout.routes
+    weighted = move.weighs or router.weighted
+    is_taken_back = routes.answers_gate and not routes.doubts
+    uid = "" if is_taken_back else router.lost
+    if weighted:
+        uid = weighted.metadata.uid
+    still_in_doubt = [each for each in outstanding.routes if each in routes.doubts]
+    named = [*routes.weighted, *still_in_doubt] if uid else still_in_doubt
+    return evolve(outstanding, weighted=uid, routes=tuple(dict.fromkeys(named)))
 
 
 def _prune(observed: ObservedDeployment, rollout: Canary, written: Sequence[Action]) -> list[Action]:
@@ -207,6 +225,15 @@ def _guards(observed: ObservedDeployment, position: Position | None, move: Move)
         roles = {rollout.canary.name, rollout.stable.name}
         guarded += [each for each in rollout.observed.sets if each.size or each.name in roles]
         guarded += rollout.services.all_live
+        if _shows_new_set(rollout, move):
+            guarded += rollout.routes.observed
     if position and (weighted := position.rollout.router.weighted) and weighted not in guarded:
         guarded.append(weighted)
     return tuple(each.ref for each in guarded)
+
+
+def _shows_new_set(rollout: Canary, move: Move) -> bool:
+    """Whether it pins the canary's Service to the canary, which is safe only at the weight that was seen."""
+    preview = rollout.services.preview
+    is_pinning = preview is not None and any(each.target == preview.ref for each in move.result.actions)
+    return is_pinning and not (rollout.is_aborted or rollout.is_own_stable or rollout.routes.doubts)

@@ -210,7 +210,7 @@ def _need(rollout: Canary, replica_set: PodSet) -> Target:
     weight = 100 if is_pinned else router.weight_of(replica_set)
     size = rollout.needs(weight) if weight else 0
     is_former = router.former is not None and router.former[0] is replica_set
-    if is_former or (replica_set is router.weighted and not router.routing.confirmed):
+    if is_former or (replica_set is router.weighted and not router.has_weight):
         # The router may still have a higher weight.
         size = max(size, min(replica_set.size, rollout.replicas))
     return Target(size, f"its weight of {weight} needs {size}")

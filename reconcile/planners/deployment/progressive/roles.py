@@ -1,13 +1,16 @@
 """A rollout as it is stored: its sets by role, how much its steps allow, and where its traffic goes now."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from types import MappingProxyType
 from typing import NamedTuple
 
 from reconcile import waits
-from reconcile.model.annotations import OUTSTANDING, Outstanding, RolloutRecord
+from reconcile.model.actions import Action
+from reconcile.model.annotations import OUTSTANDING, Outstanding, RolloutRecord, WeightedRoute
 from reconcile.model.deployment import Deployment
+from reconcile.model.objects import Object
 from reconcile.model.services import Service
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import CanaryStep, Mode, ProgressiveStrategy
@@ -28,6 +31,21 @@ from reconcile.waits import Wait
 from reconcile.wire.annotations import read_annotation, write_annotation
 
 
+class Routes(NamedTuple):
+    """The Gateway API's routes that plans set. See `routes.py`."""
+
+    # Whether plans answer the `route` gate themselves, or else why not.
+    answers_gate: bool = False
+    why_not_ours: str | None = None
+    # The writes to those that lack their weight.
+    actions: Sequence[Action] = ()
+    # Those that have the router's weight, while it has one.
+    weighted: Sequence[WeightedRoute] = ()
+    # Why each is not known to have its weight.
+    doubts: Mapping[WeightedRoute, str] = MappingProxyType({})
+    observed: Sequence[Object] = ()
+
+
 class Canary(NamedTuple):
     observed: ObservedDeployment
     strategy: ProgressiveStrategy
@@ -44,6 +62,7 @@ class Canary(NamedTuple):
     entrances: list[frozenset[str]]
     # What stops the steps.
     obstacles: Sequence[Wait]
+    routes: Routes = Routes()
 
     @property
     def replicas(self) -> int:

@@ -26,6 +26,7 @@ from reconcile.planners.deployment.progressive.services import hash_of, pin_of
 from reconcile.planners.deployment.progressive.steps import Gates, outstanding_abort
 from reconcile.planners.deployment.status import count_pods, mirror_failure, note_availability, status_with
 from reconcile.rules.conditions import ABORTED, COMPLETE, PROGRESSING, find, renewed, with_condition, without
+from reconcile.waits import RoutePending, Wait
 
 PROMOTED = "Promoted"
 # What `rollout.status` makes of each reason of `Promoted`. For `Stable`, the counters decide.
@@ -58,6 +59,14 @@ def promotion_of(conditions: Conditions) -> Condition | None:
 def is_complete(rollout: Canary) -> bool:
     is_finished = rollout.record is None or (rollout.is_done and not rollout.replicas)
     return is_finished and not is_starting(rollout.observed)
+
+
+def waits_for_routes(rollout: Canary, gates: Gates) -> list[Wait]:
+    routes = rollout.routes
+    details = list(routes.doubts.values()) if rollout.router.is_in_doubt else []
+    if gates.route and routes.why_not_ours:
+        details.append(f"its route gate is for your own code, since {routes.why_not_ours}")
+    return [RoutePending(each) for each in details]
 
 
 def next_status(
@@ -128,4 +137,5 @@ def _promotion(observed: ObservedDeployment, standing: Standing) -> tuple[str, s
     place = f"step {len(rollout.entered)} of {len(rollout.strategy.steps)}"
     message = f"{'all steps are done' if rollout.is_done else place}, weight {int(rollout.weight)}"
     message += "".join(f"; the {gate.kind} gate {gate.id} is open" for gate in standing.gates if gate)
+    message += "".join(f"; {wait}" for wait in waits_for_routes(rollout, standing.gates))
     return "AtGate" if standing.gates.step else "Advancing", message

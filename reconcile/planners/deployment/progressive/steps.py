@@ -68,7 +68,9 @@ def template_digest(deployment: Deployment) -> str:
 def _entering(record: RolloutRecord, strategy: ProgressiveStrategy, index: int) -> RolloutRecord:
     """The record at this step, or done if there is none."""
     steps = tuple(_digests(strategy, index + 1))
-    return evolve(record, steps=steps, since=None, passed=False, done=index >= len(strategy.steps))
+    return evolve(
+        record, steps=steps, since=None, passed=False, unrouted_since=None, done=index >= len(strategy.steps)
+    )
 
 
 def restarted(record: RolloutRecord, strategy: ProgressiveStrategy, index: int = 0) -> RolloutRecord:
@@ -77,7 +79,7 @@ def restarted(record: RolloutRecord, strategy: ProgressiveStrategy, index: int =
 
 def without_steps(record: RolloutRecord) -> RolloutRecord:
     """Whatever strategy comes next begins at its first step. The attempt stays, to be raised then."""
-    return evolve(record, steps=(), since=None, passed=False)
+    return evolve(record, steps=(), since=None, passed=False, unrouted_since=None)
 
 
 def corrected(rollout: Canary) -> RolloutRecord | None:
@@ -113,6 +115,21 @@ def pass_step(rollout: Canary, record: RolloutRecord) -> list[Action]:
         return []
     reason = f"step {number} of {len(rollout.strategy.steps)} ({step.key}) has passed"
     return store(rollout.canary, _entering(record, rollout.strategy, number), reason, "StepPassed")
+
+
+def pause_only_with_traffic(rollout: Canary, record: RolloutRecord) -> list[Action]:
+    """A timed pause is longer by the time for which a route lacked the weight."""
+    if record.since is None or not rollout.entered or rollout.entered[-1].seconds is None:
+        return []
+    now = rollout.observed.context.now
+    if rollout.router.is_in_doubt and record.unrouted_since is None:
+        return store(
+            rollout.canary, evolve(record, unrouted_since=now), "its pause stands still without its traffic"
+        )
+    if record.unrouted_since and not rollout.router.is_in_doubt:
+        later = evolve(record, since=record.since + (now - record.unrouted_since), unrouted_since=None)
+        return store(rollout.canary, later, "it has its traffic again, so its pause goes on")
+    return []
 
 
 def _end_of(step: CanaryStep, record: RolloutRecord) -> datetime | None:
@@ -153,7 +170,8 @@ def gates_of(rollout: Canary, goal: int) -> Gates:
     router, record, canary = rollout.router, rollout.record, rollout.canary
     gate = partial(Gate, canary=hash_of(canary), stable=hash_of(rollout.stable), replicas=goal)
     route = step = background = None
-    if route_id := route_gate_id(router):
+    route_id = route_gate_id(router)
+    if route_id and not rollout.routes.answers_gate:
         weighted = hash_of(router.weighted) if router.weighted else None
         route = gate(route_id, "route", Document({"weight": router.routing.weight}), canary=weighted)
     starts_afresh = corrected(rollout) or is_superseded(rollout.observed)

@@ -15,7 +15,7 @@ from reconcile.model.annotations import IDLE_SINCE, TRAFFIC, Routing
 from reconcile.model.services import Service
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Mode, Traffic
-from reconcile.planners.deployment.progressive.placement import Placement
+from reconcile.planners.deployment.progressive.placement import Placement, Router
 from reconcile.planners.deployment.progressive.roles import Canary, mismatch
 from reconcile.planners.deployment.progressive.services import (
     could_select,
@@ -51,7 +51,9 @@ def steer(rollout: Canary, goal: int) -> Steering:
         waiting += move.waiting
     weighing = _weigh(rollout)
     # A router may reach the canary through the preview Service, so that goes first.
-    previews = _steer_previews(rollout, weighing.weighs or previewed(rollout, goal))
+    previews = _steer_previews(
+        rollout, _safe_to_preview(rollout, weighing.weighs or previewed(rollout, goal))
+    )
     return Steering([*previews, *weighing.actions], [*waiting, *weighing.waiting], weighing.weighs)
 
 
@@ -65,7 +67,7 @@ def has_its_traffic(rollout: Canary, goal: int) -> bool:
     if rollout.strategy.mode is Mode.BASIC_CANARY:
         return rollout.is_done or not rollout.is_aimed
     if rollout.strategy.mode is Mode.ROUTED:
-        return rollout.router.weight_of(canary) >= _allowed_weight(rollout)
+        return rollout.router.weight_of(canary) >= allowed_weight(rollout)
     return rollout.weight < 100 or (services.live is not None and pin_of(services.live) == hash_of(canary))
 
 
@@ -199,6 +201,18 @@ def _too_large_to_select(rollout: Canary, service: Service, goal: int) -> list[P
     return [each for each in others if max(each.size, each.status.replicas) > allowed.get(each.name, 0)]
 
 
+def _safe_to_preview(rollout: Canary, wanted: PodSet) -> PodSet:
+    """A gateway may be sending the canary's Service any share, until it is seen to have taken the route."""
+    router = rollout.router
+    stable = rollout.stable
+    is_taking_back = router.routing.weight == 0 and not router.routing.confirmed
+    if rollout.routes.weighted and is_taking_back and stable.available and rollout.is_selected(stable):
+        return stable
+    if not rollout.routes.doubts or wanted is stable:
+        return wanted
+    return pinned_set(rollout.services.preview, rollout.observed.sets) or stable
+
+
 def _steer_previews(rollout: Canary, target: PodSet) -> list[Action]:
     actions: list[Action] = []
     if rollout.router.is_idle:
@@ -210,7 +224,7 @@ def _steer_previews(rollout: Canary, target: PodSet) -> list[Action]:
     return actions
 
 
-def _allowed_weight(rollout: Canary) -> int:
+def allowed_weight(rollout: Canary) -> int:
     if rollout.strategy.mode is not Mode.ROUTED or rollout.is_own_stable:
         return 0
     if rollout.observed.blocked_by and not (rollout.is_aborted or rollout.is_done):
@@ -219,8 +233,8 @@ def _allowed_weight(rollout: Canary) -> int:
 
 
 def _weigh(rollout: Canary) -> Steering:
-    router, canary, allowed = rollout.router, rollout.canary, _allowed_weight(rollout)
-    if router.former and router.routing.confirmed:
+    router, canary, allowed = rollout.router, rollout.canary, allowed_weight(rollout)
+    if router.former and router.has_weight:
         former, routing = router.former
         return Steering(_store(former, evolve(routing, weight=0, confirmed=True), "another has its weight"))
     if router.former or router.lost:
@@ -248,7 +262,7 @@ def _lower(rollout: Canary, weighted: PodSet, weight: int) -> Steering:
 
 def _raise(rollout: Canary, weight: int) -> Steering:
     canary = rollout.canary
-    if rollout.obstacles:
+    if rollout.obstacles or _safe_to_preview(rollout, canary) is not canary:
         return Steering()
     if weight < 100 and rollout.is_selected(canary):
         return Steering(waiting=[waits.TrafficBlocked(canary.name, "the live Service still selects it too")])
@@ -277,6 +291,15 @@ def _set_weight(rollout: Canary, replica_set: PodSet, weight: int) -> Steering:
     routing = evolve(stored, weight=weight, serial=serial, confirmed=False)
     actions = _store(replica_set, routing, f"its weight goes from {stored.weight} to {weight}")
     return Steering(actions, weighs=replica_set)
+
+
+def confirm_weight(router: Router) -> list[Action]:
+    """For a weight that a set still holds."""
+    assert router.weighted
+    confirmed = {TRAFFIC: write_annotation(evolve(router.routing, confirmed=True))}
+    return writes.annotate(
+        router.weighted, confirmed, f"the router has a weight of {router.routing.weight}", "GatePassed"
+    )
 
 
 def _store(replica_set: PodSet, routing: Routing, reason: str) -> list[Action]:
