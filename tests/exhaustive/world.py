@@ -206,7 +206,8 @@ class Model:
     def changed(self, workload, patch_text):
         found = self.values[workload]
         index = Index([found])
-        patch(index, found, json.loads(patch_text))
+        body = json.loads(patch_text)
+        patch(index, found, body, "status" if "status" in body else None)
         return self.number(_normal(index.objects[found.key]))
 
     def _created(self, world, number):

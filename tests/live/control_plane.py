@@ -12,10 +12,20 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "oc", "openssl")
+PROGRAMS = (
+    "etcd",
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kubectl",
+    "oc",
+    "openssl",
+    "traefik",
+    "prometheus",
+)
 HOW_TO_INSTALL = (
     "needs a control plane: micromamba create -y -p .control-plane -c conda-forge kubernetes-server=1.34.3 "
-    "kubernetes-client=1.34.3 etcd openshift-cli openssl && export KUBEBUILDER_ASSETS=$PWD/.control-plane/bin"
+    "kubernetes-client=1.34.3 etcd openshift-cli openssl traefik prometheus "
+    "&& export KUBEBUILDER_ASSETS=$PWD/.control-plane/bin"
 )
 MERGE_PATCH = "application/merge-patch+json"
 

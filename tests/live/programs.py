@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from docs.examples.webapp import WEBAPP
 from reconcile.controller import role
 from tests.helpers import EXAMPLES
-from tests.live.control_plane import running
+from tests.live.control_plane import eventually, running
 
 
 @contextmanager
@@ -53,6 +53,16 @@ def under_role(here, kinds):
         "--namespace",
         here.name,
     ]
+
+
+def reaches(here, reason):
+    """Wait until the WebApp's condition `Promoted` has this reason."""
+
+    def has_reason():
+        conditions = here.get("webapps").get("status", {}).get("conditions", ())
+        return any((each["type"], each["reason"]) == ("Promoted", reason) for each in conditions)
+
+    eventually(has_reason, reason)
 
 
 def operator(here, folder, run=stopping_cleanly):

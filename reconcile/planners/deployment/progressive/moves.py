@@ -152,11 +152,8 @@ def _entering_step(actions: list[Action]) -> Move:
 
 def _answer_route_gate(rollout: Canary) -> Move | None:
     router = rollout.router
-    if (
-        not (rollout.routes.answers_gate and router.weighted)
-        or router.routing.confirmed
-        or router.is_in_doubt
-    ):
+    is_asked = rollout.routes.answers_gate and router.weighted and not router.routing.confirmed
+    if not is_asked or router.is_in_doubt:
         return None
     return Move(SizingResult(confirm_weight(router), is_rolling=not rollout.is_stopped))
 

@@ -41,6 +41,10 @@ class _Sighting(NamedTuple):
     # Why nothing tells whether it is there.
     why_unlisted: str | None = None
 
+    @property
+    def is_missing(self) -> bool:
+        return not (self.route or self.error or self.why_unlisted)
+
 
 def with_routes(rollout: Canary) -> Canary:
     observed = rollout.observed
@@ -139,7 +143,7 @@ def _why_not_ours(
         return "the strategy lacks stableService or canaryService"
     if not named:
         return "trafficRouting names routes of another namespace"
-    missing = [each for each in named if seen[each] == _Sighting()]
+    missing = [each for each in named if seen[each].is_missing]
     return f"{missing[0]} was not observed" if missing else _why_unobserved(named, seen)
 
 
@@ -152,7 +156,7 @@ def _doubt(named: WeightedRoute, sighting: _Sighting, weight: int) -> str | None
     if sighting.error:
         return f"{named} cannot be read: {sighting.error}"
     if sighting.route is None:  # One that is gone sends no requests. One that is unlisted is the caller's.
-        return f"{named} is not there" if weight and not sighting.why_unlisted else None
+        return f"{named} is not there" if weight and sighting.is_missing else None
     if (weight and not sighting.splits) or not all(each.has(_share(weight)) for each in sighting.splits):
         return f"{named} does not have the weight {weight}"
     acceptance = acceptance_of(sighting.route)

@@ -205,12 +205,17 @@ def _safe_to_preview(rollout: Canary, wanted: PodSet) -> PodSet:
     """A gateway may be sending the canary's Service any share, until it is seen to have taken the route."""
     router = rollout.router
     stable = rollout.stable
+    shown = pinned_set(rollout.services.preview, rollout.observed.sets) or stable
     is_taking_back = router.routing.weight == 0 and not router.routing.confirmed
-    if rollout.routes.weighted and is_taking_back and stable.available and rollout.is_selected(stable):
+    if rollout.routes.weighted and is_taking_back and _stable_can_take_over(rollout, shown):
         return stable
-    if not rollout.routes.doubts or wanted is stable:
-        return wanted
-    return pinned_set(rollout.services.preview, rollout.observed.sets) or stable
+    return shown if rollout.routes.doubts and wanted is not stable else wanted
+
+
+def _stable_can_take_over(rollout: Canary, shown: PodSet) -> bool:
+    stable = rollout.stable
+    is_no_worse = stable.available >= max(1, min(shown.available, rollout.observed.limits.floor))
+    return rollout.is_selected(stable) and (is_no_worse or _is_retreat(rollout, [shown]))
 
 
 def _steer_previews(rollout: Canary, target: PodSet) -> list[Action]:
