@@ -71,6 +71,17 @@ def test_a_refused_write_to_a_route_stops_no_abort():
     assert "Reconciled" in conditions(process)
 
 
+def test_a_route_that_cannot_be_put_right_is_told_in_the_status():
+    process = in_mid_canary()
+    process.intercept = failing("PATCH", "httproutes", refusal(403, "frozen"))
+
+    process.server.patch("httproutes", "route", RESET)
+
+    assert "does not have the weight 20" in str(
+        process.run(10).server.objects["deployments", "web"]["status"]
+    )
+
+
 def manifest_of(built):
     name = built["metadata"]["name"]
     kept = {"name": name, "annotations": built["metadata"].get("annotations", {})}

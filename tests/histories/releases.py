@@ -44,6 +44,7 @@ class ReleaseHistory:
         # The images that have reached every child, and those whose Job the record must still have.
         self.trusted = set()
         self.remembered = set()
+        self.has_lost_record = False
 
     def run(self, script=None, trace=None):
         self.ask(image="v0", zones=list("abc"), replicas=2, at_once=self.at_once, anything=None)
@@ -67,10 +68,12 @@ class ReleaseHistory:
     def lose_record(self, _):
         self.cluster.annotate(release=None)
         self.remembered.clear()
+        self.has_lost_record = True
 
     def restore_parent(self, _):
         self.cluster.restore_parent()
         self.remembered.clear()
+        self.has_lost_record = True
         self.unsent = []
 
     def resize(self, chance):
@@ -204,7 +207,10 @@ class ReleaseHistory:
             has_soaked = (
                 self.soaking_since and (self.cluster.now - self.soaking_since).total_seconds() >= SOAK
             )
-            needs_no_soak = image in self.trusted or not self.trusted
+            # With no record, and no zone left to protect, it is a first release.
+            protected = {self.running.get(each) for each in self.parent["spec"]["zones"]} - {None, image}
+            is_first = not self.trusted or (self.has_lost_record and not protected)
+            needs_no_soak = is_first or image in self.trusted
             require(has_soaked or needs_no_soak, "soak", f"{name} got {image} too soon")
             self.rolling.add(name)
             rolling = self.rolling & set(self.parent["spec"]["zones"])

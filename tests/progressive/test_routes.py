@@ -1,12 +1,14 @@
 """Plans set the Gateway API's routes. Every request is also judged by the weight that the gateway has."""
 
+from contextlib import nullcontext
+
 import pytest
 
 import reconcile
 from reconcile import rollout, waits
 from reconcile.applying import patch
 from reconcile.simulation import Change, Environment, simulate
-from reconcile.testing import NOON, assert_settled, assert_waiting, deployment, service
+from reconcile.testing import NOON, assert_settled, assert_waiting, deployment, replica_set, service
 from tests.helpers import merged
 from tests.histories.routes import RouteHistory, route_of
 from tests.progressive import gateway
@@ -22,8 +24,8 @@ class RoutedRun(Run, RouteHistory):
         self.gateway_is = state
         return self.rest()
 
-    def edit_route(self, body):
-        patch(self.cluster.server, route_of(self.cluster), body)
+    def edit_route(self, body, subresource=None):
+        patch(self.cluster.server, route_of(self.cluster), body, subresource)
         return self.rest()
 
     @property
@@ -82,10 +84,62 @@ def test_a_second_release_is_not_shown_while_the_gateway_may_have_the_first_ones
 
 
 def test_the_canarys_service_does_not_go_to_a_sick_stable_set_under_a_weight():
-    run = RoutedRun(through_gateway(50, "pause"), 8).push("v1").gateway("down")
-    run.sicken("v0", 7).sicken("v1", 1).change(declaring(through_gateway(0, "pause")))
+    run = RoutedRun(through_gateway(100, "pause"), 4).gateway("down").push("v1").sicken("v0", 3)
+    run.edit_service("main", {"spec": {"selector": {"pod-template-hash": None}}}).push("v2")
 
-    assert run.selects("side") == "v1"
+    assert (run.weight, run.selects("side")) == (0, "v1")
+
+
+def test_no_new_set_is_shown_while_the_gateway_may_have_a_weight_of_somebody_elses():
+    run = RoutedRun(PAUSED).gateway("down").edit_route({"spec": route(weight=90)["spec"]}).push("v1")
+
+    assert (run.weight, run.selects("side")) == (0, "v0")
+
+
+def test_an_abort_does_not_first_restore_a_weight_that_was_reset():
+    run = RoutedRun(PAUSED).push("v1")
+    run.reset(0)
+    run._send(rollout.abort)
+
+    run.round(0)
+
+    assert run.weight == 0
+
+
+def test_a_route_that_is_no_longer_named_keeps_its_weight_beside_a_dead_stable_set():
+    run = RoutedRun(through_gateway(100, "pause")).push("v1").sicken("v0")
+
+    assert run.change(declaring(through_gateway(100, "pause", routes={"httpRoute": "next"}))).weight == 100
+
+
+def test_a_workload_that_names_anothers_services_leaves_their_weights_alone():
+    cluster = RoutedRun(PAUSED).push("v1").cluster
+    objects = [reconcile.dump(each) for each in cluster.server.objects.values()]
+    view = reconcile.load(
+        [objects, deployment("copy", patch=declaring(PAUSED)), replica_set("c", owner="copy")]
+    )
+
+    plans = reconcile.plan_all(view, now=cluster.now)
+
+    assert "RouteUpdated" not in [action.code for each in plans for action in each.actions]
+
+
+def test_no_weight_rises_while_a_reference_is_not_resolved():
+    run = RoutedRun(PAUSED).gateway("down")
+    verdict = gateway.verdict_on(route_of(run.cluster))
+    unresolved = {"type": "ResolvedRefs", "status": "False", "message": "no port 80", "observedGeneration": 1}
+    verdict["status"]["parents"][0]["conditions"].append(unresolved)
+
+    assert run.edit_route(verdict, "status").push("v1").weight == 0
+    assert "no port 80" in str(assert_waiting(run.last, waits.TrafficBlocked))
+
+
+def test_a_gateway_that_the_route_does_not_name_confirms_nothing():
+    run = RoutedRun(PAUSED).gateway("down").push("v1")
+    verdict = gateway.verdict_on(route_of(run.cluster))
+    verdict["status"]["parents"][0]["parentRef"] = {"name": "former"}
+
+    assert run.edit_route(verdict, "status").last.gates == ()
 
 
 @pytest.mark.parametrize(
@@ -104,7 +158,7 @@ def test_an_unreadable_strategy_keeps_its_weight_until_an_abort():
 
 def test_a_workload_that_is_being_deleted_takes_its_weight_back():
     run = RoutedRun(PAUSED).push("v1")
-    run.cluster.watcher.judging = RoutedRun(PAUSED, judged=False).cluster.watcher.judging
+    run.cluster.watcher.judging = lambda *_: nullcontext()  # Its Services are let go, whatever the steps.
 
     assert run.change({"metadata": {"deletionTimestamp": "2026-01-01T12:00:00Z"}}).weight == 0
 
