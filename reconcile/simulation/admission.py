@@ -1,13 +1,14 @@
 """What stops pods in one namespace, wherever that is arithmetic or a look-up.
 
-A new pod gets its LimitRanges' defaults, must keep within their bounds, needs its ServiceAccount, and must
-fit the quotas. Once admitted, it cannot start without its ConfigMaps and Secrets. Any other cause that the
-dump shows is taken to go on.
+A new pod gets what live ones show to be added, and its LimitRanges' defaults. It must keep within their
+bounds, needs its ServiceAccount, and must fit the quotas. Once admitted, it cannot start without its
+ConfigMaps and Secrets. Any other cause that the dump shows is taken to go on.
 """
 
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
 from reconcile.model.pods import BlockedContainer, Pod
 from reconcile.model.sets import PodSet
+from reconcile.simulation.additions import Sample, with_additions
 from reconcile.simulation.inventory import Name
 from reconcile.simulation.proposal import Proposal
 from reconcile.simulation.quotas import Charge, Quotas
@@ -44,6 +46,7 @@ class Admission:
         inventory = proposal.inventory
         self._manifests, self._pod_specs = inventory.manifests_in(namespace), inventory.pod_specs
         self._namespace, self._live = namespace, inventory.live[namespace]
+        self._objects = after
         self.references = References(self._live, self._manifests, proposal.pruned[namespace])
         self._bounds, self._former_bounds = _bounds_among(after), _bounds_among(before)
         self.quotas = Quotas([each for each in after if isinstance(each, ResourceQuota)])
@@ -66,7 +69,7 @@ class Admission:
 
     def ticket_of(self, pod_set: PodSet) -> Ticket:
         if pod_set.metadata.uid not in self._tickets:
-            self._tickets[pod_set.metadata.uid] = self.ticket_for(stored_template(pod_set)["spec"])
+            self._tickets[pod_set.metadata.uid] = self.ticket_for(self._pod_of(pod_set))
         return self._tickets[pod_set.metadata.uid]
 
     def admit(self, ticket: Ticket, wanted: int, owner: Key) -> tuple[int, str | None]:
@@ -98,7 +101,7 @@ class Admission:
         if level := re.search(r'violates PodSecurity "(\w+)', refusal):
             namespace = self._manifests.get(Name("Namespace", self._namespace))
             return namespace is None or namespace.pod_security == level[1]
-        is_of_limit_range = re.search("usage per|request ratio per|must be less than or equal to", refusal)
+        is_of_limit_range = re.search("usage per|request ratio per|than or equal to", refusal)
         return not (is_of_limit_range and (self._bounds or self._former_bounds))
 
     def mends(self, pod: Pod, pod_set: PodSet) -> bool:
@@ -129,16 +132,50 @@ class Admission:
         self.quotas.heed_reports()
 
     def _own_charge(self, pod: Pod) -> Charge | None:
+        spec = self._spec_of(pod)
+        with suppress(InvalidInput):
+            return self.quotas.charge_of_pod(with_defaults(spec)) if spec else None
+        return None
+
+    def _spec_of(self, pod: Pod) -> Json | None:
         with suppress(InvalidInput):
             if spec := self._pod_specs.get(pod.key):
-                return self.quotas.charge_of_pod(with_defaults(stored_value(spec, "PodSpec", "spec")))
+                stored: Json = stored_value(spec, "PodSpec", "spec")
+                return stored
         return None
+
+    def _pod_of(self, pod_set: PodSet) -> Json:
+        """The spec of a new pod, before it gets any default."""
+        is_counted = self.quotas or self._bounds
+        return with_additions(stored_template(pod_set), self._sample_for(pod_set) if is_counted else None)
+
+    def _sample_for(self, pod_set: PodSet) -> Sample | None:
+        if newest := self._newest_pods.get(_workload_of(pod_set)):
+            pod, its_set = newest
+            if spec := self._spec_of(pod):
+                return Sample(spec, stored_template(its_set))
+        return None
+
+    @cached_property
+    def _newest_pods(self) -> dict[str, tuple[Pod, PodSet]]:
+        """By their workload's uid, each with its set."""
+        sets = {each.metadata.uid: each for each in self._objects if isinstance(each, PodSet)}
+        pods = [each for each in self._objects if isinstance(each, Pod) and self._pod_specs.get(each.key)]
+        newest = {}
+        for pod in sorted(pods, key=lambda each: (str(each.metadata.creation_timestamp), each.name)):
+            if (owner := pod.metadata.controller) and owner.uid in sets:
+                newest[_workload_of(sets[owner.uid])] = pod, sets[owner.uid]
+        return newest
 
     def _former_charge(self, pod_set: PodSet) -> Charge:
         if (uid := pod_set.metadata.uid) not in self._former_charges:
-            pod = with_defaults(stored_template(pod_set)["spec"], self._former_bounds)
+            pod = with_defaults(self._pod_of(pod_set), self._former_bounds)
             self._former_charges[uid] = self.quotas.charge_of_pod(pod)
         return self._former_charges[uid]
+
+
+def _workload_of(pod_set: PodSet) -> str:
+    return (pod_set.metadata.controller or pod_set.metadata).uid
 
 
 def _bounds_among(objects: Iterable[Object]) -> list[Bounds]:

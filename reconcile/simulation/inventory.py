@@ -165,7 +165,7 @@ def _charged_part(spec: object) -> Json:
     for name in ("containers", "initContainers"):
         if isinstance(containers := pod.get(name), list):
             kept[name] = [
-                {key: each.get(key) for key in ("resources", "restartPolicy")}
+                {key: each.get(key) for key in ("name", "resources", "restartPolicy")}
                 for each in map(as_dict, containers)
             ]
     return kept

@@ -13,11 +13,10 @@ from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key
 from reconcile.model.templates import all_containers
-from reconcile.simulation.resources import SIDES, amounts_of, demand_for
+from reconcile.simulation.resources import COMPUTE, SIDES, amounts_of, demand_for
 from reconcile.wire.templates.quantities import ONE, read_quantity, write_quantity
 
 Charge: TypeAlias = tuple[int, ...]
-_COMPUTE = "cpu", "memory"
 
 
 class _Account(NamedTuple):
@@ -68,7 +67,12 @@ class Quotas:
     def charge_of_pod(self, pod: Json) -> Charge:
         def cost(account: _Account) -> int:
             side, name = account.measure
-            return ONE if name in ("pods", "count/pods") else demand_for(pod, name, side)
+            if name in ("pods", "count/pods"):
+                return ONE
+            is_extended = "/" in name
+            return (
+                0 if is_extended and account.resource != f"requests.{name}" else demand_for(pod, name, side)
+            )
 
         return tuple(cost(each) if _covers(each.quota, pod) else 0 for each in self._accounts)
 
@@ -85,7 +89,7 @@ class Quotas:
             silent = [
                 each.get("name", "") for each in all_containers(pod) if name not in amounts_of(each, side)
             ]
-            if name in _COMPUTE and silent and _covers(account.quota, pod):
+            if name in COMPUTE and silent and _covers(account.quota, pod):
                 omission = f"must specify {account.resource} for: {','.join(silent)}"
                 yield f"failed quota: {account.quota.name}: {omission}"
 
@@ -122,7 +126,7 @@ def _is_in_scope(pod: Json, scope: ScopeRequirement) -> bool:
             is_met = name in scope.values if scope.operator in ("In", "NotIn") else bool(name)
             return is_met == (scope.operator in ("In", "Exists"))
         case "BestEffort" | "NotBestEffort":
-            asks = any(demand_for(pod, name, side) for name in _COMPUTE for side in SIDES)
+            asks = any(demand_for(pod, name, side) for name in COMPUTE for side in SIDES)
             return asks == (scope.scope_name == "NotBestEffort")
         case "Terminating" | "NotTerminating":
             return ("activeDeadlineSeconds" in pod) == (scope.scope_name == "Terminating")

@@ -12,6 +12,7 @@ from reconcile.model.templates import all_containers
 from reconcile.wire.templates.quantities import MILLI, ONE, read_quantity, write_quantity
 
 SIDES = "requests", "limits"
+COMPUTE = "cpu", "memory"
 
 
 def with_defaults(pod: Json, bounds: Sequence[Bounds] = ()) -> Json:
@@ -21,9 +22,8 @@ def with_defaults(pod: Json, bounds: Sequence[Bounds] = ()) -> Json:
     for container in all_containers(pod):
         resources = container["resources"] = {**container.get("resources", {})}
         resources["requests"] = resources.setdefault("limits", {}) | resources.get("requests", {})
-    for name, limit in amounts_of(pod, "limits").items():
-        if not any(name in amounts_of(each, "requests") for each in all_containers(pod)):
-            pod["resources"].setdefault("requests", {}).setdefault(name, limit)
+    if amounts_of(pod, "limits"):
+        pod["resources"]["requests"] = _default_requests(pod) | amounts_of(pod, "requests")
     for each in bounds:
         if each.type == "Container":
             limits = {**each.max, **each.default}
@@ -33,6 +33,18 @@ def with_defaults(pod: Json, bounds: Sequence[Bounds] = ()) -> Json:
                     side: defaults[side] | container["resources"][side] for side in SIDES
                 }
     return pod
+
+
+def _default_requests(pod: Json) -> Json:
+    """A pod with limits of its own asks for what its containers do, or else for those limits."""
+    asked = _amounts_in(_without_own_resources(pod), "requests")
+    return amounts_of(pod, "limits") | {
+        name: write_quantity(asked[name]) for name in COMPUTE if name in asked
+    }
+
+
+def _without_own_resources(pod: Json) -> Json:
+    return {**pod, "resources": {}, "overhead": {}}
 
 
 def amounts_of(pod_or_container: Json, side: str) -> Json:
@@ -59,44 +71,76 @@ def demand_for(pod: Json, resource: str, side: str = "requests") -> int:
 
 def breaches(pod: Json, bounds: Sequence[Bounds]) -> Iterator[str]:
     """Why the server would refuse a pod that has its defaults."""
+    for container in all_containers(pod):
+        yield from _above_limits(_own(container, "requests"), _own(container, "limits"))
+    if pod["resources"]:
+        yield from _beyond_the_pods_own(pod)
     for each in bounds:
         for requests, limits in _asked_of_each(pod, each.type):
-            for name in sorted(requests.keys() & limits.keys()):
-                if requests[name] > limits[name]:
-                    request, limit = write_quantity(requests[name]), write_quantity(limits[name])
-                    yield f"a request of {request} must be less than or equal to {name} limit of {limit}"
             yield from _out_of_bounds(requests, limits, each)
+
+
+def _own(pod_or_container: Json, side: str) -> dict[str, int]:
+    return {name: read_quantity(amount) for name, amount in amounts_of(pod_or_container, side).items()}
+
+
+def _amounts_in(pod: Json, side: str) -> dict[str, int]:
+    """Those of the whole pod, less its overhead."""
+    names = [name for each in (pod, *all_containers(pod)) for name in amounts_of(each, side)]
+    return {name: demand_for({**pod, "overhead": {}}, name, side) for name in names}
+
+
+def _above_limits(requests: dict[str, int], limits: dict[str, int]) -> Iterator[str]:
+    for name in _exceeding(requests, limits):
+        request = write_quantity(requests[name])
+        limit = write_quantity(limits[name])
+        yield f"a request of {request} must be less than or equal to {name} limit of {limit}"
+
+
+def _beyond_the_pods_own(pod: Json) -> Iterator[str]:
+    requests = _own(pod, "requests")
+    limits = _own(pod, "limits")
+    yield from _above_limits(requests, limits)
+    summed = _amounts_in(_without_own_resources(pod), "requests")
+    for name in _exceeding(summed, requests):
+        yield (
+            f"the pod's {name} request must be greater than or equal to"
+            f" aggregate container requests of {write_quantity(summed[name])}"
+        )
+    for container in pod["containers"]:
+        for name in _exceeding(_own(container, "limits"), limits):
+            yield f"the {name} limit of {container.get('name')} must be less than or equal to pod limits"
+
+
+def _exceeding(amounts: dict[str, int], most: dict[str, int]) -> list[str]:
+    return sorted(name for name in amounts if name in most and amounts[name] > most[name])
 
 
 def _asked_of_each(pod: Json, part: str) -> Iterator[list[dict[str, int]]]:
     """The requests and the limits of each container, or of the whole pod."""
-    containers = all_containers(pod)
     if part == "Container":
-        for container in containers:
-            yield [
-                {name: read_quantity(amount) for name, amount in amounts_of(container, side).items()}
-                for side in SIDES
-            ]
+        for container in all_containers(pod):
+            yield [_own(container, side) for side in SIDES]
     elif part == "Pod":
-        yield [
-            {
-                name: demand_for(pod, name, side)
-                for each in (pod, *containers)
-                for name in amounts_of(each, side)
-            }
-            for side in SIDES
-        ]
+        yield [_amounts_in(pod, side) for side in SIDES]
 
 
 def _out_of_bounds(requests: dict[str, int], limits: dict[str, int], bounds: Bounds) -> Iterator[str]:
+    # A pod's summed limits are below its summed requests wherever a container has no limit.
     for name, least in bounds.min.items():
-        if requests.get(name, -1) < read_quantity(least):
-            request = write_quantity(requests[name]) if name in requests else "not specified"
-            yield f"minimum {name} usage per {bounds.type} is {least}, but request is {request}"
+        rule = f"minimum {name} usage per {bounds.type} is {least}"
+        if name not in requests:
+            yield f"{rule}, but request is not specified"
+        for side, amounts in (("request", requests), ("limit", limits)):
+            if name in amounts and amounts[name] < read_quantity(least):
+                yield f"{rule}, but {side} is {write_quantity(amounts[name])}"
     for name, most in bounds.max.items():
-        if name not in limits or limits[name] > read_quantity(most):
-            limit = write_quantity(limits[name]) if name in limits else "not specified"
-            yield f"maximum {name} usage per {bounds.type} is {most}, but limit is {limit}"
+        rule = f"maximum {name} usage per {bounds.type} is {most}"
+        if name not in limits:
+            yield f"{rule}, but limit is not specified"
+        for side, amounts in (("limit", limits), ("request", requests)):
+            if name in amounts and amounts[name] > read_quantity(most):
+                yield f"{rule}, but {side} is {write_quantity(amounts[name])}"
     for name, ratio in bounds.max_limit_request_ratio.items():
         if not 0 < limits.get(name, 0) * ONE <= requests.get(name, 0) * read_quantity(ratio):
             yield f"{name} max limit to request ratio per {bounds.type} is {ratio}"

@@ -239,3 +239,27 @@ def test_the_quota_of_one_simulation_does_not_outlive_it():
     limited = simulate(live(), [Change(images={"app": "web:2"})], environment=Environment(quota=3))
 
     assert (limited.outcome, simulate(limited.final).outcome) == ("stuck", "complete")
+
+
+PROXY = {"name": "proxy", "image": "proxy:1", "resources": {"requests": {"cpu": "100m"}}}
+OPT_OUT = {"spec": {"template": {"metadata": {"labels": {"sidecar.istio.io/inject": "false"}}}}}
+
+
+@pytest.mark.parametrize(
+    ("added", "change", "findings"),
+    [
+        ({"initContainers": [PROXY | {"restartPolicy": "Always"}]}, {}, ["stuck"]),
+        ({"initContainers": [PROXY | {"restartPolicy": "Always"}]}, OPT_OUT, []),
+        ({"overhead": {"cpu": "100m"}}, {}, ["stuck"]),
+        ({"overhead": {"cpu": "100m"}}, with_pod(runtimeClassName="another"), []),
+    ],
+)
+def test_a_new_pod_is_charged_for_what_admission_added_to_the_live_ones(added, change, findings):
+    options = {"replicas": 2, "surge": 1, "unavailable": 0}
+    admitted = {"spec": asking("500m")["spec"]["template"]["spec"] | added}
+    dump = [
+        each | admitted if each["kind"] == "Pod" else each for each in live(patch=asking("500m"), **options)
+    ]
+    after = manifest(patch=merged(asking("500m", image="web:2"), change), **options)
+
+    assert found(dump, after, quota({"requests.cpu": "1750m"})) == findings
