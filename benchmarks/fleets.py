@@ -10,11 +10,11 @@ from reconcile.applying import execute
 from reconcile.planners import plan_workload, planner_of
 from reconcile.planners.policies import context_for
 from reconcile.simulation import Change, Environment, simulate
-from reconcile.simulation.cluster import SimulatedCluster
-from reconcile.simulation.inventory import Inventory
-from reconcile.simulation.proposal import Proposal
-from reconcile.simulation.scene import Scene
-from reconcile.simulation.workloads import MEMBERS
+from reconcile.simulation.cluster.scene import Scene
+from reconcile.simulation.cluster.sets import SimulatedCluster
+from reconcile.simulation.inputs.inventory import Inventory
+from reconcile.simulation.inputs.proposal import Proposal
+from reconcile.simulation.runs.workload import MEMBERS
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.requests import addressed_requests
 from reconcile.wire.templates.stored import stored_form

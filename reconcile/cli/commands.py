@@ -21,11 +21,11 @@ from reconcile.openshift import to_deployment
 from reconcile.planners.policies import overridden
 from reconcile.planning import plan_object
 from reconcile.simulation import Change, Environment, Timeline, draw
-from reconcile.simulation.checking import UNRENDERED, judge
-from reconcile.simulation.inventory import Inventory
-from reconcile.simulation.proposal import Proposal
-from reconcile.simulation.setup import simulation_of, unfinished_jobs, with_deployer
-from reconcile.simulation.workloads import MEMBERS
+from reconcile.simulation.checks.verdicts import UNRENDERED, judge
+from reconcile.simulation.inputs.inventory import Inventory
+from reconcile.simulation.inputs.proposal import Proposal
+from reconcile.simulation.runs.workload import MEMBERS
+from reconcile.simulation.simulating import simulation_of, unfinished_jobs, with_deployer
 from reconcile.waits import listed
 from reconcile.wire.dumping import dump, write_ref
 from reconcile.wire.kinds.catalogue import Catalogue

@@ -10,8 +10,8 @@ from reconcile.cli.notes import note_on_skipped, notes_on, notes_on_unplanned
 from reconcile.cli.terminal import complain, with_progress
 from reconcile.model.errors import InvalidInput
 from reconcile.model.snapshot import Snapshot, snapshot_of
-from reconcile.simulation.argo import ROLLOUT, is_manifest, with_rollouts
-from reconcile.simulation.inventory import Inventory
+from reconcile.simulation.inputs.argo import ROLLOUT, is_manifest, with_rollouts
+from reconcile.simulation.inputs.inventory import Inventory
 from reconcile.waits import listed
 from reconcile.wire.kinds.table import WORKLOAD_NAMES
 from reconcile.wire.loading import Loader

@@ -15,7 +15,7 @@ from reconcile.cli.verdicts import FORMATS
 from reconcile.model.errors import InvalidInput
 from reconcile.model.kinds import Kind
 from reconcile.simulation import Environment
-from reconcile.simulation.findings import FINDINGS
+from reconcile.simulation.checks.findings import FINDINGS
 from reconcile.wire.scalars import read_count
 from reconcile.wire.times import read_time
 

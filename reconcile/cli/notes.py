@@ -10,7 +10,7 @@ from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot, index_of
 from reconcile.planners import planner_of
 from reconcile.rules.context import lookup_context
-from reconcile.simulation.workloads import MEMBERS
+from reconcile.simulation.runs.workload import MEMBERS
 from reconcile.waits import listed
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import spec_for

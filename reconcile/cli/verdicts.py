@@ -12,8 +12,8 @@ from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.templates import Difference
 from reconcile.simulation import Verdict
-from reconcile.simulation.findings import Finding
-from reconcile.simulation.proposal import Proposal
+from reconcile.simulation.checks.findings import Finding
+from reconcile.simulation.inputs.proposal import Proposal
 from reconcile.wire.dumping import write_ref
 
 _MOST_CHANGES = 20

@@ -1,19 +1,19 @@
 """Rollouts before they happen: the real planners against a model cluster, on a virtual clock.
 
-    reading      `inventory` reads the input, and a `proposal` has it before and after the manifests
-    running      `schedule` keeps the clock, and advances the runs of `workloads`, `jobs` and `releases`
-    the cluster  `cluster` plays the set controllers and the kubelet, and asks the kind's `members` what they
-                 look like. Runs share a `scene`, where each namespace's `admission` says which pods may start
-    judging      `checking` searches each `timeline` for `findings`, and `drawing` shows one
+    checks     searches each timeline for findings, and `drawing` shows one
+    runs       keeps the clock, and advances workloads, Jobs and releases
+    cluster    plays the set controllers, the kubelet and a gateway
+    admission  says which pods may start in a namespace
+    inputs     reads live objects and manifests
 
-Start at `setup.py`, or at `checking.py`.
+Each imports only from those below it. Start at `simulating.py`, or at `checks/verdicts.py`.
 """
 
-from reconcile.simulation.checking import Verdict, check
+from reconcile.simulation.checks.findings import Finding
+from reconcile.simulation.checks.verdicts import Verdict, check
 from reconcile.simulation.drawing import draw
 from reconcile.simulation.environment import Change, Environment
-from reconcile.simulation.findings import Finding
-from reconcile.simulation.setup import simulate
+from reconcile.simulation.simulating import simulate
 from reconcile.simulation.timeline import Frame, Timeline
 
 __all__ = ["Change", "Environment", "Finding", "Frame", "Timeline", "Verdict", "check", "draw", "simulate"]

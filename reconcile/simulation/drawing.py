@@ -2,7 +2,7 @@
 
 from itertools import accumulate
 
-from reconcile.simulation.argo import NOTE, ROLLOUT
+from reconcile.simulation.inputs.argo import NOTE, ROLLOUT
 from reconcile.simulation.timeline import Frame, Timeline, causes_of
 
 _WIDTH = 36

@@ -19,7 +19,7 @@ from reconcile.model.pods import Pod
 from reconcile.model.sets import PodSet
 from reconcile.model.snapshot import Workload
 from reconcile.rules.limits import rounded_up
-from reconcile.simulation.cluster import is_healthy
+from reconcile.simulation.cluster.sets import is_healthy
 
 
 @attrs.define

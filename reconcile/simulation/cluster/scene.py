@@ -13,10 +13,10 @@ from reconcile.model.index import Index
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.services import Service
 from reconcile.model.snapshot import Snapshot
-from reconcile.simulation.admission import Admission
+from reconcile.simulation.admission.namespace import Admission
+from reconcile.simulation.cluster.gateway import Gateway
 from reconcile.simulation.environment import Environment
-from reconcile.simulation.gateway import Gateway
-from reconcile.simulation.proposal import Proposal
+from reconcile.simulation.inputs.proposal import Proposal
 from reconcile.simulation.timeline import NO_PODS, Frame, Timeline
 
 

@@ -9,7 +9,7 @@ from reconcile.model.snapshot import Workload
 from reconcile.planners import planner_of
 from reconcile.planners.deployment.progressive.operations import live_traffic, step_in_words
 from reconcile.rules.context import Context
-from reconcile.simulation.cluster import SimulatedCluster
+from reconcile.simulation.cluster.sets import SimulatedCluster
 from reconcile.simulation.timeline import Frame
 
 

@@ -13,9 +13,9 @@ from reconcile.model.objects import Object
 from reconcile.model.pods import Pod
 from reconcile.model.snapshot import Snapshot
 from reconcile.model.templates import all_containers
+from reconcile.simulation.admission.resources import requests_of
+from reconcile.simulation.cluster.scene import Run, Scene
 from reconcile.simulation.environment import TOLD_BROKEN
-from reconcile.simulation.resources import requests_of
-from reconcile.simulation.scene import Run, Scene
 from reconcile.simulation.timeline import NO_PODS, Frame, Timeline
 from reconcile.waits import Wait
 from reconcile.wire.kinds.jobs import job_of

@@ -19,12 +19,12 @@ from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key, Object
 from reconcile.model.pods import BlockedContainer, Pod
 from reconcile.model.sets import PodSet
-from reconcile.simulation.additions import Sample, with_additions
-from reconcile.simulation.inventory import Name
-from reconcile.simulation.proposal import Proposal
-from reconcile.simulation.quotas import Charge, Quotas
-from reconcile.simulation.references import References, needs_of
-from reconcile.simulation.resources import breaches, with_defaults
+from reconcile.simulation.admission.additions import Sample, with_additions
+from reconcile.simulation.admission.quotas import Charge, Quotas
+from reconcile.simulation.admission.references import References, needs_of
+from reconcile.simulation.admission.resources import breaches, with_defaults
+from reconcile.simulation.inputs.inventory import Name
+from reconcile.simulation.inputs.proposal import Proposal
 from reconcile.wire.templates.stored import stored_template, stored_value
 
 _MISCONFIGURED = "CreateContainerConfigError"

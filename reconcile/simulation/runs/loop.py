@@ -20,12 +20,12 @@ from reconcile.model.openshift_machineset import OptedInMachineSet
 from reconcile.model.policy import PolicyChoice
 from reconcile.model.snapshot import Workload, snapshot_of
 from reconcile.releases.manifests import keeper_name
+from reconcile.simulation.cluster.scene import Run, Scene
 from reconcile.simulation.environment import Change
-from reconcile.simulation.jobs import JobRun
-from reconcile.simulation.releases import ReleaseRun
-from reconcile.simulation.scene import Run, Scene
+from reconcile.simulation.runs.job import JobRun
+from reconcile.simulation.runs.release import ReleaseRun
+from reconcile.simulation.runs.workload import WorkloadRun
 from reconcile.simulation.timeline import Timeline
-from reconcile.simulation.workloads import WorkloadRun
 from reconcile.waits import listed
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.jobs import job_of

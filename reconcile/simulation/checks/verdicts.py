@@ -23,16 +23,16 @@ from reconcile.model.openshift_machineset import IGNORE, REPLACE_BEFORE, STRATEG
 from reconcile.model.policy import DEFAULT, POLICY, UPSTREAM, Policy, PolicyChoice
 from reconcile.model.snapshot import Workload
 from reconcile.model.templates import Difference
-from reconcile.simulation.budgets import Budgets
+from reconcile.simulation.checks.budgets import Budgets
+from reconcile.simulation.checks.findings import Finding, outage, stuck, with_waivers
+from reconcile.simulation.cluster.scene import Scene, by_namespace
 from reconcile.simulation.environment import Environment
-from reconcile.simulation.findings import Finding, outage, stuck, with_waivers
-from reconcile.simulation.inventory import UNRENDERED_KINDS, Inventory
-from reconcile.simulation.proposal import Proposal
-from reconcile.simulation.scene import Scene, by_namespace
-from reconcile.simulation.schedule import OnMoment, Simulation
-from reconcile.simulation.setup import simulation_of, unfinished_jobs, with_deployer
+from reconcile.simulation.inputs.inventory import UNRENDERED_KINDS, Inventory
+from reconcile.simulation.inputs.proposal import Proposal
+from reconcile.simulation.runs.loop import OnMoment, Simulation
+from reconcile.simulation.runs.workload import WorkloadRun
+from reconcile.simulation.simulating import simulation_of, unfinished_jobs, with_deployer
 from reconcile.simulation.timeline import Timeline
-from reconcile.simulation.workloads import WorkloadRun
 from reconcile.waits import listed
 from reconcile.wire.converter import unstructure
 from reconcile.wire.kinds.catalogue import Catalogue

@@ -29,17 +29,17 @@ from reconcile.planning import plan_object
 from reconcile.rules.conditions import PROGRESSING, TIMED_OUT, find
 from reconcile.rules.context import Context
 from reconcile.rules.operations import Overview
-from reconcile.simulation.cluster import SimulatedCluster
-from reconcile.simulation.cluster_api_machines import ClusterApiMachines
+from reconcile.simulation.cluster.cluster_api_machines import ClusterApiMachines
+from reconcile.simulation.cluster.members import Members
+from reconcile.simulation.cluster.openshift_machines import OpenShiftMachines
+from reconcile.simulation.cluster.pods import Pods
+from reconcile.simulation.cluster.scene import Run, Scene
+from reconcile.simulation.cluster.sets import SimulatedCluster
 from reconcile.simulation.environment import Change
-from reconcile.simulation.frames import Camera
-from reconcile.simulation.gates import GateAnswerer
-from reconcile.simulation.members import Members
-from reconcile.simulation.openshift_machines import OpenShiftMachines
-from reconcile.simulation.pace import Pace
-from reconcile.simulation.pods import Pods
-from reconcile.simulation.proposal import resized
-from reconcile.simulation.scene import Run, Scene
+from reconcile.simulation.inputs.proposal import resized
+from reconcile.simulation.runs.frames import Camera
+from reconcile.simulation.runs.gates import GateAnswerer
+from reconcile.simulation.runs.pace import Pace
 from reconcile.simulation.timeline import Frame, Outcome, Timeline
 from reconcile.waits import Wait
 from reconcile.wire.kinds.table import spec_for

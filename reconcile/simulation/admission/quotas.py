@@ -13,7 +13,7 @@ from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.model.objects import Key
 from reconcile.model.templates import all_containers
-from reconcile.simulation.resources import COMPUTE, SIDES, amounts_of, demand_for
+from reconcile.simulation.admission.resources import COMPUTE, SIDES, amounts_of, demand_for
 from reconcile.wire.templates.quantities import ONE, read_quantity, write_quantity
 
 Charge: TypeAlias = tuple[int, ...]

@@ -15,7 +15,7 @@ from reconcile.model.frozen import Json
 from reconcile.model.kinds import JOB, POD, Kind
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.unreadable import Unreadable
-from reconcile.simulation.argo import is_rollout
+from reconcile.simulation.inputs.argo import is_rollout
 from reconcile.wire.annotations import read_json_object
 from reconcile.wire.apply_preview import managers_of
 from reconcile.wire.kinds.catalogue import Catalogue

@@ -23,9 +23,9 @@ from reconcile.model.sets import PodSet
 from reconcile.model.snapshot import AnySet
 from reconcile.rules.conditions import find
 from reconcile.rules.ownership import by_age, controller_reference, created_at
+from reconcile.simulation.cluster.members import Members, ReplicaCounts
+from reconcile.simulation.cluster.scene import Scene
 from reconcile.simulation.environment import Environment
-from reconcile.simulation.members import Members, ReplicaCounts
-from reconcile.simulation.scene import Scene
 
 _T = TypeVar("_T", bound=Object)
 

@@ -15,9 +15,9 @@ from reconcile.model.pods import BlockedContainer, Pod, PodStatus
 from reconcile.model.sets import PodSet, PodSetStatus
 from reconcile.model.templates import all_containers
 from reconcile.planners.deploymentconfig.operations import push_images
+from reconcile.simulation.admission.resources import requests_of
+from reconcile.simulation.cluster.members import Members, ReplicaCounts
 from reconcile.simulation.environment import TOLD_BROKEN
-from reconcile.simulation.members import Members, ReplicaCounts
-from reconcile.simulation.resources import requests_of
 from reconcile.wire.templates.stored import stored_template
 
 _BROKEN = BlockedContainer("app", "ImagePullBackOff", TOLD_BROKEN)

@@ -17,7 +17,7 @@ from reconcile.model.machinedeployment import (
     MachineStatus,
 )
 from reconcile.model.objects import Metadata
-from reconcile.simulation.members import Members, ReplicaCounts
+from reconcile.simulation.cluster.members import Members, ReplicaCounts
 
 
 class ClusterApiMachines(Members):

@@ -12,9 +12,9 @@ from reconcile.model.services import Service
 from reconcile.model.strategy import Gate, is_answered_by_parent
 from reconcile.planners.deployment.progressive.operations import answer
 from reconcile.rules.context import Context
-from reconcile.simulation.cluster import SimulatedCluster
+from reconcile.simulation.cluster.scene import Scene
+from reconcile.simulation.cluster.sets import SimulatedCluster
 from reconcile.simulation.environment import Environment
-from reconcile.simulation.scene import Scene
 
 
 class GateClock:

@@ -25,10 +25,10 @@ from reconcile.releases.operations import answer
 from reconcile.releases.planning import plan_parent
 from reconcile.releases.progress import count_in
 from reconcile.releases.record import stored_record
+from reconcile.simulation.cluster.scene import Run, Scene
 from reconcile.simulation.environment import Change
-from reconcile.simulation.gates import GateClock, is_told_to_fail, told_to_fail
-from reconcile.simulation.inventory import name_of
-from reconcile.simulation.scene import Run, Scene
+from reconcile.simulation.inputs.inventory import name_of
+from reconcile.simulation.runs.gates import GateClock, is_told_to_fail, told_to_fail
 from reconcile.simulation.timeline import NO_PODS, Frame, Outcome, Timeline
 from reconcile.waits import AtGate
 from reconcile.wire.kinds.custom import NotObserved

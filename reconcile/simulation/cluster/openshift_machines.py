@@ -19,8 +19,8 @@ from reconcile.model.openshift_machineset import (
 )
 from reconcile.model.sets import ReplicaStatus
 from reconcile.planners.openshift_machineset.operations import instance_type_field, outdated
+from reconcile.simulation.cluster.members import Members, ReplicaCounts
 from reconcile.simulation.environment import TOLD_BROKEN
-from reconcile.simulation.members import Members, ReplicaCounts
 
 
 class OpenShiftMachines(Members):

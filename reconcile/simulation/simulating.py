@@ -15,15 +15,15 @@ from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.policy import DEFAULT, Policy, PolicyChoice
 from reconcile.model.snapshot import Workload
 from reconcile.planners.policies import checked_choice
-from reconcile.simulation.argo import has_workload_ref, is_manifest, with_rollouts
+from reconcile.simulation.cluster.scene import Scene
 from reconcile.simulation.environment import Change, Environment
-from reconcile.simulation.inventory import Inventory
-from reconcile.simulation.proposal import Proposal
-from reconcile.simulation.releases import ReleaseRun
-from reconcile.simulation.scene import Scene
-from reconcile.simulation.schedule import Simulation, is_to_run, names_of
+from reconcile.simulation.inputs.argo import has_workload_ref, is_manifest, with_rollouts
+from reconcile.simulation.inputs.inventory import Inventory
+from reconcile.simulation.inputs.proposal import Proposal
+from reconcile.simulation.runs.loop import Simulation, is_to_run, names_of
+from reconcile.simulation.runs.release import ReleaseRun
+from reconcile.simulation.runs.workload import WorkloadRun
 from reconcile.simulation.timeline import Outcome, Timeline, summed
-from reconcile.simulation.workloads import WorkloadRun
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.jobs import job_of
 from reconcile.wire.times import read_now

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from reconcile.model.frozen import Json
 from reconcile.model.templates import all_containers
-from reconcile.simulation.inventory import Name
+from reconcile.simulation.inputs.inventory import Name
 
 # Kubernetes puts these into every namespace.
 _BUILT_IN = {Name("ServiceAccount", "default"), Name("ConfigMap", "kube-root-ca.crt")}

@@ -1,0 +1,3 @@
+"""What a simulation starts from. An `inventory` reads the input, and a `proposal` has it before and after
+the manifests. `argo` reads a Rollout as a workload.
+"""
