@@ -25,9 +25,11 @@ _ABOUT_PLUGIN = {
 def read_named_routes(routing: Mapping[str, Any]) -> NamedRoutes | None:
     """None if it does not have that plugin."""
     plugins = routing.get("plugins")
-    plugin = plugins.get(_PLUGIN) if isinstance(plugins, Mapping) else None
-    if not (isinstance(plugins, Mapping) and isinstance(plugin, Mapping)):
+    if not isinstance(plugins, Mapping) or _PLUGIN.lower() not in [str(name).lower() for name in plugins]:
         return None
+    plugin = plugins.get(_PLUGIN)
+    if not isinstance(plugin, Mapping):
+        return NamedRoutes((), None, (f"something other than {_PLUGIN}: {{httpRoute: NAME}}",))
     others = [name for name in routing if name not in _ABOUT_ROUTING and routing[name] is not None]
     others += [name for name in plugins if name != _PLUGIN and plugins[name] is not None]
     routes: list[tuple[RouteKind, str]] = []
@@ -38,8 +40,15 @@ def read_named_routes(routing: Mapping[str, Any]) -> NamedRoutes | None:
         if names:
             routes += [(_KINDS[field.removesuffix("s")], name) for name in names]
         else:
-            others.append(field)
+            others.append(_described(field))
     return NamedRoutes(tuple(dict.fromkeys(routes)), plugin.get("namespace") or None, tuple(others))
+
+
+def _described(field: str) -> str:
+    """A field from which no name could be read."""
+    if field in _KINDS:
+        return f"a value of {field} that is not a name"
+    return f"a value of {field} that is not a list of {{name: NAME}}" if field[:-1] in _KINDS else field
 
 
 def _names_in(field: str, value: object) -> list[str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from reconcile import waits
 from reconcile.model.actions import Action
-from reconcile.model.kinds import REPLICA_SET
+from reconcile.model.kinds import REPLICA_SET, is_route
 from reconcile.model.objects import Key, Ref
 from reconcile.model.plan import causes_first
 from reconcile.releases.causes import cause_of, port_holder
@@ -17,6 +17,7 @@ from reconcile.releases.children import Child
 from reconcile.releases.lockstep import Lockstep
 from reconcile.releases.observed import ObservedRelease, ObservedStage
 from reconcile.releases.readiness import Phase
+from reconcile.releases.routes import holds_a_canary_up
 from reconcile.releases.writing import writes_for
 from reconcile.waits import Wait
 
@@ -46,7 +47,7 @@ class StagePlan(NamedTuple):
 
 def plan_stage(release: ObservedRelease, stage: ObservedStage, *, is_due: bool) -> StagePlan:
     """Before it `is_due`, its children are only repaired, resized, or aborted together."""
-    turn = _whose_turn(stage) if is_due else set()
+    turn = _whose_turn(stage) if is_due else _routes_that_cannot_wait(release, stage)
     written = {
         child.wanted.ref.key: writes_for(release, child, has_turn=child.wanted.ref.key in turn)
         for child in stage.children
@@ -68,6 +69,15 @@ def _whose_turn(stage: ObservedStage) -> set[Key]:
     # One that its controller has yet to see may only have been resized, so it takes its place and waits.
     placed = in_line[: max(0, at_once - taken)]
     return {each.wanted.ref.key for each in placed if each.progress.phase is not Phase.UNSEEN}
+
+
+def _routes_that_cannot_wait(release: ObservedRelease, stage: ObservedStage) -> set[Key]:
+    routes = [each for each in stage.children if is_route(each.wanted.ref.kind) and not each.has_manifest]
+    return {
+        each.wanted.ref.key
+        for each in routes
+        if holds_a_canary_up(each.wanted.manifest.thaw(), each.live, release.given.index)
+    }
 
 
 def _waits_of(

@@ -76,6 +76,22 @@ def has_its_rules(manifest: Json, live: Json, index: Index) -> bool:
     return _is_defaulted(wanted, present)
 
 
+def holds_a_canary_up(manifest: Json, live: Object | None, index: Index) -> bool:
+    """Whether a canary would wait for this manifest of a route, which must then not wait for the canary."""
+    namespace = manifest["metadata"]["namespace"]
+    try:
+        pairs = _pairs_in(rules_in(manifest), namespace, index)
+        present = rules_in(live.extra.thaw()) if live else []
+        splits = [splits_in(present, namespace, *pair) for pair in pairs]
+    except InvalidInput:
+        return False
+    if live is None or not all(splits):
+        return bool(pairs)
+    acceptance = acceptance_of(live)
+    is_too_coarse = any(each.rounds_to_nothing(Fraction(1, 100)) for of_pair in splits for each in of_pair)
+    return bool(pairs and (acceptance.refusal or acceptance.unresolved or is_too_coarse))
+
+
 def carries_a_weight(manifest: Json, index: Index) -> bool:
     """Whether another router's resource names the Service of a canary that has a weight just now."""
     namespace = manifest["metadata"]["namespace"]

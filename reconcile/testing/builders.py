@@ -106,6 +106,8 @@ def http_route(
     patch: Json | None = None,
 ) -> Json:
     """An HTTPRoute that sends `weight` percent to the Service `canary`, and that its gateway has accepted."""
+    if not 0 <= structure(int, weight, "weight") <= 100:
+        raise expected("a percentage from 0 to 100", weight, "weight")
     backends = [
         {"name": stable, "port": 80, "weight": 100 - weight},
         {"name": canary, "port": 80, "weight": weight},

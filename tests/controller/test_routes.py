@@ -3,6 +3,7 @@
 import pytest
 
 from reconcile import Kind
+from reconcile.releases import Stage
 from reconcile.testing import deployment, service
 from tests.controller.builders import conditions, failing, parent_of, parents, release, running
 from tests.controller.server import refusal
@@ -82,6 +83,17 @@ def test_a_route_that_cannot_be_put_right_is_told_in_the_status():
     )
 
 
+def test_a_route_that_is_refused_for_long_delays_no_other_write():
+    process = in_mid_canary()
+    process.intercept = failing("PATCH", "httproutes", refusal(403, "frozen"))
+    process.server.patch("httproutes", "route", RESET)
+    pin = selected(process.run(140), "main")
+
+    process.server.patch("services", "main", {"spec": {"selector": {"pod-template-hash": "by-hand"}}})
+
+    assert selected(process.run(1), "main") == pin
+
+
 def manifest_of(built):
     name = built["metadata"]["name"]
     kept = {"name": name, "annotations": built["metadata"].get("annotations", {})}
@@ -118,6 +130,27 @@ def test_a_release_leaves_a_canary_its_weights_and_guards_the_rest_of_the_route(
 
     process.server.patch("httproutes", "route", {"spec": {"rules": [*RESET["spec"]["rules"], {}]}})
     assert (weights(with_gateway(process)), len(stored_route(process)["spec"]["rules"])) == ([80, 20], 1)
+
+
+@pytest.mark.parametrize("mishap", ["deleted", "without the canary's Service"])
+def test_a_route_of_a_later_stage_does_not_wait_for_the_canary_that_waits_for_it(mishap):
+    def stages(parent):
+        image = parent["spec"]["image"]
+        web = deployment(image=image, patch=declaring(STRATEGY))
+        edge = route(patch={"spec": {"hostnames": [image]}})
+        if image == "v1" and mishap != "deleted":
+            del edge["spec"]["rules"][0]["backendRefs"][1]
+        workload = [manifest_of(each) for each in (service("main"), service("side"), web)]
+        return [Stage("web", workload), Stage("edge", [manifest_of(edge)])]
+
+    shop = Kind("example.com/v1", "Shop", "shops", stages=stages, owns=["Service", "Deployment", "HTTPRoute"])
+    process = with_gateway(running(*parents(shop, "shop", image="v1"), kinds=[shop, "Deployment"]))
+    process.server.patch("shops", "shop", {"spec": {"image": "v2"}})
+    if mishap == "deleted":
+        assert stored_route(with_gateway(process))["spec"]["hostnames"] == ["v1"]
+        process.server.delete("httproutes", "route")
+
+    assert weights(with_gateway(process)) == [80, 20]
 
 
 def test_a_release_restores_another_routers_resource_only_once_the_canary_has_no_weight():

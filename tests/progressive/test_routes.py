@@ -223,7 +223,15 @@ def test_a_route_that_cannot_carry_the_weight_lets_a_first_version_up_and_no_ste
 
     assert timeline.frames[-1].old == 4
     assert not timeline.frames[-1].new_traffic
-    assert any(isinstance(each, waits.TrafficBlocked) and words in str(each) for each in timeline.waiting)
+    assert [words in str(each) for each in timeline.waiting if isinstance(each, waits.TrafficBlocked)] == [
+        True
+    ]
+
+
+@pytest.mark.parametrize("weight", ["20", None, 120, 0.2])
+def test_the_builder_takes_only_a_percentage(weight):
+    with pytest.raises(reconcile.InvalidInput, match="weight"):
+        route(weight=weight)
 
 
 @pytest.mark.parametrize(
@@ -232,6 +240,9 @@ def test_a_route_that_cannot_carry_the_weight_lets_a_first_version_up_and_no_ste
         ({"httpRoute": "missing"}, "was not observed"),
         ({"httpRoute": "route", "namespace": "edge"}, "another namespace"),
         ({"httpRoute": "route", "tcpRoute": "route"}, "tcpRoute"),
+        ({"httpRoute": {"name": "route"}}, "httpRoute that is not a name"),
+        ({"httpRoutes": ["route"]}, "httpRoutes that is not a list of {name: NAME}"),
+        ("route", "{httpRoute: NAME}"),
     ],
 )
 def test_what_plans_cannot_set_is_left_to_the_route_gate(routes, words):

@@ -256,6 +256,8 @@ def _weigh(rollout: Canary) -> Steering:
         return Steering()  # Its weight of 0 has yet to be confirmed.
     if router.weight_of(canary) >= allowed or rollout.is_stopped or not rollout.replicas:
         return Steering()
+    if any(isinstance(each, waits.TrafficBlocked) for each in rollout.obstacles):  # More pods would not help.
+        return Steering()
     return _raise(rollout, wanted) if canary.available else Steering(waiting=[_too_few(canary)])
 
 
