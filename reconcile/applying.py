@@ -15,7 +15,7 @@ from reconcile.model.index import Index
 from reconcile.model.kinds import DEPLOYMENT, DEPLOYMENT_CONFIG, IMAGE_STREAM, IMAGE_STREAM_TAG, POOL, Kind
 from reconcile.model.objects import Metadata, Object, Ref
 from reconcile.model.plan import Plan
-from reconcile.model.snapshot import Snapshot, snapshot_of
+from reconcile.model.snapshot import Snapshot, declared_in, snapshot_of
 from reconcile.wire.annotations import whole_number
 from reconcile.wire.apply_merge import fields_in, server_side
 from reconcile.wire.converter import structure, unstructure
@@ -43,7 +43,7 @@ def apply(snapshot: Snapshot, plan: Plan, *, now: datetime) -> Snapshot:
     now = read_now(now)
     for target, request in _requests_for(index, plan, now):
         execute(index, target, request, now)
-    return snapshot_of(index.objects.values())
+    return snapshot_of(index.objects.values(), declared_in(snapshot))
 
 
 def _requests_for(index: Index, plan: Plan, now: datetime) -> Iterator[tuple[Ref, Request]]:

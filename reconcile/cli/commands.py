@@ -15,8 +15,9 @@ from reconcile.cli.verdicts import FORMATS, CheckReport, caveats, unchecked
 from reconcile.model.errors import InvalidInput, errors_name_file
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT_CONFIG
+from reconcile.model.objects import Object
 from reconcile.model.policy import DEFAULT, UPSTREAM, Policy
-from reconcile.model.snapshot import Snapshot, Workload, index_of
+from reconcile.model.snapshot import Snapshot, Workload, index_of, planned_in
 from reconcile.openshift import to_deployment
 from reconcile.planners.policies import overridden
 from reconcile.planning import plan_object
@@ -24,6 +25,7 @@ from reconcile.simulation import Change, Environment, Timeline, draw
 from reconcile.simulation.checks.verdicts import UNRENDERED, judge
 from reconcile.simulation.inputs.inventory import Inventory
 from reconcile.simulation.inputs.proposal import Proposal
+from reconcile.simulation.runs.families import with_childrens_pods
 from reconcile.simulation.runs.workload import MEMBERS
 from reconcile.simulation.simulating import simulation_of, unfinished_jobs, with_deployer
 from reconcile.waits import listed
@@ -37,12 +39,11 @@ from reconcile.wire.sources.text import parse_text
 
 
 def plan(arguments: Namespace) -> None:
-    with loaded(
-        arguments.files, Loader(Catalogue(arguments.kind), namespace=arguments.namespace)
-    ) as snapshot:
+    catalogue = Catalogue(arguments.kind)
+    with loaded(arguments.files, Loader(catalogue, namespace=arguments.namespace)) as snapshot:
         now, index = arguments.now or datetime.now(UTC), index_of(snapshot)
         policy = _policy(arguments) or DEFAULT
-        plans = [plan_object(each, index, now, policy) for each in _named(snapshot, arguments)]
+        plans = [plan_object(each, index, now, policy, catalogue) for each in _named(snapshot, arguments)]
     if note := note_on_missing_pods(snapshot, plans):
         complain(note)
     shown = [each for each in plans if each.actions or each.waiting or not arguments.unsettled]
@@ -100,8 +101,9 @@ def simulate(arguments: Namespace) -> None:
         )
         simulation.add([*chosen, *unfinished_jobs(proposal)])
         script = [] if change == Change() else [attrs.evolve(change, name=str(chosen[0].ref))]
-        timelines = simulation.run(script, _show_clock)
+        timelines = with_childrens_pods(simulation.run(script, _show_clock), simulation)
         show_progress()
+    chosen = [each for each in chosen if each.key in timelines]  # A release may have deleted a child.
     if arguments.output == "json":
         print(json.dumps([_dump_timeline(each, timelines[each.key]) for each in chosen], indent=2))
     else:
@@ -122,31 +124,35 @@ def convert(arguments: Namespace) -> None:
     print(write_yaml(manifests), end="")
 
 
-def _named(snapshot: Snapshot, arguments: Namespace) -> list[Workload]:
-    nearby = [each for each in snapshot.workloads if arguments.namespace in (None, each.metadata.namespace)]
+def _named(snapshot: Snapshot, arguments: Namespace) -> list[Object]:
+    nearby = [each for each in planned_in(snapshot) if arguments.namespace in (None, each.metadata.namespace)]
     named = [each for each in nearby if arguments.name in (None, each.name, _full_name(each))]
     if not named:
-        raise _no_choice("no workload fits", snapshot.workloads)
+        raise _no_choice("no workload fits", planned_in(snapshot))
     return named
 
 
-def _full_name(workload: Workload) -> str:
+def _full_name(workload: Object) -> str:
     return f"{workload.metadata.namespace}/{workload.name}"
 
 
-def _no_choice(fit: str, workloads: Sequence[Workload]) -> InvalidInput:
+def _no_choice(fit: str, workloads: Sequence[Object]) -> InvalidInput:
     names = listed([_full_name(each) for each in workloads], 10)
     return InvalidInput("", f"{fit} the flags: choose among {names} with --name")
 
 
-def _chosen(snapshot: Snapshot, arguments: Namespace) -> list[Workload]:
-    """The workloads that the flags are about. Among several, a container's name can choose."""
-    chosen, containers = _named(snapshot, arguments), dict(arguments.set_image).keys()
+def _chosen(snapshot: Snapshot, arguments: Namespace) -> Sequence[Object]:
+    """Only a workload takes a change. Among several, a container's name can choose."""
+    named = _named(snapshot, arguments)
+    containers = dict(arguments.set_image).keys()
+    if not containers and arguments.replicas is None:
+        return named
+    chosen = [each for each in named if isinstance(each, Workload)]
     if len(chosen) > 1 and containers:
         chosen = [each for each in chosen if containers <= set(MEMBERS[type(each)].container_names(each))]
     if not chosen:
         raise _no_choice("no workload fits", snapshot.workloads)
-    if len(chosen) > 1 and (containers or arguments.replicas is not None):
+    if len(chosen) > 1:
         raise _no_choice("several workloads fit", chosen)
     return chosen
 
@@ -185,7 +191,7 @@ def _show_clock(seconds: int) -> None:
     show_progress(f"simulating second {seconds}")
 
 
-def _dump_timeline(workload: Workload, timeline: Timeline) -> Json:
+def _dump_timeline(workload: Object, timeline: Timeline) -> Json:
     return {
         "workload": write_ref(workload.ref),
         "outcome": timeline.outcome,

@@ -9,7 +9,7 @@ from pathlib import Path
 from reconcile.cli.notes import note_on_skipped, notes_on, notes_on_unplanned
 from reconcile.cli.terminal import complain, with_progress
 from reconcile.model.errors import InvalidInput
-from reconcile.model.snapshot import Snapshot, snapshot_of
+from reconcile.model.snapshot import Snapshot, planned_in, snapshot_of
 from reconcile.simulation.inputs.argo import ROLLOUT, is_manifest, with_rollouts
 from reconcile.simulation.inputs.inventory import Inventory
 from reconcile.waits import listed
@@ -64,10 +64,10 @@ def loaded(paths: Sequence[str], loader: Loader, *, takes_rollouts: bool = False
         manifests = [(each, origin) for each, origin in loader.rollouts if is_manifest(each)]
         objects = with_rollouts(objects, manifests, lambda error: complain(f"{error}, and is left out"))
         unused = [each for each in unused if each not in {origin for _, origin in manifests}]
-    snapshot = snapshot_of(objects.values())
-    for unplanned in notes_on_unplanned(snapshot, loader.catalogue):
+    snapshot = snapshot_of(objects.values(), loader.catalogue.declared)
+    for unplanned in notes_on_unplanned(snapshot):
         complain(unplanned)
-    if not snapshot.workloads:
+    if not planned_in(snapshot):
         kinds = sorted(
             {each.kind.name for each in snapshot} | {str(item.get("kind")) for item in loader.skipped}
         )

@@ -12,7 +12,6 @@ from reconcile.planners import planner_of
 from reconcile.rules.context import lookup_context
 from reconcile.simulation.runs.workload import MEMBERS
 from reconcile.waits import listed
-from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import spec_for
 from reconcile.wire.loading import Loader
 
@@ -61,9 +60,7 @@ def note_on_missing_pods(snapshot: Snapshot, plans: Iterable[Plan]) -> str | Non
     return None
 
 
-def notes_on_unplanned(snapshot: Snapshot, catalogue: Catalogue) -> Iterator[str]:
+def notes_on_unplanned(snapshot: Snapshot) -> Iterator[str]:
     for each in snapshot.related:
         if isinstance(each, OpenShiftMachineSet):
             yield f"{each.ref}: not planned, until it has the annotation {STRATEGY}=RollingUpdate"
-        elif catalogue.is_parent(each.kind):
-            yield f"{each.ref}: the command plans no release, but its condition Ready says what it waits for"

@@ -50,13 +50,19 @@ def unchecked(proposal: Proposal, verdicts: Sequence[Verdict]) -> list[str]:
     """What in the change runs pods and was not simulated, and the rules that could not be read."""
     inventory = proposal.inventory
     runs_pods = {*_UNSIMULATED, *(each["kind"] for each in inventory.skipped if "template" in each["spec"])}
-    runs_pods |= {kind.name for kind in inventory.catalogue.declared if kind.stages}
     changed = (*inventory.manifests.items(), *proposal.pruned.items())
     left = {
         (kind, place or "default", name)
         for place, names in changed
         for kind, name in names
         if kind in runs_pods
+    }
+    parent_kinds = {kind.name for kind in inventory.catalogue.declared if kind.stages}
+    left |= {
+        (kind, place, name)
+        for place, names in proposal.pruned.items()
+        for kind, name in names
+        if kind in parent_kinds
     }
     left -= {(each.workload.kind.name, each.workload.namespace, each.workload.name) for each in verdicts}
     unread = [each for each in inventory.skipped if each["kind"] in CONSTRAINTS]

@@ -3,7 +3,7 @@
 It is indexed once, when it is made, so planning each of its workloads scans nothing.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, TypeAlias
 
@@ -12,6 +12,7 @@ import attrs
 from reconcile.model.deployment import Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.index import Index
+from reconcile.model.kinds import Kind
 from reconcile.model.machinedeployment import Machine, MachineDeployment, MachineSet
 from reconcile.model.objects import Member, Object
 from reconcile.model.openshift_machineset import OpenShiftMachine, OpenShiftMachineSet, OptedInMachineSet
@@ -35,6 +36,8 @@ class Snapshot:
     related: tuple[Object, ...] = ()
     # In place of what `load` passed to its `on_error`.
     _unreadable: tuple[Unreadable, ...] = ()
+    # The caller's own kinds, with their functions, which an object's kind does not have.
+    _declared: tuple[Kind, ...] = attrs.field(default=(), eq=False)
     _index: Index = attrs.field(init=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
@@ -54,7 +57,7 @@ class Snapshot:
         )
 
 
-def snapshot_of(objects: Iterable[Object]) -> Snapshot:
+def snapshot_of(objects: Iterable[Object], declared: tuple[Kind, ...] = ()) -> Snapshot:
     members: list[Any] = []
     sets: list[Any] = []
     workloads, related, unreadable = [], [], []
@@ -69,9 +72,24 @@ def snapshot_of(objects: Iterable[Object]) -> Snapshot:
             unreadable.append(observed)
         else:
             related.append(observed)
-    return Snapshot(tuple(workloads), tuple(sets), tuple(members), tuple(related), tuple(unreadable))
+    return Snapshot(
+        tuple(workloads), tuple(sets), tuple(members), tuple(related), tuple(unreadable), declared
+    )
 
 
 def index_of(snapshot: Snapshot) -> Index:
     """The snapshot's own index, which must only be read."""
     return snapshot._index  # noqa: SLF001
+
+
+def declared_in(snapshot: Snapshot) -> tuple[Kind, ...]:
+    return snapshot._declared  # noqa: SLF001
+
+
+def planned_in(snapshot: Snapshot) -> Sequence[Object]:
+    """Its workloads and its releases' parents, in order of namespace and name."""
+    parent_kinds = [kind for kind in declared_in(snapshot) if kind.stages]
+    if not parent_kinds:
+        return snapshot.workloads
+    parents = [each for each in snapshot.related if each.kind in parent_kinds]
+    return sorted([*snapshot.workloads, *parents], key=attrgetter("key"))

@@ -93,7 +93,7 @@ class Loader:
         self.duplicates.add(observed, written, origin)
 
     def snapshot(self) -> Snapshot:
-        return snapshot_of(self.objects().values())
+        return snapshot_of(self.objects().values(), self.catalogue.declared)
 
     def objects(self) -> dict[Key, Object]:
         self._items.require_last_pages()

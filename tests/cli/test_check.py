@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from docs.examples.shop_operator import SHOP
-from reconcile.testing import custom_resource, deployment
+from reconcile.testing import deployment
 from tests.helpers import annotated, merged
 from tests.simulation.builders import containers, live, manifest, thing
 
@@ -149,11 +148,9 @@ def test_a_dump_without_live_objects_is_said_in_the_report(run_command, tree):
     assert "no live object" not in run_command("check", tree(dump=live(), web=manifest())).out
 
 
-def test_a_rule_that_cannot_be_read_and_a_release_are_named_as_not_checked(run_command, tree):
-    shop = {**custom_resource(SHOP, spec={}), "metadata": {"name": "shop"}}
-    folder = tree(dump=[*live(), thing("LimitRange", spec=5)], change=[manifest(image="web:2"), shop])
+def test_a_rule_that_cannot_be_read_is_named_as_not_checked(run_command, tree):
+    folder = tree(dump=[*live(), thing("LimitRange", spec=5)], change=manifest(image="web:2"))
 
-    printed = run_command("check", folder, "-o", "json", "--kind", "docs.examples.shop_operator:SHOP")
+    printed = run_command("check", folder, "-o", "json")
 
-    assert json.loads(printed.out)["notChecked"] == ["LimitRange default/rail", "Shop default/shop"]
-    assert "plans no release" in printed.err
+    assert json.loads(printed.out)["notChecked"] == ["LimitRange default/rail"]

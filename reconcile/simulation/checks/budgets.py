@@ -69,7 +69,8 @@ class Budgets:
     def breaches(self, objects: Mapping[Key, Object]) -> Iterator[tuple[Key, str]]:
         """Each with a workload that is to blame. `objects` are as the simulation has left them."""
         for tally in self._tallies:
-            sizes = [each.spec.replicas for key in tally.owners if isinstance(each := objects[key], Workload)]
+            owners = map(objects.get, tally.owners)  # A release may have deleted one.
+            sizes = [each.spec.replicas for each in owners if isinstance(each, Workload)]
             needed = _needed(tally.budget, sum(sizes) + tally.strays)
             if falls := list(_falls_below(needed, tally.history)):
                 lowest = min(count for count, _ in falls)
@@ -110,7 +111,8 @@ def _groups_of_pods(objects: Sequence[Object]) -> Iterator[tuple[Labels, Key | N
 
     def workload_of(observed: Object) -> Key | None:
         for _ in ("its set", "that set's workload"):
-            if (controller := observed.metadata.controller) and controller.uid in by_uid:
+            controller = observed.metadata.controller
+            if controller and controller.uid in by_uid and not isinstance(observed, Workload):
                 observed = by_uid[controller.uid]
         return observed.key if isinstance(observed, Workload) else None
 

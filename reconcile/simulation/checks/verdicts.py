@@ -1,7 +1,7 @@
 """`check`: what applying manifests to a cluster would do.
 
-All the workloads that would change, and the new Jobs, run at once from their live state. Each is rolled as by
-the controller that will really roll it, and its timeline is then searched for findings.
+All the workloads and releases that would change, and the new Jobs, run at once from their live state. Each is
+rolled as by the controller that will really roll it, and its timeline is then searched for findings.
 """
 
 from collections import defaultdict
@@ -18,17 +18,19 @@ from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
-from reconcile.model.objects import Object, Ref
+from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.openshift_machineset import IGNORE, REPLACE_BEFORE, STRATEGY, OpenShiftMachineSet
 from reconcile.model.policy import DEFAULT, POLICY, UPSTREAM, Policy, PolicyChoice
 from reconcile.model.snapshot import Workload
 from reconcile.model.templates import Difference
 from reconcile.simulation.checks.budgets import Budgets
 from reconcile.simulation.checks.findings import Finding, outage, stuck, with_waivers
-from reconcile.simulation.cluster.scene import Scene, by_namespace
+from reconcile.simulation.checks.parents import changing_parents, replicas_among, settings_of_parent
+from reconcile.simulation.cluster.scene import Run, Scene, by_namespace
 from reconcile.simulation.environment import Environment
 from reconcile.simulation.inputs.inventory import UNRENDERED_KINDS, Inventory
 from reconcile.simulation.inputs.proposal import Proposal
+from reconcile.simulation.runs.families import descendants_by_parent, with_childrens_pods
 from reconcile.simulation.runs.loop import OnMoment, Simulation
 from reconcile.simulation.runs.workload import WorkloadRun
 from reconcile.simulation.simulating import simulation_of, unfinished_jobs, with_deployer
@@ -96,16 +98,24 @@ def judge(
     simulation = simulation_of(proposal, environment, _real_controller if policy is None else policy, now)
     scene = simulation.scene
     subjects: list[Object] = [each for each in proposal.workloads if _changes(each, scene)]
+    subjects += changing_parents(proposal)
     subjects += [each for each in unfinished_jobs(proposal) if each.key not in proposal.before]
     subjects = [each for each in subjects if proposal.inventory.namespace in (None, each.metadata.namespace)]
     simulation.add(subjects)
     budgets = _watch_budgets(simulation)
-    timelines = simulation.run(on_moment=on_moment)
-    breaches = defaultdict(list)
+    timelines = with_childrens_pods(simulation.run(on_moment=on_moment), simulation)
+    breaches: dict[Key, list[Finding]] = defaultdict(list)
     for each in budgets:
         for key, message in each.breaches(scene.index.objects):
             breaches[key].append(Finding("budget", message))
-    return tuple(_verdict(each, timelines[each.key], breaches[each.key], scene) for each in subjects)
+    descendants = descendants_by_parent(simulation)
+    return tuple(
+        _verdict_on_release(each, descendants[each.key], timelines, breaches, scene)
+        if scene.catalogue.is_parent(each.kind)
+        else _verdict(each, timelines[each.key], breaches[each.key], scene)
+        for each in subjects
+        if each.key in timelines  # A release may have deleted it.
+    )
 
 
 def _namespaces_to_compare(proposal: Proposal) -> set[str]:
@@ -115,7 +125,8 @@ def _namespaces_to_compare(proposal: Proposal) -> set[str]:
         for (kind, name), manifest in manifests.items():
             if kind in UNRENDERED_KINDS:
                 raise InvalidInput("", UNRENDERED, f"{kind} {name}".strip(), manifest.origin)
-    of_workloads = {each.metadata.namespace for each in proposal.workloads if inventory.manifest_of(each)}
+    planned = [*proposal.workloads, *proposal.parents]
+    of_workloads = {each.metadata.namespace for each in planned if inventory.manifest_of(each)}
     namespaces = of_workloads or {
         name or "default" for name, manifests in inventory.manifests.items() if manifests
     }
@@ -147,9 +158,14 @@ def _changes(after: Workload, scene: Scene) -> bool:
 def _watch_budgets(simulation: Simulation) -> Iterable[Budgets]:
     objects = by_namespace(simulation.scene.index.objects.values())
     budgets = {namespace: Budgets(objects[namespace]) for namespace in {key[0] for key in simulation.runs}}
-    for key, run in simulation.runs.items():
+
+    def watch(run: Run) -> None:
         if isinstance(run, WorkloadRun):
-            run.cluster.on_readiness = partial(budgets[key[0]].note, key)
+            run.cluster.on_readiness = partial(budgets[run.ref.namespace].note, run.ref.key)
+
+    for run in simulation.runs.values():
+        watch(run)
+    simulation.on_run = watch
     return budgets.values()
 
 
@@ -169,11 +185,46 @@ def _verdict(after: Object, timeline: Timeline, breaches: list[Finding], scene: 
     return Verdict(
         workload=after.ref,
         findings=with_waivers(after, findings),
-        changes=tuple(attrs.evolve(each, path=each.path.removeprefix(".")) for each in changes),
+        changes=_from_the_top(changes),
         replicas_before=before.spec.replicas if isinstance(before, _Live) else None,
         replicas_after=ended.spec.replicas if isinstance(ended, Workload) else job_of(after).pods_at_once,
         timeline=timeline,
     )
+
+
+def _verdict_on_release(
+    parent: Object,
+    children: list[Key],
+    timelines: dict[Key, Timeline],
+    breaches: dict[Key, list[Finding]],
+    scene: Scene,
+) -> Verdict:
+    before = scene.proposal.before
+    after = scene.index.objects
+    findings = list(stuck(timelines[parent.key]))
+    for key in children:
+        live = before.get(key)
+        ended = after.get(key)
+        of_child = list(breaches[key])
+        if isinstance(live, _Live) and isinstance(ended, Workload) and key in timelines:
+            of_child += outage(timelines[key], is_expected=_recreates(live) or not ended.spec.replicas)
+        findings += [attrs.evolve(each, message=f"{key[1]}: {each.message}") for each in of_child]
+    is_new = parent.key not in before
+    changes = (
+        () if is_new else differences(settings_of_parent(before[parent.key]), settings_of_parent(parent), "")
+    )
+    return Verdict(
+        workload=parent.ref,
+        findings=with_waivers(parent, findings),
+        changes=_from_the_top(changes),
+        replicas_before=None if is_new else replicas_among(children, before),
+        replicas_after=replicas_among(children, after),
+        timeline=timelines[parent.key],
+    )
+
+
+def _from_the_top(changes: Iterable[Difference]) -> tuple[Difference, ...]:
+    return tuple(attrs.evolve(each, path=each.path.removeprefix(".")) for each in changes)
 
 
 def _recreates(workload: _Live) -> bool:

@@ -29,6 +29,11 @@ class Proposal:
             (each for each in self.after.values() if isinstance(each, Workload)), key=lambda each: each.key
         )
 
+    @property
+    def parents(self) -> list[Object]:
+        kinds = [kind for kind in self.inventory.catalogue.declared if kind.stages]
+        return sorted((each for each in self.after.values() if each.kind in kinds), key=lambda each: each.key)
+
     def prune(self, namespaces: Iterable[str]) -> None:
         """Delete what an apply made there, and no manifest has. A workload's pods have yet to go."""
         for namespace in namespaces:

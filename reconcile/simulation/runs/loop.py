@@ -7,6 +7,7 @@ advanced only for news of its own, or for room that another has left, so time is
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
+from functools import cached_property
 from typing import TypeAlias
 
 from attrs import evolve
@@ -49,16 +50,38 @@ class Simulation:
         self._parents: list[Key] = []
         # The same, by their uid and by what `kept-by` calls them in their namespace.
         self._parent_of: dict[tuple[str, str], Key] = {}
+        # For each run that a release has had, even one that it has since deleted: the release's.
+        self.parents: dict[Key, Key] = {}
+        # It is told of each run that is added from then on.
+        self.on_run: Callable[[Run], object] = lambda _: None
 
     def add(self, objects: Iterable[Object]) -> None:
-        """Workloads, Jobs and parents. An OpenShift MachineSet takes turns with its pool, which all runs."""
+        """Workloads, Jobs and parents. A parent's children run too, and so does a MachineSet's pool."""
         index = self.scene.index
         for given in objects:
             for key in (given.key, *(index.pool_of(given) if isinstance(given, OptedInMachineSet) else ())):
                 if key not in self.runs:
-                    self.runs[key] = self._run_of(index.objects[key])
-                    for name in names_of(self.runs[key].ref):
-                        self._by_name[name].add(key)
+                    self._start(index.objects[key])
+
+    def _start(self, stored: Object) -> None:
+        run = self.runs[stored.key] = self._run_of(stored)
+        for name in names_of(run.ref):
+            self._by_name[name].add(stored.key)
+        if parent := self._parent_of.get(_owner_of(stored)):
+            self.parents[stored.key] = parent
+        self.on_run(run)
+        if isinstance(run, ReleaseRun):
+            children = [each for name in _names_as_owner(stored) for each in self._runnable_by_owner[name]]
+            self.parents |= {each.key: stored.key for each in children}
+            self.add(children)
+
+    @cached_property
+    def _runnable_by_owner(self) -> dict[tuple[str, str], list[Object]]:
+        found = defaultdict(list)
+        for _, each in sorted(self.scene.index.objects.items()):
+            if is_to_run(each, self.scene.catalogue):
+                found[_owner_of(each)].append(each)
+        return found
 
     def run(self, script: Sequence[Change] = (), on_moment: OnMoment | None = None) -> dict[Key, Timeline]:
         """Until nothing more happens."""
@@ -71,7 +94,7 @@ class Simulation:
             self.runs = {key: self.runs[key] for key in unended}
         self._until_quiet(list(self.runs.values()), script, on_moment)
         self._require_failing_gates()
-        final = snapshot_of(scene.index.objects.values())
+        final = snapshot_of(scene.index.objects.values(), scene.catalogue.declared)
         return {key: run.timeline(final) for key, run in self.runs.items()}
 
     def _run_of(self, stored: Object) -> Run:
@@ -80,8 +103,7 @@ class Simulation:
         if stored.kind == JOB:
             return JobRun(self.scene, stored)
         self._parents.append(stored.key)
-        for name in (stored.metadata.uid, keeper_name(stored)):
-            self._parent_of[stored.metadata.namespace, name] = stored.key
+        self._parent_of |= dict.fromkeys(_names_as_owner(stored), stored.key)
         return ReleaseRun(self.scene, stored, self._policy, self._note_write)
 
     def _note_write(self, target: Ref) -> None:
@@ -144,11 +166,9 @@ class Simulation:
         self._awaiting_pools.discard(key)
         if isinstance(run, WorkloadRun) and run.waits_for_its_pool:
             self._awaiting_pools.add(key)
-        if stored := self.scene.index.objects.get(key):
-            meta = stored.metadata
-            name = meta.controller.uid if meta.controller else meta.annotations.get(KEPT_BY, "")
-            if parent := self._parent_of.get((meta.namespace, name)):
-                self._stirred.add(parent)
+        stored = self.scene.index.objects.get(key)
+        if stored and (parent := self._parent_of.get(_owner_of(stored))):
+            self._stirred.add(parent)
 
     def _make_changes(self, pending: deque[Change]) -> None:
         scene = self.scene
@@ -191,6 +211,15 @@ class Simulation:
             known = ", ".join(map(str, failable)) or "none"
             problem = f"step {min(unknown)} has no gate that can fail (counting from 0, these have: {known})"
             raise InvalidInput("failing_gates", problem)
+
+
+def _owner_of(child: Object) -> tuple[str, str]:
+    meta = child.metadata
+    return meta.namespace, meta.controller.uid if meta.controller else meta.annotations.get(KEPT_BY, "")
+
+
+def _names_as_owner(parent: Object) -> list[tuple[str, str]]:
+    return [(parent.metadata.namespace, name) for name in (parent.metadata.uid, keeper_name(parent))]
 
 
 def names_of(ref: Ref) -> tuple[str, ...]:

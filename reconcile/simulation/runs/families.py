@@ -1,0 +1,39 @@
+"""A release together with all that runs below it. A parent has no pods of its own to show."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from reconcile.model.objects import Key
+from reconcile.simulation.runs.loop import Simulation
+from reconcile.simulation.timeline import Timeline, summed
+
+
+def descendants_by_parent(simulation: Simulation) -> dict[Key, list[Key]]:
+    descendants = defaultdict(list)
+    for key in sorted(simulation.parents):
+        for parent in _ancestors_of(key, simulation):
+            descendants[parent].append(key)
+    return descendants
+
+
+def with_childrens_pods(timelines: dict[Key, Timeline], simulation: Simulation) -> dict[Key, Timeline]:
+    """The same timelines, but that a parent's counts the pods of its children, and lasts as long as they."""
+    frames = defaultdict(list)
+    for key, frame in simulation.scene.frames if simulation.parents else ():
+        for parent in _ancestors_of(key, simulation):
+            frames[parent].append((key, frame))
+    whole = dict(timelines)
+    for parent, descendants in descendants_by_parent(simulation).items():
+        if parent in timelines:
+            duration = max(timelines[each].duration for each in (parent, *descendants) if each in timelines)
+            whole[parent] = evolve(timelines[parent], frames=summed(frames[parent]), duration=duration)
+    return whole
+
+
+def _ancestors_of(key: Key, simulation: Simulation) -> Iterator[Key]:
+    seen = {key}  # Owner references can form a ring.
+    while (parent := simulation.parents.get(key)) and parent not in seen:
+        seen.add(key := parent)
+        yield parent
