@@ -97,7 +97,7 @@ def test_the_commands_say_why_a_release_sticks(run_command, files):
     assert "Shop default/shop: stuck" in checked
     assert "stuck after" in drawn
     assert "peak pods: 7" in drawn
-    assert all("shop:2" in each for each in (checked, drawn, planned))
+    assert all("an image cannot be pulled" in each for each in (checked, drawn, planned))
 
 
 def test_a_parent_that_was_never_stored_is_previewed(run_command, files):
