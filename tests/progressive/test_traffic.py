@@ -244,3 +244,14 @@ def test_an_answer_is_void_once_its_step_has_been_edited():
     answers = [run.plan_of(rollout.answer, run.gate("analysis").id, passed=each) for each in (True, False)]
 
     assert [each.actions for each in answers] == [(), ()]
+
+
+def test_a_strategy_that_comes_mistyped_in_a_plain_rollout_is_not_overtaken_once_it_is_mended():
+    run = Run(None).limit("v1", 5).push("v1")
+    run.cluster.sick.clear()
+    run.cluster.start(run.set_of("v1"))
+    run.cluster.sync(run.set_of("v1"))
+
+    run.change(declaring(canary(101))).change(declaring(canary(50, "pause")))
+
+    assert run.condition("Promoted").reason == "Stable"

@@ -17,7 +17,7 @@ from reconcile.planners.deployment.progressive.services import unpin
 from reconcile.planners.deployment.progressive.status import PROMOTED, promotion_of
 from reconcile.planners.deployment.progressive.traffic import serves_more_released
 from reconcile.planners.deployment.status import write_status
-from reconcile.rules.conditions import with_condition
+from reconcile.rules.conditions import find, with_condition
 from reconcile.rules.stable import completed_as, record_of
 from reconcile.wire.annotations import read_annotation, write_annotation
 
@@ -43,7 +43,11 @@ def is_overtaken(rollout: Canary) -> bool:
 
 def _was_started_by_another(rollout: Canary) -> bool:
     """Under a strategy, a plan gives a set its record along with its revision."""
-    promoted = promotion_of(rollout.observed.deployment.status.conditions)
+    conditions = rollout.observed.deployment.status.conditions
+    stalled = find(conditions, "Stalled")
+    if stalled and stalled.reason == waits.StrategyInvalid.__name__:  # It may have begun with no strategy.
+        return False
+    promoted = promotion_of(conditions)
     # Release 0.2 let a rollout that was under way when its strategy came finish without a record.
     had_strategy = promoted and not (promoted.message or "").startswith("all steps")
     return bool(had_strategy) and any(map(completed_as, rollout.observed.old))

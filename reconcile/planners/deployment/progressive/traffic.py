@@ -214,7 +214,8 @@ def _safe_to_preview(rollout: Canary, wanted: PodSet) -> PodSet:
 
 def _stable_can_take_over(rollout: Canary, shown: PodSet) -> bool:
     stable = rollout.stable
-    is_no_worse = stable.available >= max(1, min(shown.available, rollout.observed.limits.floor))
+    needed = rollout.observed.limits.floor if shown.available else 0
+    is_no_worse = stable.available >= max(1, needed)
     return rollout.is_selected(stable) and (is_no_worse or _is_retreat(rollout, [shown]))
 
 
