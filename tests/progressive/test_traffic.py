@@ -247,7 +247,7 @@ def test_an_answer_is_void_once_its_step_has_been_edited():
 
 
 def test_a_strategy_that_comes_mistyped_in_a_plain_rollout_is_not_overtaken_once_it_is_mended():
-    run = Run(None).limit("v1", 5).push("v1")
+    run = Run(canary(50)).change(declaring(None)).limit("v1", 5).push("v1")
     run.cluster.sick.clear()
     run.cluster.start(run.set_of("v1"))
     run.cluster.sync(run.set_of("v1"))
