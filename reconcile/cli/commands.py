@@ -8,6 +8,7 @@ from pathlib import Path
 
 import attrs
 
+from reconcile import simulation
 from reconcile.cli.files import display_name, files_in, loaded, read_bytes
 from reconcile.cli.notes import note_on_missing_pods
 from reconcile.cli.terminal import complain, say, show_progress
@@ -22,12 +23,12 @@ from reconcile.openshift import to_deployment
 from reconcile.planners.policies import overridden
 from reconcile.planning import plan_object
 from reconcile.simulation import Change, Environment, Timeline, draw
-from reconcile.simulation.checks.verdicts import UNRENDERED, judge
+from reconcile.simulation.checks.verdicts import UNRENDERED
 from reconcile.simulation.inputs.inventory import Inventory
 from reconcile.simulation.inputs.proposal import Proposal
-from reconcile.simulation.runs.families import with_childrens_pods
 from reconcile.simulation.runs.workload import MEMBERS
-from reconcile.simulation.simulating import simulation_of, unfinished_jobs, with_deployer
+from reconcile.simulation.simulating import with_deployer
+from reconcile.simulation.timeline import parts_by_name
 from reconcile.waits import listed
 from reconcile.wire.dumping import dump, write_ref
 from reconcile.wire.kinds.catalogue import Catalogue
@@ -69,7 +70,7 @@ def check(arguments: Namespace) -> int:
         proposal, named = Proposal(inventory, index_of(snapshot).objects), _named(snapshot, arguments)
         if arguments.name and not (arguments.prune or any(map(inventory.manifest_of, named))):
             raise InvalidInput("--name", f"there is no manifest of {arguments.name} to compare")
-        verdicts = judge(
+        verdicts = simulation.check(
             proposal,
             environment=_environment(arguments),
             policy=_simulated_policy(arguments),
@@ -93,21 +94,22 @@ def simulate(arguments: Namespace) -> None:
     inventory = Inventory(Catalogue(arguments.kind), arguments.namespace)
     with loaded(arguments.files, inventory, takes_rollouts=True) as snapshot:
         proposal, chosen = Proposal(inventory, index_of(snapshot).objects), _chosen(snapshot, arguments)
-        simulation = simulation_of(
+        proposal.chosen = {each.key for each in chosen}
+        whole = simulation.simulate(
             proposal,
-            _environment(arguments),
-            _simulated_policy(arguments) or with_deployer(DEFAULT),
-            arguments.now,
+            [] if change == Change() else [attrs.evolve(change, name=str(chosen[0].ref))],
+            environment=_environment(arguments),
+            policy=_simulated_policy(arguments) or with_deployer(DEFAULT),
+            now=arguments.now,
+            on_moment=_show_clock,
         )
-        simulation.add([*chosen, *unfinished_jobs(proposal)])
-        script = [] if change == Change() else [attrs.evolve(change, name=str(chosen[0].ref))]
-        timelines = with_childrens_pods(simulation.run(script, _show_clock), simulation)
         show_progress()
-    chosen = [each for each in chosen if each.key in timelines]  # A release may have deleted a child.
+    timelines = parts_by_name(whole)
+    chosen = [each for each in chosen if str(each.ref) in timelines]  # A release may have deleted a child.
     if arguments.output == "json":
-        print(json.dumps([_dump_timeline(each, timelines[each.key]) for each in chosen], indent=2))
+        print(json.dumps([_dump_timeline(each, timelines[str(each.ref)]) for each in chosen], indent=2))
     else:
-        say("\n\n".join(f"{each.ref}\n{draw(timelines[each.key])}" for each in chosen))
+        say("\n\n".join(f"{each.ref}\n{draw(timelines[str(each.ref)])}" for each in chosen))
 
 
 def convert(arguments: Namespace) -> None:

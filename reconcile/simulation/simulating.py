@@ -20,12 +20,12 @@ from reconcile.simulation.environment import Change, Environment
 from reconcile.simulation.inputs.argo import has_workload_ref, is_manifest, with_rollouts
 from reconcile.simulation.inputs.inventory import Inventory
 from reconcile.simulation.inputs.proposal import Proposal
-from reconcile.simulation.runs.loop import Simulation, is_to_run, names_of
+from reconcile.simulation.runs.families import with_childrens_pods
+from reconcile.simulation.runs.loop import OnMoment, Simulation, is_to_run, names_of
 from reconcile.simulation.runs.release import ReleaseRun
 from reconcile.simulation.runs.workload import WorkloadRun
 from reconcile.simulation.timeline import Outcome, Timeline, summed
 from reconcile.wire.kinds.catalogue import Catalogue
-from reconcile.wire.kinds.jobs import job_of
 from reconcile.wire.times import read_now
 
 _WORST_FIRST: tuple[Outcome, ...] = "stuck", "rolled back", "paused", "complete"
@@ -39,23 +39,24 @@ def simulate(
     policy: PolicyChoice = DEFAULT,
     now: datetime | None = None,
     kinds: Iterable[Kind] = (),
+    on_moment: OnMoment | None = None,
 ) -> Timeline:
     """Run the workloads, Jobs and releases in `source`, as observed, until nothing more happens.
 
     If there are changes to make, a workload that has no set yet is first brought up, off the timeline. The
-    clock starts at `now`, or else just after the latest time in the objects.
+    clock starts at `now`, or else just after the latest time in the objects. `on_moment` is told the
+    seconds that have passed, whenever the clock moves.
     """
     script = list(changes)
     for change in script:
         if not isinstance(change, Change):
             raise expected("a reconcile.simulation.Change", change)
-    catalogue = Catalogue(kinds)
-    proposal = _read(source, catalogue)
+    proposal = source if isinstance(source, Proposal) else _read(source, Catalogue(kinds))
     simulation = simulation_of(proposal, environment, policy, now)
-    simulation.add(each for _, each in sorted(proposal.after.items()) if is_to_run(each, catalogue))
+    simulation.add(each for _, each in sorted(proposal.after.items()) if _is_chosen(each, proposal))
     if not simulation.runs:
         raise InvalidInput("", "expected a workload to simulate, got none")
-    return _as_one(simulation, simulation.run(script))
+    return _as_one(simulation, with_childrens_pods(simulation.run(script, on_moment), simulation))
 
 
 def simulation_of(
@@ -67,10 +68,10 @@ def simulation_of(
     return Simulation(Scene(proposal, environment, start), checked_choice(policy))
 
 
-def unfinished_jobs(proposal: Proposal) -> list[Object]:
-    return [
-        each for _, each in sorted(proposal.after.items()) if each.kind == JOB and not job_of(each).has_ended
-    ]
+def _is_chosen(observed: Object, proposal: Proposal) -> bool:
+    """Jobs always run, since they give back what they take of a quota."""
+    is_wanted = proposal.chosen is None or observed.key in proposal.chosen or observed.kind == JOB
+    return is_wanted and is_to_run(observed, proposal.inventory.catalogue)
 
 
 def _read(source: object, catalogue: Catalogue) -> Proposal:

@@ -91,6 +91,11 @@ class Timeline:
         return f"<Timeline: {self.outcome} after {self.duration}s, in {len(self.frames)} frames>"
 
 
+def parts_by_name(timeline: Timeline) -> dict[str, Timeline]:
+    """All that `of` gives, at once."""
+    return {name: each for names, each in timeline._parts for name in names}  # noqa: SLF001
+
+
 def causes_of(timeline: Timeline) -> list[str]:
     """Why it ended as it did, the root cause first."""
     causes = causes_first(timeline.waiting)

@@ -17,7 +17,7 @@ from reconcile.model.deployment import Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import Kind
+from reconcile.model.kinds import JOB, Kind
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.openshift_machineset import IGNORE, REPLACE_BEFORE, STRATEGY, OpenShiftMachineSet
 from reconcile.model.policy import DEFAULT, POLICY, UPSTREAM, Policy, PolicyChoice
@@ -33,7 +33,7 @@ from reconcile.simulation.inputs.proposal import Proposal
 from reconcile.simulation.runs.families import descendants_by_parent, with_childrens_pods
 from reconcile.simulation.runs.loop import OnMoment, Simulation
 from reconcile.simulation.runs.workload import WorkloadRun
-from reconcile.simulation.simulating import simulation_of, unfinished_jobs, with_deployer
+from reconcile.simulation.simulating import simulation_of, with_deployer
 from reconcile.simulation.timeline import Timeline
 from reconcile.waits import listed
 from reconcile.wire.converter import unstructure
@@ -74,24 +74,10 @@ def check(
     now: datetime | None = None,
     kinds: Iterable[Kind] = (),
     prune: bool = False,
-) -> tuple[Verdict, ...]:
-    """Simulate all that the manifests in `source` would change, among the live objects in it."""
-    inventory = Inventory(Catalogue(kinds))
-    inventory.add(source)
-    proposal = Proposal(inventory, inventory.objects())
-    return judge(proposal, environment=environment, policy=policy, now=now, prune=prune)
-
-
-def judge(
-    proposal: Proposal,
-    *,
-    environment: Environment,
-    policy: PolicyChoice | None,
-    now: datetime | None,
-    prune: bool,
     on_moment: OnMoment | None = None,
 ) -> tuple[Verdict, ...]:
-    """If the proposal's inventory has a namespace, only that one is judged."""
+    """Simulate all that the manifests in `source` would change, among the live objects in it."""
+    proposal = source if isinstance(source, Proposal) else _read(source, Catalogue(kinds))
     namespaces = _namespaces_to_compare(proposal)
     if prune:
         proposal.prune(namespaces)
@@ -99,7 +85,7 @@ def judge(
     scene = simulation.scene
     subjects: list[Object] = [each for each in proposal.workloads if _changes(each, scene)]
     subjects += changing_parents(proposal)
-    subjects += [each for each in unfinished_jobs(proposal) if each.key not in proposal.before]
+    subjects += [each for each in _unfinished_jobs(proposal) if each.key not in proposal.before]
     subjects = [each for each in subjects if proposal.inventory.namespace in (None, each.metadata.namespace)]
     simulation.add(subjects)
     budgets = _watch_budgets(simulation)
@@ -116,6 +102,17 @@ def judge(
         for each in subjects
         if each.key in timelines  # A release may have deleted it.
     )
+
+
+def _read(source: object, catalogue: Catalogue) -> Proposal:
+    inventory = Inventory(catalogue)
+    inventory.add(source)
+    return Proposal(inventory, inventory.objects())
+
+
+def _unfinished_jobs(proposal: Proposal) -> list[Object]:
+    jobs = [each for _, each in sorted(proposal.after.items()) if each.kind == JOB]
+    return [each for each in jobs if not job_of(each).has_ended]
 
 
 def _namespaces_to_compare(proposal: Proposal) -> set[str]:

@@ -1,7 +1,7 @@
 """A cluster as it is, and as it would be once the manifests are applied."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -20,6 +20,8 @@ class Proposal:
     def __init__(self, inventory: Inventory, after: dict[Key, Object]) -> None:
         self.inventory = inventory
         self.before, self.after = inventory.live_objects(), dict(after)
+        # The workloads and parents that the command's flags choose for `simulate`. None is for all.
+        self.chosen: Collection[Key] | None = None
         # By namespace.
         self.pruned: dict[str, set[Name]] = defaultdict(set)
 
