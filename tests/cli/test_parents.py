@@ -72,12 +72,13 @@ def test_a_release_has_its_childrens_findings():
     assert "budget" in findings(all_at_once, budget({"app": "web"}, minAvailable=2))["shop"]
 
 
-def test_a_child_under_a_budget_can_leave_the_release():
+def test_a_child_that_leaves_takes_its_pods_from_their_budget_and_its_size_from_the_sum():
     (verdict,) = check(
-        [LIVE, shop(image="shop:1", parts=["api"]), budget({"app": "web"}, maxUnavailable=1)], kinds=[SHOP]
+        [LIVE, shop(image="shop:1", parts=["api"]), budget({"app": "web"}, minAvailable=1)], kinds=[SHOP]
     )
 
     assert (verdict.replicas_before, verdict.replicas_after, verdict.timeline.outcome) == (6, 3, "complete")
+    assert [each.kind for each in verdict.findings] == ["budget"]
 
 
 def test_a_change_to_what_a_parent_reads_is_checked():

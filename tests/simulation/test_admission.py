@@ -263,3 +263,13 @@ def test_a_new_pod_is_charged_for_what_admission_added_to_the_live_ones(added, c
     after = manifest(patch=merged(asking("500m", image="web:2"), change), **options)
 
     assert found(dump, after, quota({"requests.cpu": "1750m"})) == findings
+
+
+def test_a_job_whose_pod_cannot_pull_its_image_stays_stuck():
+    stored = merged(job(), {"metadata": {"uid": "job", "namespace": "default"}})
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "migrate", "uid": "job", "controller": True}
+    stuck = pod("migrate-1", replica_set("any"), ready=False, waiting="ImagePullBackOff")
+
+    timeline = simulate([stored, merged(stuck, {"metadata": {"ownerReferences": [owner]}})])
+
+    assert (timeline.outcome, type(timeline.waiting[0])) == ("stuck", reconcile.waits.ImagePullFailing)

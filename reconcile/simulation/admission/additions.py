@@ -23,9 +23,8 @@ def with_additions(template: Json, sample: Sample | None) -> Json:
     pod: Json = {**template["spec"]}
     if sample is None:
         return pod
-    if "overhead" in sample.pod and pod.get("runtimeClassName") == sample.template["spec"].get(
-        "runtimeClassName"
-    ):
+    has_same_runtime = pod.get("runtimeClassName") == sample.template["spec"].get("runtimeClassName")
+    if "overhead" in sample.pod and has_same_runtime:
         pod["overhead"] = sample.pod["overhead"]
     if _refusals_in(template) <= _refusals_in(sample.template):
         own = {each.get("name") for spec in (pod, sample.template["spec"]) for each in all_containers(spec)}

@@ -70,6 +70,7 @@ class SimulatedCluster:
 
         Once a rollout `has_failed`, what has not become ready is not expected to.
         """
+        self._sets = [*self._sets, any_set]
         long_ago = self._after(-self.members.min_ready_seconds(any_set))
         if not self.members_of(any_set):
             available = any_set.available if isinstance(any_set, PodSet) else any_set.status.available
@@ -129,6 +130,8 @@ class SimulatedCluster:
         """Remove the sets that it last saw, with their members."""
         for any_set in self._sets:
             for member in self.members_of(any_set):
+                if self.on_readiness and is_healthy(member):
+                    self.on_readiness(member.metadata.labels, -1)
                 self._gone_at[member.metadata.uid] = self.now
                 self._let_go(member, any_set)
             self._admission.note_set_gone(any_set.kind)

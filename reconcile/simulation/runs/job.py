@@ -13,6 +13,7 @@ from reconcile.model.objects import Object
 from reconcile.model.pods import Pod
 from reconcile.model.snapshot import Snapshot
 from reconcile.model.templates import all_containers
+from reconcile.rules.explain import troubles
 from reconcile.simulation.admission.resources import requests_of
 from reconcile.simulation.cluster.scene import Run, Scene
 from reconcile.simulation.environment import TOLD_BROKEN
@@ -50,7 +51,10 @@ class JobRun(Run):
             self._waiting = (waits.Paused("spec.suspend" if self._job.suspend else "spec.parallelism"),)
         elif ticket.blocked and not self._observed:
             self._waiting = (waits.ContainerBlocked((self.ref.name,), ticket.blocked.message),)
-        elif not self._observed:
+        elif self._observed:
+            is_mended = self._admission.references.is_newly_supplied(self._pod)
+            self._waiting = () if is_mended else tuple(troubles(self._observed))
+        else:
             self._made, refusal = self._admission.admit(ticket, wanted, self.ref.key)
             if not self._made:
                 self._waiting = (waits.CreationRefused(self.ref.name, wanted, refusal or ""),)
