@@ -150,6 +150,9 @@ def _chosen(snapshot: Snapshot, arguments: Namespace) -> Sequence[Object]:
     if not containers and arguments.replicas is None:
         return named
     chosen = [each for each in named if isinstance(each, Workload)]
+    if not chosen:
+        problem = "takes neither --set-image nor --replicas: pass its changed manifest, or --name a child"
+        raise InvalidInput("", problem, str(named[0].ref))
     if len(chosen) > 1 and containers:
         chosen = [each for each in chosen if containers <= set(MEMBERS[type(each)].container_names(each))]
     if not chosen:

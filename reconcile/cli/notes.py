@@ -3,17 +3,23 @@
 from collections.abc import Iterable, Iterator
 
 from reconcile import waits
+from reconcile.model.annotations import MANIFEST
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
+from reconcile.model.objects import Key, Object
 from reconcile.model.openshift_machineset import STRATEGY, OpenShiftMachineSet
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Snapshot, index_of
 from reconcile.planners import planner_of
+from reconcile.releases.status import reported_refusal
 from reconcile.rules.context import lookup_context
+from reconcile.simulation.inputs.gaps import lack_of, undumped_children, unknown_parents
 from reconcile.simulation.runs.workload import MEMBERS
 from reconcile.waits import listed
+from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.table import spec_for
 from reconcile.wire.loading import Loader
+from reconcile.wire.managed_fields import our_entry
 
 CONSTRAINTS = "ResourceQuota", "PodDisruptionBudget", "LimitRange", "HorizontalPodAutoscaler"
 _OTHER_WORKLOADS = ("StatefulSet", "DaemonSet", "Job", "CronJob", "Rollout", "MachinePool")
@@ -21,6 +27,7 @@ _OTHER_WORKLOADS = ("StatefulSet", "DaemonSet", "Job", "CronJob", "Rollout", "Ma
 
 def notes_on(snapshot: Snapshot, loader: Loader) -> Iterator[object]:
     yield from loader.duplicates.notes
+    yield from _notes_on_releases(loader.duplicates.stored, loader.catalogue)
     context = lookup_context(index_of(snapshot))
     for workload in snapshot.workloads:
         if not workload.metadata.uid:
@@ -35,6 +42,22 @@ def notes_on(snapshot: Snapshot, loader: Loader) -> Iterator[object]:
             if lacking:
                 problem = f"its status counts {count} replicas, but no {lacking} of it was given"
                 yield f"{workload.ref}: {problem}, so the result is not what the cluster would do"
+
+
+def _notes_on_releases(live: dict[Key, Object], catalogue: Catalogue) -> Iterator[str]:
+    for parent, child in undumped_children(live, catalogue):
+        yield f"{parent.ref}: {lack_of(child)}"
+    declared = {kind.name for kind in catalogue.declared}
+    for kind, namespace, name in sorted(unknown_parents(live)):
+        remedy = "dump it too" if kind in declared else "name its Kind with --kind"
+        yield f"{kind} {namespace}/{name}: its children were given, but its release is not known: {remedy}"
+    parents = [each for each in live.values() if catalogue.is_parent(each.kind)]
+    children = [each for each in live.values() if MANIFEST in each.metadata.annotations] if parents else []
+    if children and not any(map(our_entry, children)):
+        yield "no child of a release has its managedFields, so each seems changed: use --show-managed-fields"
+    for parent in parents:
+        if refusal := reported_refusal(parent):
+            yield f"{parent.ref}: its controller reports: {refusal}"
 
 
 def note_on_skipped(item: Json) -> str | None:

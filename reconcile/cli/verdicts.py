@@ -8,17 +8,21 @@ from typing import NamedTuple
 
 from reconcile.cli.notes import CONSTRAINTS
 from reconcile.cli.terminal import GREEN, RED, YELLOW, say, visible
+from reconcile.model.annotations import MANIFEST
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.templates import Difference
 from reconcile.simulation import Verdict
 from reconcile.simulation.checks.findings import Finding
+from reconcile.simulation.inputs.gaps import unknown_parents
+from reconcile.simulation.inputs.inventory import Inventory, Name
 from reconcile.simulation.inputs.proposal import Proposal
 from reconcile.wire.dumping import write_ref
 
 _MOST_CHANGES = 20
 
 _UNSIMULATED = "StatefulSet", "DaemonSet", "CronJob", "Job", "Rollout", "ReplicaSet", "Pod"
+_UNSIMULATED_CHILDREN = "StatefulSet", "DaemonSet", "CronJob", "PersistentVolumeClaim"
 
 
 class CheckReport(NamedTuple):
@@ -57,13 +61,8 @@ def unchecked(proposal: Proposal, verdicts: Sequence[Verdict]) -> list[str]:
         for kind, name in names
         if kind in runs_pods
     }
-    parent_kinds = {kind.name for kind in inventory.catalogue.declared if kind.stages}
-    left |= {
-        (kind, place, name)
-        for place, names in proposal.pruned.items()
-        for kind, name in names
-        if kind in parent_kinds
-    }
+    left |= {each for each in unknown_parents(proposal.before) if _has_manifest(inventory, *each)}
+    left |= _unsimulated_children(proposal, verdicts)
     left -= {(each.workload.kind.name, each.workload.namespace, each.workload.name) for each in verdicts}
     unread = [each for each in inventory.skipped if each["kind"] in CONSTRAINTS]
     left |= {
@@ -73,6 +72,21 @@ def unchecked(proposal: Proposal, verdicts: Sequence[Verdict]) -> list[str]:
     return sorted(
         f"{kind} {place}/{name}" for kind, place, name in left if inventory.namespace in (None, place)
     )
+
+
+def _has_manifest(inventory: Inventory, kind: str, namespace: str, name: str) -> bool:
+    return Name(kind, name) in inventory.manifests_in(namespace)
+
+
+def _unsimulated_children(proposal: Proposal, verdicts: Sequence[Verdict]) -> set[tuple[str, str, str]]:
+    """Those that a release would write, and whose pods or storage no simulation models."""
+    before = {None, *(each.metadata.annotations.get(MANIFEST) for each in proposal.before.values())}
+    final = verdicts[0].timeline.final.related if verdicts else ()
+    return {
+        (each.kind.name, each.metadata.namespace, each.name)
+        for each in final
+        if each.kind.name in _UNSIMULATED_CHILDREN and each.metadata.annotations.get(MANIFEST) not in before
+    }
 
 
 def caveats(proposal: Proposal) -> list[str]:

@@ -46,7 +46,9 @@ def readiness_of_release(given: ReleaseInput, outcome: StagesOutcome, why_unprun
         readiness = Readiness(True, _RELEASED, "every stage is done")
     elif outcome.waiting:
         cause = min(outcome.waiting, key=lambda each: not isinstance(each, _FAILURES))
-        readiness = Readiness(False, type(cause).__name__, outcome.waiting[cause]).adding(_refusal_of(given))
+        readiness = Readiness(False, type(cause).__name__, outcome.waiting[cause]).adding(
+            reported_refusal(given.parent)
+        )
     else:  # Only a pause keeps a gate from opening.
         readiness = Readiness(False, "Paused", "a gate is yet to open")
     if why_unpruned:
@@ -71,9 +73,9 @@ def readiness_without_stages(given: ReleaseInput, wait: waits.ObjectMissing | wa
     )
 
 
-def _refusal_of(given: ReleaseInput) -> str | None:
+def reported_refusal(parent: Object) -> str | None:
     """Only a controller knows that the server refuses a write. It has put that into the conditions."""
-    reconciled = find_raw(raw_conditions(given.parent.extra.get("status")), RECONCILED)
+    reconciled = find_raw(raw_conditions(parent.extra.get("status")), RECONCILED)
     return in_words(reconciled, "") if reconciled.get("reason") in (REFUSED, UNDONE) else None
 
 

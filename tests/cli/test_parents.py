@@ -8,21 +8,27 @@ import reconcile
 from reconcile.releases import Stage
 from reconcile.simulation import Environment, check, simulate
 from reconcile.testing import NOON, custom_resource
-from tests.helpers import merged
-from tests.simulation.builders import budget, manifest, thing
+from tests.helpers import annotated, merged
+from tests.simulation.builders import LAST_APPLIED, asking, budget, cause, job, manifest, quota, thing
 
 
 def stages_of(shop, get):
     image = shop["spec"]["image"] + get("ConfigMap", "settings")["data"]["suffix"]
     limits = shop["spec"].get("limits", {})
+    parts = shop["spec"].get("parts", ["api", "web"])
     return [
-        Stage(name, [manifest(name, image=image, **limits)])
-        for name in shop["spec"].get("parts", ["api", "web"])
+        Stage("first", shop["spec"].get("first", [])),
+        *(Stage(name, [manifest(name, image=image, **limits)]) for name in parts),
     ]
 
 
 SHOP = reconcile.Kind(
-    "example.com/v1", "Shop", "shops", stages=stages_of, owns=["Deployment"], reads=["ConfigMap"]
+    "example.com/v1",
+    "Shop",
+    "shops",
+    stages=stages_of,
+    owns=["Deployment", "Job", "PersistentVolumeClaim"],
+    reads=["ConfigMap"],
 )
 KIND = "--kind", f"{__name__}:SHOP"
 SETTINGS = thing("ConfigMap", "settings", data={"suffix": ""})
@@ -78,7 +84,8 @@ def test_a_child_that_leaves_takes_its_pods_from_their_budget_and_its_size_from_
     )
 
     assert (verdict.replicas_before, verdict.replicas_after, verdict.timeline.outcome) == (6, 3, "complete")
-    assert [each.kind for each in verdict.findings] == ["budget"]
+    assert [each.kind for each in verdict.findings] == ["budget", "outage"]
+    assert [each.fails for each in verdict.findings] == [True, False]
 
 
 def test_a_change_to_what_a_parent_reads_is_checked():
@@ -106,3 +113,79 @@ def test_a_parent_that_was_never_stored_is_previewed(run_command, files):
 
     assert "api" in run_command("plan", new, *KIND).out
     assert "replicas new -> 6" in run_command("check", new, *KIND).out
+
+
+def without(kind):
+    return [each for each in LIVE if each["kind"] != kind]
+
+
+@pytest.mark.parametrize(
+    ("hard", "spec"),
+    [
+        ({"count/deployments.apps": "2"}, {"parts": ["api", "web", "admin"]}),
+        ({"count/jobs.batch": "0"}, {"first": [job()]}),
+        ({"count/replicasets.apps": "2"}, {}),
+        ({"pods": "6"}, {"first": [job()]}),
+    ],
+)
+def test_a_release_that_sticks_on_a_quota_names_it(hard, spec):
+    change = shop(image="shop:3", **spec)
+
+    assert cause(LIVE, change, quota(dict.fromkeys(hard, "20")), kinds=[SHOP]) == ""
+    assert "exceeded quota: rail" in cause(LIVE, change, quota(hard), kinds=[SHOP])
+
+
+def test_a_runtime_class_counts_before_any_pod_has_it():
+    sandboxed = merged(asking("1"), {"spec": {"template": {"spec": {"runtimeClassName": "kata"}}}})
+    change = manifest("new", replicas=1, patch=sandboxed), quota({"requests.cpu": "1"})
+    kata = thing("RuntimeClass", "kata", "node.k8s.io/v1", overhead={"podFixed": {"cpu": "250m"}})
+
+    assert cause(*change) == ""
+    assert "requests.cpu=1250m" in cause(*change, kata)
+
+
+def test_a_dump_without_the_running_children_is_no_pass():
+    with pytest.raises(reconcile.InvalidInput, match="dump deployments too"):
+        check([without("Deployment"), shop(image="shop:3")], kinds=[SHOP])
+
+
+def test_pruning_a_parent_takes_its_children(run_command, files):
+    applied = [
+        merged(each, annotated({LAST_APPLIED: "{}"})) if each["kind"] == "Shop" else each for each in LIVE
+    ]
+
+    report = run_command("check", files(*applied, manifest("other")), *KIND, "--prune").out
+
+    assert all(f"Deployment default/{name}: outage" in report for name in ("api", "web"))
+
+
+def test_a_childs_storage_is_listed_as_not_checked(run_command, files):
+    claim = thing("PersistentVolumeClaim", "data", stored=False, spec={"accessModes": ["ReadWriteOnce"]})
+
+    report = run_command("check", files(*LIVE, shop(image="shop:1", first=[claim])), *KIND).out
+
+    assert "PersistentVolumeClaim default/data: not checked" in report
+
+
+def test_without_its_kind_a_parent_is_listed_as_not_checked(run_command, files):
+    result = run_command("check", files(*LIVE, shop(image="shop:3")))
+
+    assert "Shop default/shop: not checked" in result.out
+    assert "--kind" in result.err
+
+
+REFUSED = {"type": "Reconciled", "status": "False", "reason": "RequestRefused", "message": "over-quota"}
+
+
+@pytest.mark.parametrize(
+    ("dump", "hint"),
+    [
+        (without("Shop"), "dump it too"),
+        (without("Deployment"), "dump deployments too"),
+        ([merged(each, {"metadata": {"managedFields": None}}) for each in LIVE], "--show-managed-fields"),
+        ([merged(STORED, {"status": {"conditions": [REFUSED]}}), SETTINGS], "over-quota"),
+    ],
+)
+def test_a_note_says_what_a_plan_cannot_know(run_command, files, dump, hint):
+    assert hint not in " ".join(run_command("plan", files(*LIVE), *KIND).err.split())
+    assert hint in " ".join(run_command("plan", files(*dump), *KIND).err.split())

@@ -47,6 +47,7 @@ class Admission:
         self._manifests, self._pod_specs = inventory.manifests_in(namespace), inventory.pod_specs
         self._namespace, self._live = namespace, inventory.live[namespace]
         self._objects = after
+        self._overheads = inventory.overheads
         self.references = References(self._live, self._manifests, proposal.pruned[namespace])
         self._bounds, self._former_bounds = _bounds_among(after), _bounds_among(before)
         self.quotas = Quotas([each for each in after if isinstance(each, ResourceQuota)])
@@ -59,6 +60,8 @@ class Admission:
             self._count(after)
 
     def ticket_for(self, pod: Json) -> Ticket:
+        if (runtime_class := pod.get("runtimeClassName")) in self._overheads:
+            pod = {**pod, "overhead": self._overheads[runtime_class]}
         pod, missing = with_defaults(pod, self._bounds), self.references.missing(pod)
         refusal = next(chain(breaches(pod, self._bounds), self.quotas.omissions(pod)), None)
         absence = missing and f'{missing.kind.lower()} "{missing.name}" not found'
@@ -86,11 +89,11 @@ class Admission:
         elif pod_set and self.quotas:
             self.quotas.add(self._former_charge(pod_set), -1)
 
-    def refusal_of_set(self, kind: Kind, owner: Key) -> str | None:
-        return self.quotas.take(self.quotas.charge_of_set(kind), 1, owner)[1]
+    def refusal_of_object(self, kind: Kind, owner: Key) -> str | None:
+        return self.quotas.take(self.quotas.charge_of_object(kind), 1, owner)[1]
 
-    def note_set_gone(self, kind: Kind) -> None:
-        self.quotas.add(self.quotas.charge_of_set(kind), -1)
+    def note_deleted(self, kind: Kind) -> None:
+        self.quotas.add(self.quotas.charge_of_object(kind), -1)
 
     def goes_on(self, refusal: str) -> bool:
         """Whether one that the dump shows is beyond this model, and so stands whatever the model says."""
@@ -124,11 +127,11 @@ class Admission:
                 self.quotas.add(charge, 1)
                 if (owner := pod.metadata.controller) and owner.uid in unseen:
                     unseen[owner.uid] -= 1
-        for pod_set in objects:
-            if isinstance(pod_set, PodSet):
-                self.quotas.add(self.quotas.charge_of_set(pod_set.kind), 1)
-                if unseen[pod_set.metadata.uid] > 0:
-                    self.quotas.add(self._former_charge(pod_set), unseen[pod_set.metadata.uid])
+        for each in objects:
+            if not isinstance(each, Pod):
+                self.quotas.add(self.quotas.charge_of_object(each.kind), 1)
+            if isinstance(each, PodSet) and unseen[each.metadata.uid] > 0:
+                self.quotas.add(self._former_charge(each), unseen[each.metadata.uid])
         self.quotas.heed_reports()
 
     def _own_charge(self, pod: Pod) -> Charge | None:

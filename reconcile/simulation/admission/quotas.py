@@ -1,6 +1,7 @@
 """The ledger of a namespace's ResourceQuotas, from which all its workloads and Jobs draw.
 
-It has an account for each resource of each quota. A *charge* is what one pod or one set costs in each.
+It has an account for each resource of each quota. A *charge* is what one pod, or one other object, costs in
+each.
 """
 
 from collections import OrderedDict
@@ -76,7 +77,7 @@ class Quotas:
 
         return tuple(cost(each) if _covers(each.quota, pod) else 0 for each in self._accounts)
 
-    def charge_of_set(self, kind: Kind) -> Charge:
+    def charge_of_object(self, kind: Kind) -> Charge:
         names = f"count/{kind.resource.rstrip('.')}", kind.plural
         return tuple(ONE if each.resource in names else 0 for each in self._accounts)
 

@@ -8,6 +8,8 @@ import attrs
 from reconcile import waits
 from reconcile.model.errors import InvalidInput, shown
 from reconcile.model.objects import Object
+from reconcile.model.openshift_machineset import OpenShiftMachineSet
+from reconcile.model.snapshot import Workload
 from reconcile.simulation.timeline import Timeline, causes_of
 from reconcile.wire.annotations import annotation_path
 
@@ -39,6 +41,12 @@ def stuck(timeline: Timeline) -> Iterator[Finding]:
 def outage(timeline: Timeline, *, is_expected: bool) -> Iterator[Finding]:
     if (first := timeline.frames[0].available) and not timeline.lowest_available:
         yield Finding("outage", f"availability would fall from {first} to 0", fails=not is_expected)
+
+
+def deletion(child: Workload | OpenShiftMachineSet) -> Iterator[Finding]:
+    """A parent's spec that drops a child asks for this outage, as a manifest with 0 replicas does."""
+    if available := child.status.available_replicas:
+        yield Finding("outage", f"it would be deleted, with {available} available", fails=False)
 
 
 def with_waivers(workload: Object, findings: list[Finding]) -> tuple[Finding, ...]:

@@ -1,11 +1,15 @@
 """A release's parent in a change. It is judged by what becomes of its children."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from reconcile.model.annotations import PAUSE
+from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.objects import Key, Object
 from reconcile.model.snapshot import Workload
+from reconcile.releases.progress import part_of
+from reconcile.releases.record import record_or_blank
+from reconcile.simulation.inputs.gaps import lack_of, undumped_children
 from reconcile.simulation.inputs.proposal import Proposal
 
 
@@ -33,3 +37,15 @@ def settings_of_parent(parent: Object) -> Json:
 
 def replicas_among(keys: Sequence[Key], objects: dict[Key, Object]) -> int:
     return sum(each.spec.replicas for each in map(objects.get, keys) if isinstance(each, Workload))
+
+
+def require_running_children(parents: Collection[Object], proposal: Proposal) -> None:
+    """Without them, the change would be checked as a first release, which has no pods to lose."""
+    changing = {each.key for each in parents}
+    if not changing:
+        return
+    for parent, child in undumped_children(proposal.before, proposal.inventory.catalogue):
+        was_made = child.digest in record_or_blank(parent).completed
+        runs_pods = "template" in part_of(child.manifest.thaw(), "spec")
+        if parent.key in changing and was_made and runs_pods:
+            raise InvalidInput("", lack_of(child), str(parent.ref))

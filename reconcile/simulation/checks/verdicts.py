@@ -24,8 +24,13 @@ from reconcile.model.policy import DEFAULT, POLICY, UPSTREAM, Policy, PolicyChoi
 from reconcile.model.snapshot import Workload
 from reconcile.model.templates import Difference
 from reconcile.simulation.checks.budgets import Budgets
-from reconcile.simulation.checks.findings import Finding, outage, stuck, with_waivers
-from reconcile.simulation.checks.parents import changing_parents, replicas_among, settings_of_parent
+from reconcile.simulation.checks.findings import Finding, deletion, outage, stuck, with_waivers
+from reconcile.simulation.checks.parents import (
+    changing_parents,
+    replicas_among,
+    require_running_children,
+    settings_of_parent,
+)
 from reconcile.simulation.cluster.scene import Run, Scene, by_namespace
 from reconcile.simulation.environment import Environment
 from reconcile.simulation.inputs.inventory import UNRENDERED_KINDS, Inventory
@@ -84,7 +89,9 @@ def check(
     simulation = simulation_of(proposal, environment, _real_controller if policy is None else policy, now)
     scene = simulation.scene
     subjects: list[Object] = [each for each in proposal.workloads if _changes(each, scene)]
-    subjects += changing_parents(proposal)
+    parents = list(changing_parents(proposal))
+    require_running_children(parents, proposal)
+    subjects += parents
     subjects += [each for each in _unfinished_jobs(proposal) if each.key not in proposal.before]
     subjects = [each for each in subjects if proposal.inventory.namespace in (None, each.metadata.namespace)]
     simulation.add(subjects)
@@ -205,6 +212,8 @@ def _verdict_on_release(
         of_child = list(breaches[key])
         if isinstance(live, _Live) and isinstance(ended, Workload) and key in timelines:
             of_child += outage(timelines[key], is_expected=_recreates(live) or not ended.spec.replicas)
+        elif isinstance(live, _Live) and ended is None:
+            of_child += deletion(live)
         findings += [attrs.evolve(each, message=f"{key[1]}: {each.message}") for each in of_child]
     is_new = parent.key not in before
     changes = (

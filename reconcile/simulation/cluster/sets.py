@@ -134,7 +134,7 @@ class SimulatedCluster:
                     self.on_readiness(member.metadata.labels, -1)
                 self._gone_at[member.metadata.uid] = self.now
                 self._let_go(member, any_set)
-            self._admission.note_set_gone(any_set.kind)
+            self._admission.note_deleted(any_set.kind)
             self.index.remove(any_set.key)
 
     def delete_oldest(self, sets: Sequence[AnySet], count: int) -> None:

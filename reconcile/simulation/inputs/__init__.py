@@ -1,3 +1,3 @@
 """What a simulation starts from. An `inventory` reads the input, and a `proposal` has it before and after
-the manifests. `argo` reads a Rollout as a workload.
+the manifests. `argo` reads a Rollout as a workload, and `gaps` finds what a dump lacks of a release.
 """

@@ -1,6 +1,7 @@
 """Reading a simulation's input. It needs more than plans do, so this keeps a little of what `load` drops.
 
-That is the name of every object, whether it is live or part of the change, what pods ask for, and Jobs.
+That is the name of every object, whether it is live or part of the change, what pods ask for, what
+RuntimeClasses add to that, and Jobs.
 """
 
 from collections import defaultdict
@@ -20,6 +21,7 @@ from reconcile.wire.annotations import read_json_object
 from reconcile.wire.apply_preview import managers_of
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.jobs import read_job
+from reconcile.wire.kinds.spec import is_release_child
 from reconcile.wire.loading import Loader
 from reconcile.wire.sources.clients import as_dict, fields_of
 
@@ -57,6 +59,8 @@ class Inventory(Loader):
         # Those that name no namespace are under "".
         self.manifests: dict[str, dict[Name, Manifest]] = defaultdict(dict)
         self.pod_specs: dict[Key, Json] = {}
+        # What each RuntimeClass adds to a pod, by its name.
+        self.overheads: dict[str, Json] = {}
         # Argo's, each with its file.
         self.rollouts: list[tuple[Json, str]] = []
 
@@ -108,6 +112,12 @@ class Inventory(Loader):
         else:
             self.manifests[meta.namespace][name] = Manifest()
 
+    def _note_overhead(self, name: str, runtime_class: Json) -> None:
+        """A manifest wins over the live object, whichever comes first."""
+        overhead = as_dict(as_dict(runtime_class.get("overhead") or {}).get("podFixed") or {})
+        if name not in self.overheads or not as_dict(runtime_class["metadata"]).get("uid"):
+            self.overheads[name] = overhead
+
     def _noted(self, item: Json, origin: str) -> Object | Json:
         meta = as_dict(item.get("metadata") or {})
         name = Name(as_text(item.get("kind")), as_text(meta.get("name") or meta.get("generateName") or ""))
@@ -123,6 +133,8 @@ class Inventory(Loader):
         elif name.name or name.kind in UNRENDERED_KINDS:  # A dry run or an export gives a live object again.
             level = as_dict(meta.get("labels") or {}).get(POD_SECURITY)
             self.manifests[namespace][name] = Manifest(origin, _has_replicas(item), level)
+        if name.kind == "RuntimeClass":
+            self._note_overhead(name.name, item)
         placed = {**item, "metadata": {**meta, "namespace": namespace or None}}
         if is_rollout(item):
             self.rollouts.append((placed, origin))
@@ -143,6 +155,8 @@ def _last_applied(item: Json) -> object:
 
 
 def _was_applied(item: Json) -> bool:
+    if is_release_child(item):  # That apply was the release's.
+        return False
     writers = map(as_dict, managers_of(item))
     is_server_side = any(each.get("operation") == "Apply" and not each.get("subresource") for each in writers)
     return is_server_side or bool(_last_applied(item))

@@ -42,12 +42,24 @@ class Proposal:
             kept = self.inventory.manifests_in(namespace)
             prunable = {name for name, was_applied in self.inventory.live[namespace].items() if was_applied}
             self.pruned[namespace] = prunable - kept.keys()
+        for parent in self.parents:
+            if self.is_pruned(parent):
+                self._prune_children_of(parent)
         for key, each in list(self.after.items()):
             if self.is_pruned(each):
                 if isinstance(each, Workload):
                     self.after[key] = resized(each, 0)
                 else:
                     del self.after[key]
+
+    def _prune_children_of(self, parent: Object) -> None:
+        """The garbage collector takes them."""
+        for child in self.after.values():
+            controller = child.metadata.controller
+            if controller and controller.uid == parent.metadata.uid and not self.is_pruned(child):
+                self.pruned[child.metadata.namespace].add(name_of(child))
+                if self.inventory.catalogue.is_parent(child.kind):
+                    self._prune_children_of(child)
 
     def is_pruned(self, observed: Object) -> bool:
         return name_of(observed) in self.pruned.get(observed.metadata.namespace, ())

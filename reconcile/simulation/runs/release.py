@@ -1,6 +1,6 @@
 """A release's parent in a simulation. Its children that are workloads or Jobs get runs of their own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -30,7 +30,7 @@ from reconcile.simulation.environment import Change
 from reconcile.simulation.inputs.inventory import name_of
 from reconcile.simulation.runs.gates import GateClock, is_told_to_fail, told_to_fail
 from reconcile.simulation.timeline import NO_PODS, Frame, Outcome, Timeline
-from reconcile.waits import AtGate
+from reconcile.waits import AtGate, ChildPending, Wait
 from reconcile.wire.kinds.custom import NotObserved
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.requests import APPLY_PATCH, addressed_requests
@@ -72,7 +72,7 @@ class ReleaseRun(Run):
             if self.ref.key not in self.scene.index.objects:  # Its finalizer's gate has passed.
                 self._last_plan = Plan(self.ref)
                 return None
-            self._last_plan = self._next_plan()
+            self._last_plan = self._as_admitted(self._next_plan())
             if not self._last_plan.actions:
                 break
             self._send(self._last_plan)
@@ -108,6 +108,21 @@ class ReleaseRun(Run):
                 return answer(given, gate.id, passed=passed, detail=told_to_fail(gate))
         return plan
 
+    def _as_admitted(self, plan: Plan) -> Plan:
+        """Without the children for which a quota has no room. Their waits then have the server's words."""
+        admission = self.scene.admission_in(self.ref.namespace)
+        actions = []
+        refusals = {}
+        for action in plan.actions:
+            child = action.target
+            is_new = child.key not in self.scene.index.objects
+            if is_new and (refusal := admission.refusal_of_object(child.kind, self.ref.key)):
+                refusals[child.kind.name, child.name] = refusal
+            else:
+                actions.append(action)
+        waiting = [with_cause(each, refusals) for each in plan.waiting]
+        return evolve(plan, actions=tuple(actions), waiting=tuple(waiting))
+
     def _answer_time(self, gate: Gate) -> datetime | None:
         return (
             None if gate.until else self._gate_clock.answer_time(gate, self.scene.environment, self.scene.now)
@@ -127,6 +142,8 @@ class ReleaseRun(Run):
             if request.content_type == APPLY_PATCH:
                 scene.admission_in(target.namespace).references.applied.add(name_of(target))
                 self._forget_status_of(scene.index.objects[target.key])
+            if request.method == "DELETE":
+                scene.admission_in(target.namespace).note_deleted(target.kind)
             if is_route(target.kind):
                 scene.gateway.report_on(target.key)
             if target.kind in (STATEFUL_SET, DAEMON_SET) and "spec" in request.body:
@@ -174,6 +191,13 @@ class ReleaseRun(Run):
             frames=tuple(self.frames),
             final=final,
         )
+
+
+def with_cause(wait: Wait, causes: Mapping[tuple[str, str], str]) -> Wait:
+    """`causes` are what a parent's plan cannot know of its children, by their kind and name."""
+    if isinstance(wait, ChildPending) and (wait.kind, wait.name) in causes:
+        return evolve(wait, detail=causes[wait.kind, wait.name])
+    return wait
 
 
 def _outcome_of(last: Plan) -> Outcome:

@@ -196,11 +196,13 @@ class WorkloadRun(Run):
         set_kind = spec_for(self._workload()).set_kind
         for target, request in addressed_requests(plan):
             if target.kind == set_kind and request.method == "POST":
-                refusal = self._lasting_refusal or self._admission.refusal_of_set(target.kind, self.ref.key)
+                refusal = self._lasting_refusal or self._admission.refusal_of_object(
+                    target.kind, self.ref.key
+                )
                 if refusal:
                     return refusal
             elif target.kind == set_kind and request.method == "DELETE":
-                self._admission.note_set_gone(target.kind)
+                self._admission.note_deleted(target.kind)
             execute(self.scene.index, target, request, self.scene.now)
             if target.kind == POD:
                 self.cluster.in_sync.clear()
