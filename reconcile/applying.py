@@ -112,7 +112,8 @@ def _apply_server_side(index: Index, target: Ref, body: Json, now: datetime, cat
 
 def as_stored(manifest: Object, now: datetime) -> Object:
     created: Object = spec_for(manifest).on_create(manifest)
-    uid, born = digest(manifest.key, now.isoformat(), length=20), now.replace(microsecond=0)
+    uid = digest(manifest.key, now.isoformat(), length=20)
+    born = now.replace(microsecond=0)
     metadata = evolve(created.metadata, uid=uid, resource_version="1", generation=1, creation_timestamp=born)
     return evolve(created, metadata=metadata)
 
@@ -128,7 +129,9 @@ def patch(
     if subresource and isinstance(stored, Deployment):
         _patch_status(index, stored, body)
         return
-    before, kind_spec, meta = write_object(stored), spec_for(stored), stored.metadata
+    before = write_object(stored)
+    kind_spec = spec_for(stored)
+    meta = stored.metadata
     if subresource:  # Annotations may come this way too.
         annotations = body.get("metadata", {}).get("annotations") or {}
         taken = {"status": body.get("status") or {}, "metadata": {"annotations": annotations}}

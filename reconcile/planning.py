@@ -57,7 +57,9 @@ def plan_all(
     With `on_error`, the error is passed to it instead.
     """
     snapshot = snapshot if isinstance(snapshot, Snapshot) else load(snapshot, on_error=on_error)
-    index, now, choice = index_of(snapshot), read_now(now), checked_choice(policy)
+    index = index_of(snapshot)
+    now = read_now(now)
+    choice = checked_choice(policy)
     handle = on_error or reraise
     catalogue = Catalogue(declared_in(snapshot))
 

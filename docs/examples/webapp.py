@@ -10,7 +10,8 @@ from reconcile.controller import crd, role
 
 
 def as_deployment(webapp, get):
-    spec, labels = webapp["spec"], {"app": webapp["metadata"]["name"]}
+    spec = webapp["spec"]
+    labels = {"app": webapp["metadata"]["name"]}
     # The values go into the template, so a change to them is a rollout, and an old set keeps its own.
     settings = get("ConfigMap", spec["configMap"]).get("data", {}) if "configMap" in spec else {}
     env = [{"name": name, "value": value} for name, value in sorted(settings.items())]

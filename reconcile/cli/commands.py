@@ -42,7 +42,8 @@ from reconcile.wire.sources.text import parse_text
 def plan(arguments: Namespace) -> None:
     catalogue = Catalogue(arguments.kind)
     with loaded(arguments.files, Loader(catalogue, namespace=arguments.namespace)) as snapshot:
-        now, index = arguments.now or datetime.now(UTC), index_of(snapshot)
+        now = arguments.now or datetime.now(UTC)
+        index = index_of(snapshot)
         policy = _policy(arguments) or DEFAULT
         plans = [plan_object(each, index, now, policy, catalogue) for each in _named(snapshot, arguments)]
     if note := note_on_missing_pods(snapshot, plans):
@@ -67,7 +68,8 @@ def check(arguments: Namespace) -> int:
             raise InvalidInput("", UNRENDERED, source=file)
     inventory = Inventory(Catalogue(arguments.kind), arguments.namespace, refuse)
     with loaded(arguments.files, inventory) as snapshot:
-        proposal, named = Proposal(inventory, index_of(snapshot).objects), _named(snapshot, arguments)
+        proposal = Proposal(inventory, index_of(snapshot).objects)
+        named = _named(snapshot, arguments)
         if arguments.name and not (arguments.prune or any(map(inventory.manifest_of, named))):
             raise InvalidInput("--name", f"there is no manifest of {arguments.name} to compare")
         verdicts = simulation.check(
@@ -93,7 +95,8 @@ def simulate(arguments: Namespace) -> None:
     change = Change(images=dict(arguments.set_image), replicas=arguments.replicas)
     inventory = Inventory(Catalogue(arguments.kind), arguments.namespace)
     with loaded(arguments.files, inventory, takes_rollouts=True) as snapshot:
-        proposal, chosen = Proposal(inventory, index_of(snapshot).objects), _chosen(snapshot, arguments)
+        proposal = Proposal(inventory, index_of(snapshot).objects)
+        chosen = _chosen(snapshot, arguments)
         proposal.chosen = {each.key for each in chosen}
         whole = simulation.simulate(
             proposal,
@@ -212,7 +215,10 @@ def _dump_timeline(workload: Object, timeline: Timeline) -> Json:
 
 
 def _converted(file: str) -> list[Json]:
-    name, catalogue, manifests, others = display_name(file), Catalogue(), [], []
+    name = display_name(file)
+    catalogue = Catalogue()
+    manifests = []
+    others = []
     with errors_name_file(name):
         for item in Items(catalogue.declare).of(read_bytes(file)):
             assert isinstance(item, dict)

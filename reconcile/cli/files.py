@@ -87,9 +87,11 @@ def loaded(paths: Sequence[str], loader: Loader, *, takes_rollouts: bool = False
 
 def _read_all(files: Sequence[str], loader: Loader, *, takes_rollouts: bool) -> list[str]:
     """It returns those that gave nothing. Every bad file is named, and not only the first."""
-    errors, unused = [], []
+    errors = []
+    unused = []
     for file in with_progress(files, "reading"):
-        read, skipped = loader.read, len(loader.skipped)
+        read = loader.read
+        skipped = len(loader.skipped)
         try:
             _add(loader, file, may_be_stray=len(files) > 1)
         except InvalidInput as error:
@@ -108,7 +110,8 @@ def _read_all(files: Sequence[str], loader: Loader, *, takes_rollouts: bool) -> 
 
 
 def _add(loader: Loader, file: str, *, may_be_stray: bool) -> None:
-    name, content = display_name(file), read_bytes(file)
+    name = display_name(file)
+    content = read_bytes(file)
     try:
         loader.add(content, origin=name)
     except InvalidInput:

@@ -88,7 +88,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_environment(parser: argparse.ArgumentParser) -> None:
-    add, usual = parser.add_argument, Environment()
+    add = parser.add_argument
+    usual = Environment()
     add_seconds = partial(add, type=_count, metavar="SECONDS")
     add_many = partial(add, action="append", default=[])
     add_many("--broken", metavar="IMAGE", help="an image that never becomes ready")

@@ -61,7 +61,8 @@ def _notes_on_releases(live: dict[Key, Object], catalogue: Catalogue) -> Iterato
 
 
 def note_on_skipped(item: Json) -> str | None:
-    kind, spec = item.get("kind"), item.get("spec")
+    kind = item.get("kind")
+    spec = item.get("spec")
     if not isinstance(kind, str):
         return None
     if kind in CONSTRAINTS:

@@ -9,7 +9,9 @@ from typing import TextIO, TypeVar
 _T = TypeVar("_T")
 
 _COLUMNS = 80
-GREEN, YELLOW, RED = 32, 33, 31
+GREEN = 32
+YELLOW = 33
+RED = 31
 
 
 def say(text: object, colour: int | None = None) -> None:

@@ -185,7 +185,8 @@ def _change(change: Difference) -> str:
 
 
 def _figures(verdict: Verdict) -> str:
-    before, timeline = "new" if verdict.replicas_before is None else verdict.replicas_before, verdict.timeline
+    before = "new" if verdict.replicas_before is None else verdict.replicas_before
+    timeline = verdict.timeline
     extremes = f"lowest availability {timeline.lowest_available}, peak {timeline.peak_pods}"
     return f"replicas {before} -> {verdict.replicas_after}, {extremes}"
 

@@ -11,7 +11,9 @@ from reconcile.controller.calls import one_line
 from reconcile.model.errors import InvalidInput
 
 # As `logging` numbers them.
-INFO, WARNING, ERROR = 20, 30, 40
+INFO = 20
+WARNING = 30
+ERROR = 40
 Line: TypeAlias = tuple[int, str]
 _QUIET = timedelta(minutes=5)
 

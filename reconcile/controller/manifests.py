@@ -26,7 +26,8 @@ from reconcile.wire.sources.clients import as_dict, plain_dict
 
 _COUNTERS = ["observedGeneration", "replicas", "updatedReplicas", "readyReplicas", "availableReplicas"]
 _COUNTERS += ["unavailableReplicas", "terminatingReplicas", "collisionCount"]
-_READ, _WRITE = ("list", "watch"), ("get", "create", "patch", "delete")
+_READ = ("list", "watch")
+_WRITE = ("get", "create", "patch", "delete")
 # A kind, a subresource and verbs.
 _Right: TypeAlias = tuple[Kind, str, tuple[str, ...]]
 _WORKLOAD_COLUMNS = [

@@ -46,7 +46,8 @@ class Deletions:
         """Whether this copy of an object is from before it was deleted."""
         if seen.key not in self._gone:
             return False
-        (uid, gone_as_of), meta = self._gone[seen.key], seen.metadata
+        uid, gone_as_of = self._gone[seen.key]
+        meta = seen.metadata
         if gone_as_of is not None and is_before(gone_as_of, meta.resource_version):
             return False  # It has been made again since.
         is_the_deleted_one = uid != "" and uid == meta.uid

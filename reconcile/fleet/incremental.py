@@ -92,7 +92,8 @@ class Fleet:
         # A delete is answered with a Status, or with the object, which may or may not be gone.
         answered = [each for each in self._read(answer, kind).objects if each.key == key]
         if request.method == "DELETE" and not any(map(_lingers, answered)):
-            known, uid = self._index.objects.get(key), request.body.get("preconditions", {}).get("uid")
+            known = self._index.objects.get(key)
+            uid = request.body.get("preconditions", {}).get("uid")
             if known and uid in (None, known.metadata.uid):
                 self._drop(known, None)
         elif answered:
@@ -140,7 +141,8 @@ class Fleet:
 
         Either way the workload is no longer due, until something changes for it.
         """
-        key, now = workload.key, read_now(now)
+        key = workload.key
+        now = read_now(now)
         seen = self.planned(key)
         if seen is None:
             raise InvalidInput("", "is not a workload of this fleet", str(workload))
@@ -173,7 +175,8 @@ class Fleet:
 
         To back off, pass `ignore_events`: then it is due no sooner either, whatever changes meanwhile.
         """
-        key, at = workload.key, read_now(at)
+        key = workload.key
+        at = read_now(at)
         if key not in self._index.objects:
             return
         if ignore_events:
@@ -304,7 +307,8 @@ class Fleet:
     def _replace(self, known: Object | None, seen: Object | None) -> None:
         if known == seen or (either := seen or known) is None:
             return
-        key, affected = either.key, self._index.exchange(known, seen)
+        key = either.key
+        affected = self._index.exchange(known, seen)
         if seen and (isinstance(seen, Workload) or self._catalogue.is_planned(seen.kind)):
             affected.add(key)
         elif seen is None or isinstance(known, Workload):  # It is gone, or has opted out.

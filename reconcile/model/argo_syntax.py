@@ -29,7 +29,9 @@ class _Fields:
     def __init__(self, value: object, path: str, on_unsupported: _OnUnsupported) -> None:
         if not isinstance(value, Mapping):
             raise expected("a mapping", value, path)
-        self._whole, self.path, self._on_unsupported = value, path, on_unsupported
+        self._whole = value
+        self.path = path
+        self._on_unsupported = on_unsupported
         self.left = {name: field for name, field in value.items() if field is not None}
 
     def below(self, name: str, value: object) -> "_Fields":
@@ -81,7 +83,8 @@ def read_strategy(
     value: object, path: str, on_unsupported: _OnUnsupported = _refuse
 ) -> ProgressiveStrategy | None:
     either = _Fields(value, path, on_unsupported)
-    canary, blue_green = either.mapping("canary"), either.mapping("blueGreen")
+    canary = either.mapping("canary")
+    blue_green = either.mapping("blueGreen")
     either.refuse_the_rest()
     if canary is not None and blue_green is not None:
         raise InvalidInput(path, "has both canary and blueGreen: choose one")
@@ -180,7 +183,8 @@ def _seconds(pause: _Fields) -> float | None:
 def _blue_green(fields: _Fields) -> ProgressiveStrategy:
     if not (active := fields.service("activeService")):
         raise InvalidInput(f"{fields.path}.activeService", "is required")
-    preview, seconds = fields.count("previewReplicaCount"), fields.count("autoPromotionSeconds")
+    preview = fields.count("previewReplicaCount")
+    seconds = fields.count("autoPromotionSeconds")
     pause = {"duration": seconds} if seconds else None
     if not fields.flag("autoPromotionEnabled", True):
         pause = {}

@@ -79,7 +79,8 @@ def shown(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 128:
         return "an enormous number"
     short = reprlib.Repr()
-    short.maxstring, short.maxlevel = 80, 2
+    short.maxstring = 80
+    short.maxlevel = 2
     try:
         return short.repr(value)
     except ValueError:  # An enormous number inside it.

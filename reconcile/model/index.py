@@ -142,7 +142,9 @@ def buckets_covering(
 
 def buckets_of(observed: Object) -> list[Hashable]:
     meta = observed.metadata
-    resource, namespace, controller = observed.kind.resource, meta.namespace, meta.controller
+    resource = observed.kind.resource
+    namespace = meta.namespace
+    controller = meta.controller
     buckets: list[Hashable] = []
     if controller and controller.uid:
         buckets.append((resource, namespace, controller.uid))

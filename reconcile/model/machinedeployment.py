@@ -65,7 +65,8 @@ class MachineSpec(KeepsUnknownFields):
     @property
     def identity(self) -> tuple[object, ...]:
         """What cannot change without replacing the machine."""
-        config, secret = self.bootstrap.config_ref, self.bootstrap.data_secret_name
+        config = self.bootstrap.config_ref
+        secret = self.bootstrap.data_secret_name
         infrastructure = self.infrastructure_ref.identity
         return self.version, self.failure_domain, infrastructure, config and config.identity, secret
 

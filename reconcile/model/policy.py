@@ -35,15 +35,18 @@ def checked_field(name: str, value: Any, path: str) -> Any:
         case "strategy":
             return _frozen_strategy(value, path)
         case "deployer":
-            fits, what = value in ("planner", "external"), "'planner' or 'external'"
+            fits = value in ("planner", "external")
+            what = "'planner' or 'external'"
         case "deployer_image":
-            fits, what = isinstance(value, str | None), "an image name"
+            fits = isinstance(value, str | None)
+            what = "an image name"
         case "hold_at":
             is_percentage = isinstance(value, str) and bool(re.fullmatch(r"(100|[0-9]{1,2})%", value))
             fits = value is None or is_percentage or (type(value) is int and value >= 0)
             what = "a count, or a percentage from '0%' to '100%'"
         case _:
-            fits, what = isinstance(value, bool), "True or False"
+            fits = isinstance(value, bool)
+            what = "True or False"
     if not fits:
         raise expected(what, value, path)
     return value

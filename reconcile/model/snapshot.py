@@ -60,7 +60,9 @@ class Snapshot:
 def snapshot_of(objects: Iterable[Object], declared: tuple[Kind, ...] = ()) -> Snapshot:
     members: list[Any] = []
     sets: list[Any] = []
-    workloads, related, unreadable = [], [], []
+    workloads = []
+    related = []
+    unreadable = []
     for observed in sorted(objects, key=attrgetter("key")):
         if isinstance(observed, Member):
             members.append(observed)

@@ -22,7 +22,9 @@ class PodSpec(Document):
 
     def __init__(self, content: Json) -> None:
         super().__init__(content)
-        images, words, resources = [], [], []
+        images = []
+        words = []
+        resources = []
         for container in content.get("containers") or ():
             images.append(container.get("image") or "")
             resources.append({"resources": container.get("resources")})
@@ -82,7 +84,8 @@ class Difference:
     after: str | None = None
 
     def __str__(self) -> str:
-        before, after = _shortened(self.before), _shortened(self.after)
+        before = _shortened(self.before)
+        after = _shortened(self.after)
         return f"{self.path}: {before} -> {after}"
 
 

@@ -80,7 +80,8 @@ def _metadata(config: DeploymentConfig) -> Json:
 
 
 def _spec(config: DeploymentConfig) -> Json:
-    spec, history = config.spec, config.spec.revision_history_limit
+    spec = config.spec
+    history = config.spec.revision_history_limit
     if history is None:
         # OpenShift fills in 10 when it creates a config, and takes a later absence for "keep everything".
         history = MAX_INT32 if config.metadata.uid else 10
@@ -100,7 +101,8 @@ def _spec(config: DeploymentConfig) -> Json:
 
 
 def _template(config: DeploymentConfig) -> Json:
-    template, triggers = plain_dict(unstructure(config.spec.template)), config.spec.image_triggers
+    template = plain_dict(unstructure(config.spec.template))
+    triggers = config.spec.image_triggers
     triggered = {name: each.last_triggered_image for each in triggers for name in each.container_names}
     for container in all_containers(template["spec"]):
         image = (container.get("image") or "").strip() or triggered.get(container.get("name", ""))
@@ -130,7 +132,8 @@ def _image_triggers(config: DeploymentConfig) -> Iterator[Json]:
 
 
 def _losses(config: DeploymentConfig) -> Iterator[Loss]:
-    meta, spec = config.metadata, config.spec
+    meta = config.metadata
+    spec = config.spec
     if meta.finalizers:
         yield Loss("metadata.finalizers", "whatever removes them may not know the Deployment")
     if keys.LEFT_TO_OTHERS in meta.annotations:
@@ -142,7 +145,8 @@ def _losses(config: DeploymentConfig) -> Iterator[Loss]:
         yield Loss("spec.triggers", message)
     names = [each.get("name") for each in all_containers(spec.template.spec.thaw())]
     for position, trigger in enumerate(spec.triggers):
-        path, params = f"spec.triggers[{position}]", trigger.image_change_params
+        path = f"spec.triggers[{position}]"
+        params = trigger.image_change_params
         if trigger.type not in ("ConfigChange", "ImageChange"):
             yield Loss(path, f"a Deployment has no trigger of type {trigger.type}")
         elif params and (missing := [name for name in params.container_names if name not in names]):
@@ -170,7 +174,8 @@ def _strategy_losses(strategy: ConfigStrategy) -> Iterator[Loss]:
                 message = "a Deployment has no lifecycle hooks: use an init container or a Job"
                 yield Loss(f"{path}.{name}.{stage}", message)
         yield from _unknown(params, f"{path}.{name}")
-    pace, usual = strategy.rolling_params or RollingParams(), ConfigStrategy()
+    pace = strategy.rolling_params or RollingParams()
+    usual = ConfigStrategy()
     paces = {"intervalSeconds": pace.interval_seconds, "updatePeriodSeconds": pace.update_period_seconds}
     for name, seconds in paces.items():
         if seconds != 1:

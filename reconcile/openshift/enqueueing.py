@@ -47,7 +47,8 @@ def should_enqueue(old: object, new: object, latest: object = None) -> Decision:
 
 def should_enqueue_for_stream(old: object, new: object, config: object) -> Decision:
     """Judge an event for an ImageStream, on behalf of one config. `old` is None for one newly seen."""
-    stream, triggers = _read_stream(new), read_config(config)[0].spec.image_triggers
+    stream = _read_stream(new)
+    triggers = read_config(config)[0].spec.image_triggers
     followed = [(each.from_.namespace, each.from_.name.partition(":")[0]) for each in triggers]
     if (stream.metadata.namespace, stream.name) not in followed:
         return Decision(False, "no trigger refers to the stream")

@@ -106,7 +106,8 @@ def _converge(pool: Pool, live: MachineDeployment, wanted: MachineDeployment) ->
         return []
     require(live.kind == wanted.kind, "api_version", f"is not that of the observed {live.ref}")
     # Labels and annotations of other writers stay, and so do the labels that the selector needs.
-    labels, selected = wanted.spec.template.metadata.labels, live.spec.selector.match_labels
+    labels = wanted.spec.template.metadata.labels
+    selected = live.spec.selector.match_labels
     own_labels = {key: value for key, value in labels.items() if key not in selected}
     template = live.spec.template.labelled(own_labels).annotated(wanted.spec.template.metadata.annotations)
     machine = wanted.spec.template.spec
@@ -139,7 +140,8 @@ def _same_machine(stored: MachineSpec, wanted: MachineSpec) -> bool:
 
 
 def _shortfall(live: MachineDeployment, wanted: MachineDeployment) -> list[Wait]:
-    size, status = _size_for(live, wanted), live.status
+    size = _size_for(live, wanted)
+    status = live.status
     if live.metadata.deletion_timestamp:
         return [waits.Unavailable(live.name, 0, size)]
     if status.observed_generation < live.metadata.generation:

@@ -39,7 +39,8 @@ def scale(
     target, _ = read_arguments(workload, declared=kinds)
     planner_of(target).require_own_spec(target)
     planner_of(target).scale_of(target)  # A kind that is not ours to scale refuses.
-    replicas, desired = _count(target, replicas, "replicas"), target.spec.replicas
+    replicas = _count(target, replicas, "replicas")
+    desired = target.spec.replicas
     if expected is not None and _count(target, expected, "expected") != desired:
         problem = f"was expected to be {expected}, and is {desired}"
         raise InvalidInput("spec.replicas", problem, str(target.ref))

@@ -25,7 +25,8 @@ def carry_out_command(workload: Object, plan_for: Callable[[list[str]], Plan]) -
         actions = plan_for(text.split()).actions
         refusal = None if actions else "the rollout is not where that would apply"
     except InvalidInput as error:
-        actions, refusal = (), f"{error.path or 'it'} {error.problem}"
+        actions = ()
+        refusal = f"{error.path or 'it'} {error.problem}"
     reason = f"the command {shown(text)} " + (f"does nothing: {refusal}" if refusal else "is taken")
     patch = {"metadata": {"annotations": {COMMAND: None}}}
     removal = writes.update(workload, patch, reason, "CommandRefused" if refusal else "CommandTaken")

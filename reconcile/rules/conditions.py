@@ -55,7 +55,8 @@ def renewed(
     conditions: Conditions, name: str, status: str, reason: str | None, message: str | None, now: datetime
 ) -> Conditions:
     """Set a condition and its update time. Its transition time moves only with its status."""
-    existing, stamp = find(conditions, name), now.replace(microsecond=0)
+    existing = find(conditions, name)
+    stamp = now.replace(microsecond=0)
     # A schema of standard conditions prunes the update time, and then the transition time must do for both.
     keeps_transition = existing and existing.status == status and existing.last_update_time
     condition = Condition(

@@ -59,7 +59,9 @@ def at_floor(limits: RolloutLimits, available: int) -> Wait:
 
 def explain_set(pod_set: PodSet, context: Context) -> list[Wait]:
     """What keeps a set from having just the available pods that it asks for."""
-    name, size, status = pod_set.name, pod_set.size, pod_set.status
+    name = pod_set.name
+    size = pod_set.size
+    status = pod_set.status
     if status.available_replicas == status.replicas == size:
         return []
     causes: list[Wait] = []
@@ -73,7 +75,8 @@ def explain_set(pod_set: PodSet, context: Context) -> list[Wait]:
     pods = [pod for pod in context.running_pods_of(pod_set) if not pod.metadata.deletion_timestamp]
     unready = {pod.name: pod for pod in pods if not pod.status.ready}
     causes += troubles(unready.values())
-    warming, seconds = status.ready_replicas - status.available_replicas, pod_set.spec.min_ready_seconds
+    warming = status.ready_replicas - status.available_replicas
+    seconds = pod_set.spec.min_ready_seconds
     if warming > 0 and seconds:
         causes.append(waits.MinReady(name, warming, seconds, _last_ready(pods, warming)))
     return [*causes, waits.Unavailable(name, status.available_replicas, size, tuple(sorted(unready)))]
@@ -108,7 +111,8 @@ def _last_ready(pods: list[Pod], count: int) -> tuple[str, ...]:
 
 
 def counted(status: AnyStatus, updated: int | None, wanted: int) -> str:
-    available, total = status.available_replicas or 0, status.replicas or 0
+    available = status.available_replicas or 0
+    total = status.replicas or 0
     return f"{updated or 0} of {wanted} updated, {available} available, {total} in all"
 
 

@@ -74,7 +74,8 @@ def hold_state(
     if current is None or (revisions.of(current) and revisions.raising(current, old)):
         record, needs_record = None, True  # The template has only just changed.
     else:
-        record, needs_record = record_of(current, revisions), is_under_way(current, old, revisions)
+        record = record_of(current, revisions)
+        needs_record = is_under_way(current, old, revisions)
     if record is None:
         if policy.hold_at is None or not needs_record:
             return HoldState()

@@ -21,7 +21,8 @@ class RolloutLimits(NamedTuple):
 
 
 def rollout_limits(replicas: int, max_surge: Limit, max_unavailable: Limit) -> RolloutLimits:
-    surge, unavailable = rounded_up(max_surge, replicas), _rounded_down(max_unavailable, replicas)
+    surge = rounded_up(max_surge, replicas)
+    unavailable = _rounded_down(max_unavailable, replicas)
     if surge == unavailable == 0:  # Nothing could ever move.
         unavailable = 1
     cap = replicas + surge if replicas + surge < MAX_INT32 else MAX_INT32

@@ -38,8 +38,10 @@ def status_from(
     workload: WorkloadWithStatus, verdict: tuple[RolloutState, str] | None, *, paused: bool
 ) -> Status:
     """The `verdict`, or else kubectl's by the counters, once the controller has seen the latest spec."""
-    stored, kind = workload.status, workload.kind.name.lower()
-    available, total = stored.available_replicas or 0, stored.replicas or 0
+    stored = workload.status
+    kind = workload.kind.name.lower()
+    available = stored.available_replicas or 0
+    total = stored.replicas or 0
     counters = workload.spec.replicas, stored.updated_replicas, available, total
     if stored.observed_generation < max(workload.metadata.generation, 1):
         verdict = "progressing", f"Waiting for {kind} spec update to be observed..."

@@ -32,7 +32,8 @@ def claim(
     owner: Object, selector: Selector, cls: type[_T], kind: Kind, index: Index
 ) -> tuple[list[_T], list[Action]]:
     """The owner's sets, oldest first, and the releases and adoptions that make them so."""
-    claimed, strays = [], []
+    claimed = []
+    strays = []
     for each in index.controlled_by(cls, kind, owner):
         if selector.matches(each.metadata.labels):
             claimed.append(each)
@@ -57,7 +58,8 @@ def adopt(owner: Object, orphan: Object, selector: Selector) -> Adopt:
 
 
 def _release(owner: Object, stray: Object, selector: Selector) -> Release:
-    owners, reason = other_owners(owner, stray), f"its labels no longer match {selector}"
+    owners = other_owners(owner, stray)
+    reason = f"its labels no longer match {selector}"
     return Release(stray.name, owners=owners, reason=reason, target=stray.ref, code="Released")
 
 

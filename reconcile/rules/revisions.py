@@ -47,7 +47,8 @@ class Revisions(NamedTuple):
 
     def raising(self, current: Object, old: Iterable[Object]) -> dict[str, str]:
         """The annotations that make the current set's revision the highest. Empty if it already is."""
-        own, wanted = self.of(current), self.after(old)
+        own = self.of(current)
+        wanted = self.after(old)
         if own is None or own >= wanted:
             return {}
         annotations = current.metadata.annotations

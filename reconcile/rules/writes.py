@@ -22,7 +22,8 @@ from reconcile.wire.objects import write_object
 
 
 def create_set(created: AnySet, reason: str, changes: tuple[Difference, ...] = ()) -> Create:
-    manifest, target = Document(write_object(created)), created.ref
+    manifest = Document(write_object(created))
+    target = created.ref
     return Create(
         created.name,
         created.size,

@@ -47,7 +47,9 @@ def _bar(frame: Frame, scale: float, width: int) -> str:
     ends = accumulate(getattr(frame, name) for name in _SYMBOLS)
     for symbol, end in zip(_SYMBOLS.values(), ends, strict=True):
         bar = bar.ljust(round(end * scale), symbol)
-    bar, floor, cap = bar.ljust(width), round(frame.floor * scale), round(frame.cap * scale)
+    bar = bar.ljust(width)
+    floor = round(frame.floor * scale)
+    cap = round(frame.cap * scale)
     return f"{bar[:floor]}[{bar[floor:cap]}{']' if cap <= width else ' '}{bar[cap:]}"
 
 
@@ -58,7 +60,8 @@ def _summary(timeline: Timeline) -> list[str]:
     lines.append(f"peak pods: {timeline.peak_pods}, terminating ones included (cap {last.cap})")
     lines.append(f"lowest availability: {timeline.lowest_available} (floor {last.floor})")
     if timeline.peak_cpu or timeline.peak_memory:
-        cores, mebibytes = timeline.peak_cpu / 1000, timeline.peak_memory / 2**20
+        cores = timeline.peak_cpu / 1000
+        mebibytes = timeline.peak_memory / 2**20
         lines.append(f"peak requests: {cores:g} CPU, {mebibytes:,.0f} MiB")
     if any(each.kind == ROLLOUT for each in timeline.final.workloads):
         lines.append(NOTE)

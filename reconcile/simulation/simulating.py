@@ -77,7 +77,8 @@ def _is_chosen(observed: Object, proposal: Proposal) -> bool:
 def _read(source: object, catalogue: Catalogue) -> Proposal:
     inventory = Inventory(catalogue)
     inventory.add(source)
-    objects, rollouts = inventory.objects(), inventory.rollouts
+    objects = inventory.objects()
+    rollouts = inventory.rollouts
     # Beside a workload, an Argo Rollout is just another object, unless it stands for that very workload.
     if any(isinstance(each, Workload) for each in objects.values()):
         rollouts = [

@@ -110,10 +110,13 @@ def summed(frames: Iterable[tuple[Key, Frame]]) -> tuple[Frame, ...]:
     """The frames of several runs as those of one. The first has each run as it began."""
     counted = "old", "new", "unready", "terminating", "cap", "floor", "cpu", "memory", "serving"
     latest: dict[Key, Frame] = {}
-    totals, new_traffic, is_beginning = [NO_PODS], 0, True
+    totals = [NO_PODS]
+    new_traffic = 0
+    is_beginning = True
     for key, frame in frames:
         is_beginning = is_beginning and key not in latest and not frame.at
-        before, latest[key] = latest.get(key, NO_PODS), frame
+        before = latest.get(key, NO_PODS)
+        latest[key] = frame
         sums = {
             name: getattr(totals[-1], name) + getattr(frame, name) - getattr(before, name) for name in counted
         }

@@ -75,12 +75,14 @@ def replica_set(
         workload = structure(Deployment, all_fields(DEPLOYMENT, deployment(owner)))
     else:
         workload = _owner(owner, tuple(kinds))
-    template, selector = workload.spec.template, workload.spec.selector
+    template = workload.spec.template
+    selector = workload.spec.selector
     if image is not None:
         template = template.with_images({template.spec["containers"][0]["name"]: image})
     if not orphan:
         own_hash = {POD_TEMPLATE_HASH: digest(name)}
-        template, selector = template.labelled(own_hash), selector.narrowed(own_hash)
+        template = template.labelled(own_hash)
+        selector = selector.narrowed(own_hash)
     metadata = {
         "namespace": workload.metadata.namespace,
         "labels": template.metadata.labels,

@@ -48,7 +48,8 @@ def client_side(live: Any, wanted: Any, last: Any, field: str = "", *, has_schem
             result = {key: value for key, value in result.items() if key in wanted}
         return {key: value for key, value in result.items() if value is not None}
     keys = CLIENT_KEYS.get(field) if has_schema else None
-    present, given = keyed(live, keys), keyed(wanted, keys)
+    present = keyed(live, keys)
+    given = keyed(wanted, keys)
     if present is None or given is None:
         return wanted
     ours = keyed(last, keys) or {}
@@ -70,7 +71,8 @@ def server_side(
     result = {}
     for key in {**present, **given} if is_map else _server_order(present, given):
         step, name = (f"f:{key}", key) if is_map else (f"k:{key}", "")
-        value, mine = present.get(key), ours.get(step)
+        value = present.get(key)
+        mine = ours.get(step)
         others = [each[step] for each in theirs if step in each]
         # To own a field of a list's item is not to own the item.
         is_shared = any(is_map or not each or "." in each for each in others)
@@ -112,7 +114,8 @@ def _client_order(present: _Items, given: _Items, kept: _Items) -> Iterator[str]
 
 def _server_order(present: _Items, given: _Items) -> Iterator[str]:
     """The same, except that a new item goes as late as it can: just before the next of ours that exists."""
-    ahead, shared = deque(present), deque(key for key in given if key in present)
+    ahead = deque(present)
+    shared = deque(key for key in given if key in present)
     for key in given:
         while ahead and not (shared and ahead[0] == shared[0]):
             if (passed := ahead.popleft()) not in given:

@@ -66,7 +66,8 @@ def applied_over(
     _refuse_immutable_changes(live, manifest)
     if isinstance(manifest, Deployment):
         _check_strategy(manifest)
-    stored, wanted = write_object(live), plain_dict(as_written)
+    stored = write_object(live)
+    wanted = plain_dict(as_written)
     wanted.pop("status", None)
     given = {name: value for name, value in wanted["metadata"].items() if value and name != "managedFields"}
     wanted["metadata"] = {"annotations": {}, **given, "namespace": live.metadata.namespace}

@@ -58,7 +58,8 @@ class Duplicates:
         namesakes: dict[tuple[str, str], list[Object]] = {}
         for (_, name, resource), live in self.stored.items():
             namesakes.setdefault((name, resource), []).append(live)
-        objects, seen = self.stored | self._edited, set(self._edited)
+        objects = self.stored | self._edited
+        seen = set(self._edited)
         for manifest, written, origin in self._manifests:
             with errors_name_file(origin):
                 try:
@@ -88,7 +89,8 @@ class Duplicates:
             self._manifests.append((exported, None, ""))
         elif len(versions) == 1:
             live, edited = sorted((first, second), key=_marks_of_dry_run)
-            self.stored[first.key], self._edited[first.key] = live, edited
+            self.stored[first.key] = live
+            self._edited[first.key] = edited
             if _marks_of_dry_run(live) == _marks_of_dry_run(edited):
                 note = "is given twice with one resourceVersion, and the later is taken for the change"
                 self._note(first, note)
@@ -116,7 +118,8 @@ class Duplicates:
             # A Secret's digests go by the uid that it will have.
             place = {"namespace": namesakes[0].metadata.namespace, "uid": namesakes[0].metadata.uid}
             return read_object(manifest.kind, merged(written, {"metadata": place}), REFERENCED)
-        live, kind = namesakes[0], self._catalogue.deriving(manifest.kind)
+        live = namesakes[0]
+        kind = self._catalogue.deriving(manifest.kind)
         managers = self._managers.get(live.key, [])
         return applied_over(live, manifest, written, kind, managers, partial(self._note, live))
 

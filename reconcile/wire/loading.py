@@ -64,7 +64,9 @@ class Loader:
         self, catalogue: Catalogue, on_error: ErrorHandler = reraise, namespace: str | None = None
     ) -> None:
         """`namespace` is for manifests that have none."""
-        self.catalogue, self._on_error, self.namespace = catalogue, on_error, namespace
+        self.catalogue = catalogue
+        self._on_error = on_error
+        self.namespace = namespace
         self._items = Items(catalogue.declare, on_error)
         self.read = 0
         self.skipped: list[Json] = []
@@ -123,7 +125,8 @@ class Loader:
 
 def _outline(skipped: Json) -> Json:
     """Enough for a note on it."""
-    metadata, spec = fields_of(skipped.get("metadata")) or {}, fields_of(skipped.get("spec")) or {}
+    metadata = fields_of(skipped.get("metadata")) or {}
+    spec = fields_of(skipped.get("spec")) or {}
     return {
         "kind": skipped.get("kind"),
         "metadata": {name: as_text(metadata.get(name) or "") for name in ("namespace", "name", "uid")},

@@ -27,7 +27,8 @@ def read_object(kind: Kind, data: Json, kind_spec: KindSpec | None = None) -> Ob
     try:
         if kind_spec.misplaced:
             _refuse_other_version(kind_spec, data)
-        shaped, moved = to_model_shape(kind_spec.moves, data), kind_spec.moves
+        shaped = to_model_shape(kind_spec.moves, data)
+        moved = kind_spec.moves
         read = structure(kind_spec.cls, kind_spec.fields(kind, shaped))
         check_names(read.metadata)
         if MANIFEST in read.metadata.annotations:

@@ -18,7 +18,9 @@ _MACHINE_CONDITIONS = ("Ready", "Available", "UpToDate", "HealthCheckSucceeded",
 
 def read_pod_status(value: object, _: object = None) -> PodStatus:
     status = as_dict(value)
-    ready, ready_since, unschedulable = False, None, None
+    ready = False
+    ready_since = None
+    unschedulable = None
     for condition in _records(status, "conditions"):
         name = condition.get("type")
         if name == "Ready" and _text(condition, "status", "conditions[Ready]") == "True":

@@ -27,7 +27,8 @@ from reconcile.wire.kinds.table import is_custom, spec_of_kind
 from reconcile.wire.merge_patch import merged, patch_between
 from reconcile.wire.sources.clients import plain_dict
 
-JSON, MERGE_PATCH = "application/json", "application/merge-patch+json"
+JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
 Method = Literal["POST", "PATCH", "DELETE"]
 APPLY_PATCH = "application/apply-patch+yaml"
 _NEEDS_ESCAPE = re.compile(r"[^ -~\U00010000-\U0010ffff]")

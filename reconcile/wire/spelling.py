@@ -29,7 +29,10 @@ def _is_one_slip(typed: str, meant: str) -> bool:
     if len(meant) < 4:  # Short names are all one slip from some other real word.
         return False
     while typed and meant and typed[0] == meant[0]:
-        typed, meant = typed[1:], meant[1:]
-    is_replaced, is_added, is_dropped = typed[1:] == meant[1:], typed[1:] == meant, typed == meant[1:]
+        typed = typed[1:]
+        meant = meant[1:]
+    is_replaced = typed[1:] == meant[1:]
+    is_added = typed[1:] == meant
+    is_dropped = typed == meant[1:]
     is_swapped = typed[:2] == meant[1::-1] and typed[2:] == meant[2:]
     return is_replaced or is_added or is_dropped or is_swapped

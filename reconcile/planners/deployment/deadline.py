@@ -72,7 +72,8 @@ def _deadline_of(observed: ObservedDeployment, progressing: Condition | None) ->
 
 def note_pause(observed: ObservedDeployment) -> Conditions:
     """The stored conditions, with the clock stopped for a pause or started after one."""
-    conditions, now = observed.deployment.status.conditions, observed.context.now
+    conditions = observed.deployment.status.conditions
+    now = observed.context.now
     progressing = find(conditions, PROGRESSING)
     reason = progressing and progressing.reason
     if reason in (TIMED_OUT, ABORTED) or observed.is_deleting or not has_deadline(observed):
@@ -133,7 +134,9 @@ def _template_just_changed(observed: ObservedDeployment, progressing: Condition)
 def note_progress(observed: ObservedDeployment, conditions: Conditions, counts: PodCounts) -> Conditions:
     if not has_deadline(observed):
         return without(conditions, PROGRESSING)
-    progressing, split, current = find(conditions, PROGRESSING), observed.split, observed.current
+    progressing = find(conditions, PROGRESSING)
+    split = observed.split
+    current = observed.current
     if progressing and progressing.reason == COMPLETE and counts.total == counts.updated:
         return conditions  # Pods that fail or are added after a rollout start no new one.
     if {counts.total, counts.updated, counts.available} == {observed.limits.replicas}:
@@ -161,8 +164,10 @@ def restart_clock(observed: ObservedDeployment, conditions: Conditions) -> Condi
 
 def run_clock(observed: ObservedDeployment, conditions: Conditions, counts: PodCounts) -> Conditions:
     """Renew the deadline of a rollout that has advanced or left a hold, and fail one that is past it."""
-    progressing, now = find(conditions, PROGRESSING), observed.context.now
-    reason, is_stored = progressing and progressing.reason, observed.current and observed.current.metadata.uid
+    progressing = find(conditions, PROGRESSING)
+    now = observed.context.now
+    reason = progressing and progressing.reason
+    is_stored = observed.current and observed.current.metadata.uid
     if _has_advanced(observed, counts) or reason == HELD or (reason == CREATE_ERROR and is_stored):
         return restart_clock(observed, conditions)
     deadline = _deadline_of(observed, progressing)
@@ -173,7 +178,8 @@ def run_clock(observed: ObservedDeployment, conditions: Conditions, counts: PodC
 
 
 def _has_advanced(observed: ObservedDeployment, counts: PodCounts) -> bool:
-    current, before = observed.current, observed.deployment.status
+    current = observed.current
+    before = observed.deployment.status
     if current and (mark := _stored_mark(observed, current)):
         return raised(mark, current.available, observed.limits.replicas) != mark
     return (
@@ -186,7 +192,8 @@ def _has_advanced(observed: ObservedDeployment, counts: PodCounts) -> bool:
 
 def next_high_water_mark(observed: ObservedDeployment, status: DeploymentStatus) -> HighWaterMark | None:
     """The mark that goes with this status. Only an unfinished rollout that has had a setback has one."""
-    progressing, current = find(status.conditions, PROGRESSING), observed.current
+    progressing = find(status.conditions, PROGRESSING)
+    current = observed.current
     if current is None or progressing is None or progressing.reason == COMPLETE:
         return None
     mark = _stored_mark(observed, current)

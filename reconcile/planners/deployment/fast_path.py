@@ -19,7 +19,8 @@ def is_settled(observed: ObservedDeployment) -> bool:
 
 
 def _status_is_settled(observed: ObservedDeployment) -> bool:
-    status, replicas = observed.deployment.status, observed.limits.replicas
+    status = observed.deployment.status
+    replicas = observed.limits.replicas
     if not replicas == status.replicas == status.updated_replicas == status.available_replicas:
         return False
     is_observed = status.observed_generation == observed.deployment.metadata.generation
@@ -31,11 +32,13 @@ def _status_is_settled(observed: ObservedDeployment) -> bool:
 
 
 def _sets_are_settled(observed: ObservedDeployment) -> bool:
-    deployment, current = observed.deployment, observed.current
+    deployment = observed.deployment
+    current = observed.current
     if current is None or len(observed.old) > deployment.spec.revision_history_limit:
         return False
     for replica_set in observed.sets:
-        status, size = replica_set.status, observed.limits.replicas if replica_set is current else 0
+        status = replica_set.status
+        size = observed.limits.replicas if replica_set is current else 0
         has_all = size == status.replicas == status.ready_replicas == status.available_replicas
         if not has_all or replica_set.spec.replicas != size:
             return False
@@ -46,7 +49,8 @@ def _sets_are_settled(observed: ObservedDeployment) -> bool:
 
 def _is_plain(observed: ObservedDeployment) -> bool:
     """Whether it uses nothing that could call for a write while all its pods are in place."""
-    meta, spec = observed.deployment.metadata, observed.deployment.spec
+    meta = observed.deployment.metadata
+    spec = observed.deployment.spec
     if spec.paused or meta.deletion_timestamp or observed.is_recreate or observed.was_rescaled:
         return False
     if observed.record or observed.context.policy.auto_rollback or HIGH_WATER_MARK in meta.annotations:

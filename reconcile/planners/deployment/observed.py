@@ -160,7 +160,8 @@ def observe_underived(resource: Deployment, context: Context) -> ObservedDeploym
 
 def _progressive_strategy_of(deployment: Deployment, context: Context) -> ProgressiveStrategy | None:
     """The one in a custom kind's spec, or else the policy's, which passes over Recreate."""
-    declared, policy = deployment.spec.strategy, context.policy
+    declared = deployment.spec.strategy
+    policy = context.policy
     if context.annotation_error:
         raise context.annotation_error
     if not _has_strategy_in_spec(deployment):
@@ -196,7 +197,8 @@ def _can_wait_for_mending(deployment: Deployment, context: Context, sets: list[P
 def _limits_of(spec: DeploymentSpec, strategy: ProgressiveStrategy | None) -> RolloutLimits:
     if (rolling := spec.strategy.rolling_update) is None:
         return no_leeway(spec.replicas)
-    surge, unavailable = rolling.max_surge, rolling.max_unavailable
+    surge = rolling.max_surge
+    unavailable = rolling.max_unavailable
     if strategy:
         if strategy.mode is not Mode.BASIC_CANARY:
             surge = "100%"  # The new set runs beside a whole stable set.

@@ -19,7 +19,8 @@ from reconcile.rules.explain import explain_set
 from reconcile.rules.ownership import by_age
 from reconcile.waits import Wait
 
-STALLED, OVERLAP = "Stalled", "SelectorOverlap"
+STALLED = "Stalled"
+OVERLAP = "SelectorOverlap"
 _STALLS = (
     waits.ObjectMissing,
     waits.ServiceMissing,
@@ -37,7 +38,8 @@ def overlaps(observed: ObservedDeployment) -> list[Wait]:
     resource = observed.deployment
     if resource.kind == DEPLOYMENT or resource.awaits:
         return []
-    namespace, selector = resource.metadata.namespace, resource.spec.selector
+    namespace = resource.metadata.namespace
+    selector = resource.spec.selector
     return [
         waits.SelectorOverlap(each.name, f"{owner.kind} {owner.name}")
         for each in sorted(

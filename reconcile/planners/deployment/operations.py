@@ -42,8 +42,10 @@ def overview(deployment: Deployment, context: Context) -> Overview:
 
 
 def status(deployment: Deployment, context: Context) -> Status:
-    conditions, meta = require_derived(deployment).status.conditions, deployment.metadata
-    who, progressing = f'{deployment.kind.name.lower()} "{deployment.name}"', find(conditions, PROGRESSING)
+    conditions = require_derived(deployment).status.conditions
+    meta = deployment.metadata
+    who = f'{deployment.kind.name.lower()} "{deployment.name}"'
+    progressing = find(conditions, PROGRESSING)
     verdict = progressive.verdict(deployment, who)
     seen = meta.annotations.get(OBSERVED_TEMPLATE)
     if seen and deployment.template_digest not in ("", seen):
@@ -90,7 +92,8 @@ def restart(deployment: Deployment, context: Context) -> Plan:
 
 
 def scale_of(deployment: Deployment) -> tuple[Selector, int]:
-    selector, reported = require_derived(deployment).spec.selector, deployment.status.selector
+    selector = require_derived(deployment).spec.selector
+    reported = deployment.status.selector
     # Under blue-green, a custom kind reports only the set that has the live traffic.
     if isinstance(reported, str) and (live := re.search(f"(?:^|,){POD_TEMPLATE_HASH}=([^,]*)", reported)):
         selector = selector.narrowed({POD_TEMPLATE_HASH: live[1]})

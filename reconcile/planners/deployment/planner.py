@@ -66,7 +66,8 @@ def plan(deployment: Deployment, context: Context) -> Plan:
 def _plan_underived(observed: ObservedDeployment) -> Plan:
     """Without a spec, only a canary or blue-green rollout has work: to keep its traffic safe, or abort."""
     assert observed.blocked_by
-    resource, waiting = observed.deployment, (observed.blocked_by,)
+    resource = observed.deployment
+    waiting = (observed.blocked_by,)
     if observed.is_deleting:
         return Plan(resource.ref, tuple(progressive.give_traffic_back(observed)), waiting)
     if observed.sets and progressive.has_traces(observed):
@@ -86,7 +87,8 @@ def _refuse_new_selector(resource: Deployment, context: Context) -> None:
 
 
 def _plan_standard(observed: ObservedDeployment, ownership_changes: list[Action]) -> Plan:
-    relabelling, refreshing = relabel_sets(observed), refresh_current(observed)
+    relabelling = relabel_sets(observed)
+    refreshing = refresh_current(observed)
     if relabelling.finished and not (ownership_changes or refreshing) and is_settled(observed):
         return _plan_of(observed)
 
@@ -158,7 +160,8 @@ def _plan_of(
 ) -> Plan:
     name = template_hash = None
     if current := observed.current:
-        name, template_hash = current.name, current.spec.template.metadata.labels.get(POD_TEMPLATE_HASH)
+        name = current.name
+        template_hash = current.spec.template.metadata.labels.get(POD_TEMPLATE_HASH)
     fenced = not observed.context.reproduces(Fault.UNFENCED)
     ref = observed.deployment.ref
     return Plan(ref, actions, waiting, wake_at, current_set=name, current_hash=template_hash, fenced=fenced)

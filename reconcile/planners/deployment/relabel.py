@@ -39,7 +39,8 @@ def relabel_sets(observed: ObservedDeployment) -> RelabelResult:
 
 
 def _lacks_hash(replica_set: PodSet, policy: Policy) -> bool:
-    meta, spec = replica_set.metadata, replica_set.spec
+    meta = replica_set.metadata
+    spec = replica_set.spec
     if meta.deletion_timestamp:
         return False
     if policy.mutable_selectors and POD_TEMPLATE_HASH not in spec.selector.match_labels:
@@ -53,7 +54,8 @@ def _present_hash(replica_set: PodSet) -> str | None:
 
 def _choose_hash(adopted: PodSet, taken: set[str | None], reserved: set[str | None]) -> str:
     """It keeps a hash that it has, unless another set has taken that and its selector does not need it."""
-    present, is_selected_by = _present_hash(adopted), POD_TEMPLATE_HASH in adopted.spec.selector.match_labels
+    present = _present_hash(adopted)
+    is_selected_by = POD_TEMPLATE_HASH in adopted.spec.selector.match_labels
     if present is not None and (is_selected_by or present not in taken):
         return present
     stored = stored_template(adopted)
@@ -62,17 +64,21 @@ def _choose_hash(adopted: PodSet, taken: set[str | None], reserved: set[str | No
 
 
 def _next_step(observed: ObservedDeployment, adopted: PodSet, label: dict[str, str]) -> RelabelResult:
-    labels, spec, status = adopted.metadata.labels, adopted.spec, adopted.status
+    labels = adopted.metadata.labels
+    spec = adopted.spec
+    status = adopted.status
     set_is_kept = observed.deployment.spec.selector.matches(labels.updated(label))
     pods_are_kept = spec.selector.matches(spec.template.metadata.labels.updated(label))
     if not (set_is_kept and pods_are_kept):
         return _FINISHED  # A selector forbids the label.
     pods = observed.context.pods_of(adopted)
-    reported, labelled = status.replicas, status.fully_labeled_replicas
+    reported = status.replicas
+    labelled = status.fully_labeled_replicas
     step = label_members(adopted, label, pods, reported=reported, labelled=labelled)
     if not step.finished:
         return step
-    actions, reason = [], f"all {status.replicas} of its pods have the label"
+    actions = []
+    reason = f"all {status.replicas} of its pods have the label"
     if writes.changed(labels, label):
         actions.append(writes.relabel(adopted, label, reason))
     if observed.context.policy.mutable_selectors and POD_TEMPLATE_HASH not in spec.selector.match_labels:

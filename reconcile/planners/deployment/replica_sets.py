@@ -58,7 +58,8 @@ def create_set(observed: ObservedDeployment, target: Target) -> SizingResult:
 
 
 def _new_set(observed: ObservedDeployment, template_hash: str, size: int) -> PodSet:
-    deployment, spec = observed.deployment, observed.deployment.spec
+    deployment = observed.deployment
+    spec = observed.deployment.spec
     template = spec.template.labelled({POD_TEMPLATE_HASH: template_hash})
     annotations = _copied_annotations(deployment) | {REVISION: str(REVISIONS.after(observed.old))}
     annotations |= size_annotations(observed.limits) | as_annotations(observed.record)
@@ -98,7 +99,8 @@ def _altered_attempts(observed: ObservedDeployment, stored: Json) -> Wait | None
 
     A webhook that alters every new set makes each look like a hash collision, and upstream never stops.
     """
-    deployment, context = observed.deployment, observed.context
+    deployment = observed.deployment
+    context = observed.context
     collisions = deployment.status.collision_count or 0
     if collisions < _MOST_ATTEMPTS - 1 or context.reproduces(Fault.ENDLESS_SETS):
         return None

@@ -46,14 +46,16 @@ def return_to(
 
 def annotations_of(deployment: Deployment, earlier: PodSet) -> dict[str, str | None]:
     """The changes that give the workload the annotations that it had with this set."""
-    present, former = deployment.metadata.annotations, earlier.metadata.annotations
+    present = deployment.metadata.annotations
+    former = earlier.metadata.annotations
     keys = (present.keys() | former.keys()) - {POLICY}
     return {key: former.get(key) for key in sorted(keys) if is_copied(key, deployment)}
 
 
 def record_completion(observed: ObservedDeployment, status: DeploymentStatus) -> list[Action]:
     """Mark a set as completed, but only where something will ask: `auto_rollback`, or a later hold."""
-    current, rolls_back = observed.current, _rolls_back(observed)
+    current = observed.current
+    rolls_back = _rolls_back(observed)
     is_asked = current and (rolls_back or ROLLOUT_RECORD in current.metadata.annotations)
     if current and is_asked and observed.is_complete(status):
         # Its revision and its record must be up to date first.
@@ -70,7 +72,8 @@ def record_completion(observed: ObservedDeployment, status: DeploymentStatus) ->
 def roll_back(observed: ObservedDeployment, progressing: Condition | None) -> Update | None:
     if not (_rolls_back(observed) and progressing and progressing.reason == TIMED_OUT):
         return None
-    deployment, fallback = observed.deployment, observed.last_completed
+    deployment = observed.deployment
+    fallback = observed.last_completed
     if fallback is None or fallback is observed.current:
         return None
     if same_template(fallback.spec.template, deployment.spec.template):

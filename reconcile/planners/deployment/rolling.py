@@ -45,7 +45,8 @@ def _may_grow(observed: ObservedDeployment, growing: list[PodSet]) -> bool:
 
 
 def _shrink_old(observed: ObservedDeployment, current: PodSet) -> list[Scale]:
-    floor, active = observed.limits.floor, [each for each in observed.old if each.size]
+    floor = observed.limits.floor
+    active = [each for each in observed.old if each.size]
     # Upstream trusts a lagging status, and so spends pods that are already on their way out.
     trusts_status = observed.context.reproduces(Fault.LAGGING_STATUS)
     available = {each.name: (each.status if trusts_status else each).available for each in (*active, current)}
@@ -94,7 +95,8 @@ def _next_size_held(observed: ObservedDeployment, size: int) -> Target:
     assert observed.split
     stable, goal, stable_goal = observed.split
     room = observed.surge_room - max(0, stable_goal - stable.size)  # The stable set is refilled first.
-    more, cap = max(0, min(goal - size, room)), observed.limits.cap
+    more = max(0, min(goal - size, room))
+    cap = observed.limits.cap
     reason = f"{more} more fit under the surge limit of {cap}, and the rollout is held at {goal}"
     return Target(size + more, reason)
 

@@ -25,11 +25,13 @@ _UNLIMITED_SURGE = 150_000
 def follow_replicas(
     observed: ObservedDeployment, may_grow: Callable[[ObservedDeployment, list[PodSet]], bool]
 ) -> list[Action]:
-    replicas, active = observed.limits.replicas, [each for each in observed.sets if each.size]
+    replicas = observed.limits.replicas
+    active = [each for each in observed.sets if each.size]
     # Upstream records the new count only in a proportional step, and elsewhere can stay "rescaled" for ever.
     records_size = observed.was_rescaled and not observed.context.reproduces(Fault.STALE_DESIRED_REPLICAS)
     if only := _set_to_run(observed):
-        sizes, reason = {only.name: replicas}, f"it is the one set to run, and {replicas} are asked for"
+        sizes = {only.name: replicas}
+        reason = f"it is the one set to run, and {replicas} are asked for"
     elif _is_saturated(observed.current, replicas):
         sizes = {each.name: 0 for each in observed.old}
         reason = f"the current set has all {replicas} available"
@@ -37,7 +39,8 @@ def follow_replicas(
         sizes, reason = _shared_out(observed, active)
         records_size = True
     else:
-        sizes, reason = {}, ""
+        sizes = {}
+        reason = ""
 
     growing = [each for each in observed.sets if sizes.get(each.name, 0) > each.size]
     if growing and not may_grow(observed, growing):
@@ -66,7 +69,9 @@ def _is_saturated(current: PodSet | None, replicas: int) -> bool:
 
 
 def _shared_out(observed: ObservedDeployment, active: list[PodSet]) -> tuple[_Sizes, str]:
-    replicas, floor, sizes = observed.limits.replicas, observed.limits.floor, _in_proportion(observed, active)
+    replicas = observed.limits.replicas
+    floor = observed.limits.floor
+    sizes = _in_proportion(observed, active)
     reason = f"its share of {sum(sizes.values())}, as a rollout in progress is scaled to {replicas}"
     if not observed.context.reproduces(Fault.OLD_VERSION_GROWS):
         rescaled = observed.was_rescaled

@@ -42,7 +42,8 @@ def next_status(
     """`is_refreshed` says that the current set's annotations, and so its revision, need no write."""
     if sizing.collision:
         return after_collision(observed)
-    conditions, counts = note_pause(observed), count_pods(observed.sets, observed.current)
+    conditions = note_pause(observed)
+    counts = count_pods(observed.sets, observed.current)
     if observed.current is None or not is_refreshed:
         conditions = note_new_template(observed, conditions)
     elif sizing.created or not find(conditions, PROGRESSING):
@@ -94,7 +95,8 @@ def status_with(
     live_hash: str | None = None,
 ) -> DeploymentStatus:
     """The status once the sets have these `sizes`. A custom kind's selector is narrowed to `live_hash`."""
-    deployment, stored = observed.deployment, observed.deployment.status
+    deployment = observed.deployment
+    stored = observed.deployment.status
     asked = sum([sizes.get(each.name, each.size) for each in observed.sets])
     status = DeploymentStatus(
         observed_generation=deployment.metadata.generation,
@@ -140,7 +142,8 @@ def report(
     observed: ObservedDeployment, status: DeploymentStatus, collision: str | None, *, is_refreshed: bool
 ) -> list[Action]:
     """The writes to the Deployment itself."""
-    deployment, current = observed.deployment, observed.current
+    deployment = observed.deployment
+    current = observed.current
     actions: list[Action] = []
     if collision:
         reason = f"the name {collision} is taken, so collisionCount goes to {status.collision_count}"
@@ -149,7 +152,8 @@ def report(
         reason = counted(status, status.updated_replicas, observed.limits.replicas)
         actions += write_status(deployment, status, reason)
     if deployment.template_digest:
-        reason, seen = "its status is for this template", {OBSERVED_TEMPLATE: deployment.template_digest}
+        reason = "its status is for this template"
+        seen = {OBSERVED_TEMPLATE: deployment.template_digest}
         actions += writes.annotate(deployment, seen, reason, "ProgressRecorded")
     if current and is_refreshed and (revision := current.metadata.annotations.get(REVISION)):
         reason = "its revision follows the current set's"

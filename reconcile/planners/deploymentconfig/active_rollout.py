@@ -89,7 +89,8 @@ class ActiveRollout(NamedTuple):
 
 
 def rollout_of(observed: ObservedConfig, new: PodSet) -> ActiveRollout:
-    recorded, target = recorded_count(new, keys.TARGET_REPLICAS), observed.config.spec.replicas
+    recorded = recorded_count(new, keys.TARGET_REPLICAS)
+    target = observed.config.spec.replicas
     if observed.config.spec.paused:  # It goes on, but follows no change of scale.
         target = new.size if recorded is None else recorded
     old = [rc for rc in observed.owned if rc is not new]
@@ -111,7 +112,8 @@ def _hold_state(
     observed: ObservedConfig, new: PodSet, source: PodSet | None, target: int, sized_for: int | None
 ) -> HoldState:
     """The stable set needs no choosing: an rc's phase says whether it completed."""
-    policy, old = observed.context.policy, observed.owned[:-1]
+    policy = observed.context.policy
+    old = observed.owned[:-1]
     if source is None or not may_have_hold(policy, new):
         return HoldState()
     if (record := record_of(new, _VERSIONS)) is None:
@@ -138,7 +140,8 @@ def _clock_runs(new: PodSet) -> bool:
 
 def _strategy_of(observed: ObservedConfig, new: PodSet) -> ConfigStrategy:
     """The strategy of the config as it was when the version was made, or else as it is."""
-    own, wire = observed.config.spec.strategy, encoded_wire(new)
+    own = observed.config.spec.strategy
+    wire = encoded_wire(new)
     if wire is None or wire["spec"].get("strategy") == unstructure(own):
         return own
     made_from = encoded_config(new)

@@ -139,7 +139,8 @@ def version_to_return_to(config: DeploymentConfig, revision: int | None) -> int:
 def roll_back(
     config: DeploymentConfig, index: Index, version: int, parts: RollbackParts, annotations: Mapping[str, str]
 ) -> Plan:
-    earlier, present = _version(config, index, version)[1].spec, config.spec
+    earlier = _version(config, index, version)[1].spec
+    present = config.spec
     # An automatic image trigger would undo the rollback at once.
     triggers = [
         each.with_params(automatic=False) if each.type == "ImageChange" else each

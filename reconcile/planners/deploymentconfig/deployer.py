@@ -87,7 +87,8 @@ def _has_unseen_deployer(observed: ObservedConfig, rc: PodSet) -> bool:
 
 def _deployer_ends_by(rollout: ActiveRollout) -> datetime:
     """A deployer pod cannot outlive `activeDeadlineSeconds`."""
-    annotations, born = rollout.new.metadata.annotations, rollout.new.metadata.creation_timestamp
+    annotations = rollout.new.metadata.annotations
+    born = rollout.new.metadata.creation_timestamp
     times = [read_stamp(annotations.get(key, "")) for key in (keys.STARTED_AT, keys.CREATED_AT)]
     started = next(filter(None, [*times, born]), rollout.context.now)
     return started + timedelta(seconds=rollout.strategy.deadline_seconds)
@@ -126,7 +127,8 @@ def _finish_cancelled(observed: ObservedConfig, rc: PodSet) -> list[Action]:
     deployer = observed.rollout_pod(rc, "deploy")
     if deployer and deployer.status.phase == "Succeeded":  # The cancellation came too late.
         return _copy_phase(rc, deployer, observed.context.now)
-    pods, reason = observed.rollout_pods(rc), f"the rollout of {rc.name} was cancelled"
+    pods = observed.rollout_pods(rc)
+    reason = f"the rollout of {rc.name} was cancelled"
     if _unseen_until(observed, rc):
         return []
     if not pods:
@@ -141,7 +143,9 @@ def _finish_cancelled(observed: ObservedConfig, rc: PodSet) -> list[Action]:
 
 
 def _start_pod(rollout: ActiveRollout) -> Work:
-    new, context, custom = rollout.new, rollout.context, rollout.strategy.custom_params
+    new = rollout.new
+    context = rollout.context
+    custom = rollout.strategy.custom_params
     is_custom = rollout.strategy.type == "Custom"
     patience = timedelta(seconds=keys.DEFAULT_TIMEOUT) if is_custom else rollout.patience
     timeout = (new.metadata.creation_timestamp or context.now) + patience

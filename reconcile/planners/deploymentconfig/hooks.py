@@ -96,7 +96,8 @@ def _hook_pod(rollout: ActiveRollout, stage: str, run: ExecNewPod, *, retries: b
 
 
 def deployer_pod(rollout: ActiveRollout, image: str) -> Create:
-    strategy, custom = rollout.strategy, rollout.strategy.custom_params or CustomParams()
+    strategy = rollout.strategy
+    custom = rollout.strategy.custom_params or CustomParams()
     template = _checked_spec(rollout)
     container = {
         "name": "deployment",
@@ -123,7 +124,8 @@ def deployer_pod(rollout: ActiveRollout, image: str) -> Create:
 def _create(
     rollout: ActiveRollout, suffix: str, labels: Json, annotations: Json, spec: Json, reason: str
 ) -> Create:
-    rc, strategy = rollout.new, rollout.strategy
+    rc = rollout.new
+    strategy = rollout.strategy
     target = Ref(POD, rc.metadata.namespace, pod_name(rc, suffix))
     metadata = {
         "name": target.name,

@@ -25,7 +25,11 @@ from reconcile.wire.annotations import whole_number
 from reconcile.wire.objects import read_as
 from reconcile.wire.times import read_time
 
-NEW, PENDING, RUNNING, COMPLETE, FAILED = "New", "Pending", "Running", "Complete", "Failed"
+NEW = "New"
+PENDING = "Pending"
+RUNNING = "Running"
+COMPLETE = "Complete"
+FAILED = "Failed"
 # Changes to annotations. None removes one.
 AnnotationChanges: TypeAlias = dict[str, str | None]
 
@@ -47,7 +51,8 @@ class ObservedConfig(NamedTuple):
     @property
     def limits(self) -> RolloutLimits:
         """By the config as it is now. A rollout under way goes by the strategy that it began with."""
-        replicas, rolling = self.config.spec.replicas, self.config.spec.strategy.rolling
+        replicas = self.config.spec.replicas
+        rolling = self.config.spec.strategy.rolling
         return rollout_limits(replicas, *rolling.limits) if rolling else no_leeway(replicas)
 
     def rollout_pods(self, rc: PodSet) -> list[Pod]:

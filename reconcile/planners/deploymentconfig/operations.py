@@ -55,7 +55,8 @@ def _verdict(config: DeploymentConfig) -> tuple[RolloutState, str]:
 
 def _progress_of_latest(config: DeploymentConfig) -> Condition | None:
     """`Progressing`, unless it still speaks of the version before, as it does until the next has an rc."""
-    version, progressing = config.status.latest_version, find(config.status.conditions, PROGRESSING)
+    version = config.status.latest_version
+    progressing = find(config.status.conditions, PROGRESSING)
     request = read_annotation(VersionRequest, config, keys.REQUESTED)
     if progressing is None or (request and request.version == version + 1):
         return None

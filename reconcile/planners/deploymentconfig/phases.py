@@ -65,7 +65,8 @@ def fail(rollout: ActiveRollout, reason: str) -> Work:
 
 def _phases(rollout: ActiveRollout) -> Iterator[tuple[PhaseResult, AnnotationChanges]]:
     """Each phase from the present one on, with the annotations that say that it has been entered."""
-    annotations, source = rollout.new.metadata.annotations, rollout.source
+    annotations = rollout.new.metadata.annotations
+    source = rollout.source
     is_starting = phase_of(rollout.new) != RUNNING
     target: AnnotationChanges = {keys.TARGET_REPLICAS: str(rollout.target)}
     # A rollout that is retried may still name the deployer pod of its first try.
@@ -87,7 +88,8 @@ def _phases(rollout: ActiveRollout) -> Iterator[tuple[PhaseResult, AnnotationCha
 def _retire_superseded(rollout: ActiveRollout) -> PhaseResult:
     params = rollout.strategy.rolling
     kept = kept_by_superseded(rollout, params) if params else {}
-    actions, reason = [], "it is neither the version that is replaced nor the new one"
+    actions = []
+    reason = "it is neither the version that is replaced nor the new one"
     for rc in rollout.superseded:
         actions += writes.resize(rc, kept.get(rc.name, 0), reason)
     # The phases that follow read sizes as they were observed, so they wait for the next plan.
@@ -95,7 +97,9 @@ def _retire_superseded(rollout: ActiveRollout) -> PhaseResult:
 
 
 def _pre(rollout: ActiveRollout) -> PhaseResult:
-    hook, source, owned = run_hook(rollout, "pre"), rollout.source, rollout.observed.owned
+    hook = run_hook(rollout, "pre")
+    source = rollout.source
+    owned = rollout.observed.owned
     more: list[Action] = []
     if source and hook.is_over and keys.ORIGINAL_REPLICAS not in source.metadata.annotations:
         reason = f"{rollout.new.name} is replacing it"
@@ -117,7 +121,9 @@ def _conclude(
     rollout: ActiveRollout, phase: PhaseResult, actions: list[Action], changes: AnnotationChanges
 ) -> Work:
     """Record where the rollout has come to, and run its clocks."""
-    new, context, causes = rollout.new, rollout.context, {type(wait) for wait in phase.waiting}
+    new = rollout.new
+    context = rollout.context
+    causes = {type(wait) for wait in phase.waiting}
     is_held = waits.Held in causes and new.available == new.size
     is_running = not (phase.is_over or is_held)
     changes[keys.HELD] = "true" if is_held else None
@@ -126,9 +132,11 @@ def _conclude(
     if not (rollout.started or is_held):
         changes[keys.STARTED_AT] = write_stamp(context.now)
     if phase.is_over:
-        where, code = "complete", "RolloutCompleted"
+        where = "complete"
+        code = "RolloutCompleted"
     else:
-        where, code = "held" if is_held else "running", "ProgressRecorded"
+        where = "held" if is_held else "running"
+        code = "ProgressRecorded"
     actions += writes.annotate(new, changes, f"the rollout to {rollout.target} is {where}", code)
     if not is_running:
         return Work(actions, phase.waiting, moved=moved)
@@ -145,7 +153,8 @@ def _progress(
     rollout: ActiveRollout, actions: list[Action], changes: AnnotationChanges
 ) -> tuple[bool, HighWaterMark | None]:
     """Whether this plan moves the rollout on, and its high-water mark once it has been rescaled."""
-    new, sizes = rollout.new, writes.sizes_after(actions)
+    new = rollout.new
+    sizes = writes.sizes_after(actions)
     written = writes.changed(new.metadata.annotations, changes).keys()
     enters_phase = bool(written - {keys.TARGET_REPLICAS, ROLLOUT_RECORD})
     before = high_water_mark(new, version_of(new)) if rollout.started else None

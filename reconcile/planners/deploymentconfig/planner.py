@@ -53,7 +53,8 @@ def plan(config: DeploymentConfig, context: Context) -> Plan:
         observed, actions = observe(config, context)
         work, status, prunes = _first_rule(observed)
     else:  # Until somebody instantiates it, it adopts nothing either.
-        observed, actions = ObservedConfig(config, context, [], None, None), []
+        observed = ObservedConfig(config, context, [], None, None)
+        actions = []
         work, status, prunes = _reported(observed, Work(waiting=[waits.NotTriggered()]))
     actions += work.actions
     actions += forget_tagging(observed, actions)
@@ -90,7 +91,8 @@ def _when_stopped(observed: ObservedConfig) -> Outcome | None:
 
 def _take_request(observed: ObservedConfig) -> Outcome | None:
     """Put into the status what a command could only put into an annotation, and then remove that."""
-    config, status = observed.config, observed.config.status
+    config = observed.config
+    status = observed.config.status
     if (request := read_annotation(VersionRequest, config, keys.REQUESTED)) is None:
         return None
     # OpenShift's server takes the version from the command's write, but not its cause. A CRD takes neither.
@@ -150,7 +152,8 @@ def _work_on_latest(observed: ObservedConfig, latest: PodSet, obstacle: Wait | N
 
 
 def _create(observed: ObservedConfig) -> Outcome:
-    config, version = observed.config, observed.config.status.latest_version
+    config = observed.config
+    version = observed.config.status.latest_version
     name = rc_name(config, version)
     namesake = observed.context.index.get(PodSet, REPLICATION_CONTROLLER, config.metadata.namespace, name)
     if namesake is None:

@@ -14,7 +14,8 @@ def recreate(rollout: ActiveRollout) -> PhaseResult:
 
 
 def _drain(rollout: ActiveRollout) -> PhaseResult:
-    new, source = rollout.new, rollout.source
+    new = rollout.new
+    source = rollout.source
     if source and source.size:
         reason = "under Recreate, all old pods stop before any new one starts"
         return PhaseResult([writes.scale(source, 0, reason)])
@@ -33,7 +34,9 @@ def _drain(rollout: ActiveRollout) -> PhaseResult:
 
 
 def _start_the_rest(rollout: ActiveRollout) -> PhaseResult:
-    new, target, behind = rollout.new, rollout.target, rollout.behind(rollout.new)
+    new = rollout.new
+    target = rollout.target
+    behind = rollout.behind(rollout.new)
     if behind and not rollout.is_rescaled:
         return PhaseResult(waiting=behind)
     is_on_trial = rollout.source is not None and new.size == 1 and not new.available and target > 0

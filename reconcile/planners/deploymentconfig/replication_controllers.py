@@ -44,7 +44,9 @@ _MOST_ANNOTATION_BYTES = 256 * 1024
 
 
 def create_rc(config: DeploymentConfig) -> Create:
-    meta, spec, version = config.metadata, config.spec, config.status.latest_version
+    meta = config.metadata
+    spec = config.spec
+    version = config.status.latest_version
     name = rc_name(config, version)
     if len(name) > 63:
         problem = f"is too long: with -{version} it must fit in a label of 63 characters"
@@ -100,7 +102,8 @@ def _encode(config: DeploymentConfig) -> str:
 
 def settle(observed: ObservedConfig, latest: PodSet) -> Work:
     """The sizes once the latest rollout has completed or failed."""
-    spec, context = observed.config.spec, observed.context
+    spec = observed.config.spec
+    context = observed.context
     serving = None if spec.test else observed.active
     others = [rc for rc in observed.owned if rc.size and rc is not serving]
     kept = _kept(observed, serving, others) if others and serving else {}
@@ -149,7 +152,8 @@ def _size_within_cap(observed: ObservedConfig, serving: PodSet, others: list[Pod
 
 def _failed_version_draining(observed: ObservedConfig, serving: PodSet) -> Work | None:
     """Recreate keeps two versions apart on the way back too, for as long as it would on the way there."""
-    strategy, context = observed.config.spec.strategy, observed.context
+    strategy = observed.config.spec.strategy
+    context = observed.context
     if serving.size or strategy.type != "Recreate" or not observed.drives_rollouts:
         return None
     others = [rc for rc in observed.owned if rc is not serving]
@@ -164,7 +168,8 @@ def _failed_version_draining(observed: ObservedConfig, serving: PodSet) -> Work 
 
 def prune(observed: ObservedConfig, written: Iterable[Action]) -> list[Action]:
     """Delete the empty rcs beyond the history limit. One that this plan writes to waits for the next."""
-    limit, owned = observed.config.spec.revision_history_limit, observed.owned
+    limit = observed.config.spec.revision_history_limit
+    owned = observed.owned
     if limit is None or len(owned) <= limit:
         return []
     if observed.active is None:

@@ -15,7 +15,9 @@ from reconcile.rules.scaling import kept_for_floor
 
 
 def roll(rollout: ActiveRollout, params: RollingParams) -> PhaseResult:
-    new, split, owned = rollout.new, rollout.hold.split, rollout.observed.owned
+    new = rollout.new
+    split = rollout.hold.split
+    owned = rollout.observed.owned
     behind = rollout.behind(new, rollout.source)
     if behind and not rollout.is_rescaled:
         return PhaseResult(waiting=behind)
@@ -48,7 +50,8 @@ def kept_by_superseded(rollout: ActiveRollout, params: RollingParams) -> dict[st
 
 
 def _moves(rollout: ActiveRollout, limits: RolloutLimits, room: int) -> list[Action]:
-    new, source = rollout.new, rollout.source
+    new = rollout.new
+    source = rollout.source
     if (more := min(room, rollout.target - new.size)) > 0:
         if new.status_counts_removed_replicas:
             return []

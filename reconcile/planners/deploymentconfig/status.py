@@ -21,7 +21,8 @@ from reconcile.rules.explain import counted
 
 
 def status_of(observed: ObservedConfig, work: Work) -> ConfigStatus:
-    stored, sizes = observed.config.status, writes.sizes_after(work.actions)
+    stored = observed.config.status
+    sizes = writes.sizes_after(work.actions)
     asked = pods = ready = available = 0
     for rc in observed.owned:
         asked += sizes.get(rc.name, rc.size)
@@ -48,16 +49,19 @@ def status_of(observed: ObservedConfig, work: Work) -> ConfigStatus:
 def counters_advanced(observed: ObservedConfig, latest: PodSet) -> bool:
     if HIGH_WATER_MARK in latest.metadata.annotations:  # It has been rescaled, which moves the counters too.
         return False
-    stored, updated = observed.config.status, latest.status.replicas
+    stored = observed.config.status
+    updated = latest.status.replicas
     old = sum(each.status.replicas for each in observed.owned) - updated
     return updated > stored.updated_replicas or old < stored.replicas - stored.updated_replicas
 
 
 def _note_availability(observed: ObservedConfig, available: int) -> Conditions:
     if available >= max(observed.limits.floor, 1):
-        status, message = "True", "Deployment config has minimum availability."
+        status = "True"
+        message = "Deployment config has minimum availability."
     else:
-        status, message = "False", "Deployment config does not have minimum availability."
+        status = "False"
+        message = "Deployment config does not have minimum availability."
     stored = observed.config.status.conditions
     return with_condition(stored, "Available", status, None, message, observed.context.now)
 
@@ -65,9 +69,12 @@ def _note_availability(observed: ObservedConfig, available: int) -> Conditions:
 def _note_progress(
     observed: ObservedConfig, latest: PodSet, conditions: Conditions, moved: bool
 ) -> Conditions:
-    phase, who, now = phase_of(latest), f'replication controller "{latest.name}"', observed.context.now
+    phase = phase_of(latest)
+    who = f'replication controller "{latest.name}"'
+    now = observed.context.now
     if moved or (phase == RUNNING and counters_advanced(observed, latest)):
-        others, message = without(conditions, PROGRESSING), f"{who} is progressing"
+        others = without(conditions, PROGRESSING)
+        message = f"{who} is progressing"
         return renewed(others, PROGRESSING, "True", "ReplicationControllerUpdated", message, now)
     verdict: tuple[str, str | None, str]
     if phase == COMPLETE:
@@ -88,7 +95,8 @@ def set_status(config: DeploymentConfig, status: ConfigStatus) -> SetStatus:
     if status.latest_version == config.status.latest_version:
         reason = counted(status, status.updated_replicas, config.spec.replicas)
         return writes.set_status(config, status, reason, "StatusUpdated")
-    reason, cause = f"the latest version becomes {status.latest_version}", status.details
+    reason = f"the latest version becomes {status.latest_version}"
+    cause = status.details
     if cause and cause.message and cause is not config.status.details:
         reason += f", for a {cause.message}"
     return writes.set_status(config, status, reason, "VersionStarted")

@@ -29,7 +29,9 @@ def tag_images(rollout: ActiveRollout, stage: str, hook: Hook) -> tuple[list[Act
     tagging, failure = _wanted_tags(rollout, stage, hook)
     if not tagging:
         return [], failure
-    config, now, prefix = rollout.observed.config, rollout.context.now, f"{rollout.new.name} {stage} "
+    config = rollout.observed.config
+    now = rollout.context.now
+    prefix = f"{rollout.new.name} {stage} "
     stored = config.metadata.annotations.get(keys.TAGGING, "")
     since = read_stamp(stored.removeprefix(prefix)) or now
     if now > since + rollout.patience:
@@ -65,7 +67,8 @@ def _wanted_tags(rollout: ActiveRollout, stage: str, hook: Hook) -> tuple[list[A
         stream, _, tag_name = tag.to.name.partition(":")
         namespace = tag.to.namespace or rollout.new.metadata.namespace
         name = f"{stream}:{tag_name or 'latest'}"
-        target, image = Ref(IMAGE_STREAM_TAG, namespace, name), images.get(tag.container_name)
+        target = Ref(IMAGE_STREAM_TAG, namespace, name)
+        image = images.get(tag.container_name)
         if not image:
             failures.append(f"there is no container {tag.container_name}")
         elif not _TAG.fullmatch(f"{namespace}/{name}"):  # A config can hold one that no server would take.

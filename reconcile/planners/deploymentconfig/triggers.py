@@ -48,7 +48,8 @@ class TriggerResult(NamedTuple):
 
 
 def judge_triggers(observed: ObservedConfig) -> TriggerResult:
-    config, latest = observed.config, observed.latest
+    config = observed.config
+    latest = observed.latest
     if config.status.latest_version == 0:
         if unresolved := unresolved_triggers(config):
             return TriggerResult(obstacle=waits.ImageUnresolved(unresolved))
@@ -75,7 +76,8 @@ def unresolved_triggers(config: DeploymentConfig) -> tuple[str, ...]:
 
 def template_changed(config: DeploymentConfig, rc: PodSet) -> bool | None:
     """Whether the template differs from the one encoded in the rc. None if that cannot be read."""
-    wanted, wire = config.spec.template, encoded_wire(rc)
+    wanted = config.spec.template
+    wire = encoded_wire(rc)
     if wire and wire["spec"].get("template") == unstructure(wanted):
         return False
     if (made_from := _template_in(wire)) is None:

@@ -52,7 +52,8 @@ _IN_PLACE = ("readinessGates", "taints", "deletion", *NODE_TIMEOUTS)
 
 
 def new_set(observed: ObservedMachineDeployment) -> MachineSet:
-    deployment, spec = observed.deployment, observed.deployment.spec
+    deployment = observed.deployment
+    spec = observed.deployment.spec
     name, template_hash = unused_name_and_hash(observed, spec.template.spec, set())
     template = spec.template.labelled({MACHINE_TEMPLATE_HASH: template_hash})
     return MachineSet(
@@ -78,12 +79,14 @@ def unused_name_and_hash(
     observed: ObservedMachineDeployment, machine: MachineSpec, taken: set[str]
 ) -> tuple[str, str]:
     """A set's name and hash label in Cluster API's formats. The same input gives the same pair."""
-    deployment, index = observed.deployment, observed.context.index
+    deployment = observed.deployment
+    index = observed.context.index
     forced = forced_at(deployment, observed.context.now)
     hashes = taken | {each.metadata.labels.get(keys.MACHINE_TEMPLATE_HASH) for each in observed.sets}
     for attempt in count():
         number, suffix = hash_parts(machine.identity, forced, attempt)
-        name, label = f"{deployment.name}-"[:58] + suffix, f"{number}-{suffix}"
+        name = f"{deployment.name}-"[:58] + suffix
+        label = f"{number}-{suffix}"
         namesake = index.get(MachineSet, MACHINE_SET, deployment.metadata.namespace, name)
         if label not in hashes and namesake is None:
             break
@@ -98,7 +101,8 @@ def create(observed: ObservedMachineDeployment, created: MachineSet, targets: Ta
     previous = max(observed.old, key=REVISIONS.order, default=None)
     if previous is None:
         return writes.create_set(created, f"{FIRST_SET}; {why_this_size}")
-    before, after = previous.spec.template.spec, created.spec.template.spec
+    before = previous.spec.template.spec
+    after = created.spec.template.spec
     changes = tuple(differences(unstructure(before), unstructure(after), "spec.template.spec"))
     is_forced = before.identity == after.identity
     cause = "the forced rollout is due" if is_forced else differing(previous.name, changes)
@@ -126,7 +130,8 @@ def _wanted_annotations(
     observed: ObservedMachineDeployment, machine_set: MachineSet
 ) -> dict[str, str | None]:
     """The set's annotations as they should be, with None for each that has left the deployment."""
-    deployment, is_current = observed.deployment, machine_set is observed.current
+    deployment = observed.deployment
+    is_current = machine_set is observed.current
     copied = {key: value for key, value in deployment.metadata.annotations.items() if key not in _NOT_COPIED}
     wanted: dict[str, str | None] = {**departed(machine_set, "annotations", copied), **copied}
     wanted |= dict.fromkeys(keys.IN_PLACE_MOVES)  # They go with the same request as any new size.
@@ -137,14 +142,16 @@ def _wanted_annotations(
     if not is_current:
         return wanted
     if REVISIONS.of(machine_set) is None:
-        text, path = machine_set.metadata.annotations[keys.REVISION], annotation_path(keys.REVISION)
+        text = machine_set.metadata.annotations[keys.REVISION]
+        path = annotation_path(keys.REVISION)
         raise with_object(machine_set.ref, expected("a whole number", text, path))
     return wanted | REVISIONS.raising(machine_set, observed.old) | as_annotations(observed.hold.record)
 
 
 def _changed_spec(deployment: MachineDeployment, machine_set: MachineSet) -> MachineSetSpec | None:
     """The set's spec with what changes in place, or None if nothing does."""
-    wanted, own = deployment.spec, machine_set.spec
+    wanted = deployment.spec
+    own = machine_set.spec
     annotations = wanted.template.metadata.annotations
     changes = {**departed(machine_set, "templateAnnotations", annotations), **annotations}
     template = own.template
@@ -156,7 +163,8 @@ def _changed_spec(deployment: MachineDeployment, machine_set: MachineSet) -> Mac
         template = evolve(template, spec=evolve(template.spec, cluster_name=wanted.cluster_name))
     # A set's own webhook fills in the default order, so asking for none would be a write for ever.
     is_defaulted = own.deletion.order == "Random" and wanted.deletion.order is None
-    name, naming = wanted.cluster_name, wanted.machine_naming
+    name = wanted.cluster_name
+    naming = wanted.machine_naming
     deletion = own.deletion if is_defaulted else wanted.deletion
     present = own.template, own.cluster_name, own.deletion, own.machine_naming
     if present == (template, name, deletion, naming):
@@ -167,7 +175,8 @@ def _changed_spec(deployment: MachineDeployment, machine_set: MachineSet) -> Mac
 def _is_alike_in_place(own: MachineSpec, wanted: MachineSpec) -> bool:
     if own.min_ready_seconds == wanted.min_ready_seconds and own.extra == wanted.extra:
         return True
-    one, other = in_place_fields(own), in_place_fields(wanted)
+    one = in_place_fields(own)
+    other = in_place_fields(wanted)
     return all(one.get(name) == other.get(name) for name in (*_IN_PLACE, "minReadySeconds"))
 
 
@@ -202,7 +211,9 @@ def clean_up(
     observed: ObservedMachineDeployment, written: list[Action], *, is_complete: bool
 ) -> list[Action]:
     """The writes to the sets, with the spent ones deleted in place of any other write to them."""
-    current, old, split = observed.current, observed.old, observed.hold.split
+    current = observed.current
+    old = observed.old
+    split = observed.hold.split
     surplus: Sequence[MachineSet] = []
     if is_complete and not split:
         surplus = old
@@ -212,7 +223,8 @@ def clean_up(
         surplus = beyond_limit_while_unfinished(sorted(old, key=REVISIONS.order), 0)
     if not surplus:
         return written
-    sizes, stable = writes.sizes_after(written), split.stable if split else None
+    sizes = writes.sizes_after(written)
+    stable = split.stable if split else None
     spent = [
         each for each in surplus if each is not stable and _is_empty(each, sizes.get(each.name, each.size))
     ]

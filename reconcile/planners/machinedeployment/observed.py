@@ -60,7 +60,8 @@ class ObservedMachineDeployment(NamedTuple):
 
     def members_of(self, machine_set: MachineSet) -> list[Machine]:
         """The machines that it controls and selects, and the orphans that it is about to adopt."""
-        index, selector = self.context.index, machine_set.spec.selector
+        index = self.context.index
+        selector = machine_set.spec.selector
         matching = index.selected(Machine, MACHINE, machine_set.metadata.namespace, selector)
         orphans = [each for each in matching if not each.metadata.controller]
         controlled = index.controlled_by(Machine, MACHINE, machine_set)
@@ -74,7 +75,9 @@ def observe(
     deployment: MachineDeployment, context: Context
 ) -> tuple[ObservedMachineDeployment, list[Action]]:
     """The deployment with its sets, and the adoptions that make them its own. A set is never released."""
-    spec, version, orphans = deployment.spec, deployment.kind.api_version, _adoptable(deployment, context)
+    spec = deployment.spec
+    version = deployment.kind.api_version
+    orphans = _adoptable(deployment, context)
     sets = sorted([*context.index.controlled_by(MachineSet, MACHINE_SET, deployment), *orphans], key=by_age)
     for machine_set in sets:
         if machine_set.kind.api_version != version:
@@ -93,7 +96,8 @@ def observe(
 
 
 def _adoptable(deployment: MachineDeployment, context: Context) -> list[MachineSet]:
-    name, meta = deployment.name, deployment.metadata
+    name = deployment.name
+    meta = deployment.metadata
     orphans = context.index.selected(MachineSet, MACHINE_SET, meta.namespace, deployment.spec.selector)
     if not orphans:
         return []
@@ -116,7 +120,8 @@ def _current_of(deployment: MachineDeployment, sets: list[MachineSet], now: date
 
 
 def _hold_state(observed: ObservedMachineDeployment) -> HoldState:
-    canary, policy = observed.current_or_newest, observed.context.policy
+    canary = observed.current_or_newest
+    policy = observed.context.policy
     old = [each for each in observed.sets if each is not canary]
     sized_for = recorded_count(canary, keys.DESIRED_REPLICAS) if canary and canary.size else None
     return hold_state(policy, observed.limits.replicas, canary, old, REVISIONS, sized_for=sized_for)

@@ -16,7 +16,8 @@ def replace_deleted(observed: ObservedMachineDeployment, current: MachineSet) ->
     remaining = {each.name: min(each.size, each.machines) for each in observed.old}
     excess = current_target + sum(remaining.values()) - observed.limits.replicas
     for machine_set in observed.old:
-        name, deleted = machine_set.name, machine_set.size - machine_set.machines
+        name = machine_set.name
+        deleted = machine_set.size - machine_set.machines
         if (cut := min(remaining[name], excess)) > 0:
             # Cluster API cuts from the size and not from what remains. Later plans make up the difference.
             reason = f"there are {excess} more machines than are asked for"

@@ -17,8 +17,10 @@ from reconcile.rules.scaling import (
 
 
 def resize(observed: ObservedMachineDeployment) -> Targets:
-    replicas, current = observed.limits.replicas, observed.current
-    split, canary = observed.hold.split, observed.current_or_newest
+    replicas = observed.limits.replicas
+    current = observed.current
+    split = observed.hold.split
+    canary = observed.current_or_newest
     if split and canary:
         return split.while_paused(canary, observed.sets, observed.limits, observed.surge_room)
     active = [each for each in observed.sets if each.size]
@@ -36,7 +38,9 @@ def resize(observed: ObservedMachineDeployment) -> Targets:
 
 
 def _by_the_largest(observed: ObservedMachineDeployment, active: list[MachineSet]) -> Targets:
-    limits, context, sizes = observed.limits, observed.context, {each.name: each.size for each in active}
+    limits = observed.limits
+    context = observed.context
+    sizes = {each.name: each.size for each in active}
     asked = sum(sizes.values())
     # Among equals the newest grows first and the oldest shrinks first.
     largest = max(reversed(active) if asked < limits.cap else active, key=lambda each: each.size)

@@ -49,7 +49,8 @@ def _plan_paused(observed: ObservedMachineDeployment, by: str) -> Plan:
 
 
 def _plan_deletion(observed: ObservedMachineDeployment) -> Plan:
-    deployment, finalizers = observed.deployment, observed.deployment.metadata.finalizers
+    deployment = observed.deployment
+    finalizers = observed.deployment.metadata.finalizers
     if not observed.sets and keys.FINALIZER in finalizers:
         # No status follows: without its finalizer, the object may be gone.
         remaining = [each for each in finalizers if each != keys.FINALIZER]
@@ -79,7 +80,8 @@ def _plan_rollout(
     actions = clean_up(observed, [*adoptions, *set_writes], is_complete=_is_complete(deployment, status))
 
     # Only the first write to an object can carry its resourceVersion, and replacing a list needs that most.
-    revision, reporting = _follow_revision(observed), report(deployment, status)
+    revision = _follow_revision(observed)
+    reporting = report(deployment, status)
     if own_lists:
         actions = [*own_lists, *revision, *actions, *reporting]
     else:
@@ -150,7 +152,8 @@ def _belong_to(deployment: MachineDeployment, cluster: Cluster | None) -> list[A
     if cluster is None or not cluster.metadata.uid or cluster.metadata.uid in [each.uid for each in owners]:
         return []
     others = [each for each in owners if (each.kind, each.name) != (CLUSTER.name, cluster.name)]
-    owners, reason = (*others, reference_to(cluster)), f"it belongs to Cluster {cluster.name}"
+    owners = (*others, reference_to(cluster))
+    reason = f"it belongs to Cluster {cluster.name}"
     return [Adopt(deployment.name, owners=owners, reason=reason, target=deployment.ref, code="Adopted")]
 
 

@@ -49,7 +49,9 @@ def _is_narrowed(machine_set: MachineSet) -> bool:
 def relabel(
     observed: ObservedMachineDeployment, machine_set: MachineSet, template_hash: str
 ) -> RelabelResult:
-    spec, selector, own_hash = observed.deployment.spec, machine_set.spec.selector, {_HASH: template_hash}
+    spec = observed.deployment.spec
+    selector = machine_set.spec.selector
+    own_hash = {_HASH: template_hash}
     labels = {**spec.template.metadata.labels, **own_hash}
     has_labels = selector.match_labels == {**spec.selector.match_labels, **own_hash}
     if has_labels and selector.match_expressions == spec.selector.match_expressions:
@@ -72,7 +74,8 @@ def _label_machines(
     observed: ObservedMachineDeployment, machine_set: MachineSet, labels: dict[str, str]
 ) -> RelabelResult:
     """A label that the selector forbids waits for it to let go, which is safe only once it is narrowed."""
-    selector, present = machine_set.spec.selector, machine_set.spec.template.metadata.labels
+    selector = machine_set.spec.selector
+    present = machine_set.spec.template.metadata.labels
     forbidden = {key for key, value in labels.items() if not selector.matches({**present, key: value})}
     if forbidden and _is_narrowed(machine_set):
         reason = "the labels that it selects by are changing"
@@ -96,7 +99,8 @@ def _label_set(
     if _is_narrowed(machine_set):
         gone |= {key: None for key in machine_set.spec.selector.match_labels if key not in labels}
     actions: list[Action] = []
-    wanted, reason = {**gone, **labels}, "its labels follow those of the deployment's template"
+    wanted = {**gone, **labels}
+    reason = "its labels follow those of the deployment's template"
     if changes := writes.changed(machine_set.spec.template.metadata.labels, wanted):
         actions.append(writes.relabel(machine_set, changes, reason, "template"))
     wanted[keys.DEPLOYMENT_NAME] = observed.deployment.name

@@ -40,7 +40,8 @@ def size_current(observed: ObservedMachineDeployment, current: MachineSet) -> Ta
 
 
 def _shrink_old(observed: ObservedMachineDeployment, current: MachineSet, current_target: int) -> Targets:
-    floor, sizes = observed.limits.floor, {each.name: each.size for each in observed.old}
+    floor = observed.limits.floor
+    sizes = {each.name: each.size for each in observed.old}
     draining = sum(max(0, each.machines - each.size) for each in observed.old)
     draining += max(0, current.machines - min(current.size, current_target))
     unproven = current.size - current.available
@@ -55,7 +56,8 @@ def _shrink_old(observed: ObservedMachineDeployment, current: MachineSet, curren
 
     for unavailable_only in (True, False):
         for machine_set in observed.old:
-            size, available = sizes[machine_set.name], machine_set.status.available
+            size = sizes[machine_set.name]
+            available = machine_set.status.available
             cut = min(budget, size - available if unavailable_only else size)
             if cut <= 0:
                 continue

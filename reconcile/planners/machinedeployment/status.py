@@ -49,7 +49,9 @@ _GRACE = timedelta(seconds=10)
 def status_of(
     observed: ObservedMachineDeployment, sizes: dict[str, int], machines: list[Machine]
 ) -> MachineStatus:
-    deployment, stored, now = observed.deployment, observed.deployment.status, observed.context.now
+    deployment = observed.deployment
+    stored = observed.deployment.status
+    now = observed.context.now
     reported = [each.status for each in observed.sets]
     replicas = _total(each.replicas for each in reported)
     available = _total(map(_available, reported))
@@ -80,7 +82,8 @@ def status_of(
 
 
 def paused_status(observed: ObservedMachineDeployment) -> MachineStatus:
-    stored, generation = observed.deployment.status, observed.deployment.metadata.generation
+    stored = observed.deployment.status
+    generation = observed.deployment.metadata.generation
     conditions = _noted(stored.conditions, [_flag("Paused", True)], observed.context.now, generation)
     return evolve(stored, conditions=conditions)
 
@@ -106,7 +109,8 @@ def _with_zeros(status: MachineStatus) -> list[object]:
 
 
 def machines_of(observed: ObservedMachineDeployment) -> list[Machine]:
-    namespace, selector = observed.deployment.metadata.namespace, observed.deployment.spec.selector
+    namespace = observed.deployment.metadata.namespace
+    selector = observed.deployment.spec.selector
     return observed.context.index.selected(Machine, MACHINE, namespace, selector)
 
 
@@ -166,7 +170,9 @@ def _summary(name: str, statuses: set[str | None]) -> _Wanted:
 
 
 def _legacy(observed: ObservedMachineDeployment, sizes: dict[str, int]) -> Deprecated:
-    stored, current, floor = observed.deployment.status.deprecated, observed.current, observed.limits.floor
+    stored = observed.deployment.status.deprecated
+    current = observed.current
+    floor = observed.limits.floor
     reported = [each.status.deprecated.v1beta1 for each in observed.sets]
     available = sum([each.available_replicas or 0 for each in reported])
     asked = sum([sizes.get(each.name, each.size) for each in observed.sets])
@@ -236,7 +242,9 @@ def explain(
 
 
 def _explain_set(machine_set: MachineSet, size: int, machines: list[Machine]) -> Iterator[Wait]:
-    name, uid, available = machine_set.name, machine_set.metadata.uid, machine_set.status.available
+    name = machine_set.name
+    uid = machine_set.metadata.uid
+    available = machine_set.status.available
     own = [each for each in machines if each.metadata.controller and each.metadata.controller.uid == uid]
     if machine_set.lagging:
         yield waits.StatusLagging(name, machine_set.size, machine_set.machines)

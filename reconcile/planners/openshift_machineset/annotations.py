@@ -39,7 +39,8 @@ class Settings(NamedTuple):
 
 
 def settings_of(machine_set: OpenShiftMachineSet) -> Settings:
-    annotations, replicas = machine_set.metadata.annotations, machine_set.size
+    annotations = machine_set.metadata.annotations
+    replicas = machine_set.size
     with errors_name_object(machine_set.ref):
         if annotations.get(STRATEGY, "RollingUpdate") != "RollingUpdate":
             raise expected("'RollingUpdate'", annotations[STRATEGY], annotation_path(STRATEGY))
@@ -47,7 +48,8 @@ def settings_of(machine_set: OpenShiftMachineSet) -> Settings:
         max_unavailable = _limit(MAX_UNAVAILABLE, annotations.get(MAX_UNAVAILABLE, "0").strip())
         if max_surge in (0, "0%") and max_unavailable in (0, "0%"):
             raise InvalidInput(annotation_path(MAX_UNAVAILABLE), "may not be 0 when max-surge is 0")
-        limits, surge = rollout_limits(replicas, max_surge, max_unavailable), rounded_up(max_surge, replicas)
+        limits = rollout_limits(replicas, max_surge, max_unavailable)
+        surge = rounded_up(max_surge, replicas)
         unavailable = max_unavailable if isinstance(max_unavailable, int) else replicas - limits.floor
         time = annotations.get(REPLACE_BEFORE)
         return Settings(

@@ -62,7 +62,8 @@ class MachineHealth:
 def health_of(
     machine: OpenShiftMachine, machine_set: OpenShiftMachineSet, settings: Settings, context: Context
 ) -> MachineHealth:
-    phase, node_name = machine.status.phase, machine.status.node_ref.name
+    phase = machine.status.phase
+    node_name = machine.status.node_ref.name
     node = context.index.get(Node, NODE, "", node_name) if node_name else None
     is_ready = bool(node and node.ready)
     # A Node's readiness, or its lack, counts only once it has lasted.
@@ -85,5 +86,6 @@ def outdated_in(
 ) -> tuple[str, ...]:
     template = machine_set.spec.template.spec.provider_spec.value
     paths = differing_paths(template, machine.spec.provider_spec.value, settings.ignored)
-    born, limit = machine.metadata.creation_timestamp, settings.replace_before
+    born = machine.metadata.creation_timestamp
+    limit = settings.replace_before
     return (*paths, "creationTimestamp") if born and limit and born < limit <= now else paths

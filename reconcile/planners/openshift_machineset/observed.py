@@ -105,7 +105,8 @@ class ObservedMachineSet:
 
     def refusal(self) -> str | None:
         """Why its machines are not ours to replace, if they are not."""
-        machine_set, everyone = self.machine_set, self.members + self.set_aside + self.deleting
+        machine_set = self.machine_set
+        everyone = self.members + self.set_aside + self.deleting
         if machine_set.metadata.deletion_timestamp:
             return "the set is being deleted"
         if SET_LABEL not in machine_set.spec.selector.match_labels:
@@ -150,13 +151,17 @@ class ObservedMachineSet:
 
 
 def observe(machine_set: OpenShiftMachineSet, context: Context) -> ObservedMachineSet:
-    settings, index, selector = settings_of(machine_set), context.index, machine_set.spec.selector
+    settings = settings_of(machine_set)
+    index = context.index
+    selector = machine_set.spec.selector
     matching = index.selected(OpenShiftMachine, OPENSHIFT_MACHINE, machine_set.metadata.namespace, selector)
     orphans = [
         each for each in matching if not (each.metadata.controller or each.metadata.deletion_timestamp)
     ]
     machines = index.controlled_by(OpenShiftMachine, OPENSHIFT_MACHINE, machine_set) + orphans
-    members, set_aside, deleting = [], [], []
+    members = []
+    set_aside = []
+    deleting = []
     for health in sorted((health_of(each, machine_set, settings, context) for each in machines), key=_turn):
         meta = health.machine.metadata
         if meta.deletion_timestamp:
@@ -166,7 +171,8 @@ def observe(machine_set: OpenShiftMachineSet, context: Context) -> ObservedMachi
         elif SET_ASIDE in meta.annotations:
             set_aside.append(health)
     is_forced = settings.replace_before is not None and settings.replace_before <= context.now
-    record, digest = read_record(machine_set), digest_of(machine_set, is_forced=is_forced)
+    record = read_record(machine_set)
+    digest = digest_of(machine_set, is_forced=is_forced)
     observed = ObservedMachineSet(
         machine_set, settings, record, digest, members, set_aside, deleting, frozenset(record.outdated)
     )

@@ -38,7 +38,8 @@ def overview(machine_set: OptedInMachineSet, context: Context) -> Overview:
 
 
 def status(machine_set: OptedInMachineSet, context: Context) -> Status:
-    observed, reported = _observe_without_clock(machine_set, context, "pods"), machine_set.status
+    observed = _observe_without_clock(machine_set, context, "pods")
+    reported = machine_set.status
     total = len(observed.members + observed.set_aside + observed.deleting)
     updated = sum(not each.outdated_in for each in observed.members)
     if observed.is_recorded and not total:  # No Machine was passed, and none was outdated.
@@ -73,7 +74,8 @@ def _observe_without_clock(
 
 
 def _verdict(observed: ObservedMachineSet) -> tuple[RolloutState, str]:
-    machine_set, who = observed.machine_set, f'machineset "{observed.machine_set.name}"'
+    machine_set = observed.machine_set
+    who = f'machineset "{observed.machine_set.name}"'
     if why := observed.refusal():
         return "failed", f"{who} is not rolled, since {why}"
     if failure := failure_of(observed, observed.record.overdue if observed.is_recorded else ()):

@@ -25,7 +25,8 @@ def look_around(
     machine_set = observed.machine_set
     keys = context.index.pool_of(machine_set) if machine_set.pool else []
     place = bisect_left(keys, machine_set.key)
-    seen, busy = [], {}
+    seen = []
+    busy = {}
     for key in chain(reversed(keys[:place]), keys[place:]):
         if key == machine_set.key:
             continue

@@ -42,9 +42,11 @@ def record_retry(observed: ObservedMachineSet, now: datetime) -> list[Action]:
 
 def _settle_losses(observed: ObservedMachineSet, record: Record, reason: str, code: str) -> list[Action]:
     """Store the record, and in the same patch give back what the autoscaler took. The rest is forgiven."""
-    machine_set, lost = observed.machine_set, observed.replacements.lost
+    machine_set = observed.machine_set
+    lost = observed.replacements.lost
     room = room_to_grow(machine_set) if lost else 0
-    owed, forgiven = lost[:room], lost[room:]
+    owed = lost[:room]
+    forgiven = lost[room:]
     if forgiven:
         awaited = [name for name in record.replacing or () if name not in forgiven]
         record = evolve(record, replacing=tuple(awaited))

@@ -53,12 +53,14 @@ def provider_of(value: Json) -> Provider:
 def differing_paths(template: Document, machine: Document, ignored: Sequence[str]) -> tuple[str, ...]:
     if template == machine:
         return ()
-    wanted, found = template.thaw(), machine.thaw()
+    wanted = template.thaw()
+    found = machine.thaw()
     provider = provider_of(wanted)
     for path in (*_HEADER, *provider.boot_image, *ignored):
         _drop(wanted, path, unless_in=None)
         _drop(found, path, unless_in=None)
-    wanted, found = _pruned(wanted), _pruned(found)
+    wanted = _pruned(wanted)
+    found = _pruned(found)
     for path in (*_SECRETS, *provider.filled_in):
         _drop(found, path, unless_in=wanted)
     return tuple(_differences(wanted, _pruned(found), ""))
@@ -72,7 +74,8 @@ def is_meant_when_false(path: str) -> bool:
 def differing_boot_image(template: Document, machine: Document, ignored: Sequence[str]) -> list[str]:
     if template == machine:
         return []
-    wanted, found = _pruned(template.thaw()), _pruned(machine.thaw())
+    wanted = _pruned(template.thaw())
+    found = _pruned(machine.thaw())
     return [
         path
         for path in provider_of(wanted).boot_image

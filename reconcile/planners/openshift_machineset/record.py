@@ -24,7 +24,8 @@ from reconcile.wire.converter import structure, unstructure
 
 def digest_of(machine_set: OpenShiftMachineSet, *, is_forced: bool) -> str:
     """It is stored in users' clusters, so it must never change."""
-    annotations, value = machine_set.metadata.annotations, machine_set.spec.template.spec.provider_spec.value
+    annotations = machine_set.metadata.annotations
+    value = machine_set.spec.template.spec.provider_spec.value
     parts = [value.thaw(), annotations.get(IGNORE), annotations[REPLACE_BEFORE] if is_forced else None]
     return hashlib.sha256(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]
 

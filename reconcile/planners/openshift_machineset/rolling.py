@@ -126,7 +126,8 @@ def _delete_policy(observed: ObservedMachineSet) -> object:
 
 def _goes_first(member: MachineHealth, observed: ObservedMachineSet) -> bool:
     """Whether it serves nothing, and the controller would delete it before any machine that does."""
-    status, policy = member.machine.status, _delete_policy(observed)
+    status = member.machine.status
+    policy = _delete_policy(observed)
     if status.error_message:
         return member.is_down
     if policy == "Newest":

@@ -58,7 +58,9 @@ def _why_overdue(member: MachineHealth, deadline: timedelta) -> str:
 
 def under_way(observed: ObservedMachineSet) -> Iterator[waits.Wait]:
     """What is expected to end by itself."""
-    name, size, status = observed.machine_set.name, observed.machine_set.size, observed.machine_set.status
+    name = observed.machine_set.name
+    size = observed.machine_set.size
+    status = observed.machine_set.status
     count = len(observed.members)
     if not observed.is_in_step:
         yield waits.StatusLagging(name, size, status.replicas if count == size else count)
@@ -77,12 +79,14 @@ def scaled_away(observed: ObservedMachineSet) -> Iterator[waits.Wait]:
 
 def _holdup(machine: OpenShiftMachine) -> str:
     conditions = machine.status.conditions
-    drainable, drained = find(conditions, "Drainable"), find(conditions, "Drained")
+    drainable = find(conditions, "Drainable")
+    drained = find(conditions, "Drained")
     terminable = find(conditions, "Terminable")
     # `Drained` is stored only once it is true.
     if drainable and drainable.status == "True" and not drained and machine.status.node_ref.name:
         times = filter(None, (drainable.last_transition_time, machine.metadata.deletion_timestamp))
-        node_name, since = machine.status.node_ref.name, write_time(max(times))
+        node_name = machine.status.node_ref.name
+        since = write_time(max(times))
         return f"its Node {node_name} has been draining since {since}; a disruption budget can block that"
     unmet = next((each for each in (drainable, drained, terminable) if each and each.status == "False"), None)
     return (unmet.message or f"it is not {unmet.type.lower()}") if unmet else ""

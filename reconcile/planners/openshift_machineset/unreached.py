@@ -36,7 +36,8 @@ def _lacking(
         yield "metadata.annotations"
     if template.spec == machine.spec:
         return
-    wanted, found = template.spec.extra.thaw(), machine.spec.extra.thaw()
+    wanted = template.spec.extra.thaw()
+    found = machine.spec.extra.thaw()
     if has_note(member):  # It differs there only until its protection is undone.
         wanted.pop("metadata", None)
     for field in ("metadata", "taints", "lifecycleHooks"):

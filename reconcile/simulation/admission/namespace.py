@@ -44,12 +44,15 @@ class Admission:
     ) -> None:
         """`before` and `after` are the namespace's objects."""
         inventory = proposal.inventory
-        self._manifests, self._pod_specs = inventory.manifests_in(namespace), inventory.pod_specs
-        self._namespace, self._live = namespace, inventory.live[namespace]
+        self._manifests = inventory.manifests_in(namespace)
+        self._pod_specs = inventory.pod_specs
+        self._namespace = namespace
+        self._live = inventory.live[namespace]
         self._objects = after
         self._overheads = inventory.overheads
         self.references = References(self._live, self._manifests, proposal.pruned[namespace])
-        self._bounds, self._former_bounds = _bounds_among(after), _bounds_among(before)
+        self._bounds = _bounds_among(after)
+        self._former_bounds = _bounds_among(before)
         self.quotas = Quotas([each for each in after if isinstance(each, ResourceQuota)])
         # By their set's uid.
         self._tickets: dict[str, Ticket] = {}

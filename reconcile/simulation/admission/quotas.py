@@ -107,7 +107,8 @@ class Quotas:
 
 
 def _accounts_of(quota: ResourceQuota) -> list[_Account]:
-    hard, used = quota.spec.hard.thaw(), quota.status.used.thaw()
+    hard = quota.spec.hard.thaw()
+    used = quota.status.used.thaw()
     with errors_name_object(quota.ref):
         return [
             _Account(quota, name, read_quantity(hard[name]), read_quantity(used.get(name, 0)))

@@ -16,7 +16,8 @@ _BUILT_IN = {Name("ServiceAccount", "default"), Name("ConfigMap", "kube-root-ca.
 class References:
     def __init__(self, live: Collection[Name], applied: Collection[Name], pruned: Collection[Name]) -> None:
         self._dumped_kinds = {each.kind for each in live}
-        self._live, self.applied = live, set(applied)
+        self._live = live
+        self.applied = set(applied)
         self._kept = _BUILT_IN | (set(live) - set(pruned))
 
     def has(self, needed: Name) -> bool:

@@ -51,7 +51,8 @@ from reconcile.wire.templates.stored import stored_template
 # A workload before the change, when an OpenShift MachineSet may not have opted in yet.
 _Live: TypeAlias = Workload | OpenShiftMachineSet
 
-_OURS, _UPSTREAMS = with_deployer(DEFAULT), with_deployer(UPSTREAM)
+_OURS = with_deployer(DEFAULT)
+_UPSTREAMS = with_deployer(UPSTREAM)
 UNRENDERED = "says how to make manifests, and is none: render it first, and check the output"
 _PRUNED = Difference("the object", '"live"', None)
 
@@ -151,7 +152,8 @@ def _real_controller(workload: Workload) -> Policy:
 
 
 def _changes(after: Workload, scene: Scene) -> bool:
-    before, autoscaler = scene.proposal.before.get(after.key), scene.autoscaler_of(after)
+    before = scene.proposal.before.get(after.key)
+    autoscaler = scene.autoscaler_of(after)
     if not isinstance(before, _Live):
         return True
     if autoscaler and autoscaler.bounded(after.spec.replicas) != after.spec.replicas:
@@ -174,7 +176,8 @@ def _watch_budgets(simulation: Simulation) -> Iterable[Budgets]:
 
 
 def _verdict(after: Object, timeline: Timeline, breaches: list[Finding], scene: Scene) -> Verdict:
-    before, ended = scene.proposal.before.get(after.key), scene.index.objects.get(after.key)
+    before = scene.proposal.before.get(after.key)
+    ended = scene.index.objects.get(after.key)
     is_pruned = scene.proposal.is_pruned(after)
     findings = [*(() if is_pruned else stuck(timeline)), *breaches]
     changes: Iterable[Difference] = ()
@@ -238,7 +241,8 @@ def _recreates(workload: _Live) -> bool:
 
 
 def _settings(workload: _Live) -> Json:
-    spec, annotations = unstructure(workload.spec), workload.metadata.annotations
+    spec = unstructure(workload.spec)
+    annotations = workload.metadata.annotations
     if isinstance(workload, Deployment | DeploymentConfig):
         spec["template"] = stored_template(workload)
     return {

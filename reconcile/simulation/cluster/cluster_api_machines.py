@@ -47,7 +47,9 @@ class ClusterApiMachines(Members):
         *,
         is_current: bool,
     ) -> MachineStatus:
-        machines, ready, available = counts.live + counts.terminating, counts.ready, counts.available
+        machines = counts.live + counts.terminating
+        ready = counts.ready
+        available = counts.available
         legacy = LegacyStatus(
             fully_labeled_replicas=labelled, ready_replicas=ready, available_replicas=available
         )

@@ -22,7 +22,9 @@ from reconcile.simulation.timeline import NO_PODS, Frame, Timeline
 
 class Scene:
     def __init__(self, proposal: Proposal, environment: Environment, now: datetime) -> None:
-        self.proposal, self.environment, self.catalogue = proposal, environment, proposal.inventory.catalogue
+        self.proposal = proposal
+        self.environment = environment
+        self.catalogue = proposal.inventory.catalogue
         self.start = self.now = now
         after = (each for _, each in sorted(proposal.after.items()))
         self.index = Index(each if each.metadata.uid else as_stored(each, now) for each in after)
@@ -32,7 +34,8 @@ class Scene:
         self.invents_services = not (has_release or any(isinstance(each, Service) for each in objects))
         # Every frame of every run, in the order in which they came.
         self.frames: list[tuple[Key, Frame]] = []
-        self._before, self._after = by_namespace(proposal.before.values()), by_namespace(objects)
+        self._before = by_namespace(proposal.before.values())
+        self._after = by_namespace(objects)
         self._admissions: dict[str, Admission] = {}
         self._autoscalers = {
             (each.metadata.namespace, each.spec.scale_target_ref.kind, each.spec.scale_target_ref.name): each
@@ -58,7 +61,8 @@ class Run(ABC):
     """One workload, Job or release as it goes through a simulation."""
 
     def __init__(self, scene: Scene, ref: Ref) -> None:
-        self.scene, self.ref = scene, ref
+        self.scene = scene
+        self.ref = ref
         self.frames: list[Frame] = []
 
     @abstractmethod

@@ -38,8 +38,11 @@ class SimulatedCluster:
     """The part of it that serves one workload. Its objects are in `index`, where the planner has them too."""
 
     def __init__(self, scene: Scene, workload: Key, members: Members) -> None:
-        self.members, self.index = members, scene.index
-        self._scene, self._workload, self._admission = scene, workload, scene.admission_in(workload[0])
+        self.members = members
+        self.index = scene.index
+        self._scene = scene
+        self._workload = workload
+        self._admission = scene.admission_in(workload[0])
         # The moments at which something is due to happen by itself.
         self.agenda: SortedSet[datetime] = SortedSet()
         self.writes = 0
@@ -75,10 +78,12 @@ class SimulatedCluster:
         if not self.members_of(any_set):
             available = any_set.available if isinstance(any_set, PodSet) else any_set.status.available
             for position in range(_checked_size(any_set, any_set.status.replicas or 0)):
-                member, is_ready = self._create_member(any_set), position < available
+                member = self._create_member(any_set)
+                is_ready = position < available
                 if is_ready or self._stays_unready(member, any_set, has_failed=has_failed):
                     self.put(self.members.running(member, long_ago, ready=is_ready, is_current=False))
-        ready, stuck = 0, []
+        ready = 0
+        stuck = []
         for member in self.members_of(any_set):
             since = self.members.ready_since(member, long_ago)
             if self.members.has_sick_node(member, self.index):
@@ -112,7 +117,8 @@ class SimulatedCluster:
                 if member.metadata.deletion_timestamp:
                     self._let_go(member, any_set)
         for any_set in due:
-            refusal, min_ready_seconds = self._resize(any_set, sets), self.members.min_ready_seconds(any_set)
+            refusal = self._resize(any_set, sets)
+            min_ready_seconds = self.members.min_ready_seconds(any_set)
             is_broken = self._runs_any(any_set, self.environment.broken_images)
             for member in self.members_of(any_set):
                 self._run(member, is_broken, min_ready_seconds, is_current=any_set is current)
@@ -196,7 +202,8 @@ class SimulatedCluster:
         missing = _checked_size(any_set, any_set.size) - len(counted)
         if missing <= 0 or any_set.metadata.annotations.get(DISABLE_CREATE) == "true":
             return None
-        quota, allowed = self.environment.quota, missing
+        quota = self.environment.quota
+        allowed = missing
         if quota is not None:
             allowed = min(missing, max(0, quota - sum(len(self.members_of(each)) for each in sets)))
         refusal = self._create_members(any_set, allowed)
@@ -231,7 +238,8 @@ class SimulatedCluster:
         )
         member = self.members.new(any_set, metadata)
         if failing := self._failing.get(any_set.metadata.uid):
-            member, self._ready_at[metadata.uid] = Pod(kind=POD, metadata=metadata, status=failing), None
+            member = Pod(kind=POD, metadata=metadata, status=failing)
+            self._ready_at[metadata.uid] = None
         return self._create_member(any_set) if member.key in self.index.objects else self.put(member)
 
     def _delete(self, member: Member, any_set: AnySet) -> None:
@@ -250,12 +258,15 @@ class SimulatedCluster:
             self.agenda.add(gone_at)
 
     def _run(self, member: Member, is_broken: bool, min_ready_seconds: int, *, is_current: bool) -> None:
-        uid, is_terminating = member.metadata.uid, bool(member.metadata.deletion_timestamp)
+        uid = member.metadata.uid
+        is_terminating = bool(member.metadata.deletion_timestamp)
         if uid not in self._ready_at:
             self._ready_at[uid] = None if is_broken or is_terminating else self._next_ready_time()
-        ready_at, ready = self._ready_at[uid], False
+        ready_at = self._ready_at[uid]
+        ready = False
         if ready_at and not is_terminating:
-            ready, available_at = ready_at <= self.now, ready_at + timedelta(seconds=min_ready_seconds)
+            ready = ready_at <= self.now
+            available_at = ready_at + timedelta(seconds=min_ready_seconds)
             if available_at > self.now:
                 self.agenda.add(available_at if ready else ready_at)
         updated = self.members.running(member, ready_at, ready=ready, is_current=is_current)
@@ -285,7 +296,8 @@ class SimulatedCluster:
             self.agenda.add(ends_at)
 
     def _report(self, any_set: AnySet, refusal: str | None, *, is_current: bool) -> None:
-        members, wanted = self.members_of(any_set), any_set.spec.template.metadata.labels.items()
+        members = self.members_of(any_set)
+        wanted = any_set.spec.template.metadata.labels.items()
         counted = members if self.members.counts_terminating else _live(members)
         labelled = sum(wanted <= each.metadata.labels.items() for each in counted)
         counts = self.counts(any_set, self.members.counted_by(any_set, self.index))

@@ -62,9 +62,11 @@ def with_rollouts(
 
 
 def _take_template(manifest: Json, objects: dict[Key, Object]) -> Key:
-    spec, namespace = manifest["spec"], as_dict(manifest.get("metadata"), "metadata").get("namespace")
+    spec = manifest["spec"]
+    namespace = as_dict(manifest.get("metadata"), "metadata").get("namespace")
     reference = as_dict(spec.pop("workloadRef"), "spec.workloadRef")
-    kind, name = reference.get("kind") or DEPLOYMENT.name, reference.get("name")
+    kind = reference.get("kind") or DEPLOYMENT.name
+    name = reference.get("name")
     referred = objects.get((str(namespace or "default"), str(name), DEPLOYMENT.resource))
     if kind != DEPLOYMENT.name or not isinstance(referred, Deployment):
         raise InvalidInput("spec.workloadRef", f"names {shown(kind)} {shown(name)}: pass that Deployment too")

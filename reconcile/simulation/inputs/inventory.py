@@ -106,7 +106,8 @@ class Inventory(Loader):
         return Unreadable(kind=observed.kind, metadata=observed.metadata, error=error)
 
     def _note_object(self, observed: Object) -> None:
-        name, meta = name_of(observed), observed.metadata
+        name = name_of(observed)
+        meta = observed.metadata
         if meta.uid:
             self.live[meta.namespace][name] = LAST_APPLIED in meta.annotations and not meta.owner_references
         else:
@@ -145,7 +146,8 @@ class Inventory(Loader):
 
 def _is_dry_creation(item: Json) -> bool:
     """A server-side dry run gives a new object a uid and a time, and no resourceVersion."""
-    meta, status = as_dict(item.get("metadata") or {}), fields_of(item.get("status")) or {}
+    meta = as_dict(item.get("metadata") or {})
+    status = fields_of(item.get("status")) or {}
     is_unstored = not meta.get("resourceVersion") and not status.get("observedGeneration")
     return is_unstored and bool(meta.get("creationTimestamp"))
 

@@ -19,7 +19,8 @@ _EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 class Proposal:
     def __init__(self, inventory: Inventory, after: dict[Key, Object]) -> None:
         self.inventory = inventory
-        self.before, self.after = inventory.live_objects(), dict(after)
+        self.before = inventory.live_objects()
+        self.after = dict(after)
         # The workloads and parents that the command's flags choose for `simulate`. None is for all.
         self.chosen: Collection[Key] | None = None
         # By namespace.

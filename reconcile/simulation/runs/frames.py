@@ -20,7 +20,8 @@ class Camera:
         self._requests: dict[str, tuple[int, int]] = {}
 
     def frame(self, at: int, workload: Workload, context: Context, last_plan: Plan) -> Frame:
-        cluster, (sets, current, limits) = self._cluster, planner_of(workload).overview(workload, context)
+        cluster = self._cluster
+        sets, current, limits = planner_of(workload).overview(workload, context)
         unready = terminating = cpu = memory = 0
         # The available members of each set.
         old: dict[str, int] = {}
@@ -34,7 +35,8 @@ class Camera:
             if any_set.metadata.uid not in self._requests:
                 self._requests[any_set.metadata.uid] = cluster.members.requests_of(any_set)
             each_cpu, each_memory = self._requests[any_set.metadata.uid]
-            old[any_set.name], new[any_set.name] = outdated.available, counts.available - outdated.available
+            old[any_set.name] = outdated.available
+            new[any_set.name] = counts.available - outdated.available
             unready += counts.live - counts.available
             terminating += counts.terminating
             cpu += each_cpu * (counts.live + counts.terminating)

@@ -26,7 +26,8 @@ from reconcile.wire.templates.stored import stored_form
 class JobRun(Run):
     def __init__(self, scene: Scene, job: Object) -> None:
         super().__init__(scene, job.ref)
-        self._admission, self._job = scene.admission_in(job.metadata.namespace), job_of(job)
+        self._admission = scene.admission_in(job.metadata.namespace)
+        self._job = job_of(job)
         self._pod = stored_form(self._job.template)["spec"]
         # Those that were there from the start, and those that this run has made.
         self._observed = [each for each in scene.index.controlled_by(Pod, POD, job) if not each.status.ended]
@@ -45,7 +46,8 @@ class JobRun(Run):
         return None if self._has_ended else self._ends_at
 
     def _start(self) -> None:
-        ticket, wanted = self._admission.ticket_for(self._pod), self._job.pods_at_once
+        ticket = self._admission.ticket_for(self._pod)
+        wanted = self._job.pods_at_once
         self._waiting = ()
         if not wanted:
             self._waiting = (waits.Paused("spec.suspend" if self._job.suspend else "spec.parallelism"),)
@@ -75,7 +77,9 @@ class JobRun(Run):
         for pod in self._observed:
             self._admission.note_gone(pod)
             self.scene.index.remove(pod.key)
-        self._made, self._observed, self._has_ended = 0, [], True
+        self._made = 0
+        self._observed = []
+        self._has_ended = True
 
     def _finish(self) -> None:
         self._remove_pods()
@@ -88,7 +92,8 @@ class JobRun(Run):
 
     @override
     def frame(self) -> Frame:
-        pods, (cpu, memory) = self._made + len(self._observed), requests_of(self._pod)
+        pods = self._made + len(self._observed)
+        cpu, memory = requests_of(self._pod)
         return attrs.evolve(
             NO_PODS,
             at=self.scene.elapsed,

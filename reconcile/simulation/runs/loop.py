@@ -40,7 +40,8 @@ class Simulation:
     """Only what is added runs. All else in the scene stands still, and keeps what it uses."""
 
     def __init__(self, scene: Scene, policy: PolicyChoice) -> None:
-        self.scene, self._policy = scene, policy
+        self.scene = scene
+        self._policy = policy
         self.runs: dict[Key, Run] = {}
         self._alarms = Alarms()
         self._by_name: dict[str, set[Key]] = defaultdict(set)
@@ -108,7 +109,8 @@ class Simulation:
 
     def _note_write(self, target: Ref) -> None:
         """A release has made, changed or deleted an object."""
-        scene, run = self.scene, self.runs.get(target.key)
+        scene = self.scene
+        run = self.runs.get(target.key)
         stored = scene.index.objects.get(target.key)
         if run and stored is None:
             self.runs.pop(target.key).end()
@@ -173,7 +175,8 @@ class Simulation:
     def _make_changes(self, pending: deque[Change]) -> None:
         scene = self.scene
         while pending and pending[0].at <= scene.elapsed:
-            change, broken_before = pending.popleft(), scene.environment.broken_images
+            change = pending.popleft()
+            broken_before = scene.environment.broken_images
             if change.broken_images is not None:
                 scene.environment = evolve(scene.environment, broken_images=change.broken_images)
                 for each in self._workload_runs():

@@ -112,7 +112,8 @@ class WorkloadRun(Run):
 
     @override
     def advance(self) -> datetime | None:
-        agenda, now = self.cluster.agenda, self.scene.now
+        agenda = self.cluster.agenda
+        now = self.scene.now
         self.cluster.in_sync.clear()
         self._autoscale()
         plan = self._last_plan = self._settle()
@@ -123,7 +124,8 @@ class WorkloadRun(Run):
 
     def make(self, change: Change) -> None:
         self.policy = change.policy or self.policy
-        workload, index = self._workload(), self.scene.index
+        workload = self._workload()
+        index = self.scene.index
         body = merged(self._image_patch(change.images), change.patch.thaw(), keep_nulls=True)
         if change.replicas is not None:
             body = merged(body, {"spec": {"replicas": change.replicas}}, keep_nulls=True)
@@ -160,7 +162,8 @@ class WorkloadRun(Run):
     def _autoscale(self) -> None:
         """A size that a release sets is left alone, since the two would undo each other for ever."""
         workload = self._workload()
-        autoscaler, size = self.scene.autoscaler_of(workload), workload.spec.replicas
+        autoscaler = self.scene.autoscaler_of(workload)
+        size = workload.spec.replicas
         if autoscaler is None or autoscaler.bounded(size) == size or owns_size(workload):
             self._autoscale_at = None
         elif self._autoscale_at is None:
@@ -171,15 +174,20 @@ class WorkloadRun(Run):
 
     def _settle(self) -> Plan:
         """Plan and sync by turns until neither writes. A plan that still has actions never will settle."""
-        cluster, idle_plans, most_new, planned_at = self.cluster, 0, 0, 0
+        cluster = self.cluster
+        idle_plans = 0
+        most_new = 0
+        planned_at = 0
         plan = None
         while True:
-            writes_before, overview = cluster.writes, self._overview()
+            writes_before = cluster.writes
+            overview = self._overview()
             cluster.sync(overview.sets, overview.current)
             if plan and not plan.actions and cluster.writes == planned_at:
                 return plan
             planned_at = cluster.writes
-            frame, plan = self.record(), self._next_plan()
+            frame = self.record()
+            plan = self._next_plan()
             if plan.waiting and not _tells_of_failure(plan.waiting):
                 self._last_waits = plan.waiting
             idle_plans = idle_plans + 1 if frame.new <= most_new else 0
@@ -215,7 +223,8 @@ class WorkloadRun(Run):
 
     def _record_write(self, target: Ref, request: Request) -> None:
         """Outside steps, scaling a ReplicaSet changes nothing in a frame but its size."""
-        last, sizes = self.frames[-1], dict(self.frames[-1].sizes)
+        last = self.frames[-1]
+        sizes = dict(self.frames[-1].sizes)
         if target.kind == REPLICA_SET and target.name in sizes and not step_in_words(self._workload()):
             sizes[target.name] = request.body["spec"]["replicas"]
             self.keep(evolve(last, at=self.scene.elapsed, sizes=tuple(sizes.items()), step=""))
@@ -245,7 +254,8 @@ class WorkloadRun(Run):
         )
 
     def _ending(self, plan: Plan) -> tuple[Outcome, str, tuple[Wait, ...]]:
-        waiting, aborted = self._causes(plan), why_aborted(self._workload())
+        waiting = self._causes(plan)
+        aborted = why_aborted(self._workload())
         words = "; ".join(map(str, waiting))
         obstacles = [each for each in waiting if not isinstance(each, _ONLY_NOTES)]
         rolled_back = self._workload().metadata.annotations.get(ROLLED_BACK)
@@ -267,7 +277,8 @@ class WorkloadRun(Run):
 
     def _next_plan(self) -> Plan:
         """The planner's, or if that only waits, the answer to a gate."""
-        workload, context = self._workload(), self._context()
+        workload = self._workload()
+        context = self._context()
         plan = self._last_plan = plan_object(workload, context.index, context.now, context.policy)
         if plan.actions or not plan.waiting or not isinstance(workload, Deployment):
             return plan
@@ -287,7 +298,8 @@ class WorkloadRun(Run):
 
     def _causes(self, plan: Plan) -> tuple[Wait, ...]:
         """What the last plan waits for, and what the simulation knows beyond that."""
-        causes, quota = list(plan.waiting), self.scene.environment.quota
+        causes = list(plan.waiting)
+        quota = self.scene.environment.quota
         if len(causes) == 1 and _tells_of_failure(causes):
             causes += [each for each in self._last_waits if not isinstance(each, waits.StatusLagging)]
         for each in self._overview().sets:  # A MachineSet has no condition for this.

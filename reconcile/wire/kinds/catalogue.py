@@ -105,7 +105,8 @@ class Catalogue:
 
     def kind_of(self, data: Json, assumed: Kind | None) -> Kind | None:
         """The item's kind, or None for a kind that plans have no use for."""
-        version, name = data.get("apiVersion"), data.get("kind")
+        version = data.get("apiVersion")
+        name = data.get("kind")
         if type(version) is type(name) is str and (known := self._known.get((version, name))):
             return known
         try:
@@ -120,7 +121,8 @@ class Catalogue:
         return next(namesakes, assumed or UNKNOWN)
 
     def _infer(self, data: Json, assumed: Kind | None) -> Kind | None:
-        version, name = data.get("apiVersion") or "", data.get("kind") or (assumed.name if assumed else "")
+        version = data.get("apiVersion") or ""
+        name = data.get("kind") or (assumed.name if assumed else "")
         if not isinstance(version, str):
             raise expected("a string", version, "apiVersion")
         if not (isinstance(name, str) and name.isascii() and name.replace("-", "").isalnum()):

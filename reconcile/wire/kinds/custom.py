@@ -22,7 +22,9 @@ from reconcile.wire.sources.clients import as_dict, fields_of, plain_dict
 from reconcile.wire.templates.digest import digest
 
 # In a dump of a custom resource: the Deployment spec that was derived from it, or what that awaits.
-_DERIVED_SPEC, _AWAITS, _DIGEST = "derivedSpec", "derivedSpecAwaits", "derivedTemplateDigest"
+_DERIVED_SPEC = "derivedSpec"
+_AWAITS = "derivedSpecAwaits"
+_DIGEST = "derivedTemplateDigest"
 _NO_SPEC: Json = {"replicas": 0, "template": {"spec": {}}}
 
 
@@ -44,15 +46,18 @@ def as_declared(dumped: Json) -> Json:
 
 def _fields(kind: Kind, data: Json) -> Json:
     resource = as_declared(data)
-    fields, awaits = all_fields(undeclared(kind), resource), None
+    fields = all_fields(undeclared(kind), resource)
+    awaits = None
     if not kind.derive:
-        derived, awaits = data.get(_DERIVED_SPEC), data.get(_AWAITS)
+        derived = data.get(_DERIVED_SPEC)
+        awaits = data.get(_AWAITS)
         fields["templateDigest"] = data.get(_DIGEST)
     else:
         try:
             derived = _derived(kind.derive, resource, (_nothing_yet,) if kind.reads else ())
         except NotObserved as missing:
-            derived, awaits = _NO_SPEC, missing.args
+            derived = _NO_SPEC
+            awaits = missing.args
     if derived is not None:
         fields |= {"spec": derived, "ownSpec": data.get("spec") or {}, "awaits": awaits}
     elif data.get("spec") is not None:

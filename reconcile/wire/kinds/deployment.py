@@ -28,7 +28,8 @@ from reconcile.wire.templates.quantities import read_quantity
 
 
 def finish_deployment(deployment: Deployment) -> Deployment:
-    spec, strategy = deployment.spec, deployment.spec.strategy
+    spec = deployment.spec
+    strategy = deployment.spec.strategy
     check_selector(spec.selector, spec.template.metadata.labels)
     has_time = spec.progress_deadline_seconds > spec.min_ready_seconds
     require(has_time, "spec.progressDeadlineSeconds", "must be greater than minReadySeconds")

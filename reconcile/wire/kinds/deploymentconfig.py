@@ -48,7 +48,8 @@ _C_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def _config_fields(kind: Kind, data: Json) -> Json:
-    fields, spec = all_fields(kind, data), fields_of(data.get("spec")) or {}
+    fields = all_fields(kind, data)
+    spec = fields_of(data.get("spec")) or {}
     if not (strategy := fields_of(spec.get("strategy"))):
         return fields
     strategy["type"] = strategy.get("type") or "Rolling"
@@ -94,7 +95,8 @@ def finish_config(config: DeploymentConfig) -> DeploymentConfig:
 
 
 def _checked_pod(template: PodTemplate) -> Json:
-    pod, path = template.spec.thaw(), "spec.template.spec"
+    pod = template.spec.thaw()
+    path = "spec.template.spec"
     # Init containers are the one part read here whose shape nothing has checked yet.
     stored_value(pod.get("initContainers") or [], "[Container]", f"{path}.initContainers")
     require(pod.get("restartPolicy") in (None, "", "Always"), f"{path}.restartPolicy", "must be Always")
@@ -115,7 +117,8 @@ def _check_images(spec: ConfigSpec, pod: Json) -> None:
 
 def _finish_trigger(trigger: Trigger, namespace: str, path: str) -> Trigger:
     require(trigger.type, f"{path}.type", "is required")
-    params, path = trigger.image_change_params, f"{path}.imageChangeParams"
+    params = trigger.image_change_params
+    path = f"{path}.imageChangeParams"
     if trigger.type != "ImageChange":
         return trigger
     if params is None:

@@ -53,7 +53,8 @@ def _take(parent: Json, path: Path, depth: int) -> Any:
     if depth == len(path) - 1 or parent.get(name) is None:
         return parent.pop(name, None)
     child = parent[name] = dict(as_dict(parent[name], ".".join(path[: depth + 1])))
-    was_empty, value = not child, _take(child, path, depth + 1)
+    was_empty = not child
+    value = _take(child, path, depth + 1)
     if not (child or was_empty):
         del parent[name]
     return value

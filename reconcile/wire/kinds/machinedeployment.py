@@ -57,7 +57,8 @@ def default_replicas(annotations: Mapping[str, str], previous: int | None) -> in
 
 
 def finish_machine_deployment(deployment: MachineDeployment) -> MachineDeployment:
-    meta, spec = deployment.metadata, deployment.spec
+    meta = deployment.metadata
+    spec = deployment.spec
     check_label_value(meta.name, "metadata.name")
     require(spec.cluster_name, "spec.clusterName", "is required")
     check_label_value(spec.cluster_name, "spec.clusterName")
@@ -94,7 +95,8 @@ def finish_machine_set(machine_set: MachineSet) -> MachineSet:
 
 def _stored_set(machine_set: MachineSet) -> MachineSet:
     """As the server keeps one: without empty lists and, in v1beta1, without a minimum ready time of 0."""
-    spec, machine = machine_set.spec, machine_set.spec.template.spec
+    spec = machine_set.spec
+    machine = machine_set.spec.template.spec
     drops_zero = machine_set.kind.api_version == V1BETA1 and not machine.min_ready_seconds
     extra = without_empties(machine.extra.thaw())
     machine = evolve(
@@ -113,7 +115,8 @@ def _with_full_version(template: MachineTemplate) -> MachineTemplate:
 
 
 def _check_template(template: MachineTemplate, cluster_name: str) -> None:
-    machine, path = template.spec, "spec.template.spec"
+    machine = template.spec
+    path = "spec.template.spec"
     require(machine.cluster_name == cluster_name, f"{path}.clusterName", "must equal spec.clusterName")
     require(machine.infrastructure_ref.name, f"{path}.infrastructureRef.name", "is required")
     has_bootstrap = machine.bootstrap.config_ref or machine.bootstrap.data_secret_name is not None
@@ -123,7 +126,8 @@ def _check_template(template: MachineTemplate, cluster_name: str) -> None:
 
 
 def _deployment_fields(kind: Kind, data: Json) -> Json:
-    fields, spec = all_fields(kind, data), as_dict(data.get("spec") or {}, "spec")
+    fields = all_fields(kind, data)
+    spec = as_dict(data.get("spec") or {}, "spec")
     if spec.get("replicas") is None:
         annotations = structure(Metadata, data.get("metadata"), "metadata").annotations
         fields["spec"] = {**spec, "replicas": default_replicas(annotations, None)}

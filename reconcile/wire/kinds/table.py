@@ -37,7 +37,8 @@ def may_roll_as_deployment(kind: Kind) -> bool:
 
 def names_built_in(item: Json) -> bool:
     """Whether the item is of a kind that no declaration can change."""
-    version, name = item.get("apiVersion"), item.get("kind")
+    version = item.get("apiVersion")
+    name = item.get("kind")
     row = _BY_KIND.get((version, name)) if type(version) is type(name) is str else None
     return row is not None and not row.is_optional
 

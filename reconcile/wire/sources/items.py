@@ -125,7 +125,8 @@ class Items:
             yield as_item_of(fields, item) if isinstance(item, dict) else item
 
     def _note_page(self, fields: Json) -> None:
-        meta, kind = fields_of(fields.get("metadata")) or {}, fields.get("kind")
+        meta = fields_of(fields.get("metadata")) or {}
+        kind = fields.get("kind")
         version = meta.get("resourceVersion") or None
         if isinstance(version, str):
             self.versions.append(version)
@@ -167,7 +168,8 @@ def _client_fields(source: object) -> Json | None:
 
 def _refuse_other_reply(fields: Json) -> None:
     """Skipped as a kind that plans do not use, such a reply would say that there are no objects."""
-    kind, version = fields.get("kind"), as_text(fields.get("apiVersion") or "")
+    kind = fields.get("kind")
+    version = as_text(fields.get("apiVersion") or "")
     if kind not in _OTHER_REPLIES or ("/" in version and not version.startswith("meta.k8s.io/")):
         return
     if kind != "Status":

@@ -37,7 +37,8 @@ class Cursor:
     def __init__(self, pieces: Iterator[str]) -> None:
         self._pieces = pieces
         # What has been decoded and not yet dropped, and how much of that has been read.
-        self._text, self._position = "", 0
+        self._text = ""
+        self._position = 0
 
     def peek(self) -> str:
         """The next character that is not blank, or nothing at the end."""
@@ -101,7 +102,8 @@ class Cursor:
         """Double what is unread, so that a long value takes few attempts. False at the end of the text."""
         unread = len(self._text) - self._position
         if more := "".join(islice(self._pieces, 1 + unread // PIECE)):
-            self._text, self._position = self._text[self._position :] + more, 0
+            self._text = self._text[self._position :] + more
+            self._position = 0
         return bool(more)
 
 

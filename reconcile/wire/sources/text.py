@@ -42,7 +42,8 @@ def items_in(
 ) -> Iterator[_T]:
     """What `items_of` makes of the text's documents. `on_list` hears of a list before its items come."""
     check_size(len(source))
-    given, has_kinds = 0, cache(partial(_mentions, source, '"kinds"'))
+    given = 0
+    has_kinds = cache(partial(_mentions, source, '"kinds"'))
     with suppress(NotPlainJsonError):
         for item in items_of(one_at_a_time(Cursor(_pieces_of(source)), on_list, has_kinds)):
             yield item

@@ -98,7 +98,8 @@ class _Builder:
     def _mapping(self, depth: int) -> dict[str, object]:
         mapping: dict[str, object] = {}
         for event in self._children():
-            key, value = self._node(event, depth), self._node(next(self._events), depth)
+            key = self._node(event, depth)
+            value = self._node(next(self._events), depth)
             if key == "<<" and not getattr(event, "style", None):
                 for merged in reversed(value) if isinstance(value, list) else [value]:
                     if not isinstance(merged, dict):

@@ -21,7 +21,8 @@ def same_template(first: PodTemplate, second: PodTemplate) -> bool:
     """Whether the two are equal once stored, leaving pod-template-hash out."""
     if first.spec.fingerprint != second.spec.fingerprint:
         return False
-    one, other = first.metadata, second.metadata
+    one = first.metadata
+    other = second.metadata
     if one.annotations != other.annotations:
         return False
     if {**one.labels, POD_TEMPLATE_HASH: ""} != {**other.labels, POD_TEMPLATE_HASH: ""}:
@@ -29,10 +30,12 @@ def same_template(first: PodTemplate, second: PodTemplate) -> bool:
     if first.extra is second.extra is one.extra is other.extra is NOTHING:
         if first.spec.identical(second.spec):
             return True
-        asked, other_asked = first.spec.resources, second.spec.resources
+        asked = first.spec.resources
+        other_asked = second.spec.resources
         if not asked.identical(other_asked) and _plainly_differ(asked.thaw(), other_asked.thaw(), "PodSpec"):
             return False
-        spec, other_spec = first.spec.thaw(), second.spec.thaw()
+        spec = first.spec.thaw()
+        other_spec = second.spec.thaw()
         if spec == other_spec:
             return True
         if _plainly_differ(spec, other_spec, "PodSpec"):
@@ -74,7 +77,8 @@ def differences(before: object, after: object, path: str = "spec.template") -> I
     if before == after:
         return
     if isinstance(before, dict | None) and isinstance(after, dict | None) and (before or after):
-        before, after = before or {}, after or {}
+        before = before or {}
+        after = after or {}
         for key in sorted(before.keys() | after.keys()):
             step = f".{key}" if key.isidentifier() else f"[{key}]"
             yield from differences(before.get(key), after.get(key), path + step)
@@ -89,7 +93,8 @@ def differences(before: object, after: object, path: str = "spec.template") -> I
 
 
 def _paired(before: list[Any], after: list[Any]) -> dict[object, tuple[object, object]]:
-    old, new = _by_name(before), _by_name(after)
+    old = _by_name(before)
+    new = _by_name(after)
     if old and new and [name for name in old if name in new] == [name for name in new if name in old]:
         return {name: (old.get(name), new.get(name)) for name in old | new}
     return dict(enumerate(zip(before, after, strict=True))) if len(before) == len(after) else {}

@@ -65,7 +65,8 @@ class Position(NamedTuple):
     @property
     def is_at_rest(self) -> bool:
         """Whether the canary is up and has its traffic, and no move that is permitted remains."""
-        rollout, goal = self.rollout, self.sizing.goal
+        rollout = self.rollout
+        goal = self.sizing.goal
         if rollout.is_stopped or rollout.obstacles or not rollout.replicas:
             return False
         # Side by side, the other sets' sizes are nothing to the canary.
@@ -129,7 +130,8 @@ def _forget_strategy(observed: ObservedDeployment) -> list[Action]:
 
 def lacks_record(rollout: Canary) -> bool:
     """Whether the strategy has come in the middle of a plain rollout."""
-    observed, canary = rollout.observed, rollout.canary
+    observed = rollout.observed
+    canary = rollout.canary
     if is_starting(observed) or record_of(canary, REVISIONS) or observed.deployment.awaits:
         return False
     return canary.available < rollout.replicas and is_under_way(canary, observed.old, REVISIONS)
@@ -159,7 +161,9 @@ def _answer_route_gate(rollout: Canary) -> Move | None:
 
 
 def _record_progress(position: Position) -> Move | None:
-    rollout, record, canary = position.rollout, position.rollout.record, position.rollout.canary
+    rollout = position.rollout
+    record = position.rollout.record
+    canary = position.rollout.canary
     if record is None or rollout.is_aborted or rollout.observed.blocked_by:
         return None
     if rollout.observed.strategy is None:
@@ -194,8 +198,11 @@ def _note_sick_stable(position: Position, record: RolloutRecord) -> Move | None:
 
 
 def _move(position: Position) -> Move:
-    rollout, sizing, steering = position.rollout, position.sizing, position.steering
-    observed, sizes = rollout.observed, {each.name: each.size for each in rollout.observed.sets}
+    rollout = position.rollout
+    sizing = position.sizing
+    steering = position.steering
+    observed = rollout.observed
+    sizes = {each.name: each.size for each in rollout.observed.sets}
     scales = scale_sets(
         observed, sizing.targets, records_size=observed.was_rescaled and not rollout.is_stopped
     )
@@ -213,7 +220,8 @@ def _why_stopped(observed: ObservedDeployment) -> list[Wait]:
 
 
 def abort_at_deadline(rollout: Canary) -> Move | None:
-    observed, deployment = rollout.observed, rollout.observed.deployment
+    observed = rollout.observed
+    deployment = rollout.observed.deployment
     if rollout.record is None or observed.strategy is None or rollout.is_own_stable or is_starting(observed):
         return None
     declared = deployment.kind != DEPLOYMENT and deployment.spec.extra.get("progressDeadlineAbort", False)

@@ -53,7 +53,9 @@ def answer(deployment: Deployment, context: Context, gate_id: str, *, passed: bo
     observed = observe_any(deployment, context)
     if (rollout := canary_of(observed)) is None:
         return Plan(deployment.ref)
-    canary, record, router = rollout.canary, rollout.record, rollout.router
+    canary = rollout.canary
+    record = rollout.record
+    router = rollout.router
     if gate_id == route_gate_id(router):
         if passed:
             return _plan_of(deployment, _confirm(deployment, router))
@@ -77,7 +79,8 @@ def promote(deployment: Deployment, context: Context, *, full: bool) -> Plan:
         problem = "has neither canary nor blueGreen: if the policy has one, pass the policy"
         raise InvalidInput("spec.strategy", problem)
     rollout = _under_way(observed)
-    canary, record = rollout.canary, rollout.record
+    canary = rollout.canary
+    record = rollout.record
     if rollout.is_aborted:
         raise InvalidInput("", "is aborted, and so cannot be promoted: retry it first")
     if record is None or rollout.is_done:
@@ -98,7 +101,8 @@ def abort(deployment: Deployment, context: Context, reason: str) -> Plan:
 
 
 def retry(deployment: Deployment, context: Context) -> Plan:
-    observed, reason = observe_any(deployment, context), "its rollout starts again"
+    observed = observe_any(deployment, context)
+    reason = "its rollout starts again"
     forgotten = evolve(outstanding_of(deployment), aborted=None, template="")
     actions = _write_outstanding(deployment, forgotten, reason, "RolloutRetried")
     rollout = None if is_superseded(observed) else canary_of(observed)
@@ -230,7 +234,8 @@ def _abort(rollout: Canary, reason: str) -> list[Action]:
     if rollout.record is None or rollout.is_aborted:
         return []
     # An annotation's size is limited, and a check's output is not.
-    deployment, aborted = rollout.observed.deployment, reason[:1000]
+    deployment = rollout.observed.deployment
+    aborted = reason[:1000]
     actions = store(rollout.canary, evolve(rollout.record, aborted=aborted), reason, "RolloutAborted")
     if deployment.awaits or is_starting(rollout.observed):
         return actions

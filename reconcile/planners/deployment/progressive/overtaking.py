@@ -28,7 +28,8 @@ _OVERTAKEN = (
 
 
 def is_overtaken(rollout: Canary) -> bool:
-    observed, canary = rollout.observed, rollout.canary
+    observed = rollout.observed
+    canary = rollout.canary
     if observed.deployment.kind != DEPLOYMENT or observed.strategy is None or is_starting(observed):
         return False
     if rollout.record and record_of(canary, REVISIONS) is None:
@@ -55,14 +56,17 @@ def _was_started_by_another(rollout: Canary) -> bool:
 
 def _sized(rollout: Canary) -> Sized | None:
     """None if it is from other steps. Without any, the plain planner may have scaled the set since."""
-    sized, record = read_annotation(Sized, rollout.canary, SIZED), rollout.record
+    sized = read_annotation(Sized, rollout.canary, SIZED)
+    record = rollout.record
     is_current = sized and record and (sized.revision, sized.attempt) == (record.revision, record.attempt)
     return sized if is_current and record and record.steps else None
 
 
 def noting_size(rollout: Canary, action: Action) -> Action:
     """The same action, which also records the size if it scales a Deployment's canary."""
-    canary, record, before = rollout.canary, rollout.record, _sized(rollout)
+    canary = rollout.canary
+    record = rollout.record
+    before = _sized(rollout)
     if rollout.observed.deployment.kind != DEPLOYMENT or record is None:
         return action
     if not isinstance(action, Scale) or action.name != canary.name:
@@ -73,7 +77,8 @@ def noting_size(rollout: Canary, action: Action) -> Action:
 
 
 def give_way(rollout: Canary) -> Plan:
-    observed, deployment = rollout.observed, rollout.observed.deployment
+    observed = rollout.observed
+    deployment = rollout.observed.deployment
     # That controller empties the stable set, whatever is pinned to it.
     actions = [
         unpin(each, "its set is being emptied")

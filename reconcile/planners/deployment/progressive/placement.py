@@ -39,7 +39,8 @@ class Supply(NamedTuple):
         return by_weight + min(spare, load * (100 - placement.weight))
 
     def after_shrinking(self, replica_set: PodSet, size: int) -> "Supply":
-        placement, lost = self.placement, max(0, replica_set.available - size)
+        placement = self.placement
+        lost = max(0, replica_set.available - size)
         weighted = self.weighted - (lost if replica_set.name == placement.weighted else 0)
         selected = self.selected - (lost if replica_set.name in placement.selected else 0)
         return Supply(placement, weighted, selected)

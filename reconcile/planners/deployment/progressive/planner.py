@@ -76,7 +76,8 @@ def has_traces(observed: ObservedDeployment) -> bool:
 
 
 def _has_trace(observed: ObservedDeployment, replica_set: PodSet) -> bool:
-    routing, record = read_annotation(Routing, replica_set, TRAFFIC), record_of(replica_set, REVISIONS)
+    routing = read_annotation(Routing, replica_set, TRAFFIC)
+    record = record_of(replica_set, REVISIONS)
     if IDLE_SINCE in replica_set.metadata.annotations or (routing and routing.holds_traffic):
         return True
     if record is None or is_superseded(observed):
@@ -97,7 +98,8 @@ def plan(observed: ObservedDeployment, ownership_changes: Sequence[Action]) -> P
     if observed.is_recreate and not observed.deployment.awaits:
         # Two versions run already, so they make way for each other one pod at a time.
         observed = observed._replace(limits=rollout_limits(observed.limits.replicas, 0, 1))
-    relabelling, position = relabel_sets(observed), position_of(observed)
+    relabelling = relabel_sets(observed)
+    position = position_of(observed)
     if position and is_overtaken(position.rollout):
         return give_way(position.rollout)
     move = choose_move(observed, position, relabelling)

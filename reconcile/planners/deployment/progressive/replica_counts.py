@@ -103,7 +103,8 @@ def _unless_stopped(rollout: Canary, goal: int) -> int:
 
 
 def _share_replicas(rollout: Canary) -> Sizing:
-    observed, limits = rollout.observed, rollout.observed.limits
+    observed = rollout.observed
+    limits = rollout.observed.limits
     goal, stable_goal = _shares(rollout)
     canary_now, stable_now = _with_shortfall(rollout, goal, stable_goal)
     stable = None if rollout.is_own_stable else Goal(rollout.stable, stable_now)
@@ -123,10 +124,14 @@ def _share_replicas(rollout: Canary) -> Sizing:
 
 def _with_shortfall(rollout: Canary, goal: int, stable_goal: int) -> tuple[int, int]:
     """The two goals for now. Under the cap, room goes to whichever of the two sets can use it."""
-    observed, canary, stable, others = rollout.observed, rollout.canary, rollout.stable, rollout.others
+    observed = rollout.observed
+    canary = rollout.canary
+    stable = rollout.stable
+    others = rollout.others
     if rollout.is_own_stable or rollout.is_aborted or rollout.is_stopped:
         return goal, stable_goal
-    cap, floor = observed.limits.cap, observed.limits.floor
+    cap = observed.limits.cap
+    floor = observed.limits.floor
     is_degraded = sum(each.available for each in (canary, stable, *others)) < floor
     stable_yields = is_degraded or (rollout.record and rollout.record.stable_is_sick)
     has_no_pod_up = stable.available > 0 and canary.available == 0
@@ -144,12 +149,14 @@ def _with_shortfall(rollout: Canary, goal: int, stable_goal: int) -> tuple[int, 
 
 def is_crowded_out(rollout: Canary, goal: int) -> bool:
     """Whether a healthy canary cannot reach its size, while stable pods that are not up take the room."""
-    canary, stable = rollout.canary, rollout.stable
+    canary = rollout.canary
+    stable = rollout.stable
     return canary.available == canary.size < goal and stable.available < stable.size and bool(rollout.others)
 
 
 def _side_by_side(rollout: Canary) -> Sizing:
-    goal, sets = _canary_goal(rollout), rollout.observed.sets
+    goal = _canary_goal(rollout)
+    sets = rollout.observed.sets
     roles = rollout.stable.name, rollout.canary.name
     # In the order in which they get room: whatever has live traffic, the stable set, and the canary.
     ranked = [rollout.stable, *([] if rollout.is_own_stable else [rollout.canary]), *rollout.others]
@@ -229,9 +236,11 @@ def _expire(rollout: Canary, idle: list[PodSet], wanted: Targets) -> tuple[list[
     """Set the idle sets' `wanted` size to 0 once their delay is over, or their room is needed."""
     actions: list[Action] = []
     waiting: list[Wait] = []
-    now, excess = rollout.observed.context.now, -_room(rollout, [target.size for target in wanted.values()])
+    now = rollout.observed.context.now
+    excess = -_room(rollout, [target.size for target in wanted.values()])
     for replica_set in sorted(idle, key=lambda each: _had_all_traffic(rollout, each)):
-        name, since = replica_set.name, _idle_since(replica_set)
+        name = replica_set.name
+        since = _idle_since(replica_set)
         until = since and _end_of_delay(rollout, replica_set, since)
         if excess > 0 or not wanted[name].size:
             excess -= wanted[name].size
@@ -305,7 +314,8 @@ def _end_of_delay(rollout: Canary, replica_set: PodSet, since: datetime) -> date
 
 
 def _had_all_traffic(rollout: Canary, replica_set: PodSet) -> bool:
-    record, strategy = record_of(replica_set, REVISIONS), rollout.strategy
+    record = record_of(replica_set, REVISIONS)
+    strategy = rollout.strategy
     if record is None or record.done:
         return True
     return weight_after(strategy.steps[: len(record.steps)], strategy.mode, rollout.replicas) == 100

@@ -187,7 +187,8 @@ def _without_strategy(observed: ObservedDeployment, router: Router) -> Progressi
     if not observed.blocked_by:
         return ProgressiveStrategy(Mode.BASIC_CANARY)
     names = {is_preview(each): each.name for each in pinned_services(observed)}
-    live, preview = names.get(False), names.get(True)
+    live = names.get(False)
+    preview = names.get(True)
     mode = Mode.BLUE_GREEN if live else Mode.BASIC_CANARY
     return ProgressiveStrategy(
         mode if router.is_idle else Mode.ROUTED, stable_service=live, canary_service=preview
@@ -205,7 +206,9 @@ def _entrances(
 
 
 def _obstacles(rollout: Canary) -> Iterator[Wait]:
-    observed, strategy, stable = rollout.observed, rollout.strategy, rollout.stable
+    observed = rollout.observed
+    strategy = rollout.strategy
+    stable = rollout.stable
     yield from rollout.services.obstacles
     needs_hash = strategy.mode is not Mode.BASIC_CANARY or strategy.canary_service
     if observed.strategy and (needs_hash or observed.context.policy.relabel) and hash_of(stable) is None:

@@ -40,7 +40,8 @@ class Services(NamedTuple):
 
 
 def services_of(observed: ObservedDeployment, strategy: ProgressiveStrategy) -> Services:
-    deployment, names = observed.deployment, (strategy.stable_service, strategy.canary_service)
+    deployment = observed.deployment
+    names = (strategy.stable_service, strategy.canary_service)
     found: dict[str | None, Service] = {}
     obstacles: list[Wait] = []
     for name in filter(None, names):

@@ -94,7 +94,8 @@ def _note_standing(
     observed: ObservedDeployment, conditions: Conditions, counts: PodCounts, standing: Standing
 ) -> Conditions:
     reason, message = _promotion(observed, standing)
-    promoted, progressing = find(conditions, PROMOTED), find(conditions, PROGRESSING)
+    promoted = find(conditions, PROMOTED)
+    progressing = find(conditions, PROGRESSING)
     now = observed.context.now
     is_plain_again = not (observed.strategy or observed.blocked_by or reason == "Aborted")
     if is_plain_again:

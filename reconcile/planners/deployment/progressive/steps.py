@@ -36,7 +36,9 @@ class Gates(NamedTuple):
 
 def starting_record(observed: ObservedDeployment) -> RolloutRecord:
     """For a set that is about to be made or to have its revision raised, or that rolls without a record."""
-    deployment, current, old = observed.deployment, observed.current, observed.old
+    deployment = observed.deployment
+    current = observed.current
+    old = observed.old
     undo = deployment.metadata.annotations.get(UNDO)
     record = first_record(current, old, REVISIONS, completed=observed.reported_complete, undo=undo)
     if _stable_set_is_gone(observed) and not any(each.available for each in observed.sets):
@@ -84,7 +86,8 @@ def without_steps(record: RolloutRecord) -> RolloutRecord:
 
 def corrected(rollout: Canary) -> RolloutRecord | None:
     """The record for the steps as they now are, if it has entered none, or one that has since been edited."""
-    record, strategy = rollout.record, rollout.observed.strategy
+    record = rollout.record
+    strategy = rollout.observed.strategy
     if record is None or strategy is None or rollout.is_done or rollout.is_aborted:
         return None
     declared = _digests(strategy, len(record.steps))
@@ -109,7 +112,9 @@ def open_gate(rollout: Canary, record: RolloutRecord) -> list[Action]:
 
 def pass_step(rollout: Canary, record: RolloutRecord) -> list[Action]:
     """For a step at rest."""
-    step, number, until = rollout.entered[-1], len(record.steps), _end_of(rollout.entered[-1], record)
+    step = rollout.entered[-1]
+    number = len(record.steps)
+    until = _end_of(rollout.entered[-1], record)
     is_over = until is not None and until <= rollout.observed.context.now
     if step.is_gate and not (record.passed or is_over):
         return []
@@ -167,7 +172,9 @@ def _gate_id(replica_set: PodSet, place: str) -> str:
 
 
 def gates_of(rollout: Canary, goal: int) -> Gates:
-    router, record, canary = rollout.router, rollout.record, rollout.canary
+    router = rollout.router
+    record = rollout.record
+    canary = rollout.canary
     gate = partial(Gate, canary=hash_of(canary), stable=hash_of(rollout.stable), replicas=goal)
     route = step = background = None
     route_id = route_gate_id(router)
@@ -182,7 +189,8 @@ def gates_of(rollout: Canary, goal: int) -> Gates:
         step = gate(
             step_id, last.key, Document(last.body), record.since, _end_of(last, record), step=last.position
         )
-    check, check_id = rollout.strategy.background, background_gate_id(canary, record)
+    check = rollout.strategy.background
+    check_id = background_gate_id(canary, record)
     if check and check_id and (record.done or rollout.entered[-1].position >= check.position):
         background = gate(check_id, check.key, Document(check.body), step=check.position)
     return Gates(step, route, background)

@@ -59,7 +59,8 @@ def steer(rollout: Canary, goal: int) -> Steering:
 
 def has_its_traffic(rollout: Canary, goal: int) -> bool:
     """Whether the canary gets what its step gives it. Traffic stuck away from a sick set stops no step."""
-    canary, services = rollout.canary, rollout.services
+    canary = rollout.canary
+    services = rollout.services
     if not rollout.router.is_confirmed:
         return False
     if goal and services.preview and pin_of(services.preview) != hash_of(canary):
@@ -99,7 +100,8 @@ def serves_more_released(rollout: Canary, service: Service) -> bool:
 
 def _gain(rollout: Canary, before: Placement, after: Placement) -> int:
     """How much more is served afterwards. Even with a floor of 0, one pod is better than none."""
-    sets, load = rollout.observed.sets, max(1, rollout.observed.limits.floor)
+    sets = rollout.observed.sets
+    load = max(1, rollout.observed.limits.floor)
     return after.among(sets).served(load) - before.among(sets).served(load)
 
 
@@ -121,7 +123,8 @@ def _too_few(replica_set: PodSet) -> Wait:
 
 
 def _steer_live(rollout: Canary, service: Service) -> Steering:
-    canary, stable = rollout.canary, rollout.stable
+    canary = rollout.canary
+    stable = rollout.stable
     if rollout.is_own_stable:
         # It may still be served by pods that are not ours, as when a workload is replaced.
         is_too_early = pin_of(service) is None and stable.available < rollout.observed.limits.floor
@@ -160,7 +163,8 @@ def _may_pin(rollout: Canary, service: Service, target: PodSet) -> bool:
 def _least_gain(rollout: Canary, service: Service, template_hash: str | None) -> int:
     """What pinning it to this hash, or releasing it, would gain under any weight that the router may have."""
     sets = rollout.observed.sets
-    before, after = selected_by(service, pin_of(service), sets), selected_by(service, template_hash, sets)
+    before = selected_by(service, pin_of(service), sets)
+    after = selected_by(service, template_hash, sets)
     return min(
         _gain(rollout, each, each._replace(selected=after)) for each in rollout.router.placements(before)
     )
@@ -239,7 +243,9 @@ def allowed_weight(rollout: Canary) -> int:
 
 
 def _weigh(rollout: Canary) -> Steering:
-    router, canary, allowed = rollout.router, rollout.canary, allowed_weight(rollout)
+    router = rollout.router
+    canary = rollout.canary
+    allowed = allowed_weight(rollout)
     if router.former and router.has_weight:
         former, routing = router.former
         return Steering(_store(former, evolve(routing, weight=0, confirmed=True), "another has its weight"))
@@ -280,7 +286,8 @@ def _raise(rollout: Canary, weight: int) -> Steering:
 
 
 def _may_weigh(rollout: Canary, replica_set: PodSet, weight: int) -> bool:
-    router, stable = rollout.router, rollout.stable
+    router = rollout.router
+    stable = rollout.stable
     is_lowering = weight < router.weight_of(replica_set)
     for selected in rollout.entrances:
         gain = _gain(rollout, router.placement(selected), Placement(weight, replica_set.name, selected))
