@@ -4,13 +4,14 @@ import json
 import random
 from functools import cache
 
+from reconcile.simulation.cluster.scene import Scene
+
 import reconcile
 from reconcile import applying, testing
 from reconcile.applying import execute
 from reconcile.planners import plan_workload, planner_of
 from reconcile.planners.policies import context_for
 from reconcile.simulation import Change, Environment, simulate
-from reconcile.simulation.cluster.scene import Scene
 from reconcile.simulation.cluster.sets import SimulatedCluster
 from reconcile.simulation.inputs.inventory import Inventory
 from reconcile.simulation.inputs.proposal import Proposal

@@ -1,6 +1,6 @@
 """The reasons that `plan.waiting` can hold: why a rollout can go no further for now.
 
-Each holds its numbers, and words them only when asked. Later releases may add more.
+Each holds its numbers, and words them only when asked. Later versions of the library may add more.
 """
 
 from collections.abc import Sequence
@@ -77,7 +77,7 @@ class Wait:
 
     @property
     def message(self) -> str:
-        """The reason in words, which may improve from one release to the next."""
+        """The reason in words, which may improve in later versions."""
         return str(self)
 
 

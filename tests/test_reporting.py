@@ -7,6 +7,7 @@ from hypothesis import given
 
 import reconcile
 from reconcile import Scale
+from reconcile.model import codes
 from reconcile.simulation import simulate
 from reconcile.testing import NOON, deployment, deployment_config, machine_deployment
 from tests.helpers import DOCS, plan
@@ -25,13 +26,13 @@ def documented_codes():
 
 @given(worlds, policies)
 def test_every_action_has_a_documented_code_and_every_scale_its_former_size(objects, policy):
-    snapshot, codes = load(objects), documented_codes()
+    snapshot, documented = load(objects), documented_codes()
     sizes = {each.key: each.size for each in snapshot.sets}
 
     for action in (
         action for each in reconcile.plan_all(snapshot, now=NOON, policy=policy) for action in each.actions
     ):
-        assert action.code in codes
+        assert action.code in documented
         if isinstance(action, Scale):
             assert action.previous == sizes.get(action.target.key, action.previous) != action.replicas
 
@@ -55,3 +56,7 @@ def test_a_plan_names_the_current_set_and_its_hash(build):
 
     assert stored.current_set == cluster.sets[0].name
     assert stored.current_hash == labels.get("pod-template-hash", labels.get("machine-template-hash"))
+
+
+def test_each_documented_code_is_known_to_get_an_event_or_not():
+    assert sorted([*codes.MILESTONES, *codes.FAILURES, *codes.ROUTINE]) == sorted(documented_codes())

@@ -10,6 +10,7 @@ from reconcile.model.errors import as_text
 from reconcile.model.frozen import Json
 from reconcile.model.objects import Ref
 from reconcile.wire.requests import JSON, content_of, path_of
+from reconcile.wire.sources.clients import fields_of
 
 NO_ANSWER = 0
 LONGEST_RETRY_AFTER = 3600
@@ -49,6 +50,11 @@ class Reply(NamedTuple):
         return self.status in (404, 409)
 
     @property
+    def is_failure(self) -> bool:
+        """A conflict is none: it only says that somebody else was first."""
+        return not self.is_success and self.status != 409
+
+    @property
     def may_have_acted(self) -> bool:
         """Whether a write can have been stored although it seems to have failed."""
         return self.status == NO_ANSWER or self.status >= 500
@@ -60,6 +66,14 @@ class Reply(NamedTuple):
         except ValueError:
             return {}
         return value if isinstance(value, dict) else {}
+
+    @property
+    def causes(self) -> list[Json]:
+        """Those that a failure's Status lists, each with its `reason` or its `field`."""
+        causes = (fields_of(self.json().get("details")) or {}).get("causes")
+        if not isinstance(causes, list):
+            return []
+        return [each for each in causes if isinstance(each, dict)]
 
     @property
     def words(self) -> str:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from reconcile.controller.calls import Reply, read, write
-from reconcile.controller.routines import Clock, Steps
+from reconcile.controller.routines import Clock, Exchange
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.objects import Object, Ref
@@ -39,7 +39,7 @@ def shows_failure(workload: Object) -> bool:
         return False
 
 
-def report(clock: Clock, workload: Ref, failure: Failure | None) -> Steps[Reply]:
+def report(clock: Clock, workload: Ref, failure: Failure | None) -> Exchange[Reply]:
     """Put a failure into the conditions, or take it out. It reads them afresh, as the cache may have none."""
     reply = yield read(workload)
     found = reply.json()

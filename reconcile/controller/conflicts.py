@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 from reconcile.controller.calls import one_line, read
-from reconcile.controller.routines import Steps
+from reconcile.controller.routines import Exchange
 from reconcile.model.actions import Action
 from reconcile.model.annotations import MANAGER
 from reconcile.model.frozen import Json
@@ -16,7 +16,7 @@ _Path: TypeAlias = tuple[str | int, ...]
 _PRECONDITIONS = ("metadata", "uid"), ("metadata", "resourceVersion")
 
 
-def look_up_conflict(actions: Sequence[Action]) -> Steps[str]:
+def look_up_conflict(actions: Sequence[Action]) -> Exchange[str]:
     target = actions[0].target
     subject = f"{target.kind.name} {target.name}"
     *_, (_, request) = addressed_requests(Plan(target, tuple(actions)))

@@ -11,7 +11,7 @@ from datetime import datetime
 from reconcile.controller.calls import NO_ANSWER, Reply, one_line
 from reconcile.controller.lease import RETRY_PERIOD, Lease
 from reconcile.controller.log import INFO, Log
-from reconcile.controller.routines import Clock, Routine, Routines, Steps, behind_barrier
+from reconcile.controller.routines import Clock, Exchange, Routine, Routines, behind_barrier
 from reconcile.model.kinds import Kind
 
 _LONGEST_NAME = 253
@@ -32,7 +32,7 @@ class Election:
         self._log = log
         self._leases = leases
         self._is_resigning = False
-        # How many Leases are still being renewed or released.
+        # How many Leases are still being renewed or given up.
         self._in_hand = 0
         self._awaited: str | None = None
         # Whether its last try failed for another reason than that somebody else leads.
@@ -62,7 +62,7 @@ class Election:
     def _campaign(self) -> Routine:
         while not self._is_resigning:
             reply = yield from behind_barrier(self._take_all(), self._log, "the election")
-            self.is_failing = not (reply.is_success or reply.status == 409)
+            self.is_failing = reply.is_failure
             if self.is_leading:
                 self._awaited = None
                 self._in_hand = len(self._leases)
@@ -70,10 +70,10 @@ class Election:
                     self.routines.start(self._keep(lease))
                 return
             for lease in self._leases:
-                yield from lease.release()
+                yield from lease.give_up()
             yield from self._rest_until(self._clock.after(max(RETRY_PERIOD, reply.retry_after)))
 
-    def _take_all(self) -> Steps[Reply]:
+    def _take_all(self) -> Exchange[Reply]:
         for lease in self._leases:
             reply = yield from lease.read()
             if not reply.is_success:
@@ -102,7 +102,7 @@ class Election:
                 yield from self._rest_until(max(lease.renew_at, self._clock.after(reply.retry_after)))
         if lease.has_lapsed:
             self._log.warn(f"{lease} was not renewed in time: the server, or a step, was too slow")
-        yield from behind_barrier(lease.release(), self._log, lease)
+        yield from behind_barrier(lease.give_up(), self._log, lease)
         self._in_hand -= 1
         if not self._in_hand:
             yield from self._campaign()
@@ -112,7 +112,7 @@ class Election:
             yield time
 
     def _logged(self, lease: Lease, reply: Reply) -> Reply:
-        if not (reply.is_success or reply.status == 409):
+        if reply.is_failure:
             self._log.warn(f"{lease}: {reply.words}")
         return reply
 

@@ -13,6 +13,7 @@ from reconcile.controller.calls import one_line, write
 from reconcile.controller.log import Log, about
 from reconcile.controller.routines import Clock, Routine, Routines
 from reconcile.model.actions import Action, SetStatus
+from reconcile.model.codes import FAILURES, MILESTONES
 from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.kinds import POD, Kind
 from reconcile.model.objects import Ref
@@ -24,14 +25,6 @@ from reconcile.wire.times import write_time
 EVENT = Kind("v1", "Event", "events")
 _MOST_IN_FLIGHT = 2
 _MOST_WAITING = 1000
-_MILESTONES = (
-    *("SetCreated", "Adopted", "RolloutCompleted", "RolloutRetried", "CommandTaken"),
-    *("GateOpened", "ServiceSwitched", "WeightSet", "Promoted"),
-    *("MachineSetAside", "MachineTakenBack", "MachineRetired", "ReplicasRestored"),
-    *("ChildCreated", "ChildUpdated", "ChildRestored", "ChildDeleted", "ReleaseCompleted"),
-)
-_FAILURES = "ReleaseFailed", "RolloutAborted", "RolloutFailed", "RolledBack", "CommandRefused"
-_TYPE_BY_CODE = dict.fromkeys(_MILESTONES, "Normal") | dict.fromkeys(_FAILURES, "Warning")
 # The conditions that get one when they appear, by type and reason. None is for any reason.
 _TYPE_BY_CONDITION = {
     (PROGRESSING, COMPLETE): "Normal",
@@ -51,16 +44,16 @@ class Event(NamedTuple):
 
 def events_of(workload: Ref, written: Iterable[Action]) -> Iterator[Event]:
     for action in written:
-        if action.code in _TYPE_BY_CODE:
-            yield Event(_TYPE_BY_CODE[action.code], action.code, _message_of(action, workload))
+        if action.code in MILESTONES:
+            yield Event("Normal", action.code, f"{action.summary}: {action.reason}")
+        elif action.code in FAILURES:
+            yield Event("Warning", action.code, _failure_in_words(action, workload))
         elif isinstance(action, SetStatus):
             yield from _of_new_conditions(action)
 
 
-def _message_of(action: Action, workload: Ref) -> str:
-    if action.code not in _FAILURES:
-        return f"{action.summary}: {action.reason}"
-    # That a failure was written down is beside the point.
+def _failure_in_words(action: Action, workload: Ref) -> str:
+    """That the failure was written down is beside the point, so the action itself is left out."""
     return action.reason if action.target.key == workload.key else f"{action.name}: {action.reason}"
 
 

@@ -8,7 +8,7 @@ writing stops at 10. Nobody can have seen that renewal before 0, so nobody takes
 from datetime import datetime, timedelta
 
 from reconcile.controller.calls import NO_ANSWER, Call, Reply, write
-from reconcile.controller.routines import Clock, Steps
+from reconcile.controller.routines import Clock, Exchange
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
 from reconcile.wire.duplicates import is_before
@@ -67,7 +67,7 @@ class Lease:
         holder = _holder(self._stored)
         return None if has_expired or holder in ("", self._identity) else holder
 
-    def read(self) -> Steps[Reply]:
+    def read(self) -> Exchange[Reply]:
         reply = yield Call("GET", path_of(LEASE, self._namespace, self._name), timeout=_TIMEOUT)
         if reply.status == 404:
             self._see({})
@@ -78,7 +78,7 @@ class Lease:
             self._see(reply.json())
         return reply
 
-    def claim(self) -> Steps[Reply]:
+    def claim(self) -> Exchange[Reply]:
         sent_at = self._tried_at = self._clock.now
         stamp = f"{sent_at:%Y-%m-%dT%H:%M:%S.%fZ}"
         claim = {"holderIdentity": self._identity, "leaseDurationSeconds": _DURATION, "renewTime": stamp}
@@ -91,7 +91,7 @@ class Lease:
             self._renewed_at = sent_at
         return reply
 
-    def renew(self) -> Steps[Reply]:
+    def renew(self) -> Exchange[Reply]:
         reply = yield from self.claim()
         if not reply.is_stale_view:
             return reply
@@ -99,7 +99,7 @@ class Lease:
         reply = yield from self.read()
         return (yield from self.claim()) if reply.is_success and self.held_until else reply
 
-    def release(self) -> Steps[Reply]:
+    def give_up(self) -> Exchange[Reply]:
         """So that the next leader need not wait."""
         is_held = self.held_until is not None
         self._renewed_at = None

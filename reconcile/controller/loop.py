@@ -81,26 +81,15 @@ class Controller:
 
     def step(self, *, now: datetime) -> Step:
         """Call it at the start, after each of the other methods, and at the last `wake_at`."""
-        process = self._process
-        process.clock.now = read_now(now)
+        self._process.clock.now = read_now(now)
         self._election.routines.resume()
         self._follow_election()
         work_at = self._lead()
-        gates = () if self._is_stopping else process.gates.take_opened()
-        process.events.step()
+        opened_gates = () if self._is_stopping else self._process.gates.take_opened()
+        self._process.events.step()
         if self._is_stopping:
             self._wind_down()
-        probes = self._health.step(is_election_failing=self._election.is_failing)
-        times = work_at, self._election.wake_at, process.gates.wake_at, self._health.wake_at, self._stop_by
-        return Step(
-            calls=(*(call for each in self._routines() for call in each.take_calls()), *probes),
-            gates=gates,
-            closed_gates=process.gates.take_closed(),
-            log=process.log.take(process.clock.now),
-            wake_at=min(filter(None, times), default=None),
-            is_over=self._is_over(),
-            is_healthy=self._health.is_healthy and (self._leader is None or self._leader.can_list_its_kinds),
-        )
+        return self._for_the_driver(opened_gates, work_at)
 
     def received(self, call: Call, piece: bytes) -> bool:
         """Take the next bytes of a watch, of any size. On False, close that and call `finished`."""
@@ -142,6 +131,23 @@ class Controller:
             depths=leader.queue.depths() if leader else Counter(),
             states=leader.worker.states() if leader else Counter(),
             gates=self._process.gates.open_by_kind(),
+        )
+
+    def _for_the_driver(self, opened_gates: tuple[tuple[Ref, Gate], ...], work_at: datetime | None) -> Step:
+        """All that this step has brought about."""
+        process = self._process
+        calls = [call for each in self._routines() for call in each.take_calls()]
+        calls += self._health.step(is_election_failing=self._election.is_failing)
+        can_list = self._leader is None or self._leader.can_list_its_kinds
+        times = work_at, self._election.wake_at, process.gates.wake_at, self._health.wake_at, self._stop_by
+        return Step(
+            calls=tuple(calls),
+            gates=opened_gates,
+            closed_gates=process.gates.take_closed(),
+            log=process.log.take(process.clock.now),
+            wake_at=min(filter(None, times), default=None),
+            is_over=self._is_over(),
+            is_healthy=self._health.is_healthy and can_list,
         )
 
     def _routines(self) -> list[Routines]:

@@ -7,7 +7,7 @@ from reconcile.controller.backoff import seconds_after
 from reconcile.controller.cache import Cache
 from reconcile.controller.calls import LONGEST_RETRY_AFTER, NO_ANSWER, NO_SUCH_PATH, Call, Reply
 from reconcile.controller.log import Log
-from reconcile.controller.routines import Clock, Routine, Steps, behind_barrier
+from reconcile.controller.routines import Clock, Exchange, Routine, behind_barrier
 from reconcile.controller.trimming import parse, shallow, trimmed
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import Kind
@@ -88,7 +88,7 @@ class Reflector:
             return f"{reply.words}: {NO_SUCH_PATH}"
         return reply.words
 
-    def _list(self) -> Steps[Reply]:
+    def _list(self) -> Exchange[Reply]:
         """A failure, as of an expired page, starts it again."""
         objects: list[Object] = []
         query: dict[str, object] = {"limit": PAGE_SIZE}
@@ -103,7 +103,7 @@ class Reflector:
                 return Reply(200)
             query["continue"] = meta["continue"]
 
-    def _get_page(self, query: dict[str, object]) -> Steps[Json | Reply]:
+    def _get_page(self, query: dict[str, object]) -> Exchange[Json | Reply]:
         """The page, or the failure. Its bytes are dropped before the next is asked for."""
         reply = yield Call("GET", path_of(self._kind, self._namespace, **query), timeout=60)
         if not reply.is_success:
@@ -112,7 +112,7 @@ class Reflector:
         page = (yield from self._read_page(text)) or (yield from self._read_page(shallow(text)))
         return page if "items" in page else Reply(NO_ANSWER, b"the answer is no list")
 
-    def _read_page(self, text: bytes) -> Steps[Json]:
+    def _read_page(self, text: bytes) -> Exchange[Json]:
         """With its items read, or empty if it cannot be parsed."""
         cursor = Cursor(iter([text.decode(errors="replace")]))
         page: Json = {}
@@ -124,7 +124,7 @@ class Reflector:
             return {}
         return page
 
-    def _read_items(self, cursor: Cursor) -> Steps[list[Object]]:
+    def _read_items(self, cursor: Cursor) -> Exchange[list[Object]]:
         """Only one is held as parsed JSON at a time."""
         objects = []
         for item in cursor.elements():
@@ -193,4 +193,5 @@ def _is_refusal(reply: Reply) -> bool:
 
 def _has_expired(reply: Reply) -> bool:
     """Whether the server no longer has the version, or after a restore does not have it yet."""
-    return reply.status == 410 or (reply.status == 504 and "resource version" in reply.words)
+    is_too_new = any(each.get("reason") == "ResourceVersionTooLarge" for each in reply.causes)
+    return reply.status == 410 or is_too_new

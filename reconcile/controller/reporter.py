@@ -4,7 +4,7 @@ from reconcile.controller.cache import Cache
 from reconcile.controller.conditions import Failure, report, shows_failure
 from reconcile.controller.events import Event, warnings_about_waits
 from reconcile.controller.process import Process
-from reconcile.controller.routines import Steps
+from reconcile.controller.routines import Exchange
 from reconcile.model.objects import Ref
 from reconcile.model.plan import Plan
 from reconcile.wire.kinds.table import spec_of_kind
@@ -26,7 +26,7 @@ class Reporter:
         self._warned: str | None = None
         self._troubled: tuple[str, ...] = ()
 
-    def show(self, workload: Ref, failure: Failure, wanted: object) -> Steps[bool]:
+    def show(self, workload: Ref, failure: Failure, wanted: object) -> Exchange[bool]:
         """It returns whether the conditions have the failure now."""
         if failure.reason != self._warned:
             self._warned = failure.reason
@@ -37,7 +37,7 @@ class Reporter:
             self._shown = failure, wanted
         return True
 
-    def clear(self, workload: Ref) -> Steps[bool]:
+    def clear(self, workload: Ref) -> Exchange[bool]:
         """It returns whether the conditions have no failure now. An earlier leader may have written one."""
         self._warned = None
         stored = self._cache.stored(workload.key)
@@ -53,7 +53,7 @@ class Reporter:
                 self._troubled = (*self._troubled[-_TROUBLES_REMEMBERED:], subject)
                 self._process.events.record(plan.workload, event)
 
-    def _write(self, workload: Ref, failure: Failure | None) -> Steps[bool]:
+    def _write(self, workload: Ref, failure: Failure | None) -> Exchange[bool]:
         if not spec_of_kind(workload.kind).has_our_status:
             return True
         reply = yield from report(self._process.clock, workload, failure)

@@ -11,8 +11,8 @@ from reconcile.controller.log import Log, in_words
 
 _T = TypeVar("_T")
 # It yields a call and is sent the reply, or yields a time and is sent an empty reply then.
-Steps: TypeAlias = Generator[Call | datetime, Reply, _T]
-Routine: TypeAlias = Steps[None]
+Exchange: TypeAlias = Generator[Call | datetime, Reply, _T]
+Routine: TypeAlias = Exchange[None]
 
 
 @attrs.define
@@ -25,7 +25,7 @@ class Clock:
         return self.now + timedelta(seconds=seconds)
 
 
-def behind_barrier(steps: Steps[Reply], log: Log, subject: object) -> Steps[Reply]:
+def behind_barrier(steps: Exchange[Reply], log: Log, subject: object) -> Exchange[Reply]:
     """An exception becomes a line in the log, and a failure like any other."""
     try:
         return (yield from steps)

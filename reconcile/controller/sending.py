@@ -10,7 +10,7 @@ from typing import NamedTuple
 from reconcile.controller.cache import Cache
 from reconcile.controller.calls import NO_ANSWER, NO_SUCH_PATH, Reply, read, write
 from reconcile.controller.conditions import Failure
-from reconcile.controller.routines import Steps
+from reconcile.controller.routines import Exchange
 from reconcile.model.errors import as_text
 from reconcile.model.kinds import REPLICA_SET, SECRET, is_route
 from reconcile.model.objects import Key, Ref
@@ -18,7 +18,6 @@ from reconcile.model.plan import Plan
 from reconcile.rules.conditions import REFUSED
 from reconcile.waits import listed
 from reconcile.wire.requests import APPLY_PATCH, Request
-from reconcile.wire.sources.clients import fields_of
 
 _UNKNOWN_FIELD = re.compile(r"(\.[\w.]+): field not declared in schema")
 
@@ -69,7 +68,7 @@ def is_independent(plan: Plan, target: Ref) -> bool:
     return is_route(target.kind) or (plan.is_release and target.key != plan.workload.key)
 
 
-def send(plan: Plan, requests: Sequence[tuple[Ref, Request]], cache: Cache) -> Steps[Sent]:
+def send(plan: Plan, requests: Sequence[tuple[Ref, Request]], cache: Cache) -> Exchange[Sent]:
     sent = Sent(set(), [])
     for position, (target, request) in enumerate(requests):
         if target.key in sent.unwritten:
@@ -85,7 +84,7 @@ def send(plan: Plan, requests: Sequence[tuple[Ref, Request]], cache: Cache) -> S
     return sent
 
 
-def _send_one(target: Ref, request: Request, cache: Cache) -> Steps[Refusal | None]:
+def _send_one(target: Ref, request: Request, cache: Cache) -> Exchange[Refusal | None]:
     reply = yield write(request.method, request.path, request.body, request.content_type)
     if reply.is_success and (yield from _take_answer(target, request, reply, cache)):
         return None
@@ -97,17 +96,12 @@ def _send_one(target: Ref, request: Request, cache: Cache) -> Steps[Refusal | No
 
 
 def _without_values(reply: Reply) -> str:
-    causes = (fields_of(reply.json().get("details")) or {}).get("causes")
-    fields = (
-        [as_text(each.get("field", "")) for each in causes if isinstance(each, dict)]
-        if isinstance(causes, list)
-        else []
-    )
+    fields = [as_text(each.get("field", "")) for each in reply.causes]
     fields += _UNKNOWN_FIELD.findall(reply.words)
     return f"HTTP {reply.status}, for {listed(fields)}" if fields else ""
 
 
-def _may_go_on_after(refusal: Refusal, plan: Plan, cache: Cache) -> Steps[bool]:
+def _may_go_on_after(refusal: Refusal, plan: Plan, cache: Cache) -> Exchange[bool]:
     stands_alone = is_independent(plan, refusal.target) and not _only_checks(refusal.request)
     # A 500 is also the answer to a field that the kind lacks, and for a webhook that is down.
     if not (stands_alone and refusal.is_about_the_request and refusal.reply.status <= 500):
@@ -117,7 +111,7 @@ def _may_go_on_after(refusal: Refusal, plan: Plan, cache: Cache) -> Steps[bool]:
     return True
 
 
-def refresh(target: Ref, cache: Cache) -> Steps[Reply]:
+def refresh(target: Ref, cache: Cache) -> Exchange[Reply]:
     """Read an object into the cache, after a write whose answer was lost."""
     reply = yield read(target)
     if reply.status == 404:
@@ -130,7 +124,7 @@ def refresh(target: Ref, cache: Cache) -> Steps[Reply]:
     return reply
 
 
-def _take_answer(target: Ref, request: Request, reply: Reply, cache: Cache) -> Steps[bool]:
+def _take_answer(target: Ref, request: Request, reply: Reply, cache: Cache) -> Exchange[bool]:
     if _only_checks(request):
         return True
     answer = reply.json()

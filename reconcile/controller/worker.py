@@ -19,7 +19,7 @@ from reconcile.controller.process import Process
 from reconcile.controller.refusals import RefusedWrites
 from reconcile.controller.repeats import Repeats
 from reconcile.controller.reporter import Reporter
-from reconcile.controller.routines import Routine, Steps
+from reconcile.controller.routines import Exchange, Routine
 from reconcile.controller.sending import Refusal, refresh, send
 from reconcile.controller.throttle import StatusThrottle
 from reconcile.controller.workqueue import WorkQueue
@@ -91,7 +91,7 @@ class Worker:
         memory.workload = workload
         return memory
 
-    def _reconcile(self, memory: _Memory) -> Steps[str]:
+    def _reconcile(self, memory: _Memory) -> Exchange[str]:
         """It returns the result, in the words of controller-runtime's metrics."""
         workload = memory.workload
         if memory.back_off and memory.back_off.in_doubt:
@@ -152,7 +152,7 @@ class Worker:
         for event in events_of(memory.workload, actions):
             self._process.events.record(memory.workload, event)
 
-    def _succeed(self, memory: _Memory, stored: Object, plan: Plan) -> Steps[str]:
+    def _succeed(self, memory: _Memory, stored: Object, plan: Plan) -> Exchange[str]:
         workload = memory.workload
         for gate in plan.gates:
             if not is_answered_by_parent(gate, stored):
@@ -172,14 +172,14 @@ class Worker:
         memory.back_off = None
         return "error" if refusal else "success"
 
-    def _find_conflict(self, memory: _Memory) -> Steps[Failure | None]:
+    def _find_conflict(self, memory: _Memory) -> Exchange[Failure | None]:
         memory.repeats.expire(self._clock.now)
         for last in memory.repeats.unexplained():
             last.conflict = yield from look_up_conflict(last.write.actions)
         conflicts = memory.repeats.conflicts()
         return Failure(UNDONE, "; ".join(conflicts)[:1000]) if conflicts else None
 
-    def _fail_to_plan(self, memory: _Memory, error: Exception) -> Steps[str]:
+    def _fail_to_plan(self, memory: _Memory, error: Exception) -> Exchange[str]:
         self._cache.log_error(memory.workload, error)
         reason = REFUSED if isinstance(first_cause(error), KindUnlisted) else BAD_INPUT
         back_off = self._back_off(memory)
@@ -188,7 +188,7 @@ class Worker:
             back_off.until = None  # Planning again costs the server nothing, so any event may try.
         return "error"
 
-    def _fail_to_send(self, memory: _Memory, refusal: Refusal) -> Steps[str]:
+    def _fail_to_send(self, memory: _Memory, refusal: Refusal) -> Exchange[str]:
         back_off = memory.back_off = memory.back_off or BackOff()
         followed = {*self._cache.scope.watched, *self._cache.asked_for}
         if refusal.reply.may_have_acted and refusal.target.kind in followed:
@@ -227,6 +227,6 @@ class Worker:
         spec = seen.spec if seen else stored.metadata.generation
         return spec, steering, self._process.gates.answers_for(workload)
 
-    def _show(self, memory: _Memory, failure: Failure) -> Steps[bool]:
+    def _show(self, memory: _Memory, failure: Failure) -> Exchange[bool]:
         memory.state = "failed"
         return memory.reporter.show(memory.workload, failure, self._wanted(memory.workload))

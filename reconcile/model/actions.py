@@ -30,7 +30,8 @@ class Action:
 
     name: str
     reason: str = attrs.field(default="", eq=False, repr=False, kw_only=True)
-    # The reason as one word that stays the same from release to release, for an Event or a metric's label.
+    # The reason as one word that stays the same from one version of the library to the next, for an Event or
+    # a metric's label.
     code: str = attrs.field(default="", eq=False, repr=False, kw_only=True)
     # None only in an action that a test spells out to compare with, which nobody asks for its target.
     target: Ref = attrs.field(default=cast(Ref, None), eq=False, repr=False, kw_only=True)

@@ -21,7 +21,7 @@ class Service(Object):
 
 
 def names_on_services(workload: Object) -> tuple[str, str]:
-    """What `selected-by` says on its Services: its kind and name, or as release 0.2 wrote it, its uid."""
+    """What `selected-by` says on its Services: its kind and name, or as version 0.2 wrote it, its uid."""
     return f"{workload.kind.resource}/{workload.metadata.name}", workload.metadata.uid
 
 

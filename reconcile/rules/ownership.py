@@ -1,6 +1,6 @@
 """Which sets are a workload's own, by Kubernetes' rules for controller references.
 
-A workload keeps the sets that it controls and selects, releases those that it controls and no longer selects,
+A workload keeps the sets that it controls and selects, disowns those that it controls and no longer selects,
 and adopts orphans that it selects. One that is being deleted does neither.
 """
 
@@ -31,7 +31,7 @@ def created_at(observed: Object) -> datetime:
 def claim(
     owner: Object, selector: Selector, cls: type[_T], kind: Kind, index: Index
 ) -> tuple[list[_T], list[Action]]:
-    """The owner's sets, oldest first, and the releases and adoptions that make them so."""
+    """The owner's sets, oldest first, and the changes of owner that make them so."""
     claimed = []
     strays = []
     for each in index.controlled_by(cls, kind, owner):
@@ -44,7 +44,7 @@ def claim(
         orphans = index.selected(cls, kind, owner.metadata.namespace, selector)
         if strays or orphans:
             orphans = sorted((each for each in orphans if not each.metadata.deletion_timestamp), key=by_age)
-            actions += [_release(owner, each, selector) for each in sorted(strays, key=by_age)]
+            actions += [_disown(owner, each, selector) for each in sorted(strays, key=by_age)]
             actions += [adopt(owner, each, selector) for each in orphans]
             claimed += orphans
     claimed.sort(key=by_age)
@@ -57,7 +57,7 @@ def adopt(owner: Object, orphan: Object, selector: Selector) -> Adopt:
     return Adopt(orphan.name, owners=owners, reason=reason, target=orphan.ref, code="Adopted")
 
 
-def _release(owner: Object, stray: Object, selector: Selector) -> Release:
+def _disown(owner: Object, stray: Object, selector: Selector) -> Release:
     owners = other_owners(owner, stray)
     reason = f"its labels no longer match {selector}"
     return Release(stray.name, owners=owners, reason=reason, target=stray.ref, code="Released")

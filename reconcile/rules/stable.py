@@ -7,7 +7,7 @@ and the record then gives way to a *mark* that says so.
 
 A set needs no approval if there is no stable set, if it is the stable set, if it is the older set that was
 stable just before, or if it once completed and `undo` asks for it. So after v1, v2 and v3, going back to v2
-is a rollback. Going back to v1 is a release like any other, and so is v3 again after that rollback.
+is a rollback. Going back to v1 is a new version like any other, and so is v3 again after that rollback.
 """
 
 from collections.abc import Sequence

@@ -15,7 +15,7 @@ from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.policy import DEFAULT, Policy, PolicyChoice
 from reconcile.model.snapshot import Workload
 from reconcile.planners.policies import checked_choice
-from reconcile.simulation.cluster.scene import Scene
+from reconcile.simulation.cluster.world import World
 from reconcile.simulation.environment import Change, Environment
 from reconcile.simulation.inputs.argo import has_workload_ref, is_manifest, with_rollouts
 from reconcile.simulation.inputs.inventory import Inventory
@@ -65,7 +65,7 @@ def simulation_of(
     if not isinstance(environment, Environment):
         raise expected("a reconcile.simulation.Environment", environment)
     start = (proposal.latest_time() if now is None else read_now(now)).replace(microsecond=0)
-    return Simulation(Scene(proposal, environment, start), checked_choice(policy))
+    return Simulation(World(proposal, environment, start), checked_choice(policy))
 
 
 def _is_chosen(observed: Object, proposal: Proposal) -> bool:
@@ -103,7 +103,7 @@ def _as_one(simulation: Simulation, timelines: dict[Key, Timeline]) -> Timeline:
         reason="; ".join(f"{names[0]}: {each.reason}" for names, each in parts if each.reason),
         waiting=tuple(wait for each in timelines.values() for wait in each.waiting),
         duration=max(each.duration for each in timelines.values()),
-        frames=summed(simulation.scene.frames),
+        frames=summed(simulation.world.frames),
         final=parts[0][1].final,
         parts=parts,
     )

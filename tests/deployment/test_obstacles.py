@@ -6,7 +6,7 @@ import pytest
 from attrs import evolve
 
 import reconcile
-from docs.examples.staged_deployment import STAGED
+from docs.examples.canary_deployment import CANARY_DEPLOYMENT
 from reconcile import Create, Kind, rollout, waits
 from reconcile.fleet import Fleet
 from reconcile.rules.conditions import find
@@ -105,12 +105,18 @@ def test_a_resource_says_that_it_selects_anothers_pods_while_those_run():
 
 
 def test_a_deployment_that_is_read_is_not_planned():
-    staged = {"apiVersion": "example.com/v1", "kind": STAGED.name, "metadata": {"name": "web", "uid": "s"}}
-    staged["spec"] = {"workloadRef": {"name": "web"}, "replicas": 4}
+    resource = {
+        "apiVersion": "example.com/v1",
+        "kind": CANARY_DEPLOYMENT.name,
+        "metadata": {"name": "web", "uid": "s"},
+    }
+    resource["spec"] = {"workloadRef": {"name": "web"}, "replicas": 4}
 
-    (result,) = reconcile.plan_all(reconcile.load([deployment(replicas=0), staged], kinds=[STAGED]), now=NOON)
+    (result,) = reconcile.plan_all(
+        reconcile.load([deployment(replicas=0), resource], kinds=[CANARY_DEPLOYMENT]), now=NOON
+    )
 
-    assert (result.workload.kind, result.actions[0].replicas) == (STAGED, 4)
+    assert (result.workload.kind, result.actions[0].replicas) == (CANARY_DEPLOYMENT, 4)
 
 
 def test_a_kind_reads_its_siblings_and_a_whole_service():

@@ -28,7 +28,7 @@ API = {
     **dict.fromkeys(("configmaps", "services", "events", "serviceaccounts"), "api/v1"),
     **dict.fromkeys(("secrets", "resourcequotas", "limitranges", "persistentvolumeclaims"), "api/v1"),
     "leases": "apis/coordination.k8s.io/v1",
-    **dict.fromkeys(("stageddeployments", "shops"), "apis/example.com/v1"),
+    **dict.fromkeys(("canarydeployments", "shops"), "apis/example.com/v1"),
     "statefulsets": "apis/apps/v1",
     "daemonsets": "apis/apps/v1",
     "networkpolicies": "apis/networking.k8s.io/v1",

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from docs.examples.staged_deployment import STAGED
+from docs.examples.canary_deployment import CANARY_DEPLOYMENT
 from reconcile import testing
 from tests.helpers import EXAMPLES, blocks_of
 from tests.live.control_plane import control_plane, eventually, running
@@ -26,14 +26,14 @@ def promoted(here, plural):
 
 
 def test_two_copies_take_a_deployment_over_and_stage_it_although_the_leader_is_killed(ordinary, tmp_path):
-    here, program = ordinary, [sys.executable, EXAMPLES / "staged_deployment.py"]
+    here, program = ordinary, [sys.executable, EXAMPLES / "canary_deployment.py"]
     manifests = subprocess.run([*program, "manifests"], capture_output=True, text=True, check=True).stdout
     here.cli("kubectl", "apply", "-f", "-", stdin=manifests)
-    here.cli("kubectl", "wait", "crd", STAGED.resource, "--for=condition=Established")
+    here.cli("kubectl", "wait", "crd", CANARY_DEPLOYMENT.resource, "--for=condition=Established")
 
     def until(reason, images):
         def is_so():
-            return (promoted(here, "stageddeployments"), sorted(map(image_of, here.items("pods")))) == (
+            return (promoted(here, "canarydeployments"), sorted(map(image_of, here.items("pods")))) == (
                 reason,
                 images,
             )
@@ -41,19 +41,21 @@ def test_two_copies_take_a_deployment_over_and_stage_it_although_the_leader_is_k
         eventually(is_so, (reason, images))
 
     def command(word):
-        here.cli("kubectl", "annotate", "stageddeployment", "web", f"reconcile-rollouts/command={word}")
+        here.cli("kubectl", "annotate", "canarydeployment", "web", f"reconcile-rollouts/command={word}")
 
     start = here.bookmark()
     with repeating(here.kubelet), ExitStack() as stack:
         here.create(testing.deployment(replicas=4, surge=1, unavailable=0))
         here.cli("kubectl", "rollout", "status", "deploy/web")
         up = int(here.bookmark())
-        leader = stack.enter_context(running([*program, *under_role(here, [STAGED])], tmp_path / "leader"))
+        leader = stack.enter_context(
+            running([*program, *under_role(here, [CANARY_DEPLOYMENT])], tmp_path / "leader")
+        )
         eventually(lambda: here.items("leases"), "a leader")
-        stack.enter_context(stopping_cleanly([*program, *under_role(here, [STAGED])], tmp_path))
+        stack.enter_context(stopping_cleanly([*program, *under_role(here, [CANARY_DEPLOYMENT])], tmp_path))
 
         here.cli("kubectl", "apply", "-f", "-", stdin=blocks_of("custom-kinds.md", "yaml")[0])
-        here.cli("kubectl", "wait", "stageddeployment", "web", "--for=condition=Promoted", "--timeout=60s")
+        here.cli("kubectl", "wait", "canarydeployment", "web", "--for=condition=Promoted", "--timeout=60s")
         here.cli("kubectl", "scale", "deployment", "web", "--replicas=0")
         until("Stable", ["web:1"] * 4)
 

@@ -7,7 +7,7 @@ import pytest
 
 import reconcile
 from reconcile import rollout, waits
-from reconcile.planners.deployment.progressive.placement import Placement
+from reconcile.planners.deployment.progressive.traffic_split import TrafficSplit
 from reconcile.testing import assert_waiting, replica_set
 from tests.histories.progressive import objects_of
 from tests.progressive.builders import ANALYSIS, blue_green, canary, declaring, routed
@@ -29,7 +29,7 @@ CHECKED = blue_green(postPromotionAnalysis=ANALYSIS)
     ],
 )
 def test_what_a_placement_serves(weight, selected, canary_pods, stable_pods, served):
-    placement = Placement(weight, "canary", frozenset(selected))
+    placement = TrafficSplit(weight, "canary", frozenset(selected))
     counts = {"canary": canary_pods, "stable": stable_pods}
     sets = reconcile.load(
         [replica_set(name, replicas=10, available=count) for name, count in counts.items()]

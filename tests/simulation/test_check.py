@@ -280,7 +280,7 @@ def test_a_new_image_stands_for_a_push_to_the_triggers_tag():
 
 
 def test_a_simulation_that_is_too_large_is_refused_early(monkeypatch):
-    monkeypatch.setattr("reconcile.simulation.runs.pace._MOST_VISITS", 50_000)
+    monkeypatch.setattr("reconcile.simulation.runs.cost_limit._MOST_VISITS", 50_000)
     policies = []
     with pytest.raises(InvalidInput, match="too large"):
         simulate(

@@ -123,7 +123,7 @@ class ObservedDeployment(NamedTuple):
 
 
 def observe(deployment: Deployment, context: Context) -> tuple[ObservedDeployment, list[Action]]:
-    """The Deployment with its sets, and the releases and adoptions that make them its own."""
+    """The Deployment with its sets, and the changes of owner that make them its own."""
     spec = require_derived(deployment).spec
     sets, ownership_changes = claim(deployment, spec.selector, PodSet, REPLICA_SET, context.index)
     current = _current_of(deployment, sets)

@@ -77,7 +77,7 @@ def _plan_underived(observed: ObservedDeployment) -> Plan:
 
 
 def _refuse_new_selector(resource: Deployment, context: Context) -> None:
-    """A server refuses this for a Deployment. The released sets would run on, beside a whole new one."""
+    """A server refuses this for a Deployment. The disowned sets would run on, beside a whole new one."""
     for replica_set in sorted(context.index.controlled_by(PodSet, REPLICA_SET, resource), key=by_age):
         labels = replica_set.metadata.labels
         # A set that somebody relabelled, to take it out, no longer matches its own selector either.

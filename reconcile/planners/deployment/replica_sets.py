@@ -108,9 +108,9 @@ def _altered_attempts(observed: ObservedDeployment, stored: Json) -> Wait | None
     for template_hash in reversed(hashes_tried(deployment, stored)):
         name = _name(deployment, template_hash)
         if namesake := context.index.get(PodSet, REPLICA_SET, deployment.metadata.namespace, name):
-            # One whose labels were altered too has since been released.
-            was_released = MAX_REPLICAS in namesake.metadata.annotations and not namesake.metadata.controller
-            if was_released or namesake in observed.sets:
+            # One whose labels were altered too has since been disowned.
+            was_disowned = MAX_REPLICAS in namesake.metadata.annotations and not namesake.metadata.controller
+            if was_disowned or namesake in observed.sets:
                 attempts.append(namesake)
     if len(attempts) < _MOST_ATTEMPTS:
         return None
@@ -168,7 +168,7 @@ def prune(
 def prune_unfinished(
     observed: ObservedDeployment, written: Iterable[Action], in_use: Iterable[str] = ()
 ) -> list[Action]:
-    """The same in mid-rollout, so that a series of bad releases does not pile sets up."""
+    """The same in mid-rollout, so that a series of bad versions does not pile sets up."""
     # With no current set, the old ones may be the evidence that new sets are being altered.
     if observed.current is None or observed.context.reproduces(Fault.UNBOUNDED_HISTORY):
         return []

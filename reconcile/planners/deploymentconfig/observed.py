@@ -76,7 +76,7 @@ class Work(NamedTuple):
 
 
 def observe(config: DeploymentConfig, context: Context) -> tuple[ObservedConfig, list[Action]]:
-    """The config with its rcs, and the releases and adoptions that make them its own."""
+    """The config with its rcs, and the changes of owner that make them its own."""
     selector = Selector(match_labels=Labels({keys.CONFIG_NAME: config.name}))
     owned, ownership_changes = claim(config, selector, PodSet, REPLICATION_CONTROLLER, context.index)
     owned.sort(key=version_of)

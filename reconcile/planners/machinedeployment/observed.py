@@ -74,7 +74,7 @@ class ObservedMachineDeployment(NamedTuple):
 def observe(
     deployment: MachineDeployment, context: Context
 ) -> tuple[ObservedMachineDeployment, list[Action]]:
-    """The deployment with its sets, and the adoptions that make them its own. A set is never released."""
+    """The deployment with its sets, and the adoptions that make them its own. A set is never disowned."""
     spec = deployment.spec
     version = deployment.kind.api_version
     orphans = _adoptable(deployment, context)

@@ -30,7 +30,7 @@ from reconcile.wire.templates.stored import stored_template, stored_value
 _MISCONFIGURED = "CreateContainerConfigError"
 
 
-class Ticket(NamedTuple):
+class AdmissionResult(NamedTuple):
     """What becomes of every new pod of one template."""
 
     charge: Charge
@@ -55,36 +55,36 @@ class Admission:
         self._former_bounds = _bounds_among(before)
         self.quotas = Quotas([each for each in after if isinstance(each, ResourceQuota)])
         # By their set's uid.
-        self._tickets: dict[str, Ticket] = {}
+        self._results: dict[str, AdmissionResult] = {}
         self._former_charges: dict[str, Charge] = {}
         # What each pod was charged, where that is not by its set's template as it was admitted before.
         self._charges: dict[Key, Charge] = {}
         if self.quotas:
             self._count(after)
 
-    def ticket_for(self, pod: Json) -> Ticket:
+    def result_for_pod(self, pod: Json) -> AdmissionResult:
         if (runtime_class := pod.get("runtimeClassName")) in self._overheads:
             pod = {**pod, "overhead": self._overheads[runtime_class]}
         pod, missing = with_defaults(pod, self._bounds), self.references.missing(pod)
         refusal = next(chain(breaches(pod, self._bounds), self.quotas.omissions(pod)), None)
         absence = missing and f'{missing.kind.lower()} "{missing.name}" not found'
         if missing and missing.kind == "ServiceAccount":
-            return Ticket(self.quotas.charge_of_pod(pod), absence, None)
+            return AdmissionResult(self.quotas.charge_of_pod(pod), absence, None)
         blocked = BlockedContainer("", _MISCONFIGURED, absence) if absence else None
-        return Ticket(self.quotas.charge_of_pod(pod), refusal, blocked)
+        return AdmissionResult(self.quotas.charge_of_pod(pod), refusal, blocked)
 
-    def ticket_of(self, pod_set: PodSet) -> Ticket:
-        if pod_set.metadata.uid not in self._tickets:
-            self._tickets[pod_set.metadata.uid] = self.ticket_for(self._pod_of(pod_set))
-        return self._tickets[pod_set.metadata.uid]
+    def result_for_set(self, pod_set: PodSet) -> AdmissionResult:
+        if pod_set.metadata.uid not in self._results:
+            self._results[pod_set.metadata.uid] = self.result_for_pod(self._pod_of(pod_set))
+        return self._results[pod_set.metadata.uid]
 
-    def admit(self, ticket: Ticket, wanted: int, owner: Key) -> tuple[int, str | None]:
+    def admit(self, result: AdmissionResult, wanted: int, owner: Key) -> tuple[int, str | None]:
         """How many pods may be created, and if not all, the server's refusal."""
-        return (0, ticket.refusal) if ticket.refusal else self.quotas.take(ticket.charge, wanted, owner)
+        return (0, result.refusal) if result.refusal else self.quotas.take(result.charge, wanted, owner)
 
-    def note_created(self, pod: Object, ticket: Ticket) -> None:
+    def note_created(self, pod: Object, result: AdmissionResult) -> None:
         if self.quotas:
-            self._charges[pod.key] = ticket.charge
+            self._charges[pod.key] = result.charge
 
     def note_gone(self, pod: Object, pod_set: PodSet | None = None) -> None:
         if charge := self._charges.pop(pod.key, None):

@@ -31,7 +31,7 @@ from reconcile.simulation.checks.parents import (
     require_running_children,
     settings_of_parent,
 )
-from reconcile.simulation.cluster.scene import Run, Scene, by_namespace
+from reconcile.simulation.cluster.world import Run, World, by_namespace
 from reconcile.simulation.environment import Environment
 from reconcile.simulation.inputs.inventory import UNRENDERED_KINDS, Inventory
 from reconcile.simulation.inputs.proposal import Proposal
@@ -88,8 +88,8 @@ def check(
     if prune:
         proposal.prune(namespaces)
     simulation = simulation_of(proposal, environment, _real_controller if policy is None else policy, now)
-    scene = simulation.scene
-    subjects: list[Object] = [each for each in proposal.workloads if _changes(each, scene)]
+    world = simulation.world
+    subjects: list[Object] = [each for each in proposal.workloads if _changes(each, world)]
     parents = list(changing_parents(proposal))
     require_running_children(parents, proposal)
     subjects += parents
@@ -100,13 +100,13 @@ def check(
     timelines = with_childrens_pods(simulation.run(on_moment=on_moment), simulation)
     breaches: dict[Key, list[Finding]] = defaultdict(list)
     for each in budgets:
-        for key, message in each.breaches(scene.index.objects):
+        for key, message in each.breaches(world.index.objects):
             breaches[key].append(Finding("budget", message))
     descendants = descendants_by_parent(simulation)
     return tuple(
-        _verdict_on_release(each, descendants[each.key], timelines, breaches, scene)
-        if scene.catalogue.is_parent(each.kind)
-        else _verdict(each, timelines[each.key], breaches[each.key], scene)
+        _verdict_on_release(each, descendants[each.key], timelines, breaches, world)
+        if world.catalogue.is_parent(each.kind)
+        else _verdict(each, timelines[each.key], breaches[each.key], world)
         for each in subjects
         if each.key in timelines  # A release may have deleted it.
     )
@@ -151,18 +151,18 @@ def _real_controller(workload: Workload) -> Policy:
     return _OURS if is_ours or POLICY in workload.metadata.annotations else _UPSTREAMS
 
 
-def _changes(after: Workload, scene: Scene) -> bool:
-    before = scene.proposal.before.get(after.key)
-    autoscaler = scene.autoscaler_of(after)
+def _changes(after: Workload, world: World) -> bool:
+    before = world.proposal.before.get(after.key)
+    autoscaler = world.autoscaler_of(after)
     if not isinstance(before, _Live):
         return True
     if autoscaler and autoscaler.bounded(after.spec.replicas) != after.spec.replicas:
-        return any(scene.proposal.inventory.manifest_of(each) for each in (autoscaler, after))
+        return any(world.proposal.inventory.manifest_of(each) for each in (autoscaler, after))
     return before is not after and _settings(before) != _settings(after)
 
 
 def _watch_budgets(simulation: Simulation) -> Iterable[Budgets]:
-    objects = by_namespace(simulation.scene.index.objects.values())
+    objects = by_namespace(simulation.world.index.objects.values())
     budgets = {namespace: Budgets(objects[namespace]) for namespace in {key[0] for key in simulation.runs}}
 
     def watch(run: Run) -> None:
@@ -175,14 +175,14 @@ def _watch_budgets(simulation: Simulation) -> Iterable[Budgets]:
     return budgets.values()
 
 
-def _verdict(after: Object, timeline: Timeline, breaches: list[Finding], scene: Scene) -> Verdict:
-    before = scene.proposal.before.get(after.key)
-    ended = scene.index.objects.get(after.key)
-    is_pruned = scene.proposal.is_pruned(after)
+def _verdict(after: Object, timeline: Timeline, breaches: list[Finding], world: World) -> Verdict:
+    before = world.proposal.before.get(after.key)
+    ended = world.index.objects.get(after.key)
+    is_pruned = world.proposal.is_pruned(after)
     findings = [*(() if is_pruned else stuck(timeline)), *breaches]
     changes: Iterable[Difference] = ()
     if isinstance(before, _Live) and isinstance(after, Workload):
-        manifest = scene.proposal.inventory.manifest_of(after)
+        manifest = world.proposal.inventory.manifest_of(after)
         is_asked = manifest is None or manifest.has_replicas or after.spec.replicas >= before.spec.replicas
         findings += outage(timeline, is_expected=_recreates(before) or (is_asked and not after.spec.replicas))
         if not is_asked:
@@ -204,10 +204,10 @@ def _verdict_on_release(
     children: list[Key],
     timelines: dict[Key, Timeline],
     breaches: dict[Key, list[Finding]],
-    scene: Scene,
+    world: World,
 ) -> Verdict:
-    before = scene.proposal.before
-    after = scene.index.objects
+    before = world.proposal.before
+    after = world.index.objects
     findings = list(stuck(timelines[parent.key]))
     for key in children:
         live = before.get(key)

@@ -24,7 +24,7 @@ from reconcile.model.snapshot import AnySet
 from reconcile.rules.conditions import find
 from reconcile.rules.ownership import by_age, controller_reference, created_at
 from reconcile.simulation.cluster.members import Members, ReplicaCounts
-from reconcile.simulation.cluster.scene import Scene
+from reconcile.simulation.cluster.world import World
 from reconcile.simulation.environment import Environment
 
 _T = TypeVar("_T", bound=Object)
@@ -37,12 +37,12 @@ _OVER_QUOTA = "exceeded quota: limited to"
 class SimulatedCluster:
     """The part of it that serves one workload. Its objects are in `index`, where the planner has them too."""
 
-    def __init__(self, scene: Scene, workload: Key, members: Members) -> None:
+    def __init__(self, world: World, workload: Key, members: Members) -> None:
         self.members = members
-        self.index = scene.index
-        self._scene = scene
+        self.index = world.index
+        self._world = world
         self._workload = workload
-        self._admission = scene.admission_in(workload[0])
+        self._admission = world.admission_in(workload[0])
         # The moments at which something is due to happen by itself.
         self.agenda: SortedSet[datetime] = SortedSet()
         self.writes = 0
@@ -62,11 +62,11 @@ class SimulatedCluster:
 
     @property
     def now(self) -> datetime:
-        return self._scene.now
+        return self._world.now
 
     @property
     def environment(self) -> Environment:
-        return self._scene.environment
+        return self._world.environment
 
     def populate(self, any_set: AnySet, *, has_failed: bool) -> None:
         """Take over a set's observed members, or make up those that its status speaks of.
@@ -216,14 +216,14 @@ class SimulatedCluster:
             return None
         if refusal := self._refused.get(any_set.metadata.uid):
             return refusal
-        ticket = self._admission.ticket_of(any_set)
-        if ticket.blocked:
+        result = self._admission.result_for_set(any_set)
+        if result.blocked:
             self._failing.setdefault(
-                any_set.metadata.uid, PodStatus(phase="Pending", blocked=(ticket.blocked,))
+                any_set.metadata.uid, PodStatus(phase="Pending", blocked=(result.blocked,))
             )
-        admitted, refusal = self._admission.admit(ticket, count, self._workload)
+        admitted, refusal = self._admission.admit(result, count, self._workload)
         for _ in range(admitted):
-            self._admission.note_created(self._create_member(any_set), ticket)
+            self._admission.note_created(self._create_member(any_set), result)
         return refusal
 
     def _create_member(self, any_set: AnySet) -> Member:

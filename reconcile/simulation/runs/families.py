@@ -24,7 +24,7 @@ def descendants_by_parent(simulation: Simulation) -> dict[Key, list[Key]]:
 def with_childrens_pods(timelines: dict[Key, Timeline], simulation: Simulation) -> dict[Key, Timeline]:
     """The same timelines, but that a parent's counts the pods of its children, and lasts as long as they."""
     frames = defaultdict(list)
-    for key, frame in simulation.scene.frames if simulation.parents else ():
+    for key, frame in simulation.world.frames if simulation.parents else ():
         for parent in _ancestors_of(key, simulation):
             frames[parent].append((key, frame))
     whole = dict(timelines)

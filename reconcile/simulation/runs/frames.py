@@ -13,7 +13,7 @@ from reconcile.simulation.cluster.sets import SimulatedCluster
 from reconcile.simulation.timeline import Frame
 
 
-class Camera:
+class FrameRecorder:
     def __init__(self, cluster: SimulatedCluster) -> None:
         self._cluster = cluster
         # What one member of each set requests, by the set's uid.
@@ -53,7 +53,7 @@ class Camera:
             cpu=cpu,
             memory=memory,
             sizes=tuple((each.name, each.size) for each in sets),
-            step=_step_of(workload, last_plan),
+            step=_step_of(workload, context, last_plan),
             serving=serving,
             new_traffic=new_traffic,
         )
@@ -76,8 +76,8 @@ def _served(
     return sum(old[name] + new[name] for name in reached), round(new_traffic)
 
 
-def _step_of(workload: Workload, plan: Plan) -> str:
+def _step_of(workload: Workload, context: Context, plan: Plan) -> str:
     """Where the rollout stands, and the gates that it waits at, such as "step 2 of 4, weight 20: pause"."""
-    step = step_in_words(workload)
+    step = step_in_words(workload, context)
     gates = [wait.kind for wait in plan.waiting if isinstance(wait, waits.AtGate)] if step else []
     return ": ".join([step, *gates])

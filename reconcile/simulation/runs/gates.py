@@ -12,8 +12,8 @@ from reconcile.model.services import Service
 from reconcile.model.strategy import Gate, is_answered_by_parent
 from reconcile.planners.deployment.progressive.operations import answer
 from reconcile.rules.context import Context
-from reconcile.simulation.cluster.scene import Scene
 from reconcile.simulation.cluster.sets import SimulatedCluster
+from reconcile.simulation.cluster.world import World
 from reconcile.simulation.environment import Environment
 
 
@@ -38,15 +38,15 @@ def told_to_fail(gate: Gate) -> str:
 
 
 class GateAnswerer:
-    def __init__(self, scene: Scene, cluster: SimulatedCluster) -> None:
-        self._scene = scene
+    def __init__(self, world: World, cluster: SimulatedCluster) -> None:
+        self._world = world
         self._cluster = cluster
         self._clock = GateClock()
 
     def respond(self, workload: Deployment, plan: Plan, context: Context) -> Plan | None:
         """Return the first answer that is due. If no Service was given, make up those that it needs."""
         for wait in plan.waiting:
-            if isinstance(wait, waits.ServiceMissing) and self._scene.invents_services:
+            if isinstance(wait, waits.ServiceMissing) and self._world.invents_services:
                 metadata = Metadata(name=wait.name, namespace=workload.metadata.namespace)
                 self._cluster.put(as_stored(Service(kind=SERVICE, metadata=metadata), context.now))
         environment = self._cluster.environment

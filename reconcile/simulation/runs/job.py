@@ -15,7 +15,7 @@ from reconcile.model.snapshot import Snapshot
 from reconcile.model.templates import all_containers
 from reconcile.rules.explain import troubles
 from reconcile.simulation.admission.resources import requests_of
-from reconcile.simulation.cluster.scene import Run, Scene
+from reconcile.simulation.cluster.world import Run, World
 from reconcile.simulation.environment import TOLD_BROKEN
 from reconcile.simulation.timeline import NO_PODS, Frame, Timeline
 from reconcile.waits import Wait
@@ -24,13 +24,13 @@ from reconcile.wire.templates.stored import stored_form
 
 
 class JobRun(Run):
-    def __init__(self, scene: Scene, job: Object) -> None:
-        super().__init__(scene, job.ref)
-        self._admission = scene.admission_in(job.metadata.namespace)
+    def __init__(self, world: World, job: Object) -> None:
+        super().__init__(world, job.ref)
+        self._admission = world.admission_in(job.metadata.namespace)
         self._job = job_of(job)
         self._pod = stored_form(self._job.template)["spec"]
         # Those that were there from the start, and those that this run has made.
-        self._observed = [each for each in scene.index.controlled_by(Pod, POD, job) if not each.status.ended]
+        self._observed = [each for each in world.index.controlled_by(Pod, POD, job) if not each.status.ended]
         self._made = 0
         self._ends_at: datetime | None = None
         self._has_ended = False
@@ -40,32 +40,32 @@ class JobRun(Run):
     def advance(self) -> datetime | None:
         if self._ends_at is None:
             self._start()
-        if self._ends_at and self._ends_at <= self.scene.now and not self._has_ended:
+        if self._ends_at and self._ends_at <= self.world.now and not self._has_ended:
             self._finish()
         self.record()
         return None if self._has_ended else self._ends_at
 
     def _start(self) -> None:
-        ticket = self._admission.ticket_for(self._pod)
+        result = self._admission.result_for_pod(self._pod)
         wanted = self._job.pods_at_once
         self._waiting = ()
         if not wanted:
             self._waiting = (waits.Paused("spec.suspend" if self._job.suspend else "spec.parallelism"),)
-        elif ticket.blocked and not self._observed:
-            self._waiting = (waits.ContainerBlocked((self.ref.name,), ticket.blocked.message),)
+        elif result.blocked and not self._observed:
+            self._waiting = (waits.ContainerBlocked((self.ref.name,), result.blocked.message),)
         elif self._observed:
             is_mended = self._admission.references.is_newly_supplied(self._pod)
             self._waiting = () if is_mended else tuple(troubles(self._observed))
         else:
-            self._made, refusal = self._admission.admit(ticket, wanted, self.ref.key)
+            self._made, refusal = self._admission.admit(result, wanted, self.ref.key)
             if not self._made:
                 self._waiting = (waits.CreationRefused(self.ref.name, wanted, refusal or ""),)
         if not self._waiting:
-            self._ends_at = self.scene.now + timedelta(seconds=self.scene.environment.job_seconds)
+            self._ends_at = self.world.now + timedelta(seconds=self.world.environment.job_seconds)
             self._report({"active": self._made + len(self._observed)})
 
     def _report(self, status: Json) -> None:
-        patch(self.scene.index, self.scene.index.objects[self.ref.key], {"status": status}, "status")
+        patch(self.world.index, self.world.index.objects[self.ref.key], {"status": status}, "status")
 
     @override
     def end(self) -> None:
@@ -73,10 +73,10 @@ class JobRun(Run):
         super().end()
 
     def _remove_pods(self) -> None:
-        self._admission.quotas.add(self._admission.ticket_for(self._pod).charge, -self._made)
+        self._admission.quotas.add(self._admission.result_for_pod(self._pod).charge, -self._made)
         for pod in self._observed:
             self._admission.note_gone(pod)
-            self.scene.index.remove(pod.key)
+            self.world.index.remove(pod.key)
         self._made = 0
         self._observed = []
         self._has_ended = True
@@ -85,7 +85,7 @@ class JobRun(Run):
         self._remove_pods()
         images = [each.get("image") for each in all_containers(self._pod)]
         ending = {"type": "Complete", "status": "True"}
-        if not self.scene.environment.broken_images.isdisjoint(images):
+        if not self.world.environment.broken_images.isdisjoint(images):
             ending |= {"type": "Failed", "message": TOLD_BROKEN}
             self._waiting = (waits.RolloutFailed(TOLD_BROKEN),)
         self._report({"active": None, "ready": None, "conditions": [ending]})
@@ -96,7 +96,7 @@ class JobRun(Run):
         cpu, memory = requests_of(self._pod)
         return attrs.evolve(
             NO_PODS,
-            at=self.scene.elapsed,
+            at=self.world.elapsed,
             unready=pods,
             cap=self._job.pods_at_once,
             cpu=pods * cpu,

@@ -21,7 +21,7 @@ from reconcile.model.openshift_machineset import OptedInMachineSet
 from reconcile.model.policy import PolicyChoice
 from reconcile.model.snapshot import Workload, snapshot_of
 from reconcile.releases.manifests import keeper_name
-from reconcile.simulation.cluster.scene import Run, Scene
+from reconcile.simulation.cluster.world import Run, World
 from reconcile.simulation.environment import Change
 from reconcile.simulation.runs.job import JobRun
 from reconcile.simulation.runs.release import ReleaseRun
@@ -37,10 +37,10 @@ OnMoment: TypeAlias = Callable[[int], object]
 
 
 class Simulation:
-    """Only what is added runs. All else in the scene stands still, and keeps what it uses."""
+    """Only what is added runs. All else in the world stands still, and keeps what it uses."""
 
-    def __init__(self, scene: Scene, policy: PolicyChoice) -> None:
-        self.scene = scene
+    def __init__(self, world: World, policy: PolicyChoice) -> None:
+        self.world = world
         self._policy = policy
         self.runs: dict[Key, Run] = {}
         self._alarms = Alarms()
@@ -58,7 +58,7 @@ class Simulation:
 
     def add(self, objects: Iterable[Object]) -> None:
         """Workloads, Jobs and parents. A parent's children run too, and so does a MachineSet's pool."""
-        index = self.scene.index
+        index = self.world.index
         for given in objects:
             for key in (given.key, *(index.pool_of(given) if isinstance(given, OptedInMachineSet) else ())):
                 if key not in self.runs:
@@ -79,63 +79,63 @@ class Simulation:
     @cached_property
     def _runnable_by_owner(self) -> dict[tuple[str, str], list[Object]]:
         found = defaultdict(list)
-        for _, each in sorted(self.scene.index.objects.items()):
-            if is_to_run(each, self.scene.catalogue):
+        for _, each in sorted(self.world.index.objects.items()):
+            if is_to_run(each, self.world.catalogue):
                 found[_owner_of(each)].append(each)
         return found
 
     def run(self, script: Sequence[Change] = (), on_moment: OnMoment | None = None) -> dict[Key, Timeline]:
         """Until nothing more happens."""
-        scene = self.scene
+        world = self.world
         # Without this, the first change would be a first deploy, which skips every step.
         if script and (unstarted := [each for each in self.runs.values() if not each.is_up]):
             self._until_quiet(unstarted, [], None)
-            scene.start = scene.now = scene.now + timedelta(seconds=1)
-            unended = (key for key in self.runs if is_to_run(scene.index.objects[key], scene.catalogue))
+            world.start = world.now = world.now + timedelta(seconds=1)
+            unended = (key for key in self.runs if is_to_run(world.index.objects[key], world.catalogue))
             self.runs = {key: self.runs[key] for key in unended}
         self._until_quiet(list(self.runs.values()), script, on_moment)
         self._require_failing_gates()
-        final = snapshot_of(scene.index.objects.values(), scene.catalogue.declared)
+        final = snapshot_of(world.index.objects.values(), world.catalogue.declared)
         return {key: run.timeline(final) for key, run in self.runs.items()}
 
     def _run_of(self, stored: Object) -> Run:
         if isinstance(stored, Workload):
-            return WorkloadRun(self.scene, stored, self._policy)
+            return WorkloadRun(self.world, stored, self._policy)
         if stored.kind == JOB:
-            return JobRun(self.scene, stored)
+            return JobRun(self.world, stored)
         self._parents.append(stored.key)
         self._parent_of |= dict.fromkeys(_names_as_owner(stored), stored.key)
-        return ReleaseRun(self.scene, stored, self._policy, self._note_write)
+        return ReleaseRun(self.world, stored, self._policy, self._note_write)
 
     def _note_write(self, target: Ref) -> None:
         """A release has made, changed or deleted an object."""
-        scene = self.scene
+        world = self.world
         run = self.runs.get(target.key)
-        stored = scene.index.objects.get(target.key)
+        stored = world.index.objects.get(target.key)
         if run and stored is None:
             self.runs.pop(target.key).end()
             self._alarms.set(target.key, None)
         elif run:
             run.note_edit()
-            self._alarms.set(target.key, scene.now)
-        elif stored and is_to_run(stored, scene.catalogue):
+            self._alarms.set(target.key, world.now)
+        elif stored and is_to_run(stored, world.catalogue):
             self.add([stored])
             self.runs[target.key].begin()
-            self._alarms.set(target.key, scene.now)
+            self._alarms.set(target.key, world.now)
         elif stored and stored.kind != REPLICA_SET:
             for each in self._workload_runs():
                 if each.ref.namespace == target.namespace and each.may_depend_on(stored):
                     each.note_edit()
-                    self._alarms.set(each.ref.key, scene.now)
+                    self._alarms.set(each.ref.key, world.now)
 
     def _until_quiet(self, runs: Sequence[Run], script: Sequence[Change], on_moment: OnMoment | None) -> None:
-        scene = self.scene
+        world = self.world
         pending = deque(sorted(script, key=lambda change: change.at))
         self._make_changes(pending)
-        scene.frames.clear()
+        world.frames.clear()
         for run in runs:
             run.begin()
-            self._alarms.set(run.ref.key, scene.now)
+            self._alarms.set(run.ref.key, world.now)
         while True:
             self._advance_due()
             for key in sorted(self._awaiting_pools):
@@ -143,22 +143,22 @@ class Simulation:
             while self._stirred:
                 self._stirred.remove(key := min(self._stirred))
                 self._advance(key)
-            next_change = scene.start + timedelta(seconds=pending[0].at) if pending else None
+            next_change = world.start + timedelta(seconds=pending[0].at) if pending else None
             coming = [time for time in (self._alarms.earliest, next_change) if time]
             if not coming:
                 return
-            scene.now = read_now(min(coming))
+            world.now = read_now(min(coming))
             if on_moment:
-                on_moment(scene.elapsed)
+                on_moment(world.elapsed)
             self._make_changes(pending)
 
     def _advance_due(self) -> None:
         namespaces = set()
-        while key := self._alarms.first_due(self.scene.now):
+        while key := self._alarms.first_due(self.world.now):
             namespaces.add(key[0])
             self._advance(key)
         for namespace in sorted(namespaces):
-            while refused := self.scene.admission_in(namespace).quotas.next_with_room():
+            while refused := self.world.admission_in(namespace).quotas.next_with_room():
                 self._advance(refused)
 
     def _advance(self, key: Key) -> None:
@@ -168,24 +168,24 @@ class Simulation:
         self._awaiting_pools.discard(key)
         if isinstance(run, WorkloadRun) and run.waits_for_its_pool:
             self._awaiting_pools.add(key)
-        stored = self.scene.index.objects.get(key)
+        stored = self.world.index.objects.get(key)
         if stored and (parent := self._parent_of.get(_owner_of(stored))):
             self._stirred.add(parent)
 
     def _make_changes(self, pending: deque[Change]) -> None:
-        scene = self.scene
-        while pending and pending[0].at <= scene.elapsed:
+        world = self.world
+        while pending and pending[0].at <= world.elapsed:
             change = pending.popleft()
-            broken_before = scene.environment.broken_images
+            broken_before = world.environment.broken_images
             if change.broken_images is not None:
-                scene.environment = evolve(scene.environment, broken_images=change.broken_images)
+                world.environment = evolve(world.environment, broken_images=change.broken_images)
                 for each in self._workload_runs():
                     each.follow_broken_images(broken_before)
-                    self._alarms.set(each.ref.key, scene.now)
+                    self._alarms.set(each.ref.key, world.now)
             self._policy = change.policy if change.policy and change.name is None else self._policy
             for run in self._subjects_of(change):
                 run.make(change)
-                self._alarms.set(run.ref.key, scene.now)
+                self._alarms.set(run.ref.key, world.now)
 
     def _subjects_of(self, change: Change) -> list[WorkloadRun | ReleaseRun]:
         """Without a name, it is for the only release, or else for the only workload."""
@@ -210,7 +210,7 @@ class Simulation:
         """A run that was meant to show a failure must not pass for want of the gate."""
         runs = self._changeable(self.runs)
         failable = sorted(set().union(*(each.failable_steps for each in runs)))
-        if runs and (unknown := self.scene.environment.failing_gates.difference(failable)):
+        if runs and (unknown := self.world.environment.failing_gates.difference(failable)):
             known = ", ".join(map(str, failable)) or "none"
             problem = f"step {min(unknown)} has no gate that can fail (counting from 0, these have: {known})"
             raise InvalidInput("failing_gates", problem)

@@ -25,7 +25,7 @@ from reconcile.releases.operations import answer
 from reconcile.releases.planning import plan_parent
 from reconcile.releases.progress import count_in
 from reconcile.releases.record import stored_record
-from reconcile.simulation.cluster.scene import Run, Scene
+from reconcile.simulation.cluster.world import Run, World
 from reconcile.simulation.environment import Change
 from reconcile.simulation.inputs.inventory import name_of
 from reconcile.simulation.runs.gates import GateClock, is_told_to_fail, told_to_fail
@@ -41,15 +41,15 @@ _MOST_PLANS_AT_ONCE = 1000
 
 class ReleaseRun(Run):
     def __init__(
-        self, scene: Scene, parent: Object, policy: PolicyChoice, on_write: Callable[[Ref], None]
+        self, world: World, parent: Object, policy: PolicyChoice, on_write: Callable[[Ref], None]
     ) -> None:
         """`on_write` is told of each object that its plans have written or checked."""
-        super().__init__(scene, parent.ref)
+        super().__init__(world, parent.ref)
         self.policy = policy
         self._on_write = on_write
-        self._memory = ReleaseMemory(parent.kind, scene.catalogue, is_simulated=True)
+        self._memory = ReleaseMemory(parent.kind, world.catalogue, is_simulated=True)
         self._last_plan = Plan(parent.ref)
-        self._last_write = scene.now
+        self._last_write = world.now
         self._gate_clock = GateClock()
         # The positions of the stages whose gates could be told to fail.
         self.failable_steps: set[int] = set()
@@ -66,10 +66,10 @@ class ReleaseRun(Run):
     def advance(self) -> datetime | None:
         if self._last_plan.actions:  # It never will settle.
             return None
-        for key in [key for key, at in self._rolled_at.items() if at <= self.scene.now]:
+        for key in [key for key, at in self._rolled_at.items() if at <= self.world.now]:
             self._roll_out(key)
         for _ in range(_MOST_PLANS_AT_ONCE):
-            if self.ref.key not in self.scene.index.objects:  # Its finalizer's gate has passed.
+            if self.ref.key not in self.world.index.objects:  # Its finalizer's gate has passed.
                 self._last_plan = Plan(self.ref)
                 return None
             self._last_plan = self._as_admitted(self._next_plan())
@@ -91,11 +91,11 @@ class ReleaseRun(Run):
         body = change.patch.thaw()
         if change.command is not None:
             body = merged(body, {"metadata": {"annotations": {COMMAND: change.command}}}, keep_nulls=True)
-        patch(self.scene.index, self.scene.index.objects[self.ref.key], body)
+        patch(self.world.index, self.world.index.objects[self.ref.key], body)
 
     def _input(self) -> ReleaseInput:
-        scene = self.scene
-        return self._memory.input_for(scene.index.objects[self.ref.key], scene.index, scene.now, self.policy)
+        world = self.world
+        return self._memory.input_for(world.index.objects[self.ref.key], world.index, world.now, self.policy)
 
     def _next_plan(self) -> Plan:
         """The release's own, or if that only waits, the answer to a gate."""
@@ -104,18 +104,18 @@ class ReleaseRun(Run):
         for gate in () if plan.actions else plan.gates:
             due = self._answer_time(gate)
             if due and due <= given.now:
-                passed = not is_told_to_fail(gate, self.scene.environment)
+                passed = not is_told_to_fail(gate, self.world.environment)
                 return answer(given, gate.id, passed=passed, detail=told_to_fail(gate))
         return plan
 
     def _as_admitted(self, plan: Plan) -> Plan:
         """Without the children for which a quota has no room. Their waits then have the server's words."""
-        admission = self.scene.admission_in(self.ref.namespace)
+        admission = self.world.admission_in(self.ref.namespace)
         actions = []
         refusals = {}
         for action in plan.actions:
             child = action.target
-            is_new = child.key not in self.scene.index.objects
+            is_new = child.key not in self.world.index.objects
             if is_new and (refusal := admission.refusal_of_object(child.kind, self.ref.key)):
                 refusals[child.kind.name, child.name] = refusal
             else:
@@ -125,60 +125,60 @@ class ReleaseRun(Run):
 
     def _answer_time(self, gate: Gate) -> datetime | None:
         return (
-            None if gate.until else self._gate_clock.answer_time(gate, self.scene.environment, self.scene.now)
+            None if gate.until else self._gate_clock.answer_time(gate, self.world.environment, self.world.now)
         )
 
     def _note_failable_stages(self) -> None:
-        if self.scene.environment.failing_gates:
+        if self.world.environment.failing_gates:
             with suppress(NotObserved):
                 gates = [stage.gate for stage in self._input().read_stages() if stage.gate]
                 self.failable_steps |= {gate.position for gate in gates if gate.key != "pause"}
 
     def _send(self, plan: Plan) -> None:
-        scene = self.scene
-        self._last_write = scene.now
+        world = self.world
+        self._last_write = world.now
         for target, request in addressed_requests(plan):
-            execute(scene.index, target, request, scene.now, scene.catalogue)
+            execute(world.index, target, request, world.now, world.catalogue)
             if request.content_type == APPLY_PATCH:
-                scene.admission_in(target.namespace).references.applied.add(name_of(target))
-                self._forget_status_of(scene.index.objects[target.key])
+                world.admission_in(target.namespace).references.applied.add(name_of(target))
+                self._forget_status_of(world.index.objects[target.key])
             if request.method == "DELETE":
-                scene.admission_in(target.namespace).note_deleted(target.kind)
+                world.admission_in(target.namespace).note_deleted(target.kind)
             if is_route(target.kind):
-                scene.gateway.report_on(target.key)
+                world.gateway.report_on(target.key)
             if target.kind in (STATEFUL_SET, DAEMON_SET) and "spec" in request.body:
-                seconds = scene.environment.startup_seconds + count_in(
+                seconds = world.environment.startup_seconds + count_in(
                     request.body["spec"], "minReadySeconds"
                 )
-                self._rolled_at[target.key] = scene.now + timedelta(seconds=seconds)
+                self._rolled_at[target.key] = world.now + timedelta(seconds=seconds)
             if target != plan.workload:
                 self._on_write(target)
 
     def _forget_status_of(self, child: Object) -> None:
         """Nobody here would report on its new manifest. Without a status, it is done at once."""
-        is_rolled = isinstance(child, Workload) or self.scene.catalogue.is_parent(child.kind)
+        is_rolled = isinstance(child, Workload) or self.world.catalogue.is_parent(child.kind)
         if is_third_party(child.kind) and not is_rolled:
-            self.scene.index.put(evolve(child, extra=Document(merged(child.extra.thaw(), {"status": None}))))
+            self.world.index.put(evolve(child, extra=Document(merged(child.extra.thaw(), {"status": None}))))
 
     def _roll_out(self, key: Key) -> None:
         del self._rolled_at[key]
-        child = self.scene.index.objects.get(key)
+        child = self.world.index.objects.get(key)
         if child is None:
             return
         spec = child.extra["spec"]
         images = [each.get("image") for each in all_containers(spec.get("template", {}).get("spec", {}))]
         size = spec.get("replicas", 1)
-        up = size if self.scene.environment.broken_images.isdisjoint(images) else 0
+        up = size if self.world.environment.broken_images.isdisjoint(images) else 0
         counts = {"desiredNumberScheduled": size, "updatedNumberScheduled": up, "numberAvailable": up}
         if child.kind == STATEFUL_SET:
             counts = {"replicas": size, "updatedReplicas": up, "readyReplicas": up, "availableReplicas": up}
             counts |= {"updateRevision": "new", "currentRevision": "new" if up == size else "old"}
         status = {"observedGeneration": child.metadata.generation, **counts}
-        patch(self.scene.index, child, {"status": status}, "status")
+        patch(self.world.index, child, {"status": status}, "status")
 
     @override
     def frame(self) -> Frame:
-        return evolve(NO_PODS, at=self.scene.elapsed)
+        return evolve(NO_PODS, at=self.world.elapsed)
 
     @override
     def timeline(self, final: Snapshot) -> Timeline:
@@ -187,7 +187,7 @@ class ReleaseRun(Run):
             outcome=_outcome_of(plan),
             reason="the plans never settle" if plan.actions else "; ".join(map(str, plan.waiting)),
             waiting=plan.waiting,
-            duration=max(0, int((self._last_write - self.scene.start).total_seconds())),
+            duration=max(0, int((self._last_write - self.world.start).total_seconds())),
             frames=tuple(self.frames),
             final=final,
         )

@@ -22,7 +22,7 @@ from reconcile.model.plan import Plan
 from reconcile.model.policy import PolicyChoice
 from reconcile.model.snapshot import Snapshot, Workload
 from reconcile.planners import planner_of
-from reconcile.planners.deployment.progressive.operations import failable_steps, step_in_words, why_aborted
+from reconcile.planners.deployment.progressive.operations import failable_steps, is_in_steps, why_aborted
 from reconcile.planners.deploymentconfig.operations import streams_behind
 from reconcile.planners.policies import context_for
 from reconcile.planning import plan_object
@@ -33,13 +33,13 @@ from reconcile.simulation.cluster.cluster_api_machines import ClusterApiMachines
 from reconcile.simulation.cluster.members import Members
 from reconcile.simulation.cluster.openshift_machines import OpenShiftMachines
 from reconcile.simulation.cluster.pods import Pods
-from reconcile.simulation.cluster.scene import Run, Scene
 from reconcile.simulation.cluster.sets import SimulatedCluster
+from reconcile.simulation.cluster.world import Run, World
 from reconcile.simulation.environment import Change
 from reconcile.simulation.inputs.proposal import resized
-from reconcile.simulation.runs.frames import Camera
+from reconcile.simulation.runs.cost_limit import CostLimit
+from reconcile.simulation.runs.frames import FrameRecorder
 from reconcile.simulation.runs.gates import GateAnswerer
-from reconcile.simulation.runs.pace import Pace
 from reconcile.simulation.timeline import Frame, Outcome, Timeline
 from reconcile.waits import Wait
 from reconcile.wire.kinds.table import spec_for
@@ -63,23 +63,23 @@ _ONLY_NOTES = (waits.OnlyNewMachines, waits.SelectorOverlap)
 
 
 class WorkloadRun(Run):
-    def __init__(self, scene: Scene, workload: Workload, policy: PolicyChoice) -> None:
-        super().__init__(scene, workload.ref)
+    def __init__(self, world: World, workload: Workload, policy: PolicyChoice) -> None:
+        super().__init__(world, workload.ref)
         self.policy = policy
-        self.cluster = SimulatedCluster(scene, workload.key, MEMBERS[type(workload)])
-        self._admission = scene.admission_in(workload.metadata.namespace)
-        self._camera, self._gate_answerer = Camera(self.cluster), GateAnswerer(scene, self.cluster)
-        self._last_write = scene.now
+        self.cluster = SimulatedCluster(world, workload.key, MEMBERS[type(workload)])
+        self._admission = world.admission_in(workload.metadata.namespace)
+        self._recorder, self._gate_answerer = FrameRecorder(self.cluster), GateAnswerer(world, self.cluster)
+        self._last_write = world.now
         self._last_plan = Plan(workload.ref)
         self._last_context: tuple[tuple[object, ...], Context] | None = None
         # What the rollout last waited for while it ran. A failed one's pods do not stay to tell.
         self._last_waits: tuple[Wait, ...] = ()
         self._rolled_back_before: str | None = None
         self._autoscale_at: datetime | None = None
-        self._pace = Pace(workload.ref)
+        self._cost_limit = CostLimit(workload.ref)
         # The steps whose gates could be told to fail, under any strategy that the workload has had.
         self.failable_steps = failable_steps(workload, self._context())
-        plan = plan_object(workload, scene.index, scene.now, self._context().policy)
+        plan = plan_object(workload, world.index, world.now, self._context().policy)
         refusals = (each.detail for each in plan.waiting if isinstance(each, waits.SetRefused))
         self._lasting_refusal = next(filter(self._admission.goes_on, refusals), None)
         progressing = find(workload.status.conditions, PROGRESSING)
@@ -97,7 +97,7 @@ class WorkloadRun(Run):
         return any(isinstance(each, waits.PoolBusy) for each in self._last_plan.waiting)
 
     def may_depend_on(self, other: Object) -> bool:
-        is_read = other.kind in self.scene.catalogue.deriving(self.ref.kind).reads
+        is_read = other.kind in self.world.catalogue.deriving(self.ref.kind).reads
         return (
             is_read
             or is_route(other.kind)
@@ -106,14 +106,14 @@ class WorkloadRun(Run):
 
     @override
     def begin(self) -> None:
-        self._last_write = self.scene.now
+        self._last_write = self.world.now
         self._rolled_back_before = self._workload().metadata.annotations.get(ROLLED_BACK)
         super().begin()
 
     @override
     def advance(self) -> datetime | None:
         agenda = self.cluster.agenda
-        now = self.scene.now
+        now = self.world.now
         self.cluster.in_sync.clear()
         self._autoscale()
         plan = self._last_plan = self._settle()
@@ -125,13 +125,13 @@ class WorkloadRun(Run):
     def make(self, change: Change) -> None:
         self.policy = change.policy or self.policy
         workload = self._workload()
-        index = self.scene.index
+        index = self.world.index
         body = merged(self._image_patch(change.images), change.patch.thaw(), keep_nulls=True)
         if change.replicas is not None:
             body = merged(body, {"spec": {"replicas": change.replicas}}, keep_nulls=True)
         if change.command is not None:
             body = merged(body, {"metadata": {"annotations": {COMMAND: change.command}}}, keep_nulls=True)
-        kind = self.scene.catalogue.deriving(workload.kind)
+        kind = self.world.catalogue.deriving(workload.kind)
         # A patch is in the resource's own terms. The other changes are in a Deployment's.
         if change.images or change.replicas is not None or ("spec" in body and not kind.derive):
             planner_of(workload).require_own_spec(workload)
@@ -152,8 +152,8 @@ class WorkloadRun(Run):
 
     @override
     def note_edit(self) -> None:
-        self._last_write = self.scene.now
-        self.scene.index.put(derived_in(self.scene.index, self._workload(), self.scene.catalogue))
+        self._last_write = self.world.now
+        self.world.index.put(derived_in(self.world.index, self._workload(), self.world.catalogue))
         self.failable_steps |= failable_steps(self._workload(), self._context())
 
     def follow_broken_images(self, before: frozenset[str]) -> None:
@@ -162,15 +162,15 @@ class WorkloadRun(Run):
     def _autoscale(self) -> None:
         """A size that a release sets is left alone, since the two would undo each other for ever."""
         workload = self._workload()
-        autoscaler = self.scene.autoscaler_of(workload)
+        autoscaler = self.world.autoscaler_of(workload)
         size = workload.spec.replicas
         if autoscaler is None or autoscaler.bounded(size) == size or owns_size(workload):
             self._autoscale_at = None
         elif self._autoscale_at is None:
-            self._autoscale_at = self.scene.now + _AUTOSCALER_PERIOD
-        elif self._autoscale_at <= self.scene.now:
+            self._autoscale_at = self.world.now + _AUTOSCALER_PERIOD
+        elif self._autoscale_at <= self.world.now:
             self._autoscale_at = None
-            self.scene.index.put(resized(workload, autoscaler.bounded(size)))
+            self.world.index.put(resized(workload, autoscaler.bounded(size)))
 
     def _settle(self) -> Plan:
         """Plan and sync by turns until neither writes. A plan that still has actions never will settle."""
@@ -197,7 +197,7 @@ class WorkloadRun(Run):
                 return plan
             if refusal := self._send(plan):
                 return Plan(plan.workload, waiting=(waits.SetRefused(refusal),))
-            self._last_write = self.scene.now
+            self._last_write = self.world.now
 
     def _send(self, plan: Plan) -> str | None:
         """If the server refuses a set, this returns its words."""
@@ -211,11 +211,11 @@ class WorkloadRun(Run):
                     return refusal
             elif target.kind == set_kind and request.method == "DELETE":
                 self._admission.note_deleted(target.kind)
-            execute(self.scene.index, target, request, self.scene.now)
+            execute(self.world.index, target, request, self.world.now)
             if target.kind == POD:
                 self.cluster.in_sync.clear()
             elif is_route(target.kind):
-                self.scene.gateway.report_on(target.key)
+                self.world.gateway.report_on(target.key)
                 self.record()
             elif "replicas" in request.body.get("spec", {}) or target.kind == SERVICE:
                 self._record_write(target, request)
@@ -225,20 +225,20 @@ class WorkloadRun(Run):
         """Outside steps, scaling a ReplicaSet changes nothing in a frame but its size."""
         last = self.frames[-1]
         sizes = dict(self.frames[-1].sizes)
-        if target.kind == REPLICA_SET and target.name in sizes and not step_in_words(self._workload()):
+        if target.kind == REPLICA_SET and target.name in sizes and not is_in_steps(self._workload()):
             sizes[target.name] = request.body["spec"]["replicas"]
-            self.keep(evolve(last, at=self.scene.elapsed, sizes=tuple(sizes.items()), step=""))
+            self.keep(evolve(last, at=self.world.elapsed, sizes=tuple(sizes.items()), step=""))
         else:
             self.record()
 
     @override
     def frame(self) -> Frame:
-        return self._camera.frame(self.scene.elapsed, self._workload(), self._context(), self._last_plan)
+        return self._recorder.frame(self.world.elapsed, self._workload(), self._context(), self._last_plan)
 
     @override
     def record(self) -> Frame:
         frame = super().record()
-        self._pace.note(frame, self._context().policy)
+        self._cost_limit.note(frame, self._context().policy)
         return frame
 
     @override
@@ -248,7 +248,7 @@ class WorkloadRun(Run):
             outcome=outcome,
             reason=reason,
             waiting=waiting,
-            duration=max(int((self._last_write - self.scene.start).total_seconds()), self.frames[-1].at),
+            duration=max(int((self._last_write - self.world.start).total_seconds()), self.frames[-1].at),
             frames=tuple(self.frames),
             final=final,
         )
@@ -299,7 +299,7 @@ class WorkloadRun(Run):
     def _causes(self, plan: Plan) -> tuple[Wait, ...]:
         """What the last plan waits for, and what the simulation knows beyond that."""
         causes = list(plan.waiting)
-        quota = self.scene.environment.quota
+        quota = self.world.environment.quota
         if len(causes) == 1 and _tells_of_failure(causes):
             causes += [each for each in self._last_waits if not isinstance(each, waits.StatusLagging)]
         for each in self._overview().sets:  # A MachineSet has no condition for this.
@@ -309,7 +309,7 @@ class WorkloadRun(Run):
         return tuple(causes)
 
     def _workload(self) -> Workload:
-        workload = self.scene.index.objects.get(self.ref.key)
+        workload = self.world.index.objects.get(self.ref.key)
         if not isinstance(workload, Workload):
             problem = "is set, so there is no rollout to simulate"
             raise InvalidInput("metadata.deletionTimestamp", problem, self.ref.name)
@@ -320,9 +320,9 @@ class WorkloadRun(Run):
 
     def _context(self) -> Context:
         """It is asked for far more often than it changes, and a policy function may be slow."""
-        inputs = self._workload(), self.scene.now, self.policy
+        inputs = self._workload(), self.world.now, self.policy
         if self._last_context is None or any(map(is_not, inputs, self._last_context[0])):
-            self._last_context = inputs, context_for(inputs[0], self.scene.index, *inputs[1:])
+            self._last_context = inputs, context_for(inputs[0], self.world.index, *inputs[1:])
         return self._last_context[1]
 
 

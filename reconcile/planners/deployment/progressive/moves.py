@@ -12,30 +12,25 @@ from reconcile.model.actions import Action
 from reconcile.model.annotations import RolloutRecord
 from reconcile.model.kinds import DEPLOYMENT
 from reconcile.model.sets import PodSet
-from reconcile.model.strategy import Mode
 from reconcile.planners.deployment.deadline import is_past_deadline, was_tried
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
 from reconcile.planners.deployment.obstacles import with_trouble_in_words
 from reconcile.planners.deployment.progressive.overtaking import noting_size
+from reconcile.planners.deployment.progressive.position import Position
 from reconcile.planners.deployment.progressive.replica_counts import (
-    Sizing,
     is_crowded_out,
     no_longer_idle,
-    size_sets,
 )
 from reconcile.planners.deployment.progressive.roles import (
-    Canary,
-    canary_of,
+    ObservedRollout,
     is_starting,
     is_stopped,
     is_superseded,
 )
-from reconcile.planners.deployment.progressive.routes import with_routes
 from reconcile.planners.deployment.progressive.services import pinned_services
+from reconcile.planners.deployment.progressive.states import State, state_of
 from reconcile.planners.deployment.progressive.steps import (
-    Gates,
     corrected,
-    gates_of,
     open_gate,
     outstanding_abort,
     pass_step,
@@ -44,7 +39,7 @@ from reconcile.planners.deployment.progressive.steps import (
     store,
     without_steps,
 )
-from reconcile.planners.deployment.progressive.traffic import Steering, confirm_weight, has_its_traffic, steer
+from reconcile.planners.deployment.progressive.traffic import Steering, confirm_weight
 from reconcile.planners.deployment.replica_sets import create_set, obstacle_to_new_set, refresh_current
 from reconcile.planners.deployment.strategy import SizingResult, scale_sets
 from reconcile.rules.relabel import RelabelResult
@@ -52,30 +47,6 @@ from reconcile.rules.scaling import Target
 from reconcile.rules.stable import is_under_way, mark_completed, record_of
 from reconcile.waits import Wait
 from reconcile.wire.converter import structure
-
-
-class Position(NamedTuple):
-    """Where a rollout stands, and what would bring it nearer to its step."""
-
-    rollout: Canary
-    sizing: Sizing
-    steering: Steering
-    gates: Gates
-
-    @property
-    def is_at_rest(self) -> bool:
-        """Whether the canary is up and has its traffic, and no move that is permitted remains."""
-        rollout = self.rollout
-        goal = self.sizing.goal
-        if rollout.is_stopped or rollout.obstacles or not rollout.replicas:
-            return False
-        # Side by side, the other sets' sizes are nothing to the canary.
-        has_moves = self.steering.actions or (self.sizing.targets and not rollout.is_aimed and self.is_basic)
-        return not has_moves and rollout.canary.available >= goal and has_its_traffic(rollout, goal)
-
-    @property
-    def is_basic(self) -> bool:
-        return self.rollout.strategy.mode is Mode.BASIC_CANARY
 
 
 class Move(NamedTuple):
@@ -86,17 +57,9 @@ class Move(NamedTuple):
     resets_deadline: bool = False
     # Why it aborts, or the set that it gives a new weight. Those close gates too.
     aborts: str | None = None
-    weighs: PodSet | None = None
+    reweighted_set: PodSet | None = None
     # Whether it changes what serves, and so depends on every set and Service being as it was seen.
     is_risky: bool = False
-
-
-def position_of(observed: ObservedDeployment) -> Position | None:
-    if (rollout := canary_of(observed)) is None:
-        return None
-    rollout = with_routes(rollout)
-    sizing = size_sets(rollout)
-    return Position(rollout, sizing, steer(rollout, sizing.goal), gates_of(rollout, sizing.goal))
 
 
 def choose_move(observed: ObservedDeployment, position: Position | None, relabelling: RelabelResult) -> Move:
@@ -104,7 +67,7 @@ def choose_move(observed: ObservedDeployment, position: Position | None, relabel
         return Move(SizingResult(_forget_strategy(observed)))
     if position is None and is_stopped(observed):
         return Move(SizingResult(waiting=_why_stopped(observed)))
-    if position is None or is_superseded(observed) or lacks_record(position.rollout):
+    if position is None or needs_start(position.rollout):
         return _start(observed, relabelling)
     return _answer_route_gate(position.rollout) or _record_progress(position) or _move(position)
 
@@ -117,7 +80,7 @@ def _is_unwinding(observed: ObservedDeployment, position: Position | None) -> bo
         return bool(pinned_services(observed))
     rollout = position.rollout
     is_still_aborted = rollout.is_aborted and not is_superseded(observed)
-    return is_still_aborted or rollout.is_aimed or bool(rollout.services.former)
+    return is_still_aborted or rollout.is_traffic_managed or bool(rollout.services.former)
 
 
 def _forget_strategy(observed: ObservedDeployment) -> list[Action]:
@@ -128,7 +91,11 @@ def _forget_strategy(observed: ObservedDeployment) -> list[Action]:
     return actions
 
 
-def lacks_record(rollout: Canary) -> bool:
+def needs_start(rollout: ObservedRollout) -> bool:
+    return is_superseded(rollout.observed) or _lacks_record(rollout)
+
+
+def _lacks_record(rollout: ObservedRollout) -> bool:
     """Whether the strategy has come in the middle of a plain rollout."""
     observed = rollout.observed
     canary = rollout.canary
@@ -152,7 +119,7 @@ def _entering_step(actions: list[Action]) -> Move:
     return Move(SizingResult(actions, is_rolling=True), resets_deadline=True)
 
 
-def _answer_route_gate(rollout: Canary) -> Move | None:
+def _answer_route_gate(rollout: ObservedRollout) -> Move | None:
     router = rollout.router
     is_asked = rollout.routes.answers_gate and router.weighted and not router.routing.confirmed
     if not is_asked or router.is_in_doubt:
@@ -162,34 +129,51 @@ def _answer_route_gate(rollout: Canary) -> Move | None:
 
 def _record_progress(position: Position) -> Move | None:
     rollout = position.rollout
-    record = position.rollout.record
-    canary = position.rollout.canary
-    if record is None or rollout.is_aborted or rollout.observed.blocked_by:
+    record = rollout.record
+    state = state_of(rollout)
+    if state not in (State.ADVANCING, State.AT_GATE, State.APPROVED):
         return None
+    assert record
     if rollout.observed.strategy is None:
-        forgetting = store(canary, without_steps(record), "its strategy is gone") if record.steps else []
-        return Move(SizingResult(forgetting)) if forgetting else None
+        return _forget_steps(rollout.canary, record)
     if edited := corrected(rollout):
-        return _entering_step(
-            store(canary, edited, f"attempt {edited.attempt} starts at the steps as they now are")
-        )
+        reason = f"attempt {edited.attempt} starts at the steps as they now are"
+        return _entering_step(store(rollout.canary, edited, reason))
     if timing := pause_only_with_traffic(rollout, record):
         return Move(SizingResult(timing, is_rolling=not rollout.is_stopped))
     if not position.is_at_rest:
         return _note_sick_stable(position, record)
-    if rollout.is_done:
-        marking = mark_completed(canary, REVISIONS)
-        return Move(SizingResult(marking, is_rolling=True), is_risky=True) if marking else None
+    if state is State.APPROVED:
+        return _mark_as_stable(rollout.canary)
+    return _take_step(rollout, record)
+
+
+def _forget_steps(canary: PodSet, record: RolloutRecord) -> Move | None:
+    if not record.steps:
+        return None
+    forgetting = store(canary, without_steps(record), "its strategy is gone")
+    return Move(SizingResult(forgetting)) if forgetting else None
+
+
+def _mark_as_stable(canary: PodSet) -> Move | None:
+    marking = mark_completed(canary, REVISIONS)
+    if not marking:
+        return None
+    return Move(SizingResult(marking, is_rolling=True), is_risky=True)
+
+
+def _take_step(rollout: ObservedRollout, record: RolloutRecord) -> Move | None:
     if opening := open_gate(rollout, record):
         return Move(SizingResult(opening, is_rolling=True))
-    passing = pass_step(rollout, record)
-    return _entering_step(passing) if passing else None
+    if passing := pass_step(rollout, record):
+        return _entering_step(passing)
+    return None
 
 
 def _note_sick_stable(position: Position, record: RolloutRecord) -> Move | None:
     """Only time tells a stable pod that is starting from one that never will. The canary is not to blame."""
     rollout = position.rollout
-    if record.stable_is_sick or rollout.is_stopped or not position.is_basic:
+    if record.stable_is_sick or rollout.is_stopped or not position.is_in_place:
         return None
     if not (is_crowded_out(rollout, position.sizing.goal) and is_past_deadline(rollout.observed)):
         return None
@@ -212,14 +196,14 @@ def _move(position: Position) -> Move:
     actions = [*sizing.actions, *(noting_size(rollout, each) for each in scales), *steering.actions]
     waiting = dict.fromkeys([*_why_stopped(observed), *rollout.obstacles, *steering.waiting, *sizing.waiting])
     result = SizingResult(actions, list(waiting), is_rolling=not rollout.is_stopped)
-    return Move(result, weighs=steering.weighs, is_risky=bool(scales or steering.actions))
+    return Move(result, reweighted_set=steering.reweighted_set, is_risky=bool(scales or steering.actions))
 
 
 def _why_stopped(observed: ObservedDeployment) -> list[Wait]:
     return list(filter(None, (observed.blocked_by, waits.Paused() if observed.is_paused else None)))
 
 
-def abort_at_deadline(rollout: Canary) -> Move | None:
+def abort_at_deadline(rollout: ObservedRollout) -> Move | None:
     observed = rollout.observed
     deployment = rollout.observed.deployment
     if rollout.record is None or observed.strategy is None or rollout.is_own_stable or is_starting(observed):

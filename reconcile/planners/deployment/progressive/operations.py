@@ -21,18 +21,23 @@ from reconcile.model.snapshot import Workload
 from reconcile.model.strategy import CanaryStep, is_lockstep
 from reconcile.planners.deployment.observed import ObservedDeployment, observe_any
 from reconcile.planners.deployment.obstacles import with_trouble_in_words
-from reconcile.planners.deployment.progressive.placement import Router
 from reconcile.planners.deployment.progressive.roles import (
-    Canary,
-    canary_of,
+    ObservedRollout,
     is_starting,
     is_superseded,
     outstanding_annotation,
     outstanding_of,
+    rollout_of,
 )
 from reconcile.planners.deployment.progressive.routes import weight_in_routes
 from reconcile.planners.deployment.progressive.services import unpin as unpin
-from reconcile.planners.deployment.progressive.status import VERDICTS, promotion_of
+from reconcile.planners.deployment.progressive.states import State, is_complete, state_of
+from reconcile.planners.deployment.progressive.status import (
+    NOT_STARTED,
+    VERDICTS,
+    progress_in_words,
+    promotion_of,
+)
 from reconcile.planners.deployment.progressive.steps import (
     background_gate_id,
     corrected,
@@ -45,13 +50,14 @@ from reconcile.planners.deployment.progressive.steps import (
     without_steps,
 )
 from reconcile.planners.deployment.progressive.traffic import confirm_weight
+from reconcile.planners.deployment.progressive.traffic_split import Router
 from reconcile.rules import writes
 from reconcile.rules.context import Context
 
 
 def answer(deployment: Deployment, context: Context, gate_id: str, *, passed: bool, detail: str) -> Plan:
     observed = observe_any(deployment, context)
-    if (rollout := canary_of(observed)) is None:
+    if (rollout := rollout_of(observed)) is None:
         return Plan(deployment.ref)
     canary = rollout.canary
     record = rollout.record
@@ -61,14 +67,18 @@ def answer(deployment: Deployment, context: Context, gate_id: str, *, passed: bo
             return _plan_of(deployment, _confirm(deployment, router))
         # A router can refuse a weight that only takes traffic back, and then there is nothing to abort.
         is_ours = router.weighted is canary and not (rollout.is_own_stable or is_superseded(observed))
-        return _plan_of(deployment, _abort(rollout, detail or "its route gate failed") if is_ours else [])
+        if not is_ours:
+            return Plan(deployment.ref)
+        return _plan_of(deployment, _abort(rollout, detail or "its route gate failed"))
     if record is None or is_superseded(observed) or corrected(rollout):
         return Plan(deployment.ref)
     is_step = gate_id == step_gate_id(canary, record)
     kind = rollout.entered[-1].key if is_step and rollout.entered else "analysis"
     if not passed and (is_step or gate_id == background_gate_id(canary, record)):
         return _plan_of(deployment, _abort(rollout, detail or f"its {kind} gate failed"))
-    return _plan_of(deployment, _pass(canary, record, kind) if is_step else [])
+    if is_step:
+        return _plan_of(deployment, _pass(canary, record, kind))
+    return Plan(deployment.ref)
 
 
 def promote(deployment: Deployment, context: Context, *, full: bool) -> Plan:
@@ -83,18 +93,20 @@ def promote(deployment: Deployment, context: Context, *, full: bool) -> Plan:
     record = rollout.record
     if rollout.is_aborted:
         raise InvalidInput("", "is aborted, and so cannot be promoted: retry it first")
-    if record is None or rollout.is_done:
+    if record is None or rollout.is_approved:
         return Plan(deployment.ref)
     if full:
         done = evolve(record, done=True, since=None, passed=False)
         return _plan_of(deployment, store(canary, done, "its remaining steps are skipped", "Promoted"))
     gate = gates_of(rollout, 0).step
-    return _plan_of(deployment, _pass(canary, record, "pause") if gate and gate.kind == "pause" else [])
+    if gate and gate.kind == "pause":
+        return _plan_of(deployment, _pass(canary, record, "pause"))
+    return Plan(deployment.ref)
 
 
 def abort(deployment: Deployment, context: Context, reason: str) -> Plan:
     rollout = _under_way(observe_any(deployment, context))
-    if rollout.is_own_stable and rollout.is_done:
+    if rollout.is_own_stable and rollout.is_approved:
         raise InvalidInput("", "has no other stable set to go back to: use undo for an earlier revision")
     reason = reason or with_trouble_in_words("an abort was asked for", rollout.observed)
     return _plan_of(deployment, _abort(rollout, reason))
@@ -105,7 +117,7 @@ def retry(deployment: Deployment, context: Context) -> Plan:
     reason = "its rollout starts again"
     forgotten = evolve(outstanding_of(deployment), aborted=None, template="")
     actions = _write_outstanding(deployment, forgotten, reason, "RolloutRetried")
-    rollout = None if is_superseded(observed) else canary_of(observed)
+    rollout = None if is_superseded(observed) else rollout_of(observed)
     if rollout and rollout.record and rollout.is_aborted:
         again = evolve(without_steps(rollout.record), aborted=None, done=False, stable_is_sick=False)
         actions += store(rollout.canary, again, reason, "RolloutRetried")
@@ -122,12 +134,26 @@ def verdict(deployment: Deployment, who: str) -> tuple[RolloutState, str] | None
     return state, f"{who}: {promoted.message}"
 
 
-def step_in_words(workload: Workload) -> str:
-    """Where an unfinished rollout stands, or nothing."""
+def is_in_steps(workload: Workload) -> bool:
     promoted = promotion_of(workload.status.conditions)
-    if promoted is None or promoted.reason == "Stable":
+    return promoted is not None and promoted.reason != "Stable"
+
+
+def step_in_words(workload: Workload, context: Context) -> str:
+    """Where an unfinished rollout stands, or nothing."""
+    if not (isinstance(workload, Deployment) and is_in_steps(workload)):
         return ""
-    return "aborted" if promoted.reason == "Aborted" else (promoted.message or "").partition(";")[0]
+    rollout = rollout_of(observe_any(workload, context))
+    if rollout is None or is_complete(rollout):
+        return ""
+    match state_of(rollout):
+        case State.ABORTED:
+            return "aborted"
+        case State.BLOCKED:
+            return str(rollout.observed.blocked_by)
+        case State.STARTING:
+            return NOT_STARTED
+    return progress_in_words(rollout)
 
 
 class LiveTraffic(NamedTuple):
@@ -142,13 +168,13 @@ def live_traffic(workload: Workload, context: Context) -> LiveTraffic | None:
     """By its route, or else by the weight that was last asked for. None if they go to every pod."""
     if not (isinstance(workload, Deployment) and promotion_of(workload.status.conditions)):
         return None
-    rollout = canary_of(observe_any(workload, context))
+    rollout = rollout_of(observe_any(workload, context))
     if rollout is None:
         return None
     if routed := weight_in_routes(rollout):
-        return LiveTraffic(*routed, rollout.entrances[0])
+        return LiveTraffic(*routed, rollout.live_selections[0])
     weighted = [rollout.router.weighted.name] if rollout.router.weighted else []
-    return LiveTraffic(Fraction(rollout.router.routing.weight), weighted, rollout.entrances[0])
+    return LiveTraffic(Fraction(rollout.router.routing.weight), weighted, rollout.live_selections[0])
 
 
 def why_aborted(workload: Workload) -> str | None:
@@ -182,13 +208,14 @@ class LockstepProgress(NamedTuple):
 
 
 def lockstep_gates(deployment: Deployment, context: Context) -> int:
-    return _count_lockstep(strategy.steps) if (strategy := observe_any(deployment, context).strategy) else 0
+    strategy = observe_any(deployment, context).strategy
+    return _count_lockstep(strategy.steps) if strategy else 0
 
 
 def lockstep_progress(deployment: Deployment, context: Context) -> LockstepProgress:
     observed = observe_any(deployment, context)
     gates = _count_lockstep(observed.strategy.steps if observed.strategy else ())
-    rollout = canary_of(observed)
+    rollout = rollout_of(observed)
     if rollout is None or is_starting(observed):
         return LockstepProgress(gates, aborted=outstanding_abort(deployment))
     record = rollout.record
@@ -197,7 +224,7 @@ def lockstep_progress(deployment: Deployment, context: Context) -> LockstepProgr
     progress = LockstepProgress(gates, aborted=record.aborted, canary=rollout.canary, attempt=record.attempt)
     if rollout.is_aborted:
         return progress
-    if rollout.is_done or not rollout.replicas:
+    if rollout.is_approved or not rollout.replicas:
         return progress._replace(reached=gates, takes_no_steps=not record.steps)
     if corrected(rollout):
         return progress
@@ -212,8 +239,8 @@ def _count_lockstep(steps: Sequence[CanaryStep]) -> int:
     return sum(is_lockstep(each.key, each.body) for each in steps)
 
 
-def _under_way(observed: ObservedDeployment) -> Canary:
-    rollout = canary_of(observed)
+def _under_way(observed: ObservedDeployment) -> ObservedRollout:
+    rollout = rollout_of(observed)
     if rollout is None or is_superseded(observed):
         raise InvalidInput("spec.template", "has no set yet: wait for that, or put the earlier one back")
     return rollout
@@ -230,7 +257,7 @@ def _confirm(deployment: Deployment, router: Router) -> list[Action]:
     return _write_outstanding(deployment, forgotten, "the router has a weight of 0", "GatePassed")
 
 
-def _abort(rollout: Canary, reason: str) -> list[Action]:
+def _abort(rollout: ObservedRollout, reason: str) -> list[Action]:
     if rollout.record is None or rollout.is_aborted:
         return []
     # An annotation's size is limited, and a check's output is not.

@@ -1,6 +1,6 @@
 """A Deployment with steps, on a cluster whose own Deployment controller runs.
 
-That controller knows nothing of steps, and takes each release to its end. Fighting it would only churn pods,
+That controller knows nothing of steps, and takes each rollout to its end. Fighting it would only churn pods,
 and calling the result a promotion would be false. So plans say what has happened, and scale nothing.
 """
 
@@ -12,10 +12,10 @@ from reconcile.model.annotations import SIZED, Sized
 from reconcile.model.kinds import DEPLOYMENT
 from reconcile.model.plan import Plan
 from reconcile.planners.deployment.observed import REVISIONS
-from reconcile.planners.deployment.progressive.roles import Canary, is_starting
+from reconcile.planners.deployment.progressive.roles import ObservedRollout, is_starting
 from reconcile.planners.deployment.progressive.services import unpin
-from reconcile.planners.deployment.progressive.status import PROMOTED, promotion_of
-from reconcile.planners.deployment.progressive.traffic import serves_more_released
+from reconcile.planners.deployment.progressive.status import ALL_STEPS_DONE, PROMOTED, promotion_of
+from reconcile.planners.deployment.progressive.traffic import serves_more_unpinned
 from reconcile.planners.deployment.status import write_status
 from reconcile.rules.conditions import find, with_condition
 from reconcile.rules.stable import completed_as, record_of
@@ -27,14 +27,14 @@ _OVERTAKEN = (
 )
 
 
-def is_overtaken(rollout: Canary) -> bool:
+def is_overtaken(rollout: ObservedRollout) -> bool:
     observed = rollout.observed
     canary = rollout.canary
     if observed.deployment.kind != DEPLOYMENT or observed.strategy is None or is_starting(observed):
         return False
     if rollout.record and record_of(canary, REVISIONS) is None:
         return _was_started_by_another(rollout)
-    sized = None if rollout.is_done else _sized(rollout)
+    sized = None if rollout.is_approved else _sized(rollout)
     if sized is None or canary.size <= sized.size:
         return False
     # Growth by hand is taken back once.
@@ -42,19 +42,22 @@ def is_overtaken(rollout: Canary) -> bool:
     return sized.contested or (is_finished and not rollout.is_aborted)
 
 
-def _was_started_by_another(rollout: Canary) -> bool:
+def _was_started_by_another(rollout: ObservedRollout) -> bool:
     """Under a strategy, a plan gives a set its record along with its revision."""
     conditions = rollout.observed.deployment.status.conditions
     stalled = find(conditions, "Stalled")
     if stalled and stalled.reason == waits.StrategyInvalid.__name__:  # It may have begun with no strategy.
         return False
     promoted = promotion_of(conditions)
-    # Release 0.2 let a rollout that was under way when its strategy came finish without a record.
-    had_strategy = promoted and not (promoted.message or "").startswith("all steps")
-    return bool(had_strategy) and any(map(completed_as, rollout.observed.old))
+    if promoted is None:
+        return False
+    # A rollout that was nearly over when its strategy came has no record. Only our own message tells of it.
+    if (promoted.message or "").startswith(ALL_STEPS_DONE):
+        return False
+    return any(map(completed_as, rollout.observed.old))
 
 
-def _sized(rollout: Canary) -> Sized | None:
+def _sized(rollout: ObservedRollout) -> Sized | None:
     """None if it is from other steps. Without any, the plain planner may have scaled the set since."""
     sized = read_annotation(Sized, rollout.canary, SIZED)
     record = rollout.record
@@ -62,7 +65,7 @@ def _sized(rollout: Canary) -> Sized | None:
     return sized if is_current and record and record.steps else None
 
 
-def noting_size(rollout: Canary, action: Action) -> Action:
+def noting_size(rollout: ObservedRollout, action: Action) -> Action:
     """The same action, which also records the size if it scales a Deployment's canary."""
     canary = rollout.canary
     record = rollout.record
@@ -76,14 +79,14 @@ def noting_size(rollout: Canary, action: Action) -> Action:
     return evolve(action, annotations=action.annotations.updated({SIZED: write_annotation(sized)}))
 
 
-def give_way(rollout: Canary) -> Plan:
+def give_way(rollout: ObservedRollout) -> Plan:
     observed = rollout.observed
     deployment = rollout.observed.deployment
     # That controller empties the stable set, whatever is pinned to it.
     actions = [
         unpin(each, "its set is being emptied")
         for each in rollout.services.all_live
-        if serves_more_released(rollout, each)
+        if serves_more_unpinned(rollout, each)
     ]
     conditions = with_condition(
         deployment.status.conditions, PROMOTED, "False", "Overtaken", _OVERTAKEN, observed.context.now

@@ -8,7 +8,7 @@ from attrs import evolve
 from reconcile import waits
 from reconcile.model.actions import Action
 from reconcile.model.annotations import IDLE_SINCE, OUTSTANDING, ROLLOUT_RECORD, TRAFFIC, Outstanding, Routing
-from reconcile.model.deployment import DeploymentStatus
+from reconcile.model.deployment import Deployment, DeploymentStatus
 from reconcile.model.objects import Condition, Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.model.sets import PodSet
@@ -17,16 +17,15 @@ from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
 from reconcile.planners.deployment.obstacles import overlaps, with_obstacles
 from reconcile.planners.deployment.progressive.moves import (
     Move,
-    Position,
     abort_at_deadline,
     choose_move,
-    lacks_record,
-    position_of,
+    needs_start,
 )
 from reconcile.planners.deployment.progressive.overtaking import give_way, is_overtaken
+from reconcile.planners.deployment.progressive.position import Position, position_of
 from reconcile.planners.deployment.progressive.replica_counts import is_in_use
 from reconcile.planners.deployment.progressive.roles import (
-    Canary,
+    ObservedRollout,
     is_starting,
     is_stopped,
     is_superseded,
@@ -35,9 +34,8 @@ from reconcile.planners.deployment.progressive.roles import (
 )
 from reconcile.planners.deployment.progressive.routes import take_weights_back
 from reconcile.planners.deployment.progressive.services import hash_of, pinned_services, unpin
+from reconcile.planners.deployment.progressive.states import is_complete
 from reconcile.planners.deployment.progressive.status import (
-    Standing,
-    is_complete,
     live_hash_of,
     next_status,
     promotion_of,
@@ -94,10 +92,7 @@ def give_traffic_back(observed: ObservedDeployment) -> list[Action]:
 
 
 def plan(observed: ObservedDeployment, ownership_changes: Sequence[Action]) -> Plan:
-    observed = observed._replace(record=None)  # A hold's record is left to the other planner.
-    if observed.is_recreate and not observed.deployment.awaits:
-        # Two versions run already, so they make way for each other one pod at a time.
-        observed = observed._replace(limits=rollout_limits(observed.limits.replicas, 0, 1))
+    observed = _for_steps(observed)
     relabelling = relabel_sets(observed)
     position = position_of(observed)
     if position and is_overtaken(position.rollout):
@@ -106,34 +101,27 @@ def plan(observed: ObservedDeployment, ownership_changes: Sequence[Action]) -> P
     observed = observed.with_new(move.result.created)
 
     overlapping = overlaps(observed)
-    obstacles = [*filter(None, [observed.blocked_by]), *(position.rollout.obstacles if position else ())]
-    obstacles += [each for each in move.result.waiting if isinstance(each, waits.TemplateAltered)]
-    status = with_obstacles(observed, _next_status(observed, position, move), [*obstacles, *overlapping])
+    obstacles = [*_obstacles(observed, position, move), *overlapping]
+    status = with_obstacles(observed, _next_status(observed, position, move), obstacles)
     progressing = find(status.conditions, PROGRESSING)
     if position and move.result.is_rolling and progressing and progressing.reason == TIMED_OUT:
         move = abort_at_deadline(position.rollout) or move
-    # No revision is raised but together with a record.
-    refreshing = [] if is_starting(observed) or move.result.created else refresh_current(observed)
+
+    refreshing = _refresh(observed, move)
+    actions = [*ownership_changes, *relabelling.actions, *refreshing, *move.result.actions]
+    actions += _tidy_up(observed, position, move, actions)
     is_refreshed = not (refreshing or is_starting(observed))
     reporting = report(observed, status, move.result.collision, is_refreshed=is_refreshed)
 
-    actions = [*ownership_changes, *relabelling.actions, *refreshing, *move.result.actions]
-    if position and not (move.resets_deadline or observed.deployment.awaits):
-        actions += _prune(observed, position.rollout, actions)
-    if position and not move.weighs:  # A new weight is acted on once it is seen to be stored.
-        actions += position.rollout.routes.actions
-    gates = _open_gates(position.gates, move) if position else Gates()
-    waiting = (
-        *move.result.waiting,
-        *overlapping,
-        *relabelling.waiting,
-        *(waits_for_routes(position.rollout, gates) if position else ()),
-        *_explain(observed, move, progressing, gates),
-    )
+    gates = _open_gates(position, move)
+    waiting = [*move.result.waiting, *overlapping, *relabelling.waiting]
+    if position:
+        waiting += waits_for_routes(position.rollout, gates)
+    waiting += _explain(observed, move, progressing, gates)
     return Plan(
         observed.deployment.ref,
         (*actions, *reporting, *_keep_outstanding(observed, position, move)),
-        waiting,
+        tuple(waiting),
         _wake_at(observed, progressing, gates, waiting),
         fenced=True,
         current_set=observed.current.name if observed.current else None,
@@ -144,14 +132,50 @@ def plan(observed: ObservedDeployment, ownership_changes: Sequence[Action]) -> P
     )
 
 
+def _for_steps(observed: ObservedDeployment) -> ObservedDeployment:
+    observed = observed._replace(record=None)  # A hold's record is left to the other planner.
+    if observed.is_recreate and not observed.deployment.awaits:
+        # Two versions run already, so they make way for each other one pod at a time.
+        return observed._replace(limits=rollout_limits(observed.limits.replicas, 0, 1))
+    return observed
+
+
+def _obstacles(observed: ObservedDeployment, position: Position | None, move: Move) -> list[Wait]:
+    obstacles: list[Wait] = []
+    if observed.blocked_by:
+        obstacles.append(observed.blocked_by)
+    if position:
+        obstacles += position.rollout.obstacles
+    return obstacles + [each for each in move.result.waiting if isinstance(each, waits.TemplateAltered)]
+
+
 def _next_status(observed: ObservedDeployment, position: Position | None, move: Move) -> DeploymentStatus:
     if move.result.collision:
         return after_collision(observed)
-    standing = Standing(None, resets_deadline=move.resets_deadline)
-    if position and not is_superseded(position.rollout.observed) and not lacks_record(position.rollout):
-        standing = Standing(position.rollout, position.gates, position.is_at_rest, move.resets_deadline)
     live_hash = live_hash_of(position.rollout) if position else None
-    return next_status(observed, standing, live_hash, move.result.sizes)
+    if position and needs_start(position.rollout):
+        position = None  # It is that of the rollout which this plan ends.
+    return next_status(observed, position, live_hash, move.result.sizes, resets_deadline=move.resets_deadline)
+
+
+def _refresh(observed: ObservedDeployment, move: Move) -> list[Action]:
+    if is_starting(observed) or move.result.created:
+        return []  # A revision is raised only together with a record.
+    return refresh_current(observed)
+
+
+def _tidy_up(
+    observed: ObservedDeployment, position: Position | None, move: Move, written: Sequence[Action]
+) -> list[Action]:
+    """Prune the history, and give each route the weight that is stored."""
+    if position is None:
+        return []
+    actions = []
+    if not (move.resets_deadline or observed.deployment.awaits):
+        actions += _prune(observed, position.rollout, written)
+    if not move.reweighted_set:  # A new weight is acted on once it is seen to be stored.
+        actions += position.rollout.routes.actions
+    return actions
 
 
 def _keep_outstanding(observed: ObservedDeployment, position: Position | None, move: Move) -> list[Action]:
@@ -161,21 +185,30 @@ def _keep_outstanding(observed: ObservedDeployment, position: Position | None, m
     if position:
         wanted = _with_weight(wanted, position.rollout, move)
     if not deployment.awaits:
-        if position and not is_starting(position.rollout.observed):
-            aborted = move.aborts or (position.rollout.record.aborted if position.rollout.record else None)
-        else:
-            aborted = outstanding_abort(deployment)
-        wanted = evolve(
-            wanted, aborted=aborted, template="" if aborted is None else template_digest(deployment)
-        )
+        wanted = _with_abort(wanted, deployment, position, move)
     reason = "an abort or a weight must outlive its set"
     return writes.annotate(deployment, outstanding_annotation(wanted), reason, "ProgressRecorded")
 
 
-def _with_weight(outstanding: Outstanding, rollout: Canary, move: Move) -> Outstanding:
+def _with_abort(
+    outstanding: Outstanding, deployment: Deployment, position: Position | None, move: Move
+) -> Outstanding:
+    if position is None or is_starting(position.rollout.observed):
+        aborted = outstanding_abort(deployment)
+    elif move.aborts:
+        aborted = move.aborts
+    else:
+        record = position.rollout.record
+        aborted = record.aborted if record else None
+    if aborted is None:
+        return evolve(outstanding, aborted=None, template="")
+    return evolve(outstanding, aborted=aborted, template=template_digest(deployment))
+
+
+def _with_weight(outstanding: Outstanding, rollout: ObservedRollout, move: Move) -> Outstanding:
     router = rollout.router
     routes = rollout.routes
-    weighted = move.weighs or router.weighted
+    weighted = move.reweighted_set or router.weighted
     is_taken_back = routes.answers_gate and not routes.doubts
     uid = "" if is_taken_back else router.lost
     if weighted:
@@ -185,18 +218,23 @@ def _with_weight(outstanding: Outstanding, rollout: Canary, move: Move) -> Outst
     return evolve(outstanding, weighted=uid, routes=tuple(dict.fromkeys(named)))
 
 
-def _prune(observed: ObservedDeployment, rollout: Canary, written: Sequence[Action]) -> list[Action]:
+def _prune(observed: ObservedDeployment, rollout: ObservedRollout, written: Sequence[Action]) -> list[Action]:
     if len(observed.old) <= observed.deployment.spec.revision_history_limit:
         return []
     in_use = [each.name for each in observed.sets if is_in_use(rollout, each) or each is rollout.canary]
-    return (prune if is_complete(rollout) else prune_unfinished)(observed, written, in_use)
+    if is_complete(rollout):
+        return prune(observed, written, in_use)
+    return prune_unfinished(observed, written, in_use)
 
 
-def _open_gates(gates: Gates, move: Move) -> Gates:
+def _open_gates(position: Position | None, move: Move) -> Gates:
     """A gate that this very plan closes is not worth an answer."""
+    if position is None:
+        return Gates()
+    gates = position.gates
     if move.resets_deadline or move.aborts:
         gates = Gates(route=gates.route)
-    return gates._replace(route=None) if move.weighs else gates
+    return gates._replace(route=None) if move.reweighted_set else gates
 
 
 def _explain(
@@ -211,11 +249,13 @@ def _explain(
 def _wake_at(
     observed: ObservedDeployment, progressing: Condition | None, gates: Gates, waiting: Sequence[Wait]
 ) -> datetime | None:
-    times = [
-        None if is_stopped(observed) else past_deadline(observed, progressing),
-        gates.step and gates.step.until,
+    times: list[datetime | None] = [
+        wait.until for wait in waiting if isinstance(wait, waits.ScaleDownDelayed)
     ]
-    times += [wait.until for wait in waiting if isinstance(wait, waits.ScaleDownDelayed)]
+    if gates.step:
+        times.append(gates.step.until)
+    if not is_stopped(observed):
+        times.append(past_deadline(observed, progressing))
     return min((time for time in times if time and time > observed.context.now), default=None)
 
 
@@ -234,7 +274,7 @@ def _guards(observed: ObservedDeployment, position: Position | None, move: Move)
     return tuple(each.ref for each in guarded)
 
 
-def _shows_new_set(rollout: Canary, move: Move) -> bool:
+def _shows_new_set(rollout: ObservedRollout, move: Move) -> bool:
     """Whether it pins the canary's Service to the canary, which is safe only at the weight that was seen."""
     preview = rollout.services.preview
     is_pinning = preview is not None and any(each.target == preview.ref for each in move.result.actions)

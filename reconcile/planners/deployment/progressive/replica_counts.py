@@ -20,10 +20,10 @@ from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Mode
 from reconcile.planners.deployment.deadline import is_past_deadline
 from reconcile.planners.deployment.observed import REVISIONS
-from reconcile.planners.deployment.progressive.placement import least_size
-from reconcile.planners.deployment.progressive.roles import Canary, weight_after
+from reconcile.planners.deployment.progressive.roles import ObservedRollout, weight_after
 from reconcile.planners.deployment.progressive.services import pinned_set
 from reconcile.planners.deployment.progressive.traffic import weight_is_stuck
+from reconcile.planners.deployment.progressive.traffic_split import least_size
 from reconcile.rules import writes
 from reconcile.rules.explain import at_floor
 from reconcile.rules.limits import terminating_count
@@ -48,8 +48,8 @@ class Sizing(NamedTuple):
     waiting: Sequence[Wait] = ()
 
 
-def size_sets(rollout: Canary) -> Sizing:
-    if rollout.strategy.mode is Mode.BASIC_CANARY and not rollout.is_aimed:
+def size_sets(rollout: ObservedRollout) -> Sizing:
+    if rollout.strategy.mode is Mode.BASIC_CANARY and not rollout.is_traffic_managed:
         return _share_replicas(rollout)
     return _side_by_side(rollout)
 
@@ -59,11 +59,14 @@ def split(replicas: int, weight: Fraction, *, may_surge: bool) -> tuple[int, int
 
     Of 10 replicas, a weight of 20 is 2 and 8. One of 25 is 3 and 8, since 27% is nearer than 20% or 30%.
     """
-    if weight in (0, 100) or not replicas:
-        return (replicas, 0) if weight == 100 else (0, replicas)
+    if weight == 100:
+        return replicas, 0
+    if weight == 0 or not replicas:
+        return 0, replicas
+    totals = [replicas, replicas + 1] if may_surge else [replicas]
     choices = [
         (min(max(rounded(weight * total / 100), 1), total - 1), total)
-        for total in ((replicas, replicas + 1) if may_surge else (replicas,))
+        for total in totals
         if total > 1
         for rounded in (math.ceil, math.floor)
     ]
@@ -73,7 +76,7 @@ def split(replicas: int, weight: Fraction, *, may_surge: bool) -> tuple[int, int
     return canary, total - canary
 
 
-def _shares(rollout: Canary) -> tuple[int, int]:
+def _shares(rollout: ObservedRollout) -> tuple[int, int]:
     replicas = rollout.replicas
     if rollout.is_own_stable:
         return replicas, 0
@@ -82,15 +85,13 @@ def _shares(rollout: Canary) -> tuple[int, int]:
     else:
         canary, stable = split(replicas, rollout.weight, may_surge=rollout.observed.limits.cap > replicas)
     canary = _unless_stopped(rollout, canary)
-    return canary, max(stable, replicas - canary) if rollout.weight else _beside_frozen(rollout, canary)
+    if rollout.weight == 0:
+        # The steps allow nothing, or cannot be read. The stable set then gives up no pod.
+        stable = min(rollout.stable.size, replicas)
+    return canary, max(stable, replicas - canary)
 
 
-def _beside_frozen(rollout: Canary, canary: int) -> int:
-    """The stable set's goal where the steps allow nothing, or cannot be read. It then gives up no pod."""
-    return max(rollout.replicas - canary, min(rollout.stable.size, rollout.replicas))
-
-
-def _unless_stopped(rollout: Canary, goal: int) -> int:
+def _unless_stopped(rollout: ObservedRollout, goal: int) -> int:
     """A canary that is paused or blocked keeps its share when the workload is scaled, and gets no more."""
     canary = rollout.canary
     if not rollout.is_stopped or rollout.is_aborted:
@@ -98,11 +99,11 @@ def _unless_stopped(rollout: Canary, goal: int) -> int:
     sized_for = recorded_count(canary, DESIRED_REPLICAS) or rollout.replicas or 1
     share = math.ceil(Fraction(canary.size * rollout.replicas, sized_for))
     # With no step to bound it, rounding up at each change of scale would add up.
-    is_unbounded = rollout.observed.blocked_by and not rollout.is_done
+    is_unbounded = rollout.observed.blocked_by and not rollout.is_approved
     return min(canary.size if is_unbounded else goal, share)
 
 
-def _share_replicas(rollout: Canary) -> Sizing:
+def _share_replicas(rollout: ObservedRollout) -> Sizing:
     observed = rollout.observed
     limits = rollout.observed.limits
     goal, stable_goal = _shares(rollout)
@@ -122,8 +123,13 @@ def _share_replicas(rollout: Canary) -> Sizing:
     return Sizing(goal, targets, no_longer_idle(observed.sets, "no set idles here"), waiting)
 
 
-def _with_shortfall(rollout: Canary, goal: int, stable_goal: int) -> tuple[int, int]:
-    """The two goals for now. Under the cap, room goes to whichever of the two sets can use it."""
+def _with_shortfall(rollout: ObservedRollout, goal: int, stable_goal: int) -> tuple[int, int]:
+    """The two goals for now. Under the cap, room goes to whichever of the two sets can use it.
+
+    Take 10 replicas with a cap of 12 and a floor of 8, at a step of 5 and 5. If no canary pod comes up, the
+    stable set makes up the floor with 8, which leaves the canary 4. If instead only 2 stable pods are up, and
+    a superseded set still holds 4, the canary keeps its 5 and the stable set gets the remaining 3.
+    """
     observed = rollout.observed
     canary = rollout.canary
     stable = rollout.stable
@@ -147,19 +153,22 @@ def _with_shortfall(rollout: Canary, goal: int, stable_goal: int) -> tuple[int, 
     return goal, stable_goal
 
 
-def is_crowded_out(rollout: Canary, goal: int) -> bool:
+def is_crowded_out(rollout: ObservedRollout, goal: int) -> bool:
     """Whether a healthy canary cannot reach its size, while stable pods that are not up take the room."""
     canary = rollout.canary
     stable = rollout.stable
     return canary.available == canary.size < goal and stable.available < stable.size and bool(rollout.others)
 
 
-def _side_by_side(rollout: Canary) -> Sizing:
+def _side_by_side(rollout: ObservedRollout) -> Sizing:
     goal = _canary_goal(rollout)
     sets = rollout.observed.sets
     roles = rollout.stable.name, rollout.canary.name
     # In the order in which they get room: whatever has live traffic, the stable set, and the canary.
-    ranked = [rollout.stable, *([] if rollout.is_own_stable else [rollout.canary]), *rollout.others]
+    ranked = [rollout.stable]
+    if not rollout.is_own_stable:
+        ranked.append(rollout.canary)
+    ranked += rollout.others
     ranked += [
         each for each in sets if not each.size and each.name not in roles and _need(rollout, each).size
     ]
@@ -177,7 +186,7 @@ def _side_by_side(rollout: Canary) -> Sizing:
     return Sizing(goal, _approach(rollout, ranked, wanted), actions, waiting)
 
 
-def _canary_goal(rollout: Canary) -> int:
+def _canary_goal(rollout: ObservedRollout) -> int:
     if rollout.is_own_stable or not rollout.replicas:
         return rollout.replicas
     if rollout.strategy.mode is Mode.BASIC_CANARY:
@@ -191,26 +200,27 @@ def _canary_goal(rollout: Canary) -> int:
     return _unless_stopped(rollout, max(rollout.needs(rollout.weight), scale))
 
 
-def _by_role(rollout: Canary, replica_set: PodSet, goal: int) -> Target:
+def _by_role(rollout: ObservedRollout, replica_set: PodSet, goal: int) -> Target:
     replicas = rollout.replicas
     if replica_set is rollout.stable:
         return Target(replicas, f"it is the stable set, and {replicas} are asked for")
     if replica_set is rollout.canary and not rollout.is_aborted:
-        return Target(goal if _may_grow(rollout) else min(goal, replica_set.size), f"its goal is {goal}")
-    # It gets requests by its pods, or is about to once a Service is released.
+        size = goal if _may_grow(rollout) else min(goal, replica_set.size)
+        return Target(size, f"its goal is {goal}")
+    # It gets requests by its pods, or is about to once a Service is unpinned.
     if rollout.is_selected(replica_set) or rollout.strategy.mode is Mode.BASIC_CANARY:
         return Target(0, "it is to get no traffic")
     return Target(min(replica_set.size, replicas), f"no more than {replicas} are asked for")
 
 
-def _may_grow(rollout: Canary) -> bool:
+def _may_grow(rollout: ObservedRollout) -> bool:
     if rollout.strategy.mode is Mode.BASIC_CANARY:
         return weight_is_stuck(rollout) and rollout.weight == 100  # Else it soon will, under the cap.
     # While a live Service selects the canary, each new pod would take traffic that no step has allowed.
     return rollout.weight == 100 or not (rollout.obstacles or rollout.is_selected(rollout.canary))
 
 
-def _need(rollout: Canary, replica_set: PodSet) -> Target:
+def _need(rollout: ObservedRollout, replica_set: PodSet) -> Target:
     """What the traffic that is aimed at it needs, whatever its role."""
     router = rollout.router
     is_pinned = any(pinned_set(each, [replica_set]) for each in rollout.services.all_live)
@@ -223,7 +233,7 @@ def _need(rollout: Canary, replica_set: PodSet) -> Target:
     return Target(size, f"its weight of {weight} needs {size}")
 
 
-def is_in_use(rollout: Canary, replica_set: PodSet) -> bool:
+def is_in_use(rollout: ObservedRollout, replica_set: PodSet) -> bool:
     if replica_set is rollout.stable or (replica_set is rollout.canary and not rollout.is_aborted):
         return True
     is_pinned = any(pinned_set(each, [replica_set]) for each in rollout.services.everyone)
@@ -232,7 +242,7 @@ def is_in_use(rollout: Canary, replica_set: PodSet) -> bool:
     return has_traffic or (replica_set.size > 0 and rollout.is_selected(replica_set))
 
 
-def _expire(rollout: Canary, idle: list[PodSet], wanted: Targets) -> tuple[list[Action], list[Wait]]:
+def _expire(rollout: ObservedRollout, idle: list[PodSet], wanted: Targets) -> tuple[list[Action], list[Wait]]:
     """Set the idle sets' `wanted` size to 0 once their delay is over, or their room is needed."""
     actions: list[Action] = []
     waiting: list[Wait] = []
@@ -256,7 +266,7 @@ def _expire(rollout: Canary, idle: list[PodSet], wanted: Targets) -> tuple[list[
     return actions, waiting
 
 
-def _approach(rollout: Canary, ranked: list[PodSet], wanted: Targets) -> Targets:
+def _approach(rollout: ObservedRollout, ranked: list[PodSet], wanted: Targets) -> Targets:
     targets = _shrink_safely(rollout, ranked, wanted)
     room = _room(rollout, [targets[each.name].size if each.name in targets else each.size for each in ranked])
     for replica_set in ranked:
@@ -269,23 +279,25 @@ def _approach(rollout: Canary, ranked: list[PodSet], wanted: Targets) -> Targets
     return targets
 
 
-def _shrink_safely(rollout: Canary, ranked: list[PodSet], wanted: Targets) -> Targets:
+def _shrink_safely(rollout: ObservedRollout, ranked: list[PodSet], wanted: Targets) -> Targets:
     """The lowest in rank goes first, and each as far as what is served allows."""
-    placements = [each for selected in rollout.entrances for each in rollout.router.placements(selected)]
-    supplies = [each.among(ranked) for each in placements]
+    possible_splits = [
+        each for selected in rollout.live_selections for each in rollout.router.possible_splits(selected)
+    ]
+    reachable = [each.among(ranked) for each in possible_splits]
     targets: Targets = {}
     for replica_set in reversed(ranked):
         goal, reason = wanted[replica_set.name]
-        size = least_size(replica_set, goal, supplies, rollout.observed.limits.floor)
+        size = least_size(replica_set, goal, reachable, rollout.observed.limits.floor)
         if size < replica_set.size:
-            supplies = [each.after_shrinking(replica_set, size) for each in supplies]
+            reachable = [each.after_shrinking(replica_set, size) for each in reachable]
             targets[replica_set.name] = Target(
                 size, reason if size == goal else f"{reason}, but {size} still serve"
             )
     return targets
 
 
-def _room(rollout: Canary, sizes: Iterable[int]) -> int:
+def _room(rollout: ObservedRollout, sizes: Iterable[int]) -> int:
     """A canary that a step scales beyond the replicas counts as one copy."""
     return _MOST_COPIES * rollout.replicas - sum(min(size, rollout.replicas) for size in sizes)
 
@@ -302,7 +314,7 @@ def _idle_since(replica_set: PodSet) -> datetime | None:
         return None if text is None else read_time(text, path=annotation_path(IDLE_SINCE))
 
 
-def _end_of_delay(rollout: Canary, replica_set: PodSet, since: datetime) -> datetime | None:
+def _end_of_delay(rollout: ObservedRollout, replica_set: PodSet, since: datetime) -> datetime | None:
     """None for an aborted canary that is to be kept."""
     if replica_set is rollout.canary:
         seconds = rollout.strategy.abort_scale_down_delay
@@ -313,7 +325,7 @@ def _end_of_delay(rollout: Canary, replica_set: PodSet, since: datetime) -> date
     return since + timedelta(seconds=seconds)
 
 
-def _had_all_traffic(rollout: Canary, replica_set: PodSet) -> bool:
+def _had_all_traffic(rollout: ObservedRollout, replica_set: PodSet) -> bool:
     record = record_of(replica_set, REVISIONS)
     strategy = rollout.strategy
     if record is None or record.done:

@@ -15,7 +15,6 @@ from reconcile.model.services import Service
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import CanaryStep, Mode, ProgressiveStrategy
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
-from reconcile.planners.deployment.progressive.placement import Router, router_of
 from reconcile.planners.deployment.progressive.services import (
     Services,
     could_select,
@@ -26,6 +25,7 @@ from reconcile.planners.deployment.progressive.services import (
     selected_by,
     services_of,
 )
+from reconcile.planners.deployment.progressive.traffic_split import Router, router_of
 from reconcile.rules.stable import is_marked_completed, named, newest, record_of
 from reconcile.waits import Wait
 from reconcile.wire.annotations import read_annotation, write_annotation
@@ -46,7 +46,7 @@ class Routes(NamedTuple):
     observed: Sequence[Object] = ()
 
 
-class Canary(NamedTuple):
+class ObservedRollout(NamedTuple):
     observed: ObservedDeployment
     strategy: ProgressiveStrategy
     # The set that is rolled out: the current one, or the newest while no new one may be made.
@@ -59,7 +59,7 @@ class Canary(NamedTuple):
     services: Services
     # For each way in which users' requests come, the names of the sets that get what the router does not
     # weigh.
-    entrances: list[frozenset[str]]
+    live_selections: list[frozenset[str]]
     # What stops the steps.
     obstacles: Sequence[Wait]
     routes: Routes = Routes()
@@ -81,21 +81,21 @@ class Canary(NamedTuple):
         return self.record is not None and self.record.aborted is not None
 
     @property
-    def is_done(self) -> bool:
+    def is_approved(self) -> bool:
         """Whether nothing is left to approve."""
         return self.record is None or (self.record.done and not self.is_aborted)
 
     @property
     def entered(self) -> Sequence[CanaryStep]:
         """The steps so far, while they are being taken."""
-        if self.record is None or self.is_done or self.is_aborted:
+        if self.record is None or self.is_approved or self.is_aborted:
             return ()
         return self.strategy.steps[: len(self.record.steps)]
 
     @property
     def weight(self) -> Fraction:
         """The percentage of the traffic that the canary is allowed."""
-        if self.is_own_stable or self.is_done:
+        if self.is_own_stable or self.is_approved:
             return Fraction(100)
         if self.is_aborted or self.observed.blocked_by:
             return Fraction(0)
@@ -105,7 +105,7 @@ class Canary(NamedTuple):
         return Fraction(100 * split.canary_replicas, max(self.replicas, 1)) if split else Fraction(100)
 
     @property
-    def is_aimed(self) -> bool:
+    def is_traffic_managed(self) -> bool:
         """Whether a weight or a pin decides where traffic goes, and not the number of pods alone."""
         return not self.router.is_idle or any(map(pin_of, self.services.all_live))
 
@@ -125,7 +125,7 @@ class Canary(NamedTuple):
         return record is not None and record.aborted is not None
 
     def is_selected(self, replica_set: PodSet) -> bool:
-        return any(replica_set.name in selected for selected in self.entrances)
+        return any(replica_set.name in selected for selected in self.live_selections)
 
 
 def is_stopped(observed: ObservedDeployment) -> bool:
@@ -165,7 +165,7 @@ def outstanding_annotation(outstanding: Outstanding) -> dict[str, str | None]:
     return {OUTSTANDING: None if outstanding == Outstanding() else write_annotation(outstanding)}
 
 
-def canary_of(observed: ObservedDeployment) -> Canary | None:
+def rollout_of(observed: ObservedDeployment) -> ObservedRollout | None:
     """None if there is no set yet."""
     canary = newest(observed.sets, REVISIONS) if is_starting(observed) else observed.current
     if canary is None:
@@ -177,8 +177,10 @@ def canary_of(observed: ObservedDeployment) -> Canary | None:
     router = router_of(observed.sets, outstanding_of(observed.deployment))
     strategy = observed.strategy or _without_strategy(observed, router)
     services = services_of(observed, strategy)
-    entrances = _entrances(observed.sets, strategy, services, stable)
-    rollout = Canary(observed, strategy, canary, stable, record, router, services, entrances, ())
+    live_selections = _live_selections(observed.sets, strategy, services, stable)
+    rollout = ObservedRollout(
+        observed, strategy, canary, stable, record, router, services, live_selections, ()
+    )
     return rollout._replace(obstacles=list(_obstacles(rollout)))
 
 
@@ -195,17 +197,17 @@ def _without_strategy(observed: ObservedDeployment, router: Router) -> Progressi
     )
 
 
-def _entrances(
+def _live_selections(
     sets: Sequence[PodSet], strategy: ProgressiveStrategy, services: Services, stable: PodSet
 ) -> list[frozenset[str]]:
-    entrances = [selected_by(each, pin_of(each), sets) for each in services.all_live]
+    live_selections = [selected_by(each, pin_of(each), sets) for each in services.all_live]
     if strategy.mode is Mode.ROUTED and strategy.stable_service is None:
-        return [*entrances, frozenset([stable.name])]  # The router goes by the hash in `plan.traffic`.
+        return [*live_selections, frozenset([stable.name])]  # The router goes by the hash in `plan.traffic`.
     # A Service that we do not know of, or that is missing and will be made again, selects every pod.
-    return entrances or [frozenset(each.name for each in sets)]
+    return live_selections or [frozenset(each.name for each in sets)]
 
 
-def _obstacles(rollout: Canary) -> Iterator[Wait]:
+def _obstacles(rollout: ObservedRollout) -> Iterator[Wait]:
     observed = rollout.observed
     strategy = rollout.strategy
     stable = rollout.stable

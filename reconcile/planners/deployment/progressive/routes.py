@@ -23,7 +23,7 @@ from reconcile.model.services import Service
 from reconcile.model.strategy import Mode
 from reconcile.model.unreadable import NeedsUnreadable
 from reconcile.planners.deployment.observed import ObservedDeployment
-from reconcile.planners.deployment.progressive.roles import Canary, Routes, outstanding_of
+from reconcile.planners.deployment.progressive.roles import ObservedRollout, Routes, outstanding_of
 from reconcile.planners.deployment.progressive.services import pin_of, selected_by
 from reconcile.planners.deployment.progressive.traffic import allowed_weight, weight_is_stuck
 from reconcile.rules import writes
@@ -46,7 +46,7 @@ class _Sighting(NamedTuple):
         return not (self.route or self.error or self.why_unlisted)
 
 
-def with_routes(rollout: Canary) -> Canary:
+def with_routes(rollout: ObservedRollout) -> ObservedRollout:
     observed = rollout.observed
     is_routed = observed.strategy is not None and observed.strategy.mode is Mode.ROUTED
     earlier = outstanding_of(observed.deployment).routes
@@ -89,7 +89,7 @@ def take_weights_back(observed: ObservedDeployment) -> list[Action]:
     return _writes(dict.fromkeys(earlier, 0), {each: _look_up(observed, each) for each in earlier})
 
 
-def weight_in_routes(rollout: Canary) -> tuple[Fraction, frozenset[str]] | None:
+def weight_in_routes(rollout: ObservedRollout) -> tuple[Fraction, frozenset[str]] | None:
     """The percentage that its first route sends to the canary's Service, and the sets which that selects."""
     observed = rollout.observed
     namespace = observed.deployment.metadata.namespace
@@ -165,7 +165,7 @@ def _doubt(named: WeightedRoute, sighting: _Sighting, weight: int) -> str | None
     return None if acceptance.is_accepted else f"no gateway has yet accepted {named} with the weight {weight}"
 
 
-def _obstacles(rollout: Canary, seen: dict[WeightedRoute, _Sighting]) -> Iterator[Wait]:
+def _obstacles(rollout: ObservedRollout, seen: dict[WeightedRoute, _Sighting]) -> Iterator[Wait]:
     for named, sighting in seen.items():
         if why := _why_unfit(named, sighting, allowed_weight(rollout)):
             yield waits.TrafficBlocked(rollout.canary.name, f"{named} {why}")

@@ -18,9 +18,9 @@ from reconcile.model.frozen import Document
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import CanaryStep, Gate, ProgressiveStrategy
 from reconcile.planners.deployment.observed import REVISIONS, ObservedDeployment
-from reconcile.planners.deployment.progressive.placement import Router
-from reconcile.planners.deployment.progressive.roles import Canary, is_superseded, outstanding_of
+from reconcile.planners.deployment.progressive.roles import ObservedRollout, is_superseded, outstanding_of
 from reconcile.planners.deployment.progressive.services import hash_of
+from reconcile.planners.deployment.progressive.traffic_split import Router
 from reconcile.rules import writes
 from reconcile.rules.conditions import COMPLETE, PROGRESSING, find
 from reconcile.rules.stable import as_annotations, first_record
@@ -84,11 +84,11 @@ def without_steps(record: RolloutRecord) -> RolloutRecord:
     return evolve(record, steps=(), since=None, passed=False, unrouted_since=None)
 
 
-def corrected(rollout: Canary) -> RolloutRecord | None:
+def corrected(rollout: ObservedRollout) -> RolloutRecord | None:
     """The record for the steps as they now are, if it has entered none, or one that has since been edited."""
     record = rollout.record
     strategy = rollout.observed.strategy
-    if record is None or strategy is None or rollout.is_done or rollout.is_aborted:
+    if record is None or strategy is None or rollout.is_approved or rollout.is_aborted:
         return None
     declared = _digests(strategy, len(record.steps))
     if record.steps and tuple(declared) == record.steps:
@@ -101,7 +101,7 @@ def _digests(strategy: ProgressiveStrategy, count: int) -> list[str]:
     return [digest(strategy.mode.value, step.key, step.body, length=6) for step in strategy.steps[:count]]
 
 
-def open_gate(rollout: Canary, record: RolloutRecord) -> list[Action]:
+def open_gate(rollout: ObservedRollout, record: RolloutRecord) -> list[Action]:
     """For a step at rest. A gate opens in one plan, and is passed in a later one."""
     step = rollout.entered[-1]
     if not step.is_gate or record.since:
@@ -110,7 +110,7 @@ def open_gate(rollout: Canary, record: RolloutRecord) -> list[Action]:
     return store(rollout.canary, opened, f"step {len(record.steps)} ({step.key}) opens", "GateOpened")
 
 
-def pass_step(rollout: Canary, record: RolloutRecord) -> list[Action]:
+def pass_step(rollout: ObservedRollout, record: RolloutRecord) -> list[Action]:
     """For a step at rest."""
     step = rollout.entered[-1]
     number = len(record.steps)
@@ -122,7 +122,7 @@ def pass_step(rollout: Canary, record: RolloutRecord) -> list[Action]:
     return store(rollout.canary, _entering(record, rollout.strategy, number), reason, "StepPassed")
 
 
-def pause_only_with_traffic(rollout: Canary, record: RolloutRecord) -> list[Action]:
+def pause_only_with_traffic(rollout: ObservedRollout, record: RolloutRecord) -> list[Action]:
     """A timed pause is longer by the time for which a route lacked the weight."""
     if record.since is None or not rollout.entered or rollout.entered[-1].seconds is None:
         return []
@@ -171,7 +171,7 @@ def _gate_id(replica_set: PodSet, place: str) -> str:
     return f"{replica_set.metadata.uid}/{REVISIONS.of(replica_set)}/{place}"
 
 
-def gates_of(rollout: Canary, goal: int) -> Gates:
+def gates_of(rollout: ObservedRollout, goal: int) -> Gates:
     router = rollout.router
     record = rollout.record
     canary = rollout.canary

@@ -15,8 +15,7 @@ from reconcile.model.annotations import IDLE_SINCE, TRAFFIC, Routing
 from reconcile.model.services import Service
 from reconcile.model.sets import PodSet
 from reconcile.model.strategy import Mode, Traffic
-from reconcile.planners.deployment.progressive.placement import Placement, Router
-from reconcile.planners.deployment.progressive.roles import Canary, mismatch
+from reconcile.planners.deployment.progressive.roles import ObservedRollout, mismatch
 from reconcile.planners.deployment.progressive.services import (
     could_select,
     hash_of,
@@ -27,6 +26,7 @@ from reconcile.planners.deployment.progressive.services import (
     selected_by,
     unpin,
 )
+from reconcile.planners.deployment.progressive.traffic_split import Router, TrafficSplit
 from reconcile.rules import writes
 from reconcile.waits import Wait
 from reconcile.wire.annotations import read_annotation, write_annotation
@@ -37,27 +37,27 @@ class Steering(NamedTuple):
     # Why traffic is not where it should be.
     waiting: Sequence[Wait] = ()
     # The set that gets a new weight.
-    weighs: PodSet | None = None
+    reweighted_set: PodSet | None = None
 
 
-def steer(rollout: Canary, goal: int) -> Steering:
+def steer(rollout: ObservedRollout, goal: int) -> Steering:
     """`goal` is the canary's size at this step."""
     waiting: list[Wait] = []
     for service in rollout.services.all_live:
         is_named = service is rollout.services.live
-        move = _steer_live(rollout, service) if is_named else _let_go(rollout, service, goal)
+        move = _steer_live(rollout, service) if is_named else _steer_former(rollout, service, goal)
         if move.actions:
             return move
         waiting += move.waiting
     weighing = _weigh(rollout)
     # A router may reach the canary through the preview Service, so that goes first.
     previews = _steer_previews(
-        rollout, _safe_to_preview(rollout, weighing.weighs or previewed(rollout, goal))
+        rollout, _safe_to_preview(rollout, weighing.reweighted_set or previewed(rollout, goal))
     )
-    return Steering([*previews, *weighing.actions], [*waiting, *weighing.waiting], weighing.weighs)
+    return Steering([*previews, *weighing.actions], [*waiting, *weighing.waiting], weighing.reweighted_set)
 
 
-def has_its_traffic(rollout: Canary, goal: int) -> bool:
+def has_its_traffic(rollout: ObservedRollout, goal: int) -> bool:
     """Whether the canary gets what its step gives it. Traffic stuck away from a sick set stops no step."""
     canary = rollout.canary
     services = rollout.services
@@ -66,13 +66,13 @@ def has_its_traffic(rollout: Canary, goal: int) -> bool:
     if goal and services.preview and pin_of(services.preview) != hash_of(canary):
         return False
     if rollout.strategy.mode is Mode.BASIC_CANARY:
-        return rollout.is_done or not rollout.is_aimed
+        return rollout.is_approved or not rollout.is_traffic_managed
     if rollout.strategy.mode is Mode.ROUTED:
         return rollout.router.weight_of(canary) >= allowed_weight(rollout)
     return rollout.weight < 100 or (services.live is not None and pin_of(services.live) == hash_of(canary))
 
 
-def previewed(rollout: Canary, goal: int) -> PodSet:
+def previewed(rollout: ObservedRollout, goal: int) -> PodSet:
     """The set that the preview Service should select."""
     if rollout.router.weighted:
         return rollout.router.weighted
@@ -82,30 +82,30 @@ def previewed(rollout: Canary, goal: int) -> PodSet:
     return canary if goal and (is_shown or is_up) else rollout.stable
 
 
-def traffic_of(rollout: Canary, goal: int) -> Traffic | None:
+def traffic_of(rollout: ObservedRollout, goal: int) -> Traffic | None:
     if rollout.strategy.mode is not Mode.ROUTED and rollout.router.is_idle:
         return None
     return Traffic(rollout.router.routing.weight, hash_of(previewed(rollout, goal)), hash_of(rollout.stable))
 
 
-def weight_is_stuck(rollout: Canary) -> bool:
+def weight_is_stuck(rollout: ObservedRollout) -> bool:
     """Whether a weight that is no longer wanted cannot be taken back, since the rest would serve less."""
     weighted = rollout.router.weighted
     return bool(weighted and rollout.router.routing.weight and not _may_weigh(rollout, weighted, 0))
 
 
-def serves_more_released(rollout: Canary, service: Service) -> bool:
+def serves_more_unpinned(rollout: ObservedRollout, service: Service) -> bool:
     return _least_gain(rollout, service, None) > 0
 
 
-def _gain(rollout: Canary, before: Placement, after: Placement) -> int:
+def _gain(rollout: ObservedRollout, before: TrafficSplit, after: TrafficSplit) -> int:
     """How much more is served afterwards. Even with a floor of 0, one pod is better than none."""
     sets = rollout.observed.sets
     load = max(1, rollout.observed.limits.floor)
     return after.among(sets).served(load) - before.among(sets).served(load)
 
 
-def _is_retreat(rollout: Canary, losers: Iterable[PodSet]) -> bool:
+def _is_retreat(rollout: ObservedRollout, losers: Iterable[PodSet]) -> bool:
     """The exception to the rule: errors from a failed version are worse than a stable set under load."""
     is_half_up = 2 * rollout.stable.available >= max(1, rollout.replicas)
     return is_half_up and any(each.size and rollout.has_failed(each) for each in losers)
@@ -122,7 +122,7 @@ def _too_few(replica_set: PodSet) -> Wait:
     )
 
 
-def _steer_live(rollout: Canary, service: Service) -> Steering:
+def _steer_live(rollout: ObservedRollout, service: Service) -> Steering:
     canary = rollout.canary
     stable = rollout.stable
     if rollout.is_own_stable:
@@ -131,7 +131,9 @@ def _steer_live(rollout: Canary, service: Service) -> Steering:
         return Steering() if is_too_early else _pin_live(rollout, service, stable)
     if pin_of(service) == hash_of(canary):
         may_keep = rollout.weight == 100 or (rollout.observed.blocked_by and not rollout.is_aborted)
-        return _pin_live(rollout, service, canary if may_keep and canary.available else stable)
+        if may_keep and canary.available:
+            return _pin_live(rollout, service, canary)
+        return _pin_live(rollout, service, stable)
     is_promoted = rollout.strategy.mode is Mode.BLUE_GREEN and rollout.weight == 100
     if not is_promoted or rollout.is_stopped or not rollout.replicas:
         return _pin_live(rollout, service, stable)
@@ -141,7 +143,7 @@ def _steer_live(rollout: Canary, service: Service) -> Steering:
     return _pin_live(rollout, service, stable)._replace(waiting=forward.waiting)
 
 
-def _pin_live(rollout: Canary, service: Service, target: PodSet) -> Steering:
+def _pin_live(rollout: ObservedRollout, service: Service, target: PodSet) -> Steering:
     if hash_of(target) is None:
         return Steering()
     if pin_of(service) != hash_of(target):
@@ -152,7 +154,7 @@ def _pin_live(rollout: Canary, service: Service, target: PodSet) -> Steering:
     return Steering(pin(rollout.observed, service, target, as_preview=False))
 
 
-def _may_pin(rollout: Canary, service: Service, target: PodSet) -> bool:
+def _may_pin(rollout: ObservedRollout, service: Service, target: PodSet) -> bool:
     if target is not rollout.stable:
         return target.available > 0 and _least_gain(rollout, service, hash_of(target)) >= 0
     selected = selected_by(service, pin_of(service), rollout.observed.sets)
@@ -160,17 +162,17 @@ def _may_pin(rollout: Canary, service: Service, target: PodSet) -> bool:
     return _least_gain(rollout, service, hash_of(target)) >= 0 or _is_retreat(rollout, losers)
 
 
-def _least_gain(rollout: Canary, service: Service, template_hash: str | None) -> int:
-    """What pinning it to this hash, or releasing it, would gain under any weight that the router may have."""
+def _least_gain(rollout: ObservedRollout, service: Service, template_hash: str | None) -> int:
+    """What pinning it to this hash, or unpinning it, would gain under any weight that the router may have."""
     sets = rollout.observed.sets
     before = selected_by(service, pin_of(service), sets)
     after = selected_by(service, template_hash, sets)
     return min(
-        _gain(rollout, each, each._replace(selected=after)) for each in rollout.router.placements(before)
+        _gain(rollout, each, each._replace(selected=after)) for each in rollout.router.possible_splits(before)
     )
 
 
-def _let_go(rollout: Canary, service: Service, goal: int) -> Steering:
+def _steer_former(rollout: ObservedRollout, service: Service, goal: int) -> Steering:
     """A Service that is no longer named selects every pod again, once that gives no version too much."""
     pinned = pinned_set(service, rollout.observed.sets)
     if pinned and rollout.has_failed(pinned):
@@ -188,14 +190,14 @@ def _let_go(rollout: Canary, service: Service, goal: int) -> Steering:
     return Steering(waiting=[waits.TrafficBlocked(each.name, why) for each in too_large])
 
 
-def _too_large_to_select(rollout: Canary, service: Service, goal: int) -> list[PodSet]:
-    """The sets that would get more traffic than they are allowed, if the Service were released."""
+def _too_large_to_select(rollout: ObservedRollout, service: Service, goal: int) -> list[PodSet]:
+    """The sets that would get more traffic than they are allowed, if the Service were unpinned."""
     sets = rollout.observed.sets
     exempt = {rollout.stable.name, *selected_by(service, pin_of(service), sets)}
     if rollout.weight == 100:
         exempt.add(rollout.canary.name)
     # The weighted set cannot shrink, so waiting for that would leave a dead stable set with the traffic.
-    is_no_worse = rollout.router.routing.weight == 100 or serves_more_released(rollout, service)
+    is_no_worse = rollout.router.routing.weight == 100 or serves_more_unpinned(rollout, service)
     if rollout.router.weighted and weight_is_stuck(rollout) and is_no_worse:
         exempt.add(rollout.router.weighted.name)
     # The canary's pods are its share only in place, and only once the router sends it nothing besides.
@@ -205,7 +207,7 @@ def _too_large_to_select(rollout: Canary, service: Service, goal: int) -> list[P
     return [each for each in others if max(each.size, each.status.replicas) > allowed.get(each.name, 0)]
 
 
-def _safe_to_preview(rollout: Canary, wanted: PodSet) -> PodSet:
+def _safe_to_preview(rollout: ObservedRollout, wanted: PodSet) -> PodSet:
     """A gateway may be sending the canary's Service any share, until it is seen to have taken the route."""
     router = rollout.router
     stable = rollout.stable
@@ -216,14 +218,14 @@ def _safe_to_preview(rollout: Canary, wanted: PodSet) -> PodSet:
     return shown if rollout.routes.doubts and wanted is not stable else wanted
 
 
-def _stable_can_take_over(rollout: Canary, shown: PodSet) -> bool:
+def _stable_can_take_over(rollout: ObservedRollout, shown: PodSet) -> bool:
     stable = rollout.stable
     needed = rollout.observed.limits.floor if shown.available else 0
     is_no_worse = stable.available >= max(1, needed)
     return rollout.is_selected(stable) and (is_no_worse or _is_retreat(rollout, [shown]))
 
 
-def _steer_previews(rollout: Canary, target: PodSet) -> list[Action]:
+def _steer_previews(rollout: ObservedRollout, target: PodSet) -> list[Action]:
     actions: list[Action] = []
     if rollout.router.is_idle:
         former = filter(is_preview, rollout.services.former)
@@ -234,15 +236,15 @@ def _steer_previews(rollout: Canary, target: PodSet) -> list[Action]:
     return actions
 
 
-def allowed_weight(rollout: Canary) -> int:
+def allowed_weight(rollout: ObservedRollout) -> int:
     if rollout.strategy.mode is not Mode.ROUTED or rollout.is_own_stable:
         return 0
-    if rollout.observed.blocked_by and not (rollout.is_aborted or rollout.is_done):
+    if rollout.observed.blocked_by and not (rollout.is_aborted or rollout.is_approved):
         return rollout.router.weight_of(rollout.canary)
     return int(rollout.weight)
 
 
-def _weigh(rollout: Canary) -> Steering:
+def _weigh(rollout: ObservedRollout) -> Steering:
     router = rollout.router
     canary = rollout.canary
     allowed = allowed_weight(rollout)
@@ -254,8 +256,9 @@ def _weigh(rollout: Canary) -> Steering:
     # A router can reach no canary that has no pod, or whose Service is gone.
     is_reachable = canary.available and (rollout.services.preview or not rollout.strategy.canary_service)
     wanted = allowed if is_reachable else 0
-    if router.weighted and router.routing.weight > (wanted if router.weighted is canary else 0):
-        lowering = _lower(rollout, router.weighted, wanted if router.weighted is canary else 0)
+    may_keep = wanted if router.weighted is canary else 0
+    if router.weighted and router.routing.weight > may_keep:
+        lowering = _lower(rollout, router.weighted, may_keep)
         # If the stable set cannot take a superseded canary's traffic, the new one may take it over directly.
         if lowering.actions or wanted < router.routing.weight:
             return lowering
@@ -268,13 +271,13 @@ def _weigh(rollout: Canary) -> Steering:
     return _raise(rollout, wanted) if canary.available else Steering(waiting=[_too_few(canary)])
 
 
-def _lower(rollout: Canary, weighted: PodSet, weight: int) -> Steering:
+def _lower(rollout: ObservedRollout, weighted: PodSet, weight: int) -> Steering:
     if _is_ready_for_traffic(rollout.stable) and _may_weigh(rollout, weighted, weight):
         return _set_weight(rollout, weighted, weight)
     return Steering(waiting=[_too_few(rollout.stable)])
 
 
-def _raise(rollout: Canary, weight: int) -> Steering:
+def _raise(rollout: ObservedRollout, weight: int) -> Steering:
     canary = rollout.canary
     if rollout.obstacles or _safe_to_preview(rollout, canary) is not canary:
         return Steering()
@@ -285,12 +288,14 @@ def _raise(rollout: Canary, weight: int) -> Steering:
     return Steering(waiting=[_too_few(canary)])
 
 
-def _may_weigh(rollout: Canary, replica_set: PodSet, weight: int) -> bool:
+def _may_weigh(rollout: ObservedRollout, replica_set: PodSet, weight: int) -> bool:
     router = rollout.router
     stable = rollout.stable
     is_lowering = weight < router.weight_of(replica_set)
-    for selected in rollout.entrances:
-        gain = _gain(rollout, router.placement(selected), Placement(weight, replica_set.name, selected))
+    for selected in rollout.live_selections:
+        gain = _gain(
+            rollout, router.traffic_split(selected), TrafficSplit(weight, replica_set.name, selected)
+        )
         if is_lowering and stable.name in selected and _is_retreat(rollout, [replica_set]):
             continue
         # Traffic that has reached the stable set goes back to a superseded one only where that serves more.
@@ -300,12 +305,12 @@ def _may_weigh(rollout: Canary, replica_set: PodSet, weight: int) -> bool:
     return True
 
 
-def _set_weight(rollout: Canary, replica_set: PodSet, weight: int) -> Steering:
+def _set_weight(rollout: ObservedRollout, replica_set: PodSet, weight: int) -> Steering:
     stored = read_annotation(Routing, replica_set, TRAFFIC) or Routing()
     serial = max(stored.serial, rollout.router.routing.serial) + 1
     routing = evolve(stored, weight=weight, serial=serial, confirmed=False)
     actions = _store(replica_set, routing, f"its weight goes from {stored.weight} to {weight}")
-    return Steering(actions, weighs=replica_set)
+    return Steering(actions, reweighted_set=replica_set)
 
 
 def confirm_weight(router: Router) -> list[Action]:

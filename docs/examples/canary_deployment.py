@@ -1,9 +1,9 @@
 """Canaries for an ordinary Deployment, on a cluster whose own Deployment controller runs.
 
-    python staged_deployment.py manifests | kubectl apply -f -
-    python staged_deployment.py --kubeconfig FILE
+    python canary_deployment.py manifests | kubectl apply -f -
+    python canary_deployment.py --kubeconfig FILE
 
-A StagedDeployment runs the pods of the Deployment that its `workloadRef` names, which stays at 0 replicas.
+A CanaryDeployment runs the pods of the Deployment that its `workloadRef` names, which stays at 0 replicas.
 """
 
 import json
@@ -22,8 +22,8 @@ TAKEN = (
 )
 
 
-def as_deployment(staged, get):
-    spec = staged["spec"]
+def as_deployment(resource, get):
+    spec = resource["spec"]
     source = get("Deployment", spec["workloadRef"]["name"])["spec"]
     strategy = {**source.get("strategy", {}), **spec.get("strategy", {})}
     return {name: source.get(name) for name in TAKEN} | {
@@ -32,8 +32,8 @@ def as_deployment(staged, get):
     }
 
 
-STAGED = reconcile.Kind(
-    "example.com/v1", "StagedDeployment", "stageddeployments", derive=as_deployment, reads=["Deployment"]
+CANARY_DEPLOYMENT = reconcile.Kind(
+    "example.com/v1", "CanaryDeployment", "canarydeployments", derive=as_deployment, reads=["Deployment"]
 )
 SCHEMA = {
     "type": "object",
@@ -46,8 +46,11 @@ SCHEMA = {
 }
 
 if __name__ == "__main__" and sys.argv[1:] == ["manifests"]:
-    print(json.dumps(crd(STAGED, SCHEMA)), json.dumps(role("staged-deployments", [STAGED])))
+    print(
+        json.dumps(crd(CANARY_DEPLOYMENT, SCHEMA)),
+        json.dumps(role("canary-deployments", [CANARY_DEPLOYMENT])),
+    )
 elif __name__ == "__main__":
     from controller import main
 
-    main([STAGED])
+    main([CANARY_DEPLOYMENT])

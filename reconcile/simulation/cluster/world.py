@@ -20,7 +20,7 @@ from reconcile.simulation.inputs.proposal import Proposal
 from reconcile.simulation.timeline import NO_PODS, Frame, Timeline
 
 
-class Scene:
+class World:
     def __init__(self, proposal: Proposal, environment: Environment, now: datetime) -> None:
         self.proposal = proposal
         self.environment = environment
@@ -60,8 +60,8 @@ class Scene:
 class Run(ABC):
     """One workload, Job or release as it goes through a simulation."""
 
-    def __init__(self, scene: Scene, ref: Ref) -> None:
-        self.scene = scene
+    def __init__(self, world: World, ref: Ref) -> None:
+        self.world = world
         self.ref = ref
         self.frames: list[Frame] = []
 
@@ -87,7 +87,7 @@ class Run(ABC):
     def keep(self, frame: Frame) -> None:
         if not self.frames or evolve(self.frames[-1], at=frame.at) != frame:
             self.frames.append(frame)
-            self.scene.frames.append((self.ref.key, frame))
+            self.world.frames.append((self.ref.key, frame))
 
     @property
     def is_up(self) -> bool:
@@ -100,7 +100,7 @@ class Run(ABC):
 
     def end(self) -> None:
         """Its object has been deleted, and the garbage collector takes what that owned."""
-        self.keep(evolve(NO_PODS, at=self.scene.elapsed))
+        self.keep(evolve(NO_PODS, at=self.world.elapsed))
 
 
 def by_namespace(objects: Iterable[Object]) -> dict[str, list[Object]]:

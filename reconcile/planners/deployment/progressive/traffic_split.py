@@ -14,36 +14,38 @@ from reconcile.model.sets import PodSet
 from reconcile.wire.annotations import read_annotation
 
 
-class Placement(NamedTuple):
+class TrafficSplit(NamedTuple):
     weight: int
     weighted: str | None
     selected: frozenset[str]
 
-    def among(self, sets: Sequence[PodSet]) -> "Supply":
+    def among(self, sets: Sequence[PodSet]) -> "ReachablePods":
         weighted = sum(each.available for each in sets if each.name == self.weighted)
-        return Supply(self, weighted, sum(each.available for each in sets if each.name in self.selected))
+        return ReachablePods(
+            self, weighted, sum(each.available for each in sets if each.name in self.selected)
+        )
 
 
-class Supply(NamedTuple):
-    """The available pods that a placement reaches: by the router's weight, and through the Service."""
+class ReachablePods(NamedTuple):
+    """The available pods that requests reach: by the router's weight, and through the Service."""
 
-    placement: Placement
+    traffic_split: TrafficSplit
     weighted: int
     selected: int
 
     def served(self, load: int) -> int:
         """How much of a load of this many pods' worth finds an available pod, in hundredths."""
-        placement = self.placement
-        by_weight = min(100 * self.weighted, load * placement.weight)
-        spare = 100 * self.selected - (by_weight if placement.weighted in placement.selected else 0)
-        return by_weight + min(spare, load * (100 - placement.weight))
+        traffic_split = self.traffic_split
+        by_weight = min(100 * self.weighted, load * traffic_split.weight)
+        spare = 100 * self.selected - (by_weight if traffic_split.weighted in traffic_split.selected else 0)
+        return by_weight + min(spare, load * (100 - traffic_split.weight))
 
-    def after_shrinking(self, replica_set: PodSet, size: int) -> "Supply":
-        placement = self.placement
+    def after_shrinking(self, replica_set: PodSet, size: int) -> "ReachablePods":
+        traffic_split = self.traffic_split
         lost = max(0, replica_set.available - size)
-        weighted = self.weighted - (lost if replica_set.name == placement.weighted else 0)
-        selected = self.selected - (lost if replica_set.name in placement.selected else 0)
-        return Supply(placement, weighted, selected)
+        weighted = self.weighted - (lost if replica_set.name == traffic_split.weighted else 0)
+        selected = self.selected - (lost if replica_set.name in traffic_split.selected else 0)
+        return ReachablePods(traffic_split, weighted, selected)
 
 
 class Router(NamedTuple):
@@ -75,17 +77,17 @@ class Router(NamedTuple):
     def weight_of(self, replica_set: PodSet) -> int:
         return self.routing.weight if replica_set is self.weighted else 0
 
-    def placement(self, selected: frozenset[str]) -> Placement:
+    def traffic_split(self, selected: frozenset[str]) -> TrafficSplit:
         """With the weight that was last asked for."""
-        return Placement(self.routing.weight, self.weighted.name if self.weighted else None, selected)
+        return TrafficSplit(self.routing.weight, self.weighted.name if self.weighted else None, selected)
 
-    def placements(self, selected: frozenset[str]) -> list[Placement]:
+    def possible_splits(self, selected: frozenset[str]) -> list[TrafficSplit]:
         """All that may be true. Until a weight is confirmed, the router may still have the one before."""
-        possible = [self.placement(selected)]
+        possible = [self.traffic_split(selected)]
         if not self.has_weight:
-            possible.append(Placement(0, None, selected))
+            possible.append(TrafficSplit(0, None, selected))
             if self.former:
-                possible.append(Placement(self.former[1].weight, self.former[0].name, selected))
+                possible.append(TrafficSplit(self.former[1].weight, self.former[0].name, selected))
         return possible
 
 
@@ -99,12 +101,12 @@ def router_of(sets: Sequence[PodSet], outstanding: Outstanding) -> Router:
     return Router(lost="" if is_there else outstanding.weighted)
 
 
-def least_size(replica_set: PodSet, goal: int, supplies: Sequence[Supply], floor: int) -> int:
+def least_size(replica_set: PodSet, goal: int, reachable: Sequence[ReachablePods], floor: int) -> int:
     """How near to its goal a set may shrink without lowering what is served."""
 
     def is_safe(size: int) -> bool:
         return all(
-            each.after_shrinking(replica_set, size).served(floor) >= each.served(floor) for each in supplies
+            each.after_shrinking(replica_set, size).served(floor) >= each.served(floor) for each in reachable
         )
 
     return goal + bisect_left(range(goal, replica_set.size), True, key=is_safe)

@@ -10,7 +10,7 @@ _MOST_VISITS = 5_000_000
 _STEPS_TO_TELL = 5
 
 
-class Pace:
+class CostLimit:
     def __init__(self, workload: Ref) -> None:
         self._workload = workload
         self._visits = 0
