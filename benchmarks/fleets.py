@@ -4,8 +4,6 @@ import json
 import random
 from functools import cache
 
-from reconcile.simulation.cluster.scene import Scene
-
 import reconcile
 from reconcile import applying, testing
 from reconcile.applying import execute
@@ -13,6 +11,7 @@ from reconcile.planners import plan_workload, planner_of
 from reconcile.planners.policies import context_for
 from reconcile.simulation import Change, Environment, simulate
 from reconcile.simulation.cluster.sets import SimulatedCluster
+from reconcile.simulation.cluster.world import World
 from reconcile.simulation.inputs.inventory import Inventory
 from reconcile.simulation.inputs.proposal import Proposal
 from reconcile.simulation.runs.workload import MEMBERS
@@ -73,7 +72,7 @@ def release_of(kind, release, differs_in):
 
 
 @cache
-def prototype(kind, replicas, differs_in, rolling):
+def prototype(kind, replicas, differs_in, rolling, managed=False):
     """One workload after three releases. If it is rolling, a fourth is under way and its next step is due."""
     build = dict(
         zip(KINDS, (testing.deployment, testing.deployment_config, testing.machine_deployment), strict=True)
@@ -95,15 +94,51 @@ def prototype(kind, replicas, differs_in, rolling):
             owner["uid"] += NAME
         if each["kind"] in ("Pod", "Machine"):
             _flesh_out(each, templates[each["metadata"]["ownerReferences"][0]["name"]])
+        if managed:
+            each["metadata"]["managedFields"] = _managed_fields(each)
     return json.dumps(objects, separators=(",", ":"))[1:-1]
+
+
+def _managed_fields(stored):
+    """One entry for whoever made the object, and one for whoever writes its status."""
+    meta = stored["metadata"]
+    written = {name: meta[name] for name in ("labels", "annotations", "ownerReferences") if name in meta}
+    entry = {
+        "operation": "Update",
+        "apiVersion": stored["apiVersion"],
+        "time": meta["creationTimestamp"],
+        "fieldsType": "FieldsV1",
+    }
+    return [
+        {"manager": "maker", **entry, "fieldsV1": _owned({"metadata": written, "spec": stored["spec"]})},
+        {
+            "manager": "reporter",
+            **entry,
+            "fieldsV1": _owned({"status": stored["status"]}),
+            "subresource": "status",
+        },
+    ]
+
+
+def _owned(value):
+    """In the server's notation. A list is owned item by item if it has a key, and otherwise whole."""
+    if isinstance(value, dict):
+        return {f"f:{name}": _owned(part) for name, part in value.items()}
+    items = [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    for key in ("uid", "containerPort", "mountPath", "name", "type"):
+        if items and all(key in each and "containerID" not in each for each in items):
+            return {f'k:{{"{key}":{json.dumps(each[key])}}}': {".": {}, **_owned(each)} for each in items}
+    return {}
 
 
 def _in_mid_rollout(snapshot, patch):
     environment = Environment(startup_seconds=0, termination_seconds=0)
     proposal = Proposal(Inventory(Catalogue()), {each.key: each for each in snapshot})
-    index, (workload,) = (scene := Scene(proposal, environment, testing.NOON)).index, snapshot.workloads
+    world = World(proposal, environment, testing.NOON)
+    index = world.index
+    (workload,) = snapshot.workloads
     applying.patch(index, workload, patch)
-    cluster = SimulatedCluster(scene, workload.key, MEMBERS[type(workload)])
+    cluster = SimulatedCluster(world, workload.key, MEMBERS[type(workload)])
     for found in snapshot.sets:
         cluster.populate(found, has_failed=False)
     while True:
@@ -176,16 +211,27 @@ def _flesh_out(member, template):
         }
 
 
-def fleet(count, *, kind="Deployment", replicas=3, rolling=0.0, per_namespace=10, orphans=False, first=0):
+def fleet(
+    count,
+    *,
+    kind="Deployment",
+    replicas=3,
+    rolling=0.0,
+    per_namespace=10,
+    orphans=False,
+    first=0,
+    managed=False,
+):
     """A JSON array of `count` workloads with their sets and pods.
 
     Seven in ten change only their image from one release to the next, two an env value, and one a limit.
-    With `orphans`, every tenth has an ownerless set beside it that no workload selects.
+    With `orphans`, every tenth has an ownerless set beside it that no workload selects. With `managed`, every
+    object has `managedFields`.
     """
     chance, parts = random.Random(first), []
     for number in range(first, first + count):
         differs_in = chance.choices(("image", "env", "resources"), (7, 2, 1))[0]
-        text = prototype(kind, replicas, differs_in, chance.random() < rolling)
+        text = prototype(kind, replicas, differs_in, chance.random() < rolling, managed)
         if orphans and number % 10 == 0:
             stray = {"metadata": {"namespace": NAMESPACE, "labels": {"team": "shop"}}}
             text += "," + json.dumps(

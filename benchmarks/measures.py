@@ -194,9 +194,9 @@ def bytes_to_plans_seconds(count, *, collecting):
     return len(text) / 1e6, best_seconds(lambda: list(reconcile.plan_all(reconcile.load(text), now=NOON)), 1)
 
 
-def against_parsing(count):
+def against_parsing(count, *, managed=False):
     """Bytes to plans, against `json.loads` with the collector off: the ratios of time and of peak memory."""
-    text = fleet(count, replicas=10).encode()
+    text = fleet(count, replicas=10, managed=managed).encode()
 
     def parse():
         gc.disable()

@@ -56,7 +56,8 @@ def plan_all(
     A workload that cannot be planned raises InvalidInput, after which the iterator can go on with the next.
     With `on_error`, the error is passed to it instead.
     """
-    snapshot = snapshot if isinstance(snapshot, Snapshot) else load(snapshot, on_error=on_error)
+    if not isinstance(snapshot, Snapshot):
+        snapshot = load(snapshot, on_error=on_error)
     index = index_of(snapshot)
     now = read_now(now)
     choice = checked_choice(policy)

@@ -131,7 +131,9 @@ class AvailabilityFloor(Wait):
             text += "; maxUnavailable is 0"
         else:
             text += f"; maxUnavailable of {self.max_unavailable} rounds to 0 at {self.replicas} replicas"
-        return f"{text}, and 1 would let it go on" if self.available >= self.floor else text
+        if self.available >= self.floor:
+            return f"{text}, and 1 would let it go on"
+        return text
 
 
 @attrs.frozen

@@ -52,7 +52,9 @@ def plan(arguments: Namespace) -> None:
     if arguments.output == "json":
         print(json.dumps([dump(each) for each in shown], indent=2))
     else:
-        totals = [f"{len(plans) - len(shown)} of {len(plans)} settled"] if arguments.unsettled else []
+        totals = []
+        if arguments.unsettled:
+            totals = [f"{len(plans) - len(shown)} of {len(plans)} settled"]
         say("\n\n".join([*map(str, shown), *totals]))
 
 

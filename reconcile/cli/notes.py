@@ -52,7 +52,9 @@ def _notes_on_releases(live: dict[Key, Object], catalogue: Catalogue) -> Iterato
         remedy = "dump it too" if kind in declared else "name its Kind with --kind"
         yield f"{kind} {namespace}/{name}: its children were given, but its release is not known: {remedy}"
     parents = [each for each in live.values() if catalogue.is_parent(each.kind)]
-    children = [each for each in live.values() if MANIFEST in each.metadata.annotations] if parents else []
+    children = []
+    if parents:
+        children = [each for each in live.values() if MANIFEST in each.metadata.annotations]
     if children and not any(map(our_entry, children)):
         yield "no child of a release has its managedFields, so each seems changed: use --show-managed-fields"
     for parent in parents:
@@ -68,7 +70,9 @@ def note_on_skipped(item: Json) -> str | None:
     if kind in CONSTRAINTS:
         return "cannot be read, or is of an old API version, and is not used"
     has_template = isinstance(spec, dict) and "template" in spec and spec.keys() & {"replicas", "selector"}
-    return "this kind is not planned" if kind in _OTHER_WORKLOADS or has_template else None
+    if kind in _OTHER_WORKLOADS or has_template:
+        return "this kind is not planned"
+    return None
 
 
 def note_on_missing_pods(snapshot: Snapshot, plans: Iterable[Plan]) -> str | None:

@@ -176,7 +176,8 @@ def _refusal(error: InvalidInput) -> str:
 def _details(verdict: Verdict) -> Iterator[str]:
     yield from (f"{each.kind}: {each.message}" for each in verdict.findings)
     yield from map(_change, verdict.changes[:_MOST_CHANGES])
-    if (more := len(verdict.changes) - _MOST_CHANGES) > 0:
+    more = len(verdict.changes) - _MOST_CHANGES
+    if more > 0:
         yield f"and {more} more changes"
 
 

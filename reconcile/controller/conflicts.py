@@ -41,10 +41,9 @@ def look_up_conflict(actions: Sequence[Action]) -> Exchange[str]:
 
 def _differences(wanted: object, found: object, path: _Path) -> Iterator[_Path]:
     if isinstance(wanted, dict):
+        found_fields = found if isinstance(found, dict) else {}
         for name, value in wanted.items():
-            yield from _differences(
-                value, found.get(name) if isinstance(found, dict) else None, (*path, name)
-            )
+            yield from _differences(value, found_fields.get(name), (*path, name))
     elif isinstance(wanted, list) and isinstance(found, list) and len(wanted) == len(found):
         for position, pair in enumerate(zip(wanted, found, strict=True)):
             yield from _differences(*pair, (*path, position))

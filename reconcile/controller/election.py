@@ -19,7 +19,9 @@ _LONGEST_NAME = 253
 
 def lease_names(kinds: Iterable[Kind], namespace: str | None, lease_namespace: str | None) -> list[str]:
     """Copies of different versions find each other by these, so they must never change."""
-    suffix = f".{namespace}" if namespace and lease_namespace not in (None, namespace) else ""
+    suffix = ""
+    if namespace and lease_namespace not in (None, namespace):
+        suffix = f".{namespace}"
     stems = {f"reconcile.{kind.resource}"[: _LONGEST_NAME - len(suffix)].rstrip(".-") for kind in kinds}
     return sorted(stem + suffix for stem in stems)
 

@@ -54,7 +54,9 @@ def events_of(workload: Ref, written: Iterable[Action]) -> Iterator[Event]:
 
 def _failure_in_words(action: Action, workload: Ref) -> str:
     """That the failure was written down is beside the point, so the action itself is left out."""
-    return action.reason if action.target.key == workload.key else f"{action.name}: {action.reason}"
+    if action.target.key == workload.key:
+        return action.reason
+    return f"{action.name}: {action.reason}"
 
 
 def _of_new_conditions(change: SetStatus) -> Iterator[Event]:

@@ -62,4 +62,6 @@ class Health:
         is_due = self._probe_at is not None and self._probe_at <= now
         if is_due or self._probe_at is None:
             self._probe_at = now + _PROBE_PERIOD
-        return [Call("GET", self._probe_path, timeout=_PROBE_PERIOD.seconds)] if is_due else []
+        if not is_due:
+            return []
+        return [Call("GET", self._probe_path, timeout=_PROBE_PERIOD.seconds)]

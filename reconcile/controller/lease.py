@@ -97,7 +97,9 @@ class Lease:
             return reply
         # It is another's now, or else a renewal whose answer was lost has been stored.
         reply = yield from self.read()
-        return (yield from self.claim()) if reply.is_success and self.held_until else reply
+        if reply.is_success and self.held_until:
+            return (yield from self.claim())
+        return reply
 
     def give_up(self) -> Exchange[Reply]:
         """So that the next leader need not wait."""

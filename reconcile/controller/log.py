@@ -74,7 +74,9 @@ def about(subject: object, text: str) -> str:
 
 
 def in_words(error: BaseException) -> str:
-    return one_line(str(error) if isinstance(error, InvalidInput) else f"{type(error).__name__}: {error}")
+    if isinstance(error, InvalidInput):
+        return one_line(str(error))
+    return one_line(f"{type(error).__name__}: {error}")
 
 
 def first_cause(error: BaseException) -> BaseException:

@@ -72,9 +72,12 @@ class Controller:
         clock = self._process.clock
         self._lease_names = lease_names(self._scope.managed, namespace, lease_namespace)
         home = lease_namespace or namespace or "default"
-        leases = [Lease(clock, home, name, identity) for name in self._lease_names] if identity else []
+        leases = []
+        if identity:
+            leases = [Lease(clock, home, name, identity) for name in self._lease_names]
         self._election = Election(clock, self._process.log, leases)
-        self._health = Health(clock, None if leases else path_of(self._scope.managed[0], namespace, limit=1))
+        probe_path = None if leases else path_of(self._scope.managed[0], namespace, limit=1)
+        self._health = Health(clock, probe_path)
         self._leader: Leader | None = None
         self._is_stopping = False
         self._stop_by: datetime | None = None

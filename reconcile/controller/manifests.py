@@ -45,7 +45,8 @@ _PARENT_COLUMNS = [
 
 def crd(kind: Kind, spec: Mapping[str, Any] | None = None) -> Json:
     """`spec` is the OpenAPI schema of its spec. Without one, the server keeps whatever it is given."""
-    group, _, version = kind.api_version.rpartition("/") if isinstance(kind, Kind) else ("", "", "")
+    api_version = kind.api_version if isinstance(kind, Kind) else ""
+    group, _, version = api_version.rpartition("/")
     if "." not in group or not is_custom(kind):
         raise expected("a reconcile.Kind of your own, whose group has a dot in it", kind, "kind")
     schema = plain_dict(
@@ -54,8 +55,9 @@ def crd(kind: Kind, spec: Mapping[str, Any] | None = None) -> Json:
     if not (kind.stages or kind.derive):
         schema = _with_default_replicas(schema)
     subresources: Json = {"status": {}}
+    own_columns = _PARENT_COLUMNS if kind.stages else _WORKLOAD_COLUMNS
     columns = [
-        *(_PARENT_COLUMNS if kind.stages else _WORKLOAD_COLUMNS),
+        *own_columns,
         ("Failed", "string", '.status.conditions[?(@.type=="Reconciled")].reason'),
         ("Age", "date", ".metadata.creationTimestamp"),
     ]
@@ -141,10 +143,13 @@ def role(
     rules = [_rule(group, resource, verbs[group, resource]) for group, resource in sorted(verbs)]
     # No right to create can be limited by name.
     rules.append(_rule(_group_of(LEASE), LEASE.plural, ["get", "update"]) | {"resourceNames": leases})
+    metadata = {"name": name}
+    if namespace:
+        metadata["namespace"] = namespace
     return {
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "Role" if namespace else "ClusterRole",
-        "metadata": {"name": name, **({"namespace": namespace} if namespace else {})},
+        "metadata": metadata,
         "rules": rules,
     }
 

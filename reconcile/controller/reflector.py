@@ -75,7 +75,10 @@ class Reflector:
         self.events.clear()
         subject = f"listing {self._kind.plural}"
         failures = 0
-        while not (reply := (yield from behind_barrier(self._list(), self._log, subject))).is_success:
+        while True:
+            reply = yield from behind_barrier(self._list(), self._log, subject)
+            if reply.is_success:
+                break
             failures += 1
             self._log.warn(f"{subject}: {reply.words}")
             if _is_refusal(reply) or failures >= _FAILURES_TO_GIVE_UP:

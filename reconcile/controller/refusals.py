@@ -8,7 +8,7 @@ import attrs
 from reconcile.controller.backoff import PATIENCE, seconds_after
 from reconcile.controller.conditions import Failure
 from reconcile.controller.repeats import content_of
-from reconcile.controller.sending import Refusal
+from reconcile.controller.sending import Refusal, with_only
 from reconcile.model.actions import Action
 from reconcile.model.objects import Key
 from reconcile.model.plan import Plan
@@ -56,7 +56,7 @@ class RefusedWrites:
         if not early:
             return plan
         others = tuple(each for each in plan.actions if each.target.key not in early)
-        return attrs.evolve(plan, actions=others, guards=plan.guards if others or plan.gates else ())
+        return with_only(plan, others)
 
     def note(self, plan: Plan, refusals: Sequence[Refusal], now: datetime) -> None:
         """These are all the refusals of a plan that was sent to its end."""

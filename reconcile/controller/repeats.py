@@ -16,7 +16,7 @@ import attrs
 from attrs import evolve
 
 from reconcile.controller.backoff import seconds_after
-from reconcile.controller.sending import is_independent
+from reconcile.controller.sending import is_independent, with_only
 from reconcile.model.actions import Action, AnyStatus, Apply, Create, SetStatus, Update
 from reconcile.model.objects import Key
 from reconcile.model.plan import Plan
@@ -46,7 +46,9 @@ class _Write(NamedTuple):
 
     @property
     def window(self) -> timedelta:
-        return _A_MOMENT if self.slot == _NEW_SET or self.actions[0].code == "CommandRefused" else _A_WHILE
+        if self.slot == _NEW_SET or self.actions[0].code == "CommandRefused":
+            return _A_MOMENT
+        return _A_WHILE
 
     def repeats(self, earlier: "_Write") -> bool:
         """Whether it is the same as the earlier one of its slot."""
@@ -75,7 +77,9 @@ class LastWrite:
 
     @property
     def forgotten_at(self) -> datetime:
-        return self.due_at + _A_WHILE if self.is_undone else self.made_at + self.write.window
+        if self.is_undone:
+            return self.due_at + _A_WHILE
+        return self.made_at + self.write.window
 
 
 @attrs.define
@@ -97,7 +101,7 @@ class Repeats:
             return plan
         held = {id(action) for each in _to_hold(plan, writes, early) for action in each.actions}
         actions = tuple(each for each in plan.actions if id(each) not in held)
-        return evolve(plan, actions=actions, guards=plan.guards if actions or plan.gates else ())
+        return with_only(plan, actions)
 
     def note(self, written: Iterable[Action], now: datetime) -> None:
         for write in _writes_of(written):

@@ -7,10 +7,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from attrs import evolve
+
 from reconcile.controller.cache import Cache
 from reconcile.controller.calls import NO_ANSWER, NO_SUCH_PATH, Reply, read, write
 from reconcile.controller.conditions import Failure
 from reconcile.controller.routines import Exchange
+from reconcile.model.actions import Action
 from reconcile.model.errors import as_text
 from reconcile.model.kinds import REPLICA_SET, SECRET, is_route
 from reconcile.model.objects import Key, Ref
@@ -66,6 +69,13 @@ class Sent(NamedTuple):
 def is_independent(plan: Plan, target: Ref) -> bool:
     """Whether nothing else in the plan rests on a write to this object."""
     return is_route(target.kind) or (plan.is_release and target.key != plan.workload.key)
+
+
+def with_only(plan: Plan, actions: tuple[Action, ...]) -> Plan:
+    """A plan that is left with nothing to write or to answer has nothing to guard."""
+    if actions or plan.gates:
+        return evolve(plan, actions=actions)
+    return evolve(plan, actions=(), guards=())
 
 
 def send(plan: Plan, requests: Sequence[tuple[Ref, Request]], cache: Cache) -> Exchange[Sent]:

@@ -28,7 +28,8 @@ _DEEPEST = MAX_DEPTH + 50
 
 def trimmed(kind: Kind, text: bytes) -> bytes:
     has_release_child = kind == DEPLOYMENT and MANIFEST.encode() in text
-    if (sequel := _SEQUELS.get(kind)) is None or has_release_child:
+    sequel = _SEQUELS.get(kind)
+    if sequel is None or has_release_child:
         return text
     first, *parts = text.split(_MANAGED_FIELDS)
     kept = [first]

@@ -66,7 +66,8 @@ class Worker:
             del self._memories[key]
 
     def serve(self, key: Key) -> Routine:
-        if (stored := self._fleet.planned(key)) is None:
+        stored = self._fleet.planned(key)
+        if stored is None:
             return
         memory = self._memory_of(stored)
         workload = memory.workload
@@ -99,7 +100,8 @@ class Worker:
             if not reply.is_success:
                 return self._fail(memory, reply)
             memory.back_off.in_doubt = None
-        if (stored := self._fleet.planned(workload.key)) is None:
+        stored = self._fleet.planned(workload.key)
+        if stored is None:
             return "success"
         answer = next(iter(self._process.gates.answers_for(workload)), None)
         try:
@@ -137,8 +139,9 @@ class Worker:
             return plan
         plan = memory.throttle.without_hasty_status(plan, now)
         meta = stored.metadata
-        # `stages` may read all of a parent. A workload's annotations are also ours to write.
-        wanted = (meta.generation, meta.labels, meta.annotations) if plan.is_release else meta.generation
+        wanted: object = meta.generation
+        if plan.is_release:  # `stages` may read all of a parent. A workload's annotations are ours to write.
+            wanted = meta.generation, meta.labels, meta.annotations
         return memory.repeats.without_early_repeats(plan, wanted, now)
 
     def _is_gate_open(self, plan: Plan, gate_id: str) -> bool:

@@ -31,7 +31,9 @@ class WorkQueue:
     def wake_at(self) -> datetime | None:
         if self._has_backlog:
             return self._clock.now
-        due_at = self._clock.now if self._cache.fleet.has_changes else self._cache.fleet.next_due
+        if self._cache.fleet.has_changes:
+            return max(self._clock.now, self._next_round)
+        due_at = self._cache.fleet.next_due
         return due_at and max(due_at, self._next_round)
 
     def depths(self) -> Counter[Kind]:
@@ -46,7 +48,10 @@ class WorkQueue:
         self._begin_round()
         self._has_backlog = False
         ready = self._cache.ready_kinds() if self._queue else []
-        while ready and len(self.in_flight) < MOST_IN_FLIGHT and (key := self._next_of(ready)):
+        while ready and len(self.in_flight) < MOST_IN_FLIGHT:
+            key = self._next_of(ready)
+            if key is None:
+                return
             if not self._cache.budget.may_plan(self._queue[key].kind):
                 self._has_backlog = True
                 return

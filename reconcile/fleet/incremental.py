@@ -134,7 +134,9 @@ class Fleet:
         If it is unreadable, this raises InvalidInput.
         """
         seen = self._index.get(Object, workload.kind, workload.namespace, workload.name)
-        return derived_in(self._index, seen, self._catalogue) if isinstance(seen, Workload) else None
+        if not isinstance(seen, Workload):
+            return None
+        return derived_in(self._index, seen, self._catalogue)
 
     def plan(self, workload: Ref, *, now: datetime) -> Plan:
         """Plan one workload. If it or an object that it needs is unreadable, this raises InvalidInput.
@@ -287,7 +289,8 @@ class Fleet:
 
     def _wake_those_awaiting_sets(self) -> None:
         while self._awaiting_sets:
-            if (key := self._awaiting_sets.pop()) in self._index.objects:
+            key = self._awaiting_sets.pop()
+            if key in self._index.objects:
                 self._wake(key)
 
     def _is_undeclared(self, kind: Kind | str | None) -> bool:
@@ -300,7 +303,9 @@ class Fleet:
         read = [read_item(item, assumed, self._catalogue, self._index.objects) for item in items.of(source)]
         unreadable = [each for each in read if isinstance(each, Unreadable)]
         is_whole = not errors and all(each.is_named for each in unreadable)
-        version = min(items.versions, key=lambda each: (len(each), each)) if items.versions else ""
+        version = ""
+        if items.versions:
+            version = min(items.versions, key=lambda each: (len(each), each))
         errors += [each.error for each in unreadable]
         return _Reply([each for each in read if each], errors, is_whole, version)
 

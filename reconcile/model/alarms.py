@@ -18,7 +18,9 @@ class Alarms:
 
     def first_due(self, now: datetime) -> Key | None:
         """It stays due until its alarm is set anew."""
-        return self._in_order[0][1] if self._in_order and self._in_order[0][0] <= now else None
+        if self._in_order and self._in_order[0][0] <= now:
+            return self._in_order[0][1]
+        return None
 
     def set(self, key: Key, at: datetime | None) -> None:
         """In place of the one that it has. None only clears that."""

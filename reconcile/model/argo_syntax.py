@@ -125,7 +125,8 @@ def _canary(fields: _Fields) -> ProgressiveStrategy:
         canary_service=fields.service("canaryService"),
         background=background,
     )
-    if (routing := fields.mapping("trafficRouting")) is None:
+    routing = fields.mapping("trafficRouting")
+    if routing is None:
         return basic._replace(max_surge=fields.limit("maxSurge"))
     # The rest is the router's business. But this field would make weights parts of another whole than 100.
     if routing.get("maxTrafficWeight") not in (None, 100):
@@ -181,7 +182,8 @@ def _seconds(pause: _Fields) -> float | None:
 
 
 def _blue_green(fields: _Fields) -> ProgressiveStrategy:
-    if not (active := fields.service("activeService")):
+    active = fields.service("activeService")
+    if not active:
         raise InvalidInput(f"{fields.path}.activeService", "is required")
     preview = fields.count("previewReplicaCount")
     seconds = fields.count("autoPromotionSeconds")

@@ -44,7 +44,9 @@ def with_path(parent: str, error: InvalidInput) -> InvalidInput:
 
 def with_object(subject: object, error: InvalidInput) -> InvalidInput:
     """The same error, naming its object unless it names one already."""
-    return error if error.subject else InvalidInput(error.path, error.problem, str(subject), error.source)
+    if error.subject:
+        return error
+    return InvalidInput(error.path, error.problem, str(subject), error.source)
 
 
 @contextmanager

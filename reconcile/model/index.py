@@ -67,7 +67,9 @@ class Index:
         if self.unreadable:
             self._refuse(kind, meta.namespace, methodcaller("may_belong_to", owner))
         filed = self._filed.get((kind.resource, meta.namespace, meta.uid))
-        return [each for each in filed.values() if isinstance(each, cls)] if filed else []
+        if not filed:
+            return []
+        return [each for each in filed.values() if isinstance(each, cls)]
 
     def runs_of(self, namespace: str, job: str) -> list[Object]:
         """The Jobs of the same family as this one, and their pods, whoever controls them."""

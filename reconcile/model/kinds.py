@@ -173,4 +173,6 @@ def undeclared(kind: Kind) -> Kind:
 
 
 def in_version(kind: Kind, api_version: str) -> Kind:
-    return kind if kind.api_version == api_version else Kind(api_version, kind.name, kind.plural)
+    if kind.api_version == api_version:
+        return kind
+    return Kind(api_version, kind.name, kind.plural)

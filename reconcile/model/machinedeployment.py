@@ -123,7 +123,9 @@ class MachineStatus(ReplicaStatus):
     def available(self) -> int:
         """The available machines, by the legacy counter where there is no other."""
         reported = self.available_replicas
-        return (self.deprecated.v1beta1.available_replicas or 0) if reported is None else reported
+        if reported is not None:
+            return reported
+        return self.deprecated.v1beta1.available_replicas or 0
 
 
 @attrs.frozen(kw_only=True)
@@ -161,7 +163,9 @@ class MachineStrategy(KeepsUnknownFields):
     @property
     def rolling(self) -> MachineRollingUpdate | None:
         """The limits in force, or None under OnDelete."""
-        return None if self.type == "OnDelete" else self.rolling_update or MachineRollingUpdate()
+        if self.type == "OnDelete":
+            return None
+        return self.rolling_update or MachineRollingUpdate()
 
 
 @attrs.frozen(kw_only=True)

@@ -69,11 +69,16 @@ class Plan:
         if self.wake_at:
             lines.append(f"look again at {self.wake_at:%Y-%m-%dT%H:%M:%SZ}")
         lines = [line.replace("\n", " ") for line in lines]
-        preview = "" if self.workload.uid or self.workload.kind == POOL else " (preview: not stored yet)"
+        if self.workload.uid or self.workload.kind == POOL:
+            preview = ""
+        else:
+            preview = " (preview: not stored yet)"
         return "\n  ".join([f"{self.workload}{preview}", *(lines or ["settled: nothing to do"])])
 
     def __repr__(self) -> str:
         waits = [type(wait).__name__ for wait in self.waiting]
-        parts = [*map(repr, self.actions[:6]), *["..."] * (len(self.actions) > 6)] or ["no actions"]
+        parts = [repr(each) for each in self.actions[:6]] or ["no actions"]
+        if len(self.actions) > 6:
+            parts.append("...")
         waiting = f"; waiting: {', '.join(waits)}" if waits else ""
         return f"<Plan for {self.workload}: {', '.join(parts)}{waiting}>"

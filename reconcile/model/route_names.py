@@ -48,7 +48,9 @@ def _described(field: str) -> str:
     """A field from which no name could be read."""
     if field in _KINDS:
         return f"a value of {field} that is not a name"
-    return f"a value of {field} that is not a list of {{name: NAME}}" if field[:-1] in _KINDS else field
+    if field[:-1] not in _KINDS:
+        return field
+    return f"a value of {field} that is not a list of {{name: NAME}}"
 
 
 def _names_in(field: str, value: object) -> list[str]:
@@ -58,4 +60,6 @@ def _names_in(field: str, value: object) -> list[str]:
         names = [value]
     elif field.removesuffix("s") in _KINDS and isinstance(value, list):
         names = [each.get("name") if isinstance(each, Mapping) else None for each in value]
-    return names if all(name and isinstance(name, str) for name in names) else []
+    if not all(name and isinstance(name, str) for name in names):
+        return []
+    return names

@@ -28,4 +28,6 @@ def names_on_services(workload: Object) -> tuple[str, str]:
 def pin_in(service: Service) -> dict[str, str]:
     """The part of its selector that a workload's plans have added."""
     pin = service.spec.selector.get(POD_TEMPLATE_HASH)
-    return {POD_TEMPLATE_HASH: pin} if pin and SELECTED_BY in service.metadata.annotations else {}
+    if pin and SELECTED_BY in service.metadata.annotations:
+        return {POD_TEMPLATE_HASH: pin}
+    return {}

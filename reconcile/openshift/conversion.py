@@ -125,7 +125,8 @@ def _image_triggers(config: DeploymentConfig) -> Iterator[Json]:
             source["namespace"] = trigger.from_.namespace
         for field in ("containers", "initContainers"):
             for container in pod.get(field) or ():
-                if (name := container.get("name")) in trigger.container_names:
+                name = container.get("name")
+                if name in trigger.container_names:
                     path = f'spec.template.spec.{field}[?(@.name=="{name}")].image'
                     paused = {} if trigger.automatic else {"paused": True}
                     yield {"from": source, "fieldPath": path, **paused}

@@ -81,6 +81,9 @@ def overridden(policy: Policy, overrides: Json, path: str) -> Policy:
             raise expected(f"a key among {', '.join(_OVERRIDES)}", key, path)
         field = _OVERRIDES[key]
         # Null turns a choice off.
-        value = getattr(DEFAULT, field) if value is None else checked_field(field, value, f"{path}.{key}")
+        if value is None:
+            value = getattr(DEFAULT, field)
+        else:
+            value = checked_field(field, value, f"{path}.{key}")
         policy = evolve(policy, **{field: value})
     return policy

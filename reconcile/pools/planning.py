@@ -98,7 +98,9 @@ def _hand_over(orphans: Sequence[MachineSet], zone: str, heir: MachineDeployment
 
 def _size_for(live: MachineDeployment, wanted: MachineDeployment) -> int:
     annotations = wanted.metadata.annotations
-    return default_replicas(annotations, live.spec.replicas) if annotations else wanted.spec.replicas
+    if annotations:
+        return default_replicas(annotations, live.spec.replicas)
+    return wanted.spec.replicas
 
 
 def _converge(pool: Pool, live: MachineDeployment, wanted: MachineDeployment) -> list[Action]:
@@ -128,7 +130,8 @@ def _converge(pool: Pool, live: MachineDeployment, wanted: MachineDeployment) ->
     actions: list[Action] = []
     if patch:
         actions.append(writes.update(live, patch, "it differs from the pool's", "ZoneUpdated"))
-    if (size := _size_for(live, wanted)) != live.spec.replicas:
+    size = _size_for(live, wanted)
+    if size != live.spec.replicas:
         reason = f"its share of {pool.replicas} over {len(pool.zones)} zones"
         actions.append(writes.scale(live, size, reason))
     return actions
@@ -146,4 +149,6 @@ def _shortfall(live: MachineDeployment, wanted: MachineDeployment) -> list[Wait]
         return [waits.Unavailable(live.name, 0, size)]
     if status.observed_generation < live.metadata.generation:
         return [waits.StatusLagging(live.name, size, status.replicas or 0)]
-    return [waits.Unavailable(live.name, status.available, size)] if status.available < size else []
+    if status.available < size:
+        return [waits.Unavailable(live.name, status.available, size)]
+    return []

@@ -125,7 +125,10 @@ def _check(pool: Pool) -> None:
     for field in ("cluster", "name", "namespace"):
         check_name(getattr(pool, field), field)
     least = structure(int, pool.replicas, "replicas")
-    most = least if pool.max_replicas is None else structure(int, pool.max_replicas, "max_replicas")
+    if pool.max_replicas is None:
+        most = least
+    else:
+        most = structure(int, pool.max_replicas, "max_replicas")
     require(most >= least, "max_replicas", "may not be below replicas")
     require(pool.api_version in (V1BETA1, V1BETA2), "api_version", f"must be {V1BETA1} or {V1BETA2}")
     require(pool.zones, "zones", "needs at least one zone")

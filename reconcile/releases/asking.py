@@ -19,7 +19,7 @@ from reconcile.model.objects import Object
 from reconcile.releases.child_kinds import ChildKinds
 from reconcile.releases.manifests import WantedStage, wanted_by
 from reconcile.releases.readiness import READY
-from reconcile.releases.record import stored_record
+from reconcile.releases.record import record_or_blank
 from reconcile.rules.conditions import RECONCILED
 from reconcile.wire.kinds.custom import NotObserved, as_declared
 from reconcile.wire.loading import look_up
@@ -105,13 +105,12 @@ def _without_our_writes(parent: Object) -> Document:
     for name in ("resourceVersion", "finalizers", "managedFields"):
         fields["metadata"].pop(name, None)
     status = fields["status"] = fields_of(fields.get("status")) or {}
-    record = stored_record(parent)
-    for name in ("observedGeneration", *(record.status_fields if record else ())):
+    for name in ("observedGeneration", *record_or_blank(parent).status_fields):
         status.pop(name, None)
     conditions = status.pop("conditions", [])
-    fields["conditions"] = (
-        [each for each in conditions if _is_callers(each)] if isinstance(conditions, list) else []
-    )
+    fields["conditions"] = []
+    if isinstance(conditions, list):
+        fields["conditions"] = [each for each in conditions if _is_callers(each)]
     return Document(fields)
 
 

@@ -30,7 +30,10 @@ def cause_of(release: ObservedRelease, child: Child) -> str | None:
     if child.progress.phase is Phase.UNSEEN:
         return None
     with suppress(InvalidInput):  # The cause is a help, and the wait is true without it.
-        cause = _of_workload(release, child.workload) if child.workload else _of_pods(release, child.live)
+        if child.workload:
+            cause = _of_workload(release, child.workload)
+        else:
+            cause = _of_pods(release, child.live)
         return None if cause is None or cause in str(child.progress) else cause
     return None
 
@@ -108,5 +111,7 @@ def _held_by(leaving: Object, what: str) -> str:
 
 def _node_ports(service: Json) -> set[int]:
     ports = part_of(service, "spec").get("ports")
-    given = [each for each in ports if isinstance(each, dict)] if isinstance(ports, list) else []
+    given = []
+    if isinstance(ports, list):
+        given = [each for each in ports if isinstance(each, dict)]
     return {count_in(each, "nodePort") for each in given} - {0}

@@ -82,7 +82,10 @@ class ChildKinds:
             other = in_version(undeclared(kind), version)
             if other == kind or (other.resource == kind.resource and spec_of_kind(other) is not DECLARED):
                 return other
-        known = f"only in {namesakes[0].api_version}" if namesakes else "not among the kinds of this release"
+        if namesakes:
+            known = f"only in {namesakes[0].api_version}"
+        else:
+            known = "not among the kinds of this release"
         raise InvalidInput("kind", f"is {known}: put its Kind into `kinds`, or into its parent's `owns`")
 
 

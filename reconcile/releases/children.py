@@ -121,7 +121,10 @@ class Judge:
         if found and not obstacle:
             child = self._beside(parent, wanted, found, context)
         # Reading a workload's manifest finds its faults before an earlier stage is written.
-        workload = child.workload if child.has_manifest else workload_to_be(wanted, context, self._catalogue)
+        if child.has_manifest:
+            workload = child.workload
+        else:
+            workload = workload_to_be(wanted, context, self._catalogue)
         return attrs.evolve(child, takes_lockstep=takes_lockstep(workload, context, policy))
 
     def _beside(self, parent: Object, wanted: Wanted, live: Object, context: Context) -> Child:
@@ -184,7 +187,9 @@ def _still_holds(last: _Judgement, wanted: Wanted, found: Object | None, now: da
 def _obstacle(parent: Object, wanted: Wanted, found: Object) -> Wait | None:
     if _is_anothers(parent, wanted, found):
         return waits.NameTaken(wanted.ref.kind.name, wanted.ref.name)
-    return wanted.pending("it is being deleted") if found.metadata.deletion_timestamp else None
+    if not found.metadata.deletion_timestamp:
+        return None
+    return wanted.pending("it is being deleted")
 
 
 def _is_anothers(parent: Object, wanted: Wanted, found: Object) -> bool:

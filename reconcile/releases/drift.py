@@ -103,7 +103,9 @@ def _was_replaced(field: _Field) -> bool:
         return False
     if field.others:  # They show whether anybody owns just a part of it.
         return not any(field.others)
-    return name not in _LISTS_BY_ITEM if isinstance(field.wanted, list) else name in _ATOMIC_MAPS
+    if isinstance(field.wanted, list):
+        return name not in _LISTS_BY_ITEM
+    return name in _ATOMIC_MAPS
 
 
 def _has_all_of(live: object, wanted: object) -> bool:

@@ -81,7 +81,8 @@ def approval_of(release: ObservedRelease, stage: ObservedStage, *, is_done: bool
 
     may_go_on = is_done and not release.given.is_paused
     if stored is None or stored.step != _digest_of(step) or _has_fallen_ill(stage, stored):
-        return Approval(wanted, record=_opened(release, stage, step) if may_go_on else None)
+        record = _opened(release, stage, step) if may_go_on else None
+        return Approval(wanted, record=record)
     end = _end_of(step, stored)
     if may_go_on and end and end <= release.given.now:
         return Approval(wanted, has_passed=True)
@@ -139,4 +140,6 @@ def _digest_of(step: CanaryStep) -> str:
 
 
 def _end_of(step: CanaryStep, record: GateRecord) -> datetime | None:
-    return None if step.seconds is None else record.since + timedelta(seconds=step.seconds)
+    if step.seconds is None:
+        return None
+    return record.since + timedelta(seconds=step.seconds)

@@ -109,7 +109,9 @@ def _wanted_stage(parent: Object, stage: object, position: int, kinds: ChildKind
     for given in map(Document.thaw, stage.objects):
         with errors_name_object(describe(as_text(given.get("kind")), given)):
             children.append(_wanted(parent, stage.name, given, kinds))
-    gate = read_gate(stage.gate.thaw(), "gate")._replace(position=position) if stage.gate else None
+    gate = None
+    if stage.gate:
+        gate = read_gate(stage.gate.thaw(), "gate")._replace(position=position)
     return WantedStage(stage.name, stage.at_once, gate, children, _digests_of(children))
 
 
@@ -126,8 +128,14 @@ def _wanted(parent: Object, stage: str, given: Json, kinds: ChildKinds) -> Wante
 
     is_made_once = "once" in words
     is_kept = is_made_once or "keep" in words or kind == CLAIM
-    fingerprint = digest(kind.resource, meta.name) if is_made_once else _digest_of(manifest, parent, kind)
-    name = job_name(meta.name, fingerprint, manifest.get("spec", {})) if kind == JOB else meta.name
+    if is_made_once:
+        fingerprint = digest(kind.resource, meta.name)
+    else:
+        fingerprint = _digest_of(manifest, parent, kind)
+    if kind == JOB:
+        name = job_name(meta.name, fingerprint, manifest.get("spec", {}))
+    else:
+        name = meta.name
     owners = [each for each in meta.owner_references if each.uid != parent.metadata.uid]
     if not is_kept:
         owners.append(controller_reference(parent))
@@ -188,7 +196,9 @@ def _cleaned(value: Any) -> Any:
     if isinstance(value, dict):
         kept = (name for name in value if value[name] is not None and name != RELEASE_RECORD)
         return {name: _cleaned(value[name]) for name in kept}
-    return [_cleaned(item) for item in value] if isinstance(value, list) else value
+    if not isinstance(value, list):
+        return value
+    return [_cleaned(item) for item in value]
 
 
 def _with_encoded_strings(secret: Json) -> Json:
@@ -205,7 +215,9 @@ def _with_encoded_strings(secret: Json) -> Json:
 
 def _digest_of(manifest: Json, parent: Object, kind: Kind) -> str:
     """A size is left out, since a change of it takes no turn. A Secret's cannot be guessed without a uid."""
-    unsized = {"spec": {"replicas": "given"}} if "replicas" in manifest.get("spec", {}) else {}
+    unsized = {}
+    if "replicas" in manifest.get("spec", {}):
+        unsized = {"spec": {"replicas": "given"}}
     essence = merged(manifest, unsized | {"metadata": {"namespace": None}})
     return digest(essence, parent.metadata.uid if kind == SECRET else "")
 

@@ -129,7 +129,9 @@ def _fail_finalizing(given: ReleaseInput, record: ReleaseRecord, reason: str) ->
 def _storing(
     given: ReleaseInput, before: ReleaseRecord, after: ReleaseRecord, reason: str, code: str
 ) -> Plan:
-    return _plan_of(given) if after == before else _plan_of(given, store(given.parent, after, reason, code))
+    if after == before:
+        return _plan_of(given)
+    return _plan_of(given, store(given.parent, after, reason, code))
 
 
 def _plan_of(given: ReleaseInput, *actions: Action) -> Plan:

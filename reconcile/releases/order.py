@@ -93,11 +93,8 @@ def _waits_of(
         if child.obstacle:
             waiting.append(child.obstacle)
         elif actions := written[child.wanted.ref.key]:
-            waiting.append(
-                child.wanted.pending(
-                    port_holder(release, child) or f"it is to be written, since {actions[-1].reason}"
-                )
-            )
+            detail = port_holder(release, child) or f"it is to be written, since {actions[-1].reason}"
+            waiting.append(child.wanted.pending(detail))
         elif not child.is_healthy and child.live:
             cause = cause_of(release, child) if len(waiting) < _MOST_EXPLAINED else None
             waiting.append(_wait_for(child, cause, is_holding_others=is_holding_others))
@@ -113,4 +110,6 @@ def _wait_for(child: Child, cause: str | None, *, is_holding_others: bool) -> Wa
         details.append(_WAY_OUT)
     detail = "; ".join(filter(None, details))
     has_failed = child.has_manifest and phase is Phase.FAILED
-    return child.wanted.failed(detail) if has_failed else child.wanted.pending(detail)
+    if has_failed:
+        return child.wanted.failed(detail)
+    return child.wanted.pending(detail)

@@ -70,7 +70,9 @@ def _what_stops_every_stage(release: ObservedRelease, failure: GateFailure | Non
 def _in_words(wait: Wait, stage: str) -> str:
     if isinstance(wait, waits.ChildFailed | waits.ChildPending):
         return wait.message
-    remedy = ": if it has no controller, `adopt` takes it over" if isinstance(wait, waits.NameTaken) else ""
+    remedy = ""
+    if isinstance(wait, waits.NameTaken):
+        remedy = ": if it has no controller, `adopt` takes it over"
     return f"stage {stage}: {wait}{remedy}"
 
 

@@ -94,9 +94,8 @@ def _plan_stages(release: ObservedRelease) -> Plan:
         return _plan_of(given, actions, [waits.Paused(PAUSE), *outcome.waiting], outcome.gates, (), wake_at)
 
     unpinning = unpin_services(release)
-    unpinned = {
-        each.target.key for each in unpinning
-    }  # An apply would carry the pin over, so it comes later.
+    # An apply would carry the pin over, so it comes in a later plan.
+    unpinned = {each.target.key for each in unpinning}
     actions += [each for each in outcome.actions if each.target.key not in unpinned]
     actions += [*unpinning, *stop_stuck_jobs(release.leaving, given.index), *keep_claims(release)]
     if outcome.is_complete and not why_unpruned:

@@ -58,7 +58,9 @@ def _phase_of(child: Workload, status: Status, context: Context) -> Phase:
     if not (isinstance(child, Deployment) and _has_completed(child, context)):
         return Phase.ROLLING
     available = find(child.status.conditions, "Available")
-    return Phase.DONE if available and available.status == "True" and status.available else Phase.SICK
+    if available and available.status == "True" and status.available:
+        return Phase.DONE
+    return Phase.SICK
 
 
 def _detail_of(child: Workload, status: Status, phase: Phase) -> str:

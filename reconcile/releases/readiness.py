@@ -109,7 +109,9 @@ def _doubt(live: Object, status: Json, now: datetime) -> Progress | None:
 def _by_function(kind: Kind, fields: Json) -> Progress:
     assert callable(kind.ready)
     try:
-        return DONE if kind.ready(fields) else Progress(Phase.ROLLING, "its Kind's `ready` is false of it")
+        if kind.ready(fields):
+            return DONE
+        return Progress(Phase.ROLLING, "its Kind's `ready` is false of it")
     except Exception as error:
         return Progress(Phase.ROLLING, f"its Kind's `ready` raised {type(error).__name__}: {error}")
 

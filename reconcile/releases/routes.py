@@ -41,7 +41,9 @@ def progress_of_route(route: Object) -> Progress:
     acceptance = acceptance_of(route)
     if acceptance.refusal:
         return Progress(Phase.ROLLING, f"it is refused: {acceptance.refusal}")
-    return DONE if acceptance.is_accepted else Progress(Phase.UNREPORTED, "no gateway has accepted it yet")
+    if acceptance.is_accepted:
+        return DONE
+    return Progress(Phase.UNREPORTED, "no gateway has accepted it yet")
 
 
 def with_canaries_weights(manifest: Json, live: Json, index: Index) -> Json:

@@ -68,15 +68,17 @@ def readiness_without_stages(given: ReleaseInput, wait: waits.ObjectMissing | wa
         False, "ObjectMissing", f"its stages need {wait.kind} {wait.name}, which is not there"
     )
     may_be_a_child = any(each.name == wait.kind for each in given.kind.owns)
-    return readiness.adding(
-        "if they make it themselves, catch the LookupError of `get`" if may_be_a_child else None
-    )
+    if may_be_a_child:
+        return readiness.adding("if they make it themselves, catch the LookupError of `get`")
+    return readiness
 
 
 def reported_refusal(parent: Object) -> str | None:
     """Only a controller knows that the server refuses a write. It has put that into the conditions."""
     reconciled = find_raw(raw_conditions(parent.extra.get("status")), RECONCILED)
-    return in_words(reconciled, "") if reconciled.get("reason") in (REFUSED, UNDONE) else None
+    if reconciled.get("reason") not in (REFUSED, UNDONE):
+        return None
+    return in_words(reconciled, "")
 
 
 class OwnFields(NamedTuple):

@@ -64,7 +64,9 @@ def takes_lockstep(workload: Workload | None, context: Context, policy: PolicyCh
 
 def _read(kind: Kind, fields: Json, context: Context, catalogue: Catalogue) -> Workload | None:
     read = read_object(kind, fields)
-    return derived_in(context.index, read, catalogue) if isinstance(read, Workload) else None
+    if not isinstance(read, Workload):
+        return None
+    return derived_in(context.index, read, catalogue)
 
 
 def _has_the_shape(kind: Kind, fields: Json) -> bool:

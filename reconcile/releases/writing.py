@@ -44,9 +44,9 @@ def writes_for(release: ObservedRelease, child: Child, *, has_turn: bool) -> lis
     if live is None:
         return _creating(release, child, has_turn=has_turn)
     if child.wanted.is_made_once:
-        return (
-            [] if is_kept(parent, live) and was_written(live) else keeping(parent, live, child.wanted.digest)
-        )
+        if is_kept(parent, live) and was_written(live):
+            return []
+        return keeping(parent, live, child.wanted.digest)
     if is_cut_down(live):
         return [_marking(live)]
     if live.kind == JOB:
@@ -62,7 +62,9 @@ def writes_for(release: ObservedRelease, child: Child, *, has_turn: bool) -> lis
 def keeping(parent: Object, live: Object, digest: str | None = None) -> list[Action]:
     """Let it outlive its parent, and change nothing else of it."""
     reason = "it is to outlive its parent"
-    annotations = {KEPT_BY: keeper_name(parent)} | ({MANIFEST: digest} if digest else {})
+    annotations = {KEPT_BY: keeper_name(parent)}
+    if digest:
+        annotations[MANIFEST] = digest
     actions: list[Action] = [
         writes.update(live, {"metadata": {"annotations": annotations}}, reason, "ChildKept")
     ]
@@ -131,7 +133,9 @@ def _size_for(release: ObservedRelease, child: Child) -> int | None:
     """None leaves it as it is. An autoscaler does not act on a size of 0, nor ask for one."""
     ref = child.wanted.ref
     is_autoscaled = (ref.kind.name, ref.name) in release.autoscaled
-    return None if is_autoscaled and child.size and child.wanted.size else child.wanted.size
+    if is_autoscaled and child.size and child.wanted.size:
+        return None
+    return child.wanted.size
 
 
 def _applying(release: ObservedRelease, child: Child, live: Object, reason: str, code: str) -> list[Action]:
@@ -139,9 +143,9 @@ def _applying(release: ObservedRelease, child: Child, live: Object, reason: str,
     manifest = _manifest_for(release, child, fields)
     manifest = merged(manifest, _carried_over(live, fields, manifest))
     if _size_for(release, child) is None and child.size is not None:
-        # A size that we own would fall to 1 if it were left out. It stops being ours once somebody changes
-        # it.
-        manifest = merged(manifest, {"spec": {"replicas": child.size if owns_size(live) else None}})
+        # A size that we own would fall to 1 if it were left out. It is ours until somebody changes it.
+        size = child.size if owns_size(live) else None
+        manifest = merged(manifest, {"spec": {"replicas": size}})
     target = evolve(live.ref, kind=child.wanted.ref.kind)
     apply = Apply(live.name, manifest=Document(manifest), reason=reason, code=code, target=target)
     return [*_clearing_the_way(child, live, fields, manifest), apply]

@@ -38,7 +38,9 @@ def find(conditions: Conditions, name: str) -> Condition | None:
 
 
 def without(conditions: Conditions, name: str) -> Conditions:
-    return tuple(each for each in conditions if each.type != name) if find(conditions, name) else conditions
+    if not find(conditions, name):
+        return conditions
+    return tuple(each for each in conditions if each.type != name)
 
 
 def with_condition(
@@ -68,7 +70,9 @@ def renewed(
         last_update_time=stamp,
         last_transition_time=existing.last_transition_time if existing and keeps_transition else stamp,
     )
-    return conditions if condition == existing else (*without(conditions, name), condition)
+    if condition == existing:
+        return conditions
+    return (*without(conditions, name), condition)
 
 
 def just_after(deadline: datetime) -> datetime:

@@ -145,4 +145,6 @@ def _records(value: Any, path: str) -> list[Json]:
 
 def _mappings_in(holder: object, name: str) -> list[Json]:
     items = (fields_of(holder) or {}).get(name)
-    return [each for each in items if isinstance(each, dict)] if isinstance(items, list) else []
+    if not isinstance(items, list):
+        return []
+    return [each for each in items if isinstance(each, dict)]

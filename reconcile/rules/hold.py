@@ -72,7 +72,8 @@ def hold_state(
 ) -> HoldState:
     """`current` is None if it has yet to be made. `sized_for` is the replica count when it was last sized."""
     if current is None or (revisions.of(current) and revisions.raising(current, old)):
-        record, needs_record = None, True  # The template has only just changed.
+        record = None  # The template has only just changed.
+        needs_record = True
     else:
         record = record_of(current, revisions)
         needs_record = is_under_way(current, old, revisions)

@@ -36,7 +36,9 @@ def no_leeway(replicas: int) -> RolloutLimits:
 
 
 def rounded_up(limit: Limit, replicas: int) -> int:
-    return -(-int(limit[:-1]) * replicas // 100) if isinstance(limit, str) else limit
+    if not isinstance(limit, str):
+        return limit
+    return -(-int(limit[:-1]) * replicas // 100)
 
 
 def _rounded_down(limit: Limit, replicas: int) -> int:
@@ -45,7 +47,9 @@ def _rounded_down(limit: Limit, replicas: int) -> int:
 
 def terminating_count(sets: Iterable[PodSet], context: Context) -> int:
     """The pods that no set asks for any more but that still count against the cap, if the policy says so."""
-    return sum(_surplus(each, context) for each in sets) if context.policy.count_terminating else 0
+    if not context.policy.count_terminating:
+        return 0
+    return sum(_surplus(each, context) for each in sets)
 
 
 def _surplus(pod_set: PodSet, context: Context) -> int:

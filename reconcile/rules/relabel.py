@@ -40,7 +40,9 @@ def label_members(
         for member in sorted(members, key=lambda member: member.name)
         if (missing := _missing(labels, member.metadata.labels))
     ]
-    waiting = [waits.Relabelling(any_set.name, labelled, reported)] if labelled < reported else []
+    waiting = []
+    if labelled < reported:
+        waiting = [waits.Relabelling(any_set.name, labelled, reported)]
     return RelabelResult(actions, waiting)
 
 

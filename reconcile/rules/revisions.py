@@ -37,7 +37,8 @@ class Revisions(NamedTuple):
     def after(self, old: Iterable[Object]) -> int:
         highest = 0
         for each in old:
-            if (revision := self.of(each)) and revision > highest:
+            revision = self.of(each)
+            if revision and revision > highest:
                 highest = revision
         return next_number(highest, f"metadata.annotations[{self.key}]")
 

@@ -73,7 +73,8 @@ def scale_toward(
         total = others + available(any_set)
     # A scale-down can leave the total above the new cap. Only unavailable members go for that.
     for any_set, _ in reversed(growing_order):
-        if (excess := sum(sizes.values()) - limits.cap) > 0:
+        excess = sum(sizes.values()) - limits.cap
+        if excess > 0:
             size = max(available(any_set), sizes[any_set.name] - excess)
             move(any_set, size, f"{excess} too many are asked for under the surge limit of {limits.cap}")
     return targets
@@ -109,7 +110,8 @@ def keeping_floor(active: Sequence[AnySet], sizes: Mapping[str, int], floor: int
                 sizes[broken.name] -= shift
                 short -= shift
     for healthy in reversed(active):  # With nothing left to move, the total has to be larger.
-        if (more := min(short, healthy.available - sizes[healthy.name])) > 0:
+        more = min(short, healthy.available - sizes[healthy.name])
+        if more > 0:
             sizes[healthy.name] += more
             short -= more
     return sizes

@@ -95,7 +95,8 @@ def undo_token(earlier: Set, next_revision: int) -> str:
 def _choose_stable(
     current: AnySet | None, old: Sequence[AnySet], revisions: Revisions, completed: AnySet | None
 ) -> AnySet | None:
-    if (previous := newest(old, revisions)) is None:
+    previous = newest(old, revisions)
+    if previous is None:
         return None
     record = record_of(previous, revisions)
     if record and (inherited := named([*old, current] if current else old, record.stable)):
@@ -120,4 +121,6 @@ def _is_rollback(current: AnySet, stable: AnySet, old: Sequence[AnySet], revisio
 def _last_completion(any_set: Set, revisions: Revisions) -> int:
     """The revision as which it last completed, or 0. A rollout that nothing held back is taken to have."""
     was_held_back = ROLLOUT_RECORD in any_set.metadata.annotations
-    return completed_as(any_set) if was_held_back else max(revisions.order(any_set), completed_as(any_set))
+    if was_held_back:
+        return completed_as(any_set)
+    return max(revisions.order(any_set), completed_as(any_set))

@@ -57,7 +57,9 @@ def resize(target: AnySet, size: int, reason: str) -> list[Action]:
 def annotate(target: Object, wanted: Mapping[str, str | None], reason: str, code: str) -> list[Action]:
     """Write those of the annotations that would change, if any would."""
     changes = changed(target.metadata.annotations, wanted)
-    return [Annotate(target.name, changes, reason=reason, code=code, target=target.ref)] if changes else []
+    if not changes:
+        return []
+    return [Annotate(target.name, changes, reason=reason, code=code, target=target.ref)]
 
 
 def relabel(target: Object, labels: Mapping[str, object], reason: str, part: Part = "labels") -> Relabel:

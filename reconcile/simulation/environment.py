@@ -92,5 +92,6 @@ class Change:
     def __attrs_post_init__(self) -> None:
         _check_counts(self)
         for field in ("name", "command"):
-            if (text := getattr(self, field)) is not None:
+            text = getattr(self, field)
+            if text is not None:
                 structure(str, text, field)

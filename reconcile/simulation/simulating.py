@@ -64,7 +64,8 @@ def simulation_of(
 ) -> Simulation:
     if not isinstance(environment, Environment):
         raise expected("a reconcile.simulation.Environment", environment)
-    start = (proposal.latest_time() if now is None else read_now(now)).replace(microsecond=0)
+    start = proposal.latest_time() if now is None else read_now(now)
+    start = start.replace(microsecond=0)
     return Simulation(World(proposal, environment, start), checked_choice(policy))
 
 
@@ -111,7 +112,9 @@ def _as_one(simulation: Simulation, timelines: dict[Key, Timeline]) -> Timeline:
 
 def _names_in_timeline(ref: Ref) -> tuple[str, ...]:
     """A release's Job also goes by the name in its manifest."""
-    return (*names_of(ref), *[name_in_manifest(ref.name)] * (ref.kind == JOB))
+    if ref.kind == JOB:
+        return (*names_of(ref), name_in_manifest(ref.name))
+    return names_of(ref)
 
 
 def with_deployer(policy: Policy) -> Policy:

@@ -31,7 +31,8 @@ def read_json_object(text: str, path: str) -> Json:
 
 
 def read_annotation(cls: type[_T], annotated: Object, key: str) -> _T | None:
-    if (text := annotated.metadata.annotations.get(key)) is None:
+    text = annotated.metadata.annotations.get(key)
+    if text is None:
         return None
     path = annotation_path(key)
     with errors_name_object(annotated.ref):
@@ -48,7 +49,9 @@ def whole_number(text: str | None) -> int | None:
         return None
     if text.isdigit() and len(text) < 19:  # Nearly every one, and too short to overflow.
         return int(text)
-    return int(text) if _SIGNED.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None
+    if _SIGNED.fullmatch(text) and -(2**63) <= int(text) < 2**63:
+        return int(text)
+    return None
 
 
 def recorded_count(annotated: Object, key: str) -> int | None:

@@ -118,7 +118,8 @@ def _server_order(present: _Items, given: _Items) -> Iterator[str]:
     shared = deque(key for key in given if key in present)
     for key in given:
         while ahead and not (shared and ahead[0] == shared[0]):
-            if (passed := ahead.popleft()) not in given:
+            passed = ahead.popleft()
+            if passed not in given:
                 yield passed
         if key in present:
             shared.popleft()

@@ -76,7 +76,10 @@ def _concerns(wanted: Workload, item: Object | Json, catalogue: Catalogue, assum
     kind = item.kind if isinstance(item, Object) else catalogue.kind_of(item, assumed)
     if kind is None or not catalogue.is_workload(kind):
         return kind is not None
-    name = item.name if isinstance(item, Object) else (fields_of(item.get("metadata")) or {}).get("name")
+    if isinstance(item, Object):
+        name: object = item.name
+    else:
+        name = (fields_of(item.get("metadata")) or {}).get("name")
     return not wanted.metadata.uid and (name, kind.resource) == wanted.key[1:]
 
 

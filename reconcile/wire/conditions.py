@@ -25,7 +25,9 @@ def with_raw_condition(
 ) -> list[object]:
     """Set a condition, and its times. That of a deadline `is_clock`: its times move only with its reason."""
     stored = find_raw(conditions, wanted["type"])
-    times = ("lastUpdateTime", "lastTransitionTime") if is_clock else ("lastTransitionTime",)
+    times = ["lastTransitionTime"]
+    if is_clock:
+        times.insert(0, "lastUpdateTime")
     moved_by = "reason" if is_clock else "status"
     stamps = dict.fromkeys(times, write_time(now.replace(microsecond=0)))
     if stored.get(moved_by) == wanted[moved_by]:

@@ -80,7 +80,9 @@ def _fields_by_key(cls: Any) -> dict[str, "attrs.Attribute[Any]"]:
 def _read_document(value: object, _: object = None) -> Document:
     if isinstance(value, Document):
         return value
-    return Document(content) if (content := plain_dict(value)) else NOTHING
+    if content := plain_dict(value):
+        return Document(content)
+    return NOTHING
 
 
 def _read_pod_spec(value: object, _: object) -> PodSpec:
@@ -95,7 +97,9 @@ def _read_pod_spec(value: object, _: object) -> PodSpec:
 
 def _reader_for(annotation: Any) -> Reader:
     if get_origin(annotation) not in (Union, types.UnionType):
-        return scalars.read_int64 if annotation == Int64 else _converter.get_structure_hook(annotation)
+        if annotation == Int64:
+            return scalars.read_int64
+        return _converter.get_structure_hook(annotation)
     # A null never reaches a reader, since it is the same as absence.
     choices = [choice for choice in get_args(annotation) if choice is not types.NoneType]
     if set(choices) == set(get_args(Limit)):
@@ -157,7 +161,9 @@ def _record_reader(cls: Any) -> Reader:
         data = as_dict(value)
         unknown = {checked_key(k): v for k, v in data.items() if k not in known and v is not None}
         check_spelling(unknown, spelled)
-        return {**data, _EXTRA: _read_document(unknown)} if unknown and _EXTRA in known else data
+        if unknown and _EXTRA in known:
+            return {**data, _EXTRA: _read_document(unknown)}
+        return data
 
     def read(data: Any, _: object) -> object:
         if type(data) is not dict or not known.issuperset(data):
@@ -193,7 +199,9 @@ def _record_writer(cls: Any) -> Writer:
     write_fields = make_dict_unstructure_fn(cls, _converter, **overrides)
 
     def write(value: KeepsUnknownFields) -> Json:
-        return write_fields(value) if value.extra is NOTHING else write_fields(value) | value.extra.thaw()
+        if value.extra is NOTHING:
+            return write_fields(value)
+        return write_fields(value) | value.extra.thaw()
 
     return write if issubclass(cls, KeepsUnknownFields) else write_fields
 

@@ -48,7 +48,8 @@ class Duplicates:
         key = observed.key
         if written and isinstance(observed, Workload) and (managers := managers_of(written)):
             self._managers.setdefault(key, managers)
-        if (first := self.stored.setdefault(key, observed)) is not observed:
+        first = self.stored.setdefault(key, observed)
+        if first is not observed:
             self._choose_between(first, observed)
 
     def with_manifests(self, on_failure: Callable[[Object, InvalidInput], Object]) -> dict[Key, Object]:
@@ -107,7 +108,9 @@ class Duplicates:
         if as_dict(written["metadata"]).get("namespace"):
             namesakes = [live for live in namesakes if live.key == manifest.key]
         if isinstance(manifest, LimitRange | Autoscaler):  # The manifest says all that is read of these.
-            return evolve(manifest, metadata=namesakes[0].metadata) if len(namesakes) == 1 else manifest
+            if len(namesakes) != 1:
+                return manifest
+            return evolve(manifest, metadata=namesakes[0].metadata)
         if len(namesakes) > 1:
             places = " and ".join(sorted(live.metadata.namespace for live in namesakes))
             problem = f"is needed, to choose between the live objects in {places}"

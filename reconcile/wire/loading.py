@@ -145,7 +145,9 @@ def read_item(
     kind = None
     try:
         kind = catalogue.kind_of(item, assumed)
-        return read_object(kind, item, catalogue.spec_of_kind(kind)) if kind else _read_if_child(item)
+        if kind:
+            return read_object(kind, item, catalogue.spec_of_kind(kind))
+        return _read_if_child(item)
     except InvalidInput as error:
         if kind and _may_be_skipped(item, catalogue.spec_of_kind(kind)):
             return None
@@ -220,8 +222,6 @@ def derived_in(index: Index, workload: Workload, catalogue: Catalogue) -> Worklo
     assert derive
     bound = evolve(kind, derive=lambda resource: derive(resource, get), reads=())
     derived = read_as(Deployment, bound, write_object(workload))
-    return (
-        derived
-        if derived.awaits
-        else evolve(derived, template_digest=digest(unstructure(derived.spec.template)))
-    )
+    if derived.awaits:
+        return derived
+    return evolve(derived, template_digest=digest(unstructure(derived.spec.template)))

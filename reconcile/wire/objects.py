@@ -61,7 +61,9 @@ def patch_for(before: Object, after: Object) -> Json:
 def describe(kind_name: str, data: Json) -> str:
     """The best name for an object that may be malformed."""
     meta = fields_of(data.get("metadata")) or {}
-    parts = [meta[field] for field in ("namespace", "name") if meta.get(field)] if meta.get("name") else []
+    parts = []
+    if meta.get("name"):
+        parts = [meta[field] for field in ("namespace", "name") if meta.get(field)]
     name = "/".join(as_text(part)[:253] for part in parts)
     return f"{kind_name} {name}".strip()
 

@@ -43,7 +43,9 @@ def read_pod_status(value: object, _: object = None) -> PodStatus:
 def write_pod_status(status: PodStatus) -> Json:
     conditions = []
     if status.ready:
-        since = {"lastTransitionTime": write_time(status.ready_since)} if status.ready_since else {}
+        since = {}
+        if status.ready_since:
+            since = {"lastTransitionTime": write_time(status.ready_since)}
         conditions.append({"type": "Ready", "status": "True", **since})
     if status.unschedulable is not None:
         conditions.append({"type": "PodScheduled", "status": "False", "message": status.unschedulable})
@@ -115,11 +117,15 @@ def _records(parent: Json, name: str) -> list[Json]:
 
 def _text(parent: Json, name: str, path: str = "") -> str:
     value = parent.get(name)
-    return value if type(value) is str else _optional(parent, name, read_string, path) or ""
+    if type(value) is str:
+        return value
+    return _optional(parent, name, read_string, path) or ""
 
 
 def _optional(parent: Json, name: str, read: Callable[[Any], _T], path: str = "") -> _T | None:
     try:
-        return None if (value := parent.get(name)) is None else read(value)
+        if (value := parent.get(name)) is None:
+            return None
+        return read(value)
     except InvalidInput as error:
         raise with_path(path, with_path(name, error)) from None

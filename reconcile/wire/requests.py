@@ -134,7 +134,10 @@ def _folded(plan: Plan) -> dict[_Slot, Json]:
             raise with_object(action.target, error) from None
         if slot[2] == "status" and "status" in writes.get(("PATCH", slot[1], None), ()):
             continue  # An update has carried it already, as OpenShift allows for a config's next version.
-        writes[slot] = merged(writes.pop(slot), body, keep_nulls=True) if slot in writes else body
+        if slot in writes:
+            writes[slot] = merged(writes.pop(slot), body, keep_nulls=True)
+        else:
+            writes[slot] = body
     return writes
 
 
@@ -199,6 +202,9 @@ def _request(verb: _Verb, target: Ref, subresource: str | None, body: Json) -> R
 
 
 def path_of(kind: Kind, namespace: str | None, *rest: str, **query: object) -> str:
-    root = f"/apis/{kind.api_version}" if "/" in kind.api_version else f"/api/{kind.api_version}"
+    if "/" in kind.api_version:
+        root = f"/apis/{kind.api_version}"
+    else:
+        root = f"/api/{kind.api_version}"
     scope = ["namespaces", namespace] if namespace and kind != NODE else []
     return "/".join([root, *scope, kind.plural, *rest]) + (f"?{urlencode(query)}" if query else "")

@@ -39,11 +39,15 @@ def read_integer(value: object, least: int, most: int) -> int:
 
 
 def read_count(value: object, _: object = None) -> int:
-    return value if type(value) is int and 0 <= value <= MAX_INT32 else read_integer(value, 0, MAX_INT32)
+    if type(value) is int and 0 <= value <= MAX_INT32:
+        return value
+    return read_integer(value, 0, MAX_INT32)
 
 
 def read_int64(value: object, _: object = None) -> int:
-    return value if type(value) is int and 0 <= value < 2**63 else read_integer(value, 0, 2**63 - 1)
+    if type(value) is int and 0 <= value < 2**63:
+        return value
+    return read_integer(value, 0, 2**63 - 1)
 
 
 def read_limit(value: object, _: object = None) -> Limit:

@@ -102,6 +102,18 @@ def test_lists_that_expire_at_once_back_off_and_the_workloads_are_still_served()
     assert "watching pods: too old" in process.log
 
 
+@pytest.mark.parametrize(
+    ("causes", "lists_again"), [([{"reason": "ResourceVersionTooLarge"}], True), ([], False)]
+)
+def test_a_504_is_told_by_its_cause_and_not_by_its_words(causes, lists_again):
+    process = Process()
+    status = {"kind": "Status", "message": "no resource version in time", "details": {"causes": causes}}
+    timeouts = iter([Answer(504, success(status).body)])
+    process.intercept = lambda call: next(timeouts, None) if call.is_watch and "/pods" in call.path else None
+
+    assert (len(lists_of(process.run(10), "pods")) == 2) == lists_again
+
+
 def test_a_step_derives_only_a_few_of_a_list_or_of_a_burst_of_events():
     derived = []
     kind = Kind(SITE.api_version, "Site", "sites", derive=lambda each: derived.append(1) or SITE.derive(each))

@@ -52,7 +52,9 @@ def has_deadline(observed: ObservedDeployment) -> bool:
 def past_deadline(observed: ObservedDeployment, progressing: Condition | None) -> datetime | None:
     """The first moment at which the rollout will have timed out, if that is still to come."""
     deadline = _deadline_of(observed, progressing)
-    return just_after(deadline) if deadline and deadline >= observed.context.now else None
+    if deadline and deadline >= observed.context.now:
+        return just_after(deadline)
+    return None
 
 
 def is_past_deadline(observed: ObservedDeployment) -> bool:
@@ -90,7 +92,8 @@ def note_new_set(
 ) -> Conditions:
     if not has_deadline(observed) or (created and was_tried(observed, name)):
         return conditions
-    verb, reason = ("Created", "NewReplicaSetCreated") if created else ("Found", "FoundNewReplicaSet")
+    verb = "Created" if created else "Found"
+    reason = "NewReplicaSetCreated" if created else "FoundNewReplicaSet"
     # Upstream keeps the time of the set before, whose deadline may be about to pass.
     note = renewed if _starts_afresh(observed) else with_condition
     message = f'{verb} new replica set "{name}"'
@@ -202,7 +205,9 @@ def next_high_water_mark(observed: ObservedDeployment, status: DeploymentStatus)
     if mark is None and (counts_one_set or _is_setback(observed, status)):
         revision = REVISIONS.once_raised(current, observed.old)
         # Otherwise the stored counters are those of the rollout before.
-        mark = HighWaterMark(revision=revision) if revision == REVISIONS.of(observed.deployment) else None
+        mark = None
+        if revision == REVISIONS.of(observed.deployment):
+            mark = HighWaterMark(revision=revision)
     return mark and raised(mark, current.available, observed.limits.replicas)
 
 
@@ -229,4 +234,6 @@ def _old_pods(status: DeploymentStatus) -> int:
 
 def _subject_of(observed: ObservedDeployment) -> str:
     current = observed.current
-    return f'ReplicaSet "{current.name}"' if current else f'Deployment "{observed.deployment.name}"'
+    if current:
+        return f'ReplicaSet "{current.name}"'
+    return f'Deployment "{observed.deployment.name}"'

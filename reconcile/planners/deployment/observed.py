@@ -119,7 +119,9 @@ class ObservedDeployment(NamedTuple):
         return max(filter(completed_as, self.sets), key=completed_as, default=None)
 
     def with_new(self, created: PodSet | None) -> Self:
-        return self._replace(sets=[*self.sets, created], current=created) if created else self
+        if not created:
+            return self
+        return self._replace(sets=[*self.sets, created], current=created)
 
 
 def observe(deployment: Deployment, context: Context) -> tuple[ObservedDeployment, list[Action]]:
@@ -168,7 +170,10 @@ def _progressive_strategy_of(deployment: Deployment, context: Context) -> Progre
         if policy.strategy is None or declared.rolling_update is None:
             return None
         return read_strategy(policy.strategy.thaw(), "policy.strategy")
-    path = "spec.strategy.canary" if "canary" in declared.extra else "spec.strategy.blueGreen"
+    if "canary" in declared.extra:
+        path = "spec.strategy.canary"
+    else:
+        path = "spec.strategy.blueGreen"
     if deployment.kind == DEPLOYMENT:
         raise InvalidInput(path, f"would be dropped by the server: put it in the annotation {POLICY}")
     if declared.rolling_update is None:
@@ -195,7 +200,8 @@ def _can_wait_for_mending(deployment: Deployment, context: Context, sets: list[P
 
 
 def _limits_of(spec: DeploymentSpec, strategy: ProgressiveStrategy | None) -> RolloutLimits:
-    if (rolling := spec.strategy.rolling_update) is None:
+    rolling = spec.strategy.rolling_update
+    if rolling is None:
         return no_leeway(spec.replicas)
     surge = rolling.max_surge
     unavailable = rolling.max_unavailable
@@ -250,4 +256,6 @@ def hashes_tried(deployment: Deployment, stored: Json) -> list[str]:
 
 def observe_any(deployment: Deployment, context: Context) -> ObservedDeployment:
     """For what only reads, whether or not the spec can be derived."""
-    return observe_underived(deployment, context) if deployment.awaits else observe(deployment, context)[0]
+    if deployment.awaits:
+        return observe_underived(deployment, context)
+    return observe(deployment, context)[0]

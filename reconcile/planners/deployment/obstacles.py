@@ -66,7 +66,9 @@ def with_obstacles(
             )
     if observed.deployment.kind != DEPLOYMENT:  # A Deployment's stays as upstream writes it.
         conditions = _with_trouble(observed, conditions)
-    return status if conditions is status.conditions else evolve(status, conditions=conditions)
+    if conditions is status.conditions:
+        return status
+    return evolve(status, conditions=conditions)
 
 
 def trouble_of(observed: ObservedDeployment) -> Wait | None:

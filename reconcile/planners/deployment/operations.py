@@ -109,7 +109,9 @@ def cannot_hold(deployment: Deployment, context: Context) -> str | None:
 
 
 def cannot_take_steps(deployment: Deployment) -> str | None:
-    return None if deployment.spec.strategy.rolling_update else "does not go with Recreate"
+    if deployment.spec.strategy.rolling_update:
+        return None
+    return "does not go with Recreate"
 
 
 def cannot_roll_back(deployment: Deployment, context: Context) -> str | None:

@@ -107,7 +107,9 @@ def _plan_standard(observed: ObservedDeployment, ownership_changes: list[Action]
     actions += [*refreshing, *sizing.actions]
     actions += [*_prune(observed, sizing, actions), *reporting]
     causes = explain(observed, progressing, sizing.sizes, _binding_limits(observed, strategy, sizing))
-    wake_at = past_deadline(observed, progressing) if sizing.is_rolling or sizing.sizes else None
+    wake_at = None
+    if sizing.is_rolling or sizing.sizes:
+        wake_at = past_deadline(observed, progressing)
     return _plan_of(observed, tuple(actions), (*obstacles, *relabelling.waiting, *causes), wake_at)
 
 
@@ -139,7 +141,9 @@ def _begin(observed: ObservedDeployment, strategy: Strategy) -> SizingResult:
 def _prune(observed: ObservedDeployment, sizing: SizingResult, written: list[Action]) -> list[Action]:
     if sizing.prunes:
         return prune(observed, written)
-    return prune_unfinished(observed, written) if sizing.is_rolling and not sizing.created else []
+    if sizing.is_rolling and not sizing.created:
+        return prune_unfinished(observed, written)
+    return []
 
 
 def _binding_limits(observed: ObservedDeployment, strategy: Strategy, sizing: SizingResult) -> list[Wait]:

@@ -56,7 +56,9 @@ def _waits_for(observed: ObservedDeployment, current: PodSet) -> list[Wait]:
 
 def _resize(observed: ObservedDeployment) -> list[Action] | None:
     drains_first = not (observed.is_paused or observed.context.reproduces(Fault.OLD_VERSION_GROWS))
-    return None if drains_first and _drain(observed) else follow_replicas(observed, _may_grow)
+    if drains_first and _drain(observed):
+        return None
+    return follow_replicas(observed, _may_grow)
 
 
 def _may_grow(observed: ObservedDeployment, growing: list[PodSet]) -> bool:

@@ -120,20 +120,27 @@ def _altered_attempts(observed: ObservedDeployment, stored: Json) -> Wait | None
 
 def refresh_current(observed: ObservedDeployment) -> list[Action]:
     """What the current set takes from the Deployment in place: annotations and `minReadySeconds`."""
-    if (current := observed.current) is None or observed.deployment.awaits:
+    current = observed.current
+    if current is None or observed.deployment.awaits:
         return []
     actions: list[Action] = []
     copied = _copied_annotations(observed.deployment)
     revision = REVISIONS.raising(current, observed.old)
     # In the same write as the revision, since a set with the one and not the other would be its own stable.
     present = current.metadata.annotations
-    record = writes.changed(present, as_annotations(observed.record)) if observed.record else {}
+    record = {}
+    if observed.record:
+        record = writes.changed(present, as_annotations(observed.record))
     if copied or revision or record:
-        reason = "it records its stable set and its hold" if record else "the workload's annotations changed"
+        if record:
+            reason = "it records its stable set and its hold"
+        else:
+            reason = "the workload's annotations changed"
         if revision:
             reason = f"it is current, as revision {revision[REVISION]}"
         actions += writes.annotate(current, {**copied, **revision, **record}, reason, "SetRefreshed")
-    if (seconds := observed.deployment.spec.min_ready_seconds) != current.spec.min_ready_seconds:
+    seconds = observed.deployment.spec.min_ready_seconds
+    if seconds != current.spec.min_ready_seconds:
         patch = {"spec": {"minReadySeconds": seconds}}
         actions.append(writes.update(current, patch, f"minReadySeconds is {seconds}", "SetRefreshed"))
     return actions

@@ -65,7 +65,9 @@ def record_completion(observed: ObservedDeployment, status: DeploymentStatus) ->
         return mark_completed(current, REVISIONS)
     # The policy may have been turned on together with a new template.
     if rolls_back and not observed.last_completed and (earlier := observed.reported_complete):
-        return [] if ROLLOUT_RECORD in earlier.metadata.annotations else mark_completed(earlier, REVISIONS)
+        if ROLLOUT_RECORD in earlier.metadata.annotations:
+            return []
+        return mark_completed(earlier, REVISIONS)
     return []
 
 
@@ -78,7 +80,10 @@ def roll_back(observed: ObservedDeployment, progressing: Condition | None) -> Up
         return None
     if same_template(fallback.spec.template, deployment.spec.template):
         return None  # Two sets have this template, so going back would change nothing.
-    failed = f"revision {REVISIONS.of(observed.current)}" if observed.current else "the new template"
+    if observed.current:
+        failed = f"revision {REVISIONS.of(observed.current)}"
+    else:
+        failed = "the new template"
     stalled = f"{failed} made no progress for {deployment.spec.progress_deadline_seconds}s"
     reason = with_trouble_in_words(stalled, observed)
     reason += f"; returning to revision {REVISIONS.of(fallback)}, the last that completed"

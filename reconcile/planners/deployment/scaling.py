@@ -98,7 +98,10 @@ def _in_proportion(observed: ObservedDeployment, active: list[PodSet]) -> _Sizes
         move = 0
         if left and former_cap:
             share = (2 * replica_set.size * cap + former_cap) // (2 * former_cap)  # Rounded to the nearest.
-            move = min(share - replica_set.size, left) if is_growing else max(share - replica_set.size, left)
+            if is_growing:
+                move = min(share - replica_set.size, left)
+            else:
+                move = max(share - replica_set.size, left)
         sizes[replica_set.name] = replica_set.size + move
         left -= move
     largest = largest_first[0].name

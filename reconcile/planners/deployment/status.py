@@ -111,7 +111,9 @@ def status_with(
         conditions=conditions,
         extra=stored.extra,
     )
-    return status if deployment.kind == DEPLOYMENT else _of_custom_kind(deployment, status, live_hash)
+    if deployment.kind == DEPLOYMENT:
+        return status
+    return _of_custom_kind(deployment, status, live_hash)
 
 
 def _terminating(sets: list[PodSet]) -> int | None:
@@ -134,8 +136,12 @@ def _of_custom_kind(
         status = evolve(status, selector=str(narrowed))
     # A CRD may prune these two, so their absence is no reason to write. They go along when there is one.
     selector = status.selector if stored.selector else stored.selector
-    terminating = None if stored.terminating_replicas is None else status.terminating_replicas
-    return stored if evolve(status, selector=selector, terminating_replicas=terminating) == stored else status
+    terminating = None
+    if stored.terminating_replicas is not None:
+        terminating = status.terminating_replicas
+    if evolve(status, selector=selector, terminating_replicas=terminating) == stored:
+        return stored
+    return status
 
 
 def report(
@@ -159,7 +165,10 @@ def report(
         reason = "its revision follows the current set's"
         actions += writes.annotate(deployment, {REVISION: revision}, reason, "RevisionUpdated")
     mark = next_high_water_mark(observed, status)
-    reason = "after a setback, only a new best renews the deadline" if mark else "its rollout is over"
+    if mark:
+        reason = "after a setback, only a new best renews the deadline"
+    else:
+        reason = "its rollout is over"
     annotations = {HIGH_WATER_MARK: write_annotation(mark) if mark else None}
     return actions + writes.annotate(deployment, annotations, reason, "ProgressRecorded")
 

@@ -73,7 +73,9 @@ class ActiveRollout(NamedTuple):
     def timeout(self) -> datetime:
         """When the rollout will have stood still for too long."""
         progressing = find(self.observed.config.status.conditions, PROGRESSING)
-        last_move = progressing.last_update_time if progressing and _clock_runs(self.new) else None
+        last_move = None
+        if progressing and _clock_runs(self.new):
+            last_move = progressing.last_update_time
         if counters_advanced(self.observed, self.new):
             last_move = self.context.second
         return max(filter(None, (self.started, last_move)), default=self.context.second) + self.patience
@@ -116,7 +118,8 @@ def _hold_state(
     old = observed.owned[:-1]
     if source is None or not may_have_hold(policy, new):
         return HoldState()
-    if (record := record_of(new, _VERSIONS)) is None:
+    record = record_of(new, _VERSIONS)
+    if record is None:
         hold_at = inherited_hold(old, _VERSIONS)
         # With no pods any template at all "completes", and a test keeps none.
         has_run = recorded_count(source, keys.FINAL_REPLICAS) and not observed.config.spec.test

@@ -177,7 +177,9 @@ def _follow(rollout: ActiveRollout, pod: Pod) -> Work:
     if not _has_started(new) and pod.metadata.annotations.get(keys.DEPLOYMENT_NAME) != new.name:
         return fail(rollout, "unrelated pod with the same name as this deployment is already running")
     actions = [*_own_rollout_pods(rollout.observed, new), *_copy_phase(new, pod, rollout.context.now)]
-    waiting = [] if pod.status.ended else [waits.DeployerRunning(new.name, phase_of(new)), *troubles([pod])]
+    waiting = []
+    if not pod.status.ended:
+        waiting = [waits.DeployerRunning(new.name, phase_of(new)), *troubles([pod])]
     return Work(actions, waiting)
 
 

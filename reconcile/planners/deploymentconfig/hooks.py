@@ -41,7 +41,8 @@ def run_hook(rollout: ActiveRollout, stage: str) -> PhaseResult:
     hook = rollout.strategy.hook(stage)
     if hook is None:
         return OVER
-    if (run := hook.exec_new_pod) is None:
+    run = hook.exec_new_pod
+    if run is None:
         actions, failure = tag_images(rollout, stage, hook)
         return (_failed(hook, stage, failure) if failure else OVER)._replace(actions=actions)
     running = waits.HookRunning(stage, pod_name(rollout.new, f"hook-{stage}"))
@@ -59,7 +60,9 @@ def run_hook(rollout: ActiveRollout, stage: str) -> PhaseResult:
 
 
 def _failed(hook: Hook, stage: str, why: str) -> PhaseResult:
-    return OVER if hook.failure_policy == "Ignore" else PhaseResult(failure=f"the {stage} hook failed: {why}")
+    if hook.failure_policy == "Ignore":
+        return OVER
+    return PhaseResult(failure=f"the {stage} hook failed: {why}")
 
 
 def _hook_pod(rollout: ActiveRollout, stage: str, run: ExecNewPod, *, retries: bool) -> Create | None:

@@ -53,7 +53,9 @@ class ObservedConfig(NamedTuple):
         """By the config as it is now. A rollout under way goes by the strategy that it began with."""
         replicas = self.config.spec.replicas
         rolling = self.config.spec.strategy.rolling
-        return rollout_limits(replicas, *rolling.limits) if rolling else no_leeway(replicas)
+        if rolling:
+            return rollout_limits(replicas, *rolling.limits)
+        return no_leeway(replicas)
 
     def rollout_pods(self, rc: PodSet) -> list[Pod]:
         """The pods of its deployer and of its hooks."""
@@ -81,7 +83,9 @@ def observe(config: DeploymentConfig, context: Context) -> tuple[ObservedConfig,
     owned, ownership_changes = claim(config, selector, PodSet, REPLICATION_CONTROLLER, context.index)
     owned.sort(key=version_of)
     wanted = config.status.latest_version
-    latest = owned[-1] if owned and wanted > 0 and version_of(owned[-1]) == wanted else None
+    latest = None
+    if owned and wanted > 0 and version_of(owned[-1]) == wanted:
+        latest = owned[-1]
     return ObservedConfig(config, context, owned, latest, last_complete(owned)), ownership_changes
 
 
@@ -126,11 +130,14 @@ def encoded_wire(rc: PodSet) -> Json | None:
         wire = json.loads(rc.metadata.annotations.get(keys.ENCODED_CONFIG, ""))
     except (ValueError, RecursionError):
         return None
-    return wire if isinstance(wire, dict) and isinstance(wire.get("spec"), dict) else None
+    if isinstance(wire, dict) and isinstance(wire.get("spec"), dict):
+        return wire
+    return None
 
 
 def encoded_config(rc: PodSet) -> DeploymentConfig | None:
-    if (wire := encoded_wire(rc)) is None:
+    wire = encoded_wire(rc)
+    if wire is None:
         return None
     meta = rc.metadata
     try:

@@ -97,7 +97,9 @@ def scale_of(config: DeploymentConfig) -> tuple[Selector, int]:
 def cannot_hold(config: DeploymentConfig, context: Context) -> str | None:
     observed, _ = observe(config, context)
     is_held = would_hold(context.policy, config.spec.replicas, observed.owned[:-1])
-    return unholdable_strategy(observed) if is_held and not config.metadata.deletion_timestamp else None
+    if is_held and not config.metadata.deletion_timestamp:
+        return unholdable_strategy(observed)
+    return None
 
 
 def push_images(config: DeploymentConfig, images: Mapping[str, str]) -> Json:

@@ -66,7 +66,9 @@ def plan(config: DeploymentConfig, context: Context) -> Plan:
     version = config.status.latest_version
     creates = any(isinstance(action, Create) for action in actions)
     keeps_version = status is None or status.latest_version == version
-    current = rc_name(config, version) if keeps_version and (observed.latest or creates) else None
+    current = None
+    if keeps_version and (observed.latest or creates):
+        current = rc_name(config, version)
     # A fence sends the status first, so that the generation counts as seen even if a new rc is refused.
     fenced = creates or not context.reproduces(Fault.UNFENCED)
     return Plan(
@@ -93,7 +95,8 @@ def _take_request(observed: ObservedConfig) -> Outcome | None:
     """Put into the status what a command could only put into an annotation, and then remove that."""
     config = observed.config
     status = observed.config.status
-    if (request := read_annotation(VersionRequest, config, keys.REQUESTED)) is None:
+    request = read_annotation(VersionRequest, config, keys.REQUESTED)
+    if request is None:
         return None
     # OpenShift's server takes the version from the command's write, but not its cause. A CRD takes neither.
     lacks_version = request.version == status.latest_version + 1
@@ -135,7 +138,9 @@ def _by_triggers(observed: ObservedConfig) -> Outcome:
         return _reported(observed, Work(waiting=[obstacle]))
     if obstacle and not observed.drives_rollouts:
         return Outcome(Work(waiting=[obstacle]))
-    return _work_on_latest(observed, observed.latest, obstacle) if observed.latest else _create(observed)
+    if observed.latest:
+        return _work_on_latest(observed, observed.latest, obstacle)
+    return _create(observed)
 
 
 def _work_on_latest(observed: ObservedConfig, latest: PodSet, obstacle: Wait | None) -> Outcome:

@@ -24,7 +24,10 @@ def roll(rollout: ActiveRollout, params: RollingParams) -> PhaseResult:
     limits = rollout_limits(rollout.target, *params.limits)
     terminating = terminating_count(owned, rollout.context)
     room = max(0, limits.cap - sum(rc.size for rc in owned) - terminating)
-    moves = _held_moves(rollout, split, limits, room) if split else _moves(rollout, limits, room)
+    if split:
+        moves = _held_moves(rollout, split, limits, room)
+    else:
+        moves = _moves(rollout, limits, room)
     if moves:
         return PhaseResult(moves)
     if behind:
@@ -52,7 +55,8 @@ def kept_by_superseded(rollout: ActiveRollout, params: RollingParams) -> dict[st
 def _moves(rollout: ActiveRollout, limits: RolloutLimits, room: int) -> list[Action]:
     new = rollout.new
     source = rollout.source
-    if (more := min(room, rollout.target - new.size)) > 0:
+    more = min(room, rollout.target - new.size)
+    if more > 0:
         if new.status_counts_removed_replicas:
             return []
         return writes.resize(new, new.size + more, f"{more} more fit under the surge limit of {limits.cap}")

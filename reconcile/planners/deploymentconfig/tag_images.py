@@ -84,5 +84,7 @@ def _wanted_tags(rollout: ActiveRollout, stage: str, hook: Hook) -> tuple[list[A
 def _is_tagged(rollout: ActiveRollout, target: Ref, image: str) -> bool:
     stream_name, _, tag_name = target.name.partition(":")
     stream = rollout.context.index.get(ImageStream, IMAGE_STREAM, target.namespace, stream_name)
-    sources = [each.from_ for each in stream.spec.tags if each.name == tag_name] if stream else []
+    sources = []
+    if stream:
+        sources = [each.from_ for each in stream.spec.tags if each.name == tag_name]
     return any(source and (source.kind, source.name) == ("DockerImage", image) for source in sources)

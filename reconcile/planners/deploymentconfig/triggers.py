@@ -80,7 +80,8 @@ def template_changed(config: DeploymentConfig, rc: PodSet) -> bool | None:
     wire = encoded_wire(rc)
     if wire and wire["spec"].get("template") == unstructure(wanted):
         return False
-    if (made_from := _template_in(wire)) is None:
+    made_from = _template_in(wire)
+    if made_from is None:
         return None
     try:
         return made_from.metadata.labels != wanted.metadata.labels or not same_template(made_from, wanted)
@@ -116,7 +117,9 @@ def _new_images(observed: ObservedConfig, latest: PodSet) -> list[str]:
     # An rc's images can differ from those it was made for: they are trimmed, and webhooks rewrite them.
     # Another rc would fare no better, and the version would rise without end.
     made_from = _template_in(encoded_wire(latest))
-    known = {image.strip() for image in (*running, *(images_of(observed, made_from) if made_from else ()))}
+    known = {image.strip() for image in running}
+    if made_from:
+        known |= {image.strip() for image in images_of(observed, made_from)}
     return [image for image in images if image.strip() not in known]
 
 
@@ -134,7 +137,8 @@ def follow_image_streams(config: DeploymentConfig, index: Index) -> Update | Non
 
 def resolve(trigger: ImageChangeParams, index: Index) -> str:
     """The image that the trigger's tag points to, or an empty string."""
-    if (stream := stream_of(trigger, index)) is None:
+    stream = stream_of(trigger, index)
+    if stream is None:
         return ""
     history = next((each.items for each in stream.status.tags if each.tag == trigger.tag), ())
     if not history:

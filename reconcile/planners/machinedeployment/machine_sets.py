@@ -138,7 +138,10 @@ def _wanted_annotations(
     wanted[keys.COPIED_KEYS] = _copied_keys(deployment, copied)
     wanted[keys.DESIRED_REPLICAS] = str(observed.limits.replicas)
     wanted[keys.MAX_REPLICAS] = str(observed.limits.cap)
-    wanted[keys.DISABLE_CREATE] = "true" if observed.on_delete and not is_current else "false"
+    if observed.on_delete and not is_current:
+        wanted[keys.DISABLE_CREATE] = "true"
+    else:
+        wanted[keys.DISABLE_CREATE] = "false"
     if not is_current:
         return wanted
     if REVISIONS.of(machine_set) is None:
@@ -192,7 +195,9 @@ def departed(machine_set: MachineSet, part: str, wanted: Mapping[str, str]) -> d
     A merge patch cannot tell our keys from other writers', so the set carries a list of ours.
     """
     try:
-        record = json.loads(text) if (text := machine_set.metadata.annotations.get(keys.COPIED_KEYS)) else {}
+        record = {}
+        if text := machine_set.metadata.annotations.get(keys.COPIED_KEYS):
+            record = json.loads(text)
         return {key: None for key in record.get(part, ()) if isinstance(key, str) and key not in wanted}
     except (ValueError, RecursionError, AttributeError, TypeError):
         return {}  # A damaged list is written anew, and removes nothing.

@@ -68,7 +68,9 @@ class ObservedMachineDeployment(NamedTuple):
         return orphans + [each for each in controlled if selector.matches(each.metadata.labels)]
 
     def with_new(self, created: MachineSet | None) -> Self:
-        return self._replace(sets=[*self.sets, created], current=created) if created else self
+        if not created:
+            return self
+        return self._replace(sets=[*self.sets, created], current=created)
 
 
 def observe(
@@ -123,7 +125,9 @@ def _hold_state(observed: ObservedMachineDeployment) -> HoldState:
     canary = observed.current_or_newest
     policy = observed.context.policy
     old = [each for each in observed.sets if each is not canary]
-    sized_for = recorded_count(canary, keys.DESIRED_REPLICAS) if canary and canary.size else None
+    sized_for = None
+    if canary and canary.size:
+        sized_for = recorded_count(canary, keys.DESIRED_REPLICAS)
     return hold_state(policy, observed.limits.replicas, canary, old, REVISIONS, sized_for=sized_for)
 
 

@@ -18,7 +18,8 @@ def replace_deleted(observed: ObservedMachineDeployment, current: MachineSet) ->
     for machine_set in observed.old:
         name = machine_set.name
         deleted = machine_set.size - machine_set.machines
-        if (cut := min(remaining[name], excess)) > 0:
+        cut = min(remaining[name], excess)
+        if cut > 0:
             # Cluster API cuts from the size and not from what remains. Later plans make up the difference.
             reason = f"there are {excess} more machines than are asked for"
             targets[name] = Target(machine_set.size - cut, reason)

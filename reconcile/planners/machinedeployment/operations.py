@@ -59,7 +59,9 @@ def cannot_hold(deployment: MachineDeployment, context: Context) -> str | None:
     if is_stopped or deployment.spec.rollout.strategy.rolling:
         return None
     observed, _ = observe(deployment, context)
-    return "OnDelete" if would_hold(context.policy, observed.limits.replicas, observed.old) else None
+    if not would_hold(context.policy, observed.limits.replicas, observed.old):
+        return None
+    return "OnDelete"
 
 
 def _is_paused(deployment: MachineDeployment) -> bool:

@@ -135,12 +135,16 @@ def _total(counters: Iterable[int | None]) -> int | None:
 
 def _available(status: MachineStatus) -> int | None:
     legacy = status.deprecated.v1beta1.available_replicas
-    return legacy if status.available_replicas is None else status.available_replicas
+    if status.available_replicas is None:
+        return legacy
+    return status.available_replicas
 
 
 @cache
 def _flag(name: str, holds: bool) -> _Wanted:
-    return _Wanted(name, "True", name) if holds else _Wanted(name, "False", f"Not{name}")
+    if holds:
+        return _Wanted(name, "True", name)
+    return _Wanted(name, "False", f"Not{name}")
 
 
 def _availability(available: int | None, floor: int) -> _Wanted:
@@ -192,7 +196,9 @@ def _legacy(observed: ObservedMachineDeployment, sizes: dict[str, int]) -> Depre
         conditions=_noted(stored.v1beta1.conditions, wanted, observed.context.now, None),
         extra=stored.v1beta1.extra,
     )
-    return stored if legacy == stored.v1beta1 else Deprecated(v1beta1=legacy, extra=stored.extra)
+    if legacy == stored.v1beta1:
+        return stored
+    return Deprecated(v1beta1=legacy, extra=stored.extra)
 
 
 def _noted(
@@ -232,7 +238,8 @@ def explain(
         causes.append(waits.Paused())
     elif observed.current and not sizes:
         causes += _binding_limits(observed, observed.current)
-    if (after := observed.deployment.spec.rollout.after) and after > observed.context.now:
+    after = observed.deployment.spec.rollout.after
+    if after and after > observed.context.now:
         causes.append(waits.RolloutScheduled(after))
     for machine_set in observed.sets:
         size = sizes.get(machine_set.name, machine_set.size)

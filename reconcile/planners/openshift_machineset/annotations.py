@@ -50,7 +50,10 @@ def settings_of(machine_set: OpenShiftMachineSet) -> Settings:
             raise InvalidInput(annotation_path(MAX_UNAVAILABLE), "may not be 0 when max-surge is 0")
         limits = rollout_limits(replicas, max_surge, max_unavailable)
         surge = rounded_up(max_surge, replicas)
-        unavailable = max_unavailable if isinstance(max_unavailable, int) else replicas - limits.floor
+        if isinstance(max_unavailable, int):
+            unavailable = max_unavailable
+        else:
+            unavailable = replicas - limits.floor
         time = annotations.get(REPLACE_BEFORE)
         return Settings(
             is_opted_in=STRATEGY in annotations,

@@ -67,7 +67,10 @@ def health_of(
     node = context.index.get(Node, NODE, "", node_name) if node_name else None
     is_ready = bool(node and node.ready)
     # A Node's readiness, or its lack, counts only once it has lasted.
-    must_last = timedelta(seconds=machine_set.spec.min_ready_seconds) if is_ready else _BROKEN_AFTER
+    if is_ready:
+        must_last = timedelta(seconds=machine_set.spec.min_ready_seconds)
+    else:
+        must_last = _BROKEN_AFTER
     lasts_at = node.since + must_last if node and node.since and must_last else None
     has_lasted = context.now > lasts_at if lasts_at else not must_last
     is_tainted = bool(node and node.to_be_deleted)
@@ -88,4 +91,6 @@ def outdated_in(
     paths = differing_paths(template, machine.spec.provider_spec.value, settings.ignored)
     born = machine.metadata.creation_timestamp
     limit = settings.replace_before
-    return (*paths, "creationTimestamp") if born and limit and born < limit <= now else paths
+    if born and limit and born < limit <= now:
+        return (*paths, "creationTimestamp")
+    return paths

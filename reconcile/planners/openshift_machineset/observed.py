@@ -113,7 +113,8 @@ class ObservedMachineSet:
             return f"spec.selector.matchLabels lacks {SET_LABEL}"
         template = machine_set.spec.template
         for part in (machine_set.status, template.spec, *(each.machine.status for each in everyone)):
-            if (authority := part.extra.get("authoritativeAPI") or "MachineAPI") != "MachineAPI":
+            authority = part.extra.get("authoritativeAPI") or "MachineAPI"
+            if authority != "MachineAPI":
                 return f"authoritativeAPI is {authority}"
         if _has_control_plane_role(template.metadata.labels) or any(map(_is_control_plane, everyone)):
             return "the set is part of the control plane"

@@ -106,7 +106,9 @@ def pause(machine_set: OptedInMachineSet, paused: bool) -> Json:
 
 
 def paused_by(machine_set: OptedInMachineSet) -> str | None:
-    return "metadata.annotations" if PAUSE in machine_set.metadata.annotations else None
+    if PAUSE not in machine_set.metadata.annotations:
+        return None
+    return "metadata.annotations"
 
 
 def restart(machine_set: OptedInMachineSet, context: Context) -> Plan:

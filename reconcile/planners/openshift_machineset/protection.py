@@ -83,7 +83,9 @@ def _note(health: MachineHealth) -> str | None:
 
 
 def _value_on_node(health: MachineHealth) -> str | None:
-    return health.node.metadata.annotations.get(SCALE_DOWN_DISABLED) if health.node else None
+    if not health.node:
+        return None
+    return health.node.metadata.annotations.get(SCALE_DOWN_DISABLED)
 
 
 def _setting(value: str | None) -> Json:

@@ -27,7 +27,9 @@ class Replacements(NamedTuple):
     @property
     def coming(self) -> list[MachineHealth]:
         """The members that the awaited machines wait for."""
-        return [each for each in self.members if not each.is_available] if self.awaited else []
+        if not self.awaited:
+            return []
+        return [each for each in self.members if not each.is_available]
 
     @property
     def lost(self) -> Sequence[str]:

@@ -23,7 +23,9 @@ def only_new_machines(observed: ObservedMachineSet) -> waits.OnlyNewMachines | N
         if each.name not in replaced and (paths := list(_lacking(template, each, observed.settings.ignored)))
     }
     fields = tuple(dict.fromkeys(path for paths in lacking.values() for path in paths))
-    return waits.OnlyNewMachines(fields, tuple(sorted(lacking))) if lacking else None
+    if not lacking:
+        return None
+    return waits.OnlyNewMachines(fields, tuple(sorted(lacking)))
 
 
 def _lacking(

@@ -63,9 +63,11 @@ class Admission:
             self._count(after)
 
     def result_for_pod(self, pod: Json) -> AdmissionResult:
-        if (runtime_class := pod.get("runtimeClassName")) in self._overheads:
+        runtime_class = pod.get("runtimeClassName")
+        if runtime_class in self._overheads:
             pod = {**pod, "overhead": self._overheads[runtime_class]}
-        pod, missing = with_defaults(pod, self._bounds), self.references.missing(pod)
+        missing = self.references.missing(pod)
+        pod = with_defaults(pod, self._bounds)
         refusal = next(chain(breaches(pod, self._bounds), self.quotas.omissions(pod)), None)
         absence = missing and f'{missing.kind.lower()} "{missing.name}" not found'
         if missing and missing.kind == "ServiceAccount":
@@ -80,7 +82,9 @@ class Admission:
 
     def admit(self, result: AdmissionResult, wanted: int, owner: Key) -> tuple[int, str | None]:
         """How many pods may be created, and if not all, the server's refusal."""
-        return (0, result.refusal) if result.refusal else self.quotas.take(result.charge, wanted, owner)
+        if result.refusal:
+            return (0, result.refusal)
+        return self.quotas.take(result.charge, wanted, owner)
 
     def note_created(self, pod: Object, result: AdmissionResult) -> None:
         if self.quotas:
@@ -128,7 +132,8 @@ class Admission:
             if isinstance(pod, Pod) and not pod.status.ended and (charge := self._own_charge(pod)):
                 self._charges[pod.key] = charge
                 self.quotas.add(charge, 1)
-                if (owner := pod.metadata.controller) and owner.uid in unseen:
+                owner = pod.metadata.controller
+                if owner and owner.uid in unseen:
                     unseen[owner.uid] -= 1
         for each in objects:
             if not isinstance(each, Pod):
@@ -152,8 +157,10 @@ class Admission:
 
     def _pod_of(self, pod_set: PodSet) -> Json:
         """The spec of a new pod, before it gets any default."""
-        is_counted = self.quotas or self._bounds
-        return with_additions(stored_template(pod_set), self._sample_for(pod_set) if is_counted else None)
+        sample = None
+        if self.quotas or self._bounds:  # Nothing else cares what is added.
+            sample = self._sample_for(pod_set)
+        return with_additions(stored_template(pod_set), sample)
 
     def _sample_for(self, pod_set: PodSet) -> Sample | None:
         if newest := self._newest_pods.get(_workload_of(pod_set)):
@@ -169,12 +176,14 @@ class Admission:
         pods = [each for each in self._objects if isinstance(each, Pod) and self._pod_specs.get(each.key)]
         newest = {}
         for pod in sorted(pods, key=lambda each: (str(each.metadata.creation_timestamp), each.name)):
-            if (owner := pod.metadata.controller) and owner.uid in sets:
+            owner = pod.metadata.controller
+            if owner and owner.uid in sets:
                 newest[_workload_of(sets[owner.uid])] = pod, sets[owner.uid]
         return newest
 
     def _former_charge(self, pod_set: PodSet) -> Charge:
-        if (uid := pod_set.metadata.uid) not in self._former_charges:
+        uid = pod_set.metadata.uid
+        if uid not in self._former_charges:
             pod = with_defaults(self._pod_of(pod_set), self._former_bounds)
             self._former_charges[uid] = self.quotas.charge_of_pod(pod)
         return self._former_charges[uid]

@@ -71,9 +71,9 @@ class Quotas:
             if name in ("pods", "count/pods"):
                 return ONE
             is_extended = "/" in name
-            return (
-                0 if is_extended and account.resource != f"requests.{name}" else demand_for(pod, name, side)
-            )
+            if is_extended and account.resource != f"requests.{name}":
+                return 0
+            return demand_for(pod, name, side)
 
         return tuple(cost(each) if _covers(each.quota, pod) else 0 for each in self._accounts)
 

@@ -39,7 +39,8 @@ def stuck(timeline: Timeline) -> Iterator[Finding]:
 
 
 def outage(timeline: Timeline, *, is_expected: bool) -> Iterator[Finding]:
-    if (first := timeline.frames[0].available) and not timeline.lowest_available:
+    first = timeline.frames[0].available
+    if first and not timeline.lowest_available:
         yield Finding("outage", f"availability would fall from {first} to 0", fails=not is_expected)
 
 

@@ -15,7 +15,8 @@ from reconcile.simulation.inputs.proposal import Proposal
 
 def changing_parents(proposal: Proposal) -> Iterator[Object]:
     """Those that are new or edited, or that read a kind of which the manifests change an object."""
-    if not (parents := proposal.parents):
+    parents = proposal.parents
+    if not parents:
         return
     edited = {
         (each.metadata.namespace, each.kind)

@@ -87,7 +87,9 @@ def check(
     namespaces = _namespaces_to_compare(proposal)
     if prune:
         proposal.prune(namespaces)
-    simulation = simulation_of(proposal, environment, _real_controller if policy is None else policy, now)
+    if policy is None:
+        policy = _real_controller
+    simulation = simulation_of(proposal, environment, policy, now)
     world = simulation.world
     subjects: list[Object] = [each for each in proposal.workloads if _changes(each, world)]
     parents = list(changing_parents(proposal))
@@ -148,7 +150,9 @@ def _namespaces_to_compare(proposal: Proposal) -> set[str]:
 
 def _real_controller(workload: Workload) -> Policy:
     is_ours = is_declared(workload) or isinstance(workload, OpenShiftMachineSet)
-    return _OURS if is_ours or POLICY in workload.metadata.annotations else _UPSTREAMS
+    if is_ours or POLICY in workload.metadata.annotations:
+        return _OURS
+    return _UPSTREAMS
 
 
 def _changes(after: Workload, world: World) -> bool:
@@ -179,7 +183,8 @@ def _verdict(after: Object, timeline: Timeline, breaches: list[Finding], world: 
     before = world.proposal.before.get(after.key)
     ended = world.index.objects.get(after.key)
     is_pruned = world.proposal.is_pruned(after)
-    findings = [*(() if is_pruned else stuck(timeline)), *breaches]
+    findings = [] if is_pruned else list(stuck(timeline))
+    findings += breaches
     changes: Iterable[Difference] = ()
     if isinstance(before, _Live) and isinstance(after, Workload):
         manifest = world.proposal.inventory.manifest_of(after)
@@ -188,7 +193,10 @@ def _verdict(after: Object, timeline: Timeline, breaches: list[Finding], world: 
         if not is_asked:
             sizes = f"from {before.spec.replicas} to {after.spec.replicas}"
             findings.append(Finding("shrinks", f"replicas would fall {sizes}, since the manifest has none"))
-        changes = [_PRUNED] if is_pruned else differences(_settings(before), _settings(after), "")
+        if is_pruned:
+            changes = [_PRUNED]
+        else:
+            changes = differences(_settings(before), _settings(after), "")
     return Verdict(
         workload=after.ref,
         findings=with_waivers(after, findings),
@@ -219,9 +227,9 @@ def _verdict_on_release(
             of_child += deletion(live)
         findings += [attrs.evolve(each, message=f"{key[1]}: {each.message}") for each in of_child]
     is_new = parent.key not in before
-    changes = (
-        () if is_new else differences(settings_of_parent(before[parent.key]), settings_of_parent(parent), "")
-    )
+    changes: Iterable[Difference] = ()
+    if not is_new:
+        changes = differences(settings_of_parent(before[parent.key]), settings_of_parent(parent), "")
     return Verdict(
         workload=parent.ref,
         findings=with_waivers(parent, findings),

@@ -36,7 +36,9 @@ class ClusterApiMachines(Members):
         self, machine: Machine, ready_at: datetime | None, *, ready: bool, is_current: bool
     ) -> Machine:
         conditions = machine.conditions.updated({"Ready": str(ready), "UpToDate": str(is_current)})
-        return machine if conditions == machine.conditions else evolve(machine, conditions=conditions)
+        if conditions == machine.conditions:
+            return machine
+        return evolve(machine, conditions=conditions)
 
     def status_of(
         self,

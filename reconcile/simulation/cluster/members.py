@@ -1,7 +1,7 @@
 """What the model cluster must know about a kind of set and its members.
 
 The cluster decides when a member is made, becomes ready and goes. A subclass of `Members` says how that looks
-in the objects of one kind. `workloads.py` has the table of them.
+in the objects of one kind. `runs/workload.py` has the table of them.
 """
 
 from abc import ABC, abstractmethod

@@ -93,7 +93,8 @@ class OpenShiftMachines(Members):
         return [each for each in value.values() if isinstance(each, str)]
 
     def image_patch(self, workload: OpenShiftMachineSet, images: Mapping[str, str]) -> Json:
-        if not (field := instance_type_field(workload)):
+        field = instance_type_field(workload)
+        if not field:
             problem = "this provider has no one field for the instance type: change the manifest instead"
             raise InvalidInput("images", problem, str(workload.ref))
         return {"spec": {"template": {"spec": {"providerSpec": {"value": {field: images["machine"]}}}}}}

@@ -42,7 +42,8 @@ class SimulatedCluster:
         self.index = world.index
         self._world = world
         self._workload = workload
-        self._admission = world.admission_in(workload[0])
+        self._namespace = workload[0]
+        self._admission = world.admission_in(self._namespace)
         # The moments at which something is due to happen by itself.
         self.agenda: SortedSet[datetime] = SortedSet()
         self.writes = 0
@@ -74,15 +75,24 @@ class SimulatedCluster:
         Once a rollout `has_failed`, what has not become ready is not expected to.
         """
         self._sets = [*self._sets, any_set]
-        long_ago = self._after(-self.members.min_ready_seconds(any_set))
         if not self.members_of(any_set):
-            available = any_set.available if isinstance(any_set, PodSet) else any_set.status.available
-            for position in range(_checked_size(any_set, any_set.status.replicas or 0)):
-                member = self._create_member(any_set)
-                is_ready = position < available
-                if is_ready or self._stays_unready(member, any_set, has_failed=has_failed):
-                    self.put(self.members.running(member, long_ago, ready=is_ready, is_current=False))
-        ready = 0
+            self._invent_members(any_set, has_failed=has_failed)
+        self._take_members_over(any_set, has_failed=has_failed)
+        self._take_refusal_over(any_set)
+
+    def _invent_members(self, any_set: AnySet, *, has_failed: bool) -> None:
+        long_ago = self._after(-self.members.min_ready_seconds(any_set))
+        available = any_set.available if isinstance(any_set, PodSet) else any_set.status.available
+        for position in range(_checked_size(any_set, any_set.status.replicas or 0)):
+            member = self._create_member(any_set)
+            is_ready = position < available
+            if is_ready or self._stays_unready(member, any_set, has_failed=has_failed):
+                self.put(self.members.running(member, long_ago, ready=is_ready, is_current=False))
+
+    def _take_members_over(self, any_set: AnySet, *, has_failed: bool) -> None:
+        """If some are stuck and none is ready, the set's new pods will be stuck in the same way."""
+        long_ago = self._after(-self.members.min_ready_seconds(any_set))
+        is_any_ready = False
         stuck = []
         for member in self.members_of(any_set):
             since = self.members.ready_since(member, long_ago)
@@ -90,12 +100,14 @@ class SimulatedCluster:
                 self._ready_at[member.metadata.uid] = None
             elif since:
                 self._ready_at[member.metadata.uid] = min(since, self.now)
-                ready += 1
+                is_any_ready = True
             elif self._stays_unready(member, any_set, has_failed=has_failed):
                 self._ready_at[member.metadata.uid] = None
                 stuck.append(member)
-        if stuck and not ready and isinstance(stuck[0], Pod):
+        if stuck and not is_any_ready and isinstance(stuck[0], Pod):
             self._failing[any_set.metadata.uid] = stuck[0].status
+
+    def _take_refusal_over(self, any_set: AnySet) -> None:
         failure = find(any_set.status.conditions, "ReplicaFailure")
         if failure and (failure.status, failure.reason) == ("True", "FailedCreate"):
             refusal = failure.message or "FailedCreate"
@@ -103,11 +115,12 @@ class SimulatedCluster:
                 self._refused[any_set.metadata.uid] = refusal
 
     def _stays_unready(self, member: Member, any_set: AnySet, *, has_failed: bool) -> bool:
-        if not (self.members.is_stuck(member) or (has_failed and not member.metadata.deletion_timestamp)):
+        is_too_late = has_failed and not member.metadata.deletion_timestamp
+        if not (is_too_late or self.members.is_stuck(member)):
             return False
-        return not (
-            isinstance(member, Pod) and isinstance(any_set, PodSet) and self._admission.mends(member, any_set)
-        )
+        if isinstance(member, Pod) and isinstance(any_set, PodSet):
+            return not self._admission.mends(member, any_set)
+        return True
 
     def sync(self, sets: Sequence[AnySet], current: AnySet | None) -> None:
         self._sets = sets
@@ -125,12 +138,15 @@ class SimulatedCluster:
             self._report(any_set, refusal, is_current=any_set is current)
             if isinstance(any_set, PodSet) and not refusal:
                 self.in_sync[any_set.name] = self.index.objects[any_set.key]
-        if names := tuple(each.name for each in sets if each.kind == REPLICATION_CONTROLLER):
-            theirs = Requirement(key=ROLLOUT_POD_FOR, operator="In", values=names)
-            for pod in self.index.selected(
-                Pod, POD, self._workload[0], Selector(match_expressions=(theirs,))
-            ):
-                self._run_to_end(pod)
+        for pod in self._hook_and_deployer_pods(sets):
+            self._run_to_end(pod)
+
+    def _hook_and_deployer_pods(self, sets: Sequence[AnySet]) -> list[Pod]:
+        names = tuple(each.name for each in sets if each.kind == REPLICATION_CONTROLLER)
+        if not names:
+            return []
+        theirs = Requirement(key=ROLLOUT_POD_FOR, operator="In", values=names)
+        return self.index.selected(Pod, POD, self._namespace, Selector(match_expressions=(theirs,)))
 
     def collect(self) -> None:
         """Remove the sets that it last saw, with their members."""
@@ -207,7 +223,9 @@ class SimulatedCluster:
         if quota is not None:
             allowed = min(missing, max(0, quota - sum(len(self.members_of(each)) for each in sets)))
         refusal = self._create_members(any_set, allowed)
-        return refusal or (f"{_OVER_QUOTA} {quota} pods" if allowed < missing else None)
+        if not refusal and allowed < missing:
+            return f"{_OVER_QUOTA} {quota} pods"
+        return refusal
 
     def _create_members(self, any_set: AnySet, count: int) -> str | None:
         if not isinstance(any_set, PodSet):
@@ -240,7 +258,9 @@ class SimulatedCluster:
         if failing := self._failing.get(any_set.metadata.uid):
             member = Pod(kind=POD, metadata=metadata, status=failing)
             self._ready_at[metadata.uid] = None
-        return self._create_member(any_set) if member.key in self.index.objects else self.put(member)
+        if member.key in self.index.objects:
+            return self._create_member(any_set)
+        return self.put(member)
 
     def _delete(self, member: Member, any_set: AnySet) -> None:
         leaving = evolve(member, metadata=evolve(member.metadata, deletion_timestamp=self.now))
@@ -307,11 +327,12 @@ class SimulatedCluster:
 
     def put(self, changed: _T) -> _T:
         self.writes += 1
-        if self.on_readiness and (
-            step := is_healthy(changed) - is_healthy(self.index.objects.get(changed.key))
-        ):
-            self.on_readiness(changed.metadata.labels, step)
-        self.index.put(stored := evolve(changed, metadata=next_version(changed.metadata)))
+        if self.on_readiness:
+            step = is_healthy(changed) - is_healthy(self.index.objects.get(changed.key))
+            if step:
+                self.on_readiness(changed.metadata.labels, step)
+        stored = evolve(changed, metadata=next_version(changed.metadata))
+        self.index.put(stored)
         return stored
 
     def _after(self, seconds: int) -> datetime:

@@ -81,7 +81,8 @@ class Run(ABC):
         self.record()
 
     def record(self) -> Frame:
-        self.keep(frame := self.frame())
+        frame = self.frame()
+        self.keep(frame)
         return frame
 
     def keep(self, frame: Frame) -> None:

@@ -58,6 +58,8 @@ def _with_causes(timeline: Timeline, causes: dict[tuple[str, str], str]) -> Time
 
 def _ancestors_of(key: Key, simulation: Simulation) -> Iterator[Key]:
     seen = {key}  # Owner references can form a ring.
-    while (parent := simulation.parents.get(key)) and parent not in seen:
-        seen.add(key := parent)
+    parent = simulation.parents.get(key)
+    while parent and parent not in seen:
+        seen.add(parent)
         yield parent
+        parent = simulation.parents.get(parent)

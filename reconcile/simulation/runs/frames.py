@@ -79,5 +79,7 @@ def _served(
 def _step_of(workload: Workload, context: Context, plan: Plan) -> str:
     """Where the rollout stands, and the gates that it waits at, such as "step 2 of 4, weight 20: pause"."""
     step = step_in_words(workload, context)
-    gates = [wait.kind for wait in plan.waiting if isinstance(wait, waits.AtGate)] if step else []
+    gates = []
+    if step:
+        gates = [wait.kind for wait in plan.waiting if isinstance(wait, waits.AtGate)]
     return ": ".join([step, *gates])

@@ -60,7 +60,10 @@ class Simulation:
         """Workloads, Jobs and parents. A parent's children run too, and so does a MachineSet's pool."""
         index = self.world.index
         for given in objects:
-            for key in (given.key, *(index.pool_of(given) if isinstance(given, OptedInMachineSet) else ())):
+            keys = [given.key]
+            if isinstance(given, OptedInMachineSet):
+                keys += index.pool_of(given)
+            for key in keys:
                 if key not in self.runs:
                     self._start(index.objects[key])
 
@@ -141,7 +144,8 @@ class Simulation:
             for key in sorted(self._awaiting_pools):
                 self._advance(key)
             while self._stirred:
-                self._stirred.remove(key := min(self._stirred))
+                key = min(self._stirred)
+                self._stirred.remove(key)
                 self._advance(key)
             next_change = world.start + timedelta(seconds=pending[0].at) if pending else None
             coming = [time for time in (self._alarms.earliest, next_change) if time]
@@ -162,7 +166,8 @@ class Simulation:
                 self._advance(refused)
 
     def _advance(self, key: Key) -> None:
-        if (run := self.runs.get(key)) is None:
+        run = self.runs.get(key)
+        if run is None:
             return
         self._alarms.set(key, run.advance())
         self._awaiting_pools.discard(key)
@@ -182,7 +187,8 @@ class Simulation:
                 for each in self._workload_runs():
                     each.follow_broken_images(broken_before)
                     self._alarms.set(each.ref.key, world.now)
-            self._policy = change.policy if change.policy and change.name is None else self._policy
+            if change.policy and change.name is None:
+                self._policy = change.policy
             for run in self._subjects_of(change):
                 run.make(change)
                 self._alarms.set(run.ref.key, world.now)
@@ -201,7 +207,7 @@ class Simulation:
         return named
 
     def _changeable(self, keys: Iterable[Key]) -> list[WorkloadRun | ReleaseRun]:
-        return [run for key in keys if isinstance(run := self.runs.get(key), WorkloadRun | ReleaseRun)]
+        return [run for run in map(self.runs.get, keys) if isinstance(run, WorkloadRun | ReleaseRun)]
 
     def _workload_runs(self) -> list[WorkloadRun]:
         return [each for each in self.runs.values() if isinstance(each, WorkloadRun)]
@@ -218,7 +224,9 @@ class Simulation:
 
 def _owner_of(child: Object) -> tuple[str, str]:
     meta = child.metadata
-    return meta.namespace, meta.controller.uid if meta.controller else meta.annotations.get(KEPT_BY, "")
+    if meta.controller:
+        return meta.namespace, meta.controller.uid
+    return meta.namespace, meta.annotations.get(KEPT_BY, "")
 
 
 def _names_as_owner(parent: Object) -> list[tuple[str, str]]:

@@ -124,9 +124,9 @@ class ReleaseRun(Run):
         return evolve(plan, actions=tuple(actions), waiting=tuple(waiting))
 
     def _answer_time(self, gate: Gate) -> datetime | None:
-        return (
-            None if gate.until else self._gate_clock.answer_time(gate, self.world.environment, self.world.now)
-        )
+        if gate.until:
+            return None
+        return self._gate_clock.answer_time(gate, self.world.environment, self.world.now)
 
     def _note_failable_stages(self) -> None:
         if self.world.environment.failing_gates:
@@ -203,6 +203,6 @@ def with_cause(wait: Wait, causes: Mapping[tuple[str, str], str]) -> Wait:
 def _outcome_of(last: Plan) -> Outcome:
     if not (last.waiting or last.actions):
         return "complete"
-    return (
-        "paused" if all(isinstance(each, AtGate) for each in last.waiting) and not last.actions else "stuck"
-    )
+    if all(isinstance(each, AtGate) for each in last.waiting) and not last.actions:
+        return "paused"
+    return "stuck"

@@ -68,7 +68,8 @@ class WorkloadRun(Run):
         self.policy = policy
         self.cluster = SimulatedCluster(world, workload.key, MEMBERS[type(workload)])
         self._admission = world.admission_in(workload.metadata.namespace)
-        self._recorder, self._gate_answerer = FrameRecorder(self.cluster), GateAnswerer(world, self.cluster)
+        self._recorder = FrameRecorder(self.cluster)
+        self._gate_answerer = GateAnswerer(world, self.cluster)
         self._last_write = world.now
         self._last_plan = Plan(workload.ref)
         self._last_context: tuple[tuple[object, ...], Context] | None = None

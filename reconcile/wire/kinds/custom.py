@@ -75,7 +75,8 @@ def _derived(derive: Callable[..., object], resource: Json, more: tuple[object, 
         raise InvalidInput(error.path, error.problem) from error
     except Exception as error:
         raise InvalidInput("spec", f"derive raised {type(error).__name__}: {error}") from error
-    if (spec := fields_of(derived)) is None:
+    spec = fields_of(derived)
+    if spec is None:
         raise expected("derive to return a Deployment's spec", derived, "spec")
     return spec
 
@@ -87,7 +88,8 @@ def _nothing_yet(kind_name: str, name: str) -> NoReturn:
 
 def _restore(wire: Json) -> Json:
     if "ownSpec" in wire:
-        wire["spec"], wire[_DERIVED_SPEC] = wire.pop("ownSpec"), wire["spec"]
+        wire[_DERIVED_SPEC] = wire["spec"]
+        wire["spec"] = wire.pop("ownSpec")
     if "awaits" in wire:
         wire[_AWAITS] = wire.pop("awaits")
     if "templateDigest" in wire:

@@ -50,7 +50,8 @@ _C_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 def _config_fields(kind: Kind, data: Json) -> Json:
     fields = all_fields(kind, data)
     spec = fields_of(data.get("spec")) or {}
-    if not (strategy := fields_of(spec.get("strategy"))):
+    strategy = fields_of(spec.get("strategy"))
+    if not strategy:
         return fields
     strategy["type"] = strategy.get("type") or "Rolling"
     limits = fields_of(strategy.get("rollingParams")) or {}
@@ -59,7 +60,8 @@ def _config_fields(kind: Kind, data: Json) -> Json:
         strategy["rollingParams"] = {"maxSurge": 0, "maxUnavailable": 0, **limits}
     # The server keeps the parameters of the other strategy unchecked, so they may hold what no field can.
     is_recreate = strategy["type"] == "Recreate"
-    name, cls = ("rollingParams", RollingParams) if is_recreate else ("recreateParams", RecreateParams)
+    name = "rollingParams" if is_recreate else "recreateParams"
+    cls = RollingParams if is_recreate else RecreateParams
     if strategy["type"] != "Custom" and strategy.get(name):
         try:
             structure(cls, strategy[name])

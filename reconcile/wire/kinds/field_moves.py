@@ -26,7 +26,9 @@ def to_model_shape(moves: Moves, data: Json) -> Json:
 
 
 def to_wire_shape(moves: Moves, data: Json) -> Json:
-    return _moved(data, tuple((model, wire) for wire, model in moves)) if moves else data
+    if not moves:
+        return data
+    return _moved(data, tuple((model, wire) for wire, model in moves))
 
 
 def wire_path(moves: Moves, path: str) -> str:

@@ -24,7 +24,9 @@ class Job:
 
     @property
     def pods_at_once(self) -> int:
-        return 0 if self.suspend else min(self.parallelism, self.completions or self.parallelism)
+        if self.suspend:
+            return 0
+        return min(self.parallelism, self.completions or self.parallelism)
 
     @property
     def has_ended(self) -> bool:

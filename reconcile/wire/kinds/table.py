@@ -22,7 +22,9 @@ _BUILT_IN = frozenset(each.kind.resource for each in KIND_SPECS if not each.is_o
 
 def spec_of_kind(kind: Kind) -> KindSpec:
     """The kind's row. Any kind without one of its own has been declared by the caller."""
-    return DECLARED if kind.derive else _BY_KIND.get((kind.api_version, kind.name), DECLARED)
+    if kind.derive:
+        return DECLARED
+    return _BY_KIND.get((kind.api_version, kind.name), DECLARED)
 
 
 def is_custom(kind: Kind) -> bool:

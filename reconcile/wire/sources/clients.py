@@ -38,7 +38,8 @@ def fields_of(value: object) -> Json | None:
 def as_dict(value: object, path: str = "") -> Json:
     if type(value) is dict:
         return value
-    if (fields := fields_of(value)) is None:
+    fields = fields_of(value)
+    if fields is None:
         raise expected("a mapping", value, path)
     return fields
 
@@ -65,7 +66,8 @@ def plain(value: object, depth: int = 0) -> object:
         return write_time(value)
     if isinstance(value, list | tuple):
         return [_plain_under(f"[{position}]", item, depth) for position, item in enumerate(value)]
-    if (fields := fields_of(value)) is None:
+    fields = fields_of(value)
+    if fields is None:
         raise expected("a JSON value", value)
     return {checked_key(key): _plain_under(key, item, depth) for key, item in fields.items()}
 

@@ -25,7 +25,8 @@ _NOT_AN_OBJECT = "got a watch event, not an object: pass the event's object"
 
 
 def check_format(dumped: Json) -> None:
-    if (version := dumped.get("formatVersion", FORMAT_VERSION)) != FORMAT_VERSION:
+    version = dumped.get("formatVersion", FORMAT_VERSION)
+    if version != FORMAT_VERSION:
         raise expected(f"{FORMAT_VERSION}, the newest that this release reads", version, "formatVersion")
 
 

@@ -71,7 +71,8 @@ def _mentions(source: Text, word: str) -> bool:
 
 def parse_text(source: Text) -> list[object]:
     """The documents of a text, of which there must be at least one."""
-    if not (documents := documents_of(source)):
+    documents = documents_of(source)
+    if not documents:
         raise NoObjects("", "holds no objects")
     return documents
 

@@ -71,7 +71,10 @@ class _Builder:
         value: object
         if isinstance(event, yaml.ScalarEvent):
             self._values += len(event.value) // 64
-            value = event.value if event.style or event.tag in _STRING_TAGS else _plain_scalar(event.value)
+            if event.style or event.tag in _STRING_TAGS:
+                value = event.value
+            else:
+                value = _plain_scalar(event.value)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._node(item, depth + 1) for item in self._children()]
         else:
@@ -118,11 +121,14 @@ def _plain_scalar(text: str) -> object:
     if text[0] not in "+-.0123456789" or len(text) > 400:
         return text
     digits = text.replace("_", "")
-    if (match := _INTEGER.fullmatch(digits)) and len(digits) <= 66:
+    match = _INTEGER.fullmatch(digits)
+    if match and len(digits) <= 66:
         return int(digits, 8 if match["octal"] else 0)
     if not _FLOAT.fullmatch(digits) or abs(number := float(digits)) == float("inf"):
         return text
-    return int(number) if number.is_integer() and abs(number) < 2**63 else number
+    if number.is_integer() and abs(number) < 2**63:
+        return int(number)
+    return number
 
 
 def _at(mark: Any, problem: str) -> InvalidInput:

@@ -97,7 +97,9 @@ def _paired(before: list[Any], after: list[Any]) -> dict[object, tuple[object, o
     new = _by_name(after)
     if old and new and [name for name in old if name in new] == [name for name in new if name in old]:
         return {name: (old.get(name), new.get(name)) for name in old | new}
-    return dict(enumerate(zip(before, after, strict=True))) if len(before) == len(after) else {}
+    if len(before) != len(after):
+        return {}
+    return dict(enumerate(zip(before, after, strict=True)))
 
 
 def _by_name(items: list[Any]) -> dict[str, object]:

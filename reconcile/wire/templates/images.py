@@ -20,7 +20,8 @@ def parse_image(image: str) -> re.Match[str] | None:
 
 
 def pull_policy(image: str) -> str:
-    if (parsed := parse_image(image)) is None:
+    parsed = parse_image(image)
+    if parsed is None:
         return "IfNotPresent"  # The server finds no tag in a reference that it cannot parse.
     is_latest = parsed["tag"] == "latest" or not (parsed["tag"] or parsed["digest"])
     return "Always" if is_latest else "IfNotPresent"

@@ -200,7 +200,12 @@ def _move(position: Position) -> Move:
 
 
 def _why_stopped(observed: ObservedDeployment) -> list[Wait]:
-    return list(filter(None, (observed.blocked_by, waits.Paused() if observed.is_paused else None)))
+    causes: list[Wait] = []
+    if observed.blocked_by:
+        causes.append(observed.blocked_by)
+    if observed.is_paused:
+        causes.append(waits.Paused())
+    return causes
 
 
 def abort_at_deadline(rollout: ObservedRollout) -> Move | None:

@@ -57,7 +57,8 @@ from reconcile.rules.context import Context
 
 def answer(deployment: Deployment, context: Context, gate_id: str, *, passed: bool, detail: str) -> Plan:
     observed = observe_any(deployment, context)
-    if (rollout := rollout_of(observed)) is None:
+    rollout = rollout_of(observed)
+    if rollout is None:
         return Plan(deployment.ref)
     canary = rollout.canary
     record = rollout.record
@@ -184,7 +185,9 @@ def why_aborted(workload: Workload) -> str | None:
 
 def failable_steps(workload: Workload, context: Context) -> set[int]:
     """The positions of the steps whose gates can fail. A pause cannot."""
-    strategy = observe_any(workload, context).strategy if isinstance(workload, Deployment) else None
+    strategy = None
+    if isinstance(workload, Deployment):
+        strategy = observe_any(workload, context).strategy
     steps = [*strategy.steps, *filter(None, [strategy.background])] if strategy else []
     return {step.position for step in steps if step.is_gate and step.key != "pause"}
 

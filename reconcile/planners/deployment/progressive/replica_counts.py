@@ -268,7 +268,8 @@ def _expire(rollout: ObservedRollout, idle: list[PodSet], wanted: Targets) -> tu
 
 def _approach(rollout: ObservedRollout, ranked: list[PodSet], wanted: Targets) -> Targets:
     targets = _shrink_safely(rollout, ranked, wanted)
-    room = _room(rollout, [targets[each.name].size if each.name in targets else each.size for each in ranked])
+    sizes = [targets.get(each.name, each).size for each in ranked]
+    room = _room(rollout, sizes)
     for replica_set in ranked:
         goal, reason = wanted[replica_set.name]
         more = min(goal, rollout.replicas) - replica_set.size
@@ -291,9 +292,9 @@ def _shrink_safely(rollout: ObservedRollout, ranked: list[PodSet], wanted: Targe
         size = least_size(replica_set, goal, reachable, rollout.observed.limits.floor)
         if size < replica_set.size:
             reachable = [each.after_shrinking(replica_set, size) for each in reachable]
-            targets[replica_set.name] = Target(
-                size, reason if size == goal else f"{reason}, but {size} still serve"
-            )
+            if size > goal:
+                reason += f", but {size} still serve"
+            targets[replica_set.name] = Target(size, reason)
     return targets
 
 
@@ -311,7 +312,9 @@ def no_longer_idle(sets: Iterable[PodSet], reason: str) -> list[Action]:
 def _idle_since(replica_set: PodSet) -> datetime | None:
     with errors_name_object(replica_set.ref):
         text = replica_set.metadata.annotations.get(IDLE_SINCE)
-        return None if text is None else read_time(text, path=annotation_path(IDLE_SINCE))
+        if text is None:
+            return None
+        return read_time(text, path=annotation_path(IDLE_SINCE))
 
 
 def _end_of_delay(rollout: ObservedRollout, replica_set: PodSet, since: datetime) -> datetime | None:

@@ -57,8 +57,7 @@ class ObservedRollout(NamedTuple):
     record: RolloutRecord | None
     router: Router
     services: Services
-    # For each way in which users' requests come, the names of the sets that get what the router does not
-    # weigh.
+    # For each live Service, the names of the sets that it selects. They get what the router does not weigh.
     live_selections: list[frozenset[str]]
     # What stops the steps.
     obstacles: Sequence[Wait]
@@ -102,7 +101,9 @@ class ObservedRollout(NamedTuple):
         if self.observed.strategy:
             return weight_after(self.entered, self.strategy.mode, self.replicas)
         split = self.observed.split
-        return Fraction(100 * split.canary_replicas, max(self.replicas, 1)) if split else Fraction(100)
+        if split:
+            return Fraction(100 * split.canary_replicas, max(self.replicas, 1))
+        return Fraction(100)
 
     @property
     def is_traffic_managed(self) -> bool:
@@ -150,7 +151,8 @@ def weight_after(steps: Sequence[CanaryStep], mode: Mode, replicas: int) -> Frac
             weight = Fraction(step.body)
         elif step.key == "setCanaryScale" and mode is Mode.BASIC_CANARY:
             # Pods are all that there is to a weight here, and a scale must not promote.
-            if (count := step.body.get("replicas")) is not None:
+            count = step.body.get("replicas")
+            if count is not None:
                 weight = min(Fraction(100 * count, max(replicas, 1)), Fraction(99))
             elif step.body.get("weight") is not None:
                 weight = Fraction(min(step.body["weight"], 99))
@@ -162,7 +164,9 @@ def outstanding_of(deployment: Deployment) -> Outstanding:
 
 
 def outstanding_annotation(outstanding: Outstanding) -> dict[str, str | None]:
-    return {OUTSTANDING: None if outstanding == Outstanding() else write_annotation(outstanding)}
+    if outstanding == Outstanding():
+        return {OUTSTANDING: None}
+    return {OUTSTANDING: write_annotation(outstanding)}
 
 
 def rollout_of(observed: ObservedDeployment) -> ObservedRollout | None:
@@ -191,10 +195,13 @@ def _without_strategy(observed: ObservedDeployment, router: Router) -> Progressi
     names = {is_preview(each): each.name for each in pinned_services(observed)}
     live = names.get(False)
     preview = names.get(True)
-    mode = Mode.BLUE_GREEN if live else Mode.BASIC_CANARY
-    return ProgressiveStrategy(
-        mode if router.is_idle else Mode.ROUTED, stable_service=live, canary_service=preview
-    )
+    if not router.is_idle:
+        mode = Mode.ROUTED
+    elif live:
+        mode = Mode.BLUE_GREEN
+    else:
+        mode = Mode.BASIC_CANARY
+    return ProgressiveStrategy(mode, stable_service=live, canary_service=preview)
 
 
 def _live_selections(

@@ -58,12 +58,17 @@ def with_routes(rollout: ObservedRollout) -> ObservedRollout:
 
     named = _named_by(observed)
     seen = {each: _look_up(observed, each) for each in (*named, *earlier)}
-    why_not_ours = _why_not_ours(observed, named, seen) if is_routed else _why_unobserved(earlier, seen)
+    if is_routed:
+        why_not_ours = _why_not_ours(observed, named, seen)
+    else:
+        why_not_ours = _why_unobserved(earlier, seen)
     ours = () if why_not_ours else named
     # Without a routed strategy, or beside a sick stable set, it is for `traffic` to take the weight back.
     has_moved_on = is_routed and not weight_is_stuck(rollout)
     weight = rollout.router.routing.weight
-    weights = {each: 0 if has_moved_on and each not in named else weight for each in (*ours, *earlier)}
+    weights = dict.fromkeys([*ours, *earlier], weight)
+    if has_moved_on:
+        weights |= {each: 0 for each in earlier if each not in named}
 
     doubts = {each: _doubt(each, seen[each], weights[each]) for each in weights}
     routes = Routes(
@@ -96,7 +101,10 @@ def weight_in_routes(rollout: ObservedRollout) -> tuple[Fraction, frozenset[str]
     for named in (*_named_by(observed), *outstanding_of(observed.deployment).routes):
         for split in _look_up(observed, named).splits:
             service = observed.context.index.get(Service, SERVICE, namespace, named.canary)
-            selected = selected_by(service, pin_of(service), observed.sets) if service else frozenset()
+            if service:
+                selected = selected_by(service, pin_of(service), observed.sets)
+            else:
+                selected = frozenset()
             return 100 * split.share, selected
     return None
 
@@ -144,12 +152,16 @@ def _why_not_ours(
     if not named:
         return "trafficRouting names routes of another namespace"
     missing = [each for each in named if seen[each].is_missing]
-    return f"{missing[0]} was not observed" if missing else _why_unobserved(named, seen)
+    if missing:
+        return f"{missing[0]} was not observed"
+    return _why_unobserved(named, seen)
 
 
 def _why_unobserved(routes: Sequence[WeightedRoute], seen: dict[WeightedRoute, _Sighting]) -> str | None:
     unlisted = [each for each in routes if seen[each].why_unlisted]
-    return f"{unlisted[0]} was not observed: {seen[unlisted[0]].why_unlisted}" if unlisted else None
+    if not unlisted:
+        return None
+    return f"{unlisted[0]} was not observed: {seen[unlisted[0]].why_unlisted}"
 
 
 def _doubt(named: WeightedRoute, sighting: _Sighting, weight: int) -> str | None:
@@ -162,7 +174,9 @@ def _doubt(named: WeightedRoute, sighting: _Sighting, weight: int) -> str | None
     acceptance = acceptance_of(sighting.route)
     if acceptance.refusal:
         return f"{named} is refused: {acceptance.refusal}"
-    return None if acceptance.is_accepted else f"no gateway has yet accepted {named} with the weight {weight}"
+    if acceptance.is_accepted:
+        return None
+    return f"no gateway has yet accepted {named} with the weight {weight}"
 
 
 def _obstacles(rollout: ObservedRollout, seen: dict[WeightedRoute, _Sighting]) -> Iterator[Wait]:

@@ -73,7 +73,10 @@ def next_status(
     available = sum(each.status.available_replicas for each in live)
     conditions = note_availability(observed, note_pause(observed), available)
     # An autoscaler finds a Deployment's pods by its spec's selector, so its counters must cover them all.
-    counted = observed if observed.deployment.kind == DEPLOYMENT else observed._replace(sets=live)
+    if observed.deployment.kind == DEPLOYMENT:
+        counted = observed
+    else:
+        counted = observed._replace(sets=live)
     counts = count_pods(counted.sets, observed.current)
     reason, message = _promotion(observed, position)
     if reason == "Aborted":
@@ -106,7 +109,9 @@ def _as_for_plain_rollout(observed: ObservedDeployment, conditions: Conditions) 
     progressing = find(conditions, PROGRESSING)
     if progressing and progressing.reason == ABORTED:
         conditions = restart_clock(observed, conditions)
-    return without(conditions, PROMOTED) if promotion_of(conditions) else conditions
+    if not promotion_of(conditions):
+        return conditions
+    return without(conditions, PROMOTED)
 
 
 def _note_promotion(

@@ -47,7 +47,9 @@ def starting_record(observed: ObservedDeployment) -> RolloutRecord:
         record = RolloutRecord(revision=record.revision, done=is_the_same)
     if aborted := outstanding_abort(deployment):
         return evolve(record, done=False, aborted=aborted)
-    return record if record.done or not observed.strategy else restarted(record, observed.strategy)
+    if record.done or not observed.strategy:
+        return record
+    return restarted(record, observed.strategy)
 
 
 def _stable_set_is_gone(observed: ObservedDeployment) -> bool:
@@ -151,7 +153,9 @@ def store(
 
 def step_gate_id(canary: PodSet, record: RolloutRecord) -> str | None:
     is_open = record.since and not (record.passed or record.done or record.aborted is not None)
-    return _gate_id(canary, f"{record.attempt}/{len(record.steps)}") if is_open else None
+    if not is_open:
+        return None
+    return _gate_id(canary, f"{record.attempt}/{len(record.steps)}")
 
 
 def background_gate_id(canary: PodSet, record: RolloutRecord) -> str | None:

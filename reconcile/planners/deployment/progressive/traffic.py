@@ -45,7 +45,10 @@ def steer(rollout: ObservedRollout, goal: int) -> Steering:
     waiting: list[Wait] = []
     for service in rollout.services.all_live:
         is_named = service is rollout.services.live
-        move = _steer_live(rollout, service) if is_named else _steer_former(rollout, service, goal)
+        if is_named:
+            move = _steer_live(rollout, service)
+        else:
+            move = _steer_former(rollout, service, goal)
         if move.actions:
             return move
         waiting += move.waiting
@@ -182,7 +185,10 @@ def _steer_former(rollout: ObservedRollout, service: Service, goal: int) -> Stee
     too_large = _too_large_to_select(rollout, service, goal)
     if not too_large:
         return Steering([unpin(service, "the strategy no longer names it")])
-    best = rollout.canary if rollout.weight == 100 and not rollout.is_stopped else rollout.stable
+    if rollout.weight == 100 and not rollout.is_stopped:
+        best = rollout.canary
+    else:
+        best = rollout.stable
     move = _pin_live(rollout, service, best)
     if move.actions and _least_gain(rollout, service, hash_of(best)) > 0:
         return move
@@ -268,7 +274,9 @@ def _weigh(rollout: ObservedRollout) -> Steering:
         return Steering()
     if any(isinstance(each, waits.TrafficBlocked) for each in rollout.obstacles):  # More pods would not help.
         return Steering()
-    return _raise(rollout, wanted) if canary.available else Steering(waiting=[_too_few(canary)])
+    if canary.available:
+        return _raise(rollout, wanted)
+    return Steering(waiting=[_too_few(canary)])
 
 
 def _lower(rollout: ObservedRollout, weighted: PodSet, weight: int) -> Steering:

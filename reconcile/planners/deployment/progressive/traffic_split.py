@@ -29,23 +29,28 @@ class TrafficSplit(NamedTuple):
 class ReachablePods(NamedTuple):
     """The available pods that requests reach: by the router's weight, and through the Service."""
 
-    traffic_split: TrafficSplit
+    split: TrafficSplit
     weighted: int
     selected: int
 
     def served(self, load: int) -> int:
         """How much of a load of this many pods' worth finds an available pod, in hundredths."""
-        traffic_split = self.traffic_split
-        by_weight = min(100 * self.weighted, load * traffic_split.weight)
-        spare = 100 * self.selected - (by_weight if traffic_split.weighted in traffic_split.selected else 0)
-        return by_weight + min(spare, load * (100 - traffic_split.weight))
+        split = self.split
+        by_weight = min(100 * self.weighted, load * split.weight)
+        spare = 100 * self.selected
+        if split.weighted in split.selected:  # A pod that is reached both ways serves only once.
+            spare -= by_weight
+        return by_weight + min(spare, load * (100 - split.weight))
 
     def after_shrinking(self, replica_set: PodSet, size: int) -> "ReachablePods":
-        traffic_split = self.traffic_split
         lost = max(0, replica_set.available - size)
-        weighted = self.weighted - (lost if replica_set.name == traffic_split.weighted else 0)
-        selected = self.selected - (lost if replica_set.name in traffic_split.selected else 0)
-        return ReachablePods(traffic_split, weighted, selected)
+        weighted = self.weighted
+        selected = self.selected
+        if replica_set.name == self.split.weighted:
+            weighted -= lost
+        if replica_set.name in self.split.selected:
+            selected -= lost
+        return ReachablePods(self.split, weighted, selected)
 
 
 class Router(NamedTuple):
