@@ -117,6 +117,7 @@ def in_mid_rollout(count):
 
 def from_bytes(small, limit):
     slower, larger = measured(measures.against_parsing, small)
+    slower_managed, larger_managed = measured(measures.against_parsing, small, managed=True)
     parsed, held = (measured(measures.megabytes_held, limit, loaded=loaded) for loaded in (False, True))
     (megabytes, seconds), (_, uncollected) = (
         measured(measures.bytes_to_plans_seconds, limit, collecting=collecting)
@@ -125,6 +126,7 @@ def from_bytes(small, limit):
     rows = [
         ["Bytes to plans, against `json.loads` with the collector off", f"{slower:.2f}x"],
         ["Its peak memory, beyond the bytes", f"{larger:.2f}x"],
+        ["The same two, with `managedFields`", f"{slower_managed:.2f}x and {larger_managed:.2f}x"],
         [f"{limit * 10:,} pods, from {megabytes:,.0f} MB of JSON to {limit:,} plans", f"{seconds:.1f} s"],
         ["The same under `gc.disable()`", f"{uncollected:.1f} s"],
         ["Their snapshot, against their parsed JSON", f"{held:,.0f} against {parsed:,.0f} MB"],

@@ -100,7 +100,7 @@ def prototype(kind, replicas, differs_in, rolling, managed=False):
 
 
 def _managed_fields(stored):
-    """One entry for whoever made the object, and one for whoever writes its status."""
+    """One entry for whoever made or applied the object, and one for whoever writes its status."""
     meta = stored["metadata"]
     written = {name: meta[name] for name in ("labels", "annotations", "ownerReferences") if name in meta}
     entry = {
@@ -110,7 +110,12 @@ def _managed_fields(stored):
         "fieldsType": "FieldsV1",
     }
     return [
-        {"manager": "maker", **entry, "fieldsV1": _owned({"metadata": written, "spec": stored["spec"]})},
+        {
+            "manager": "maker",
+            **entry,
+            "operation": "Update" if "ownerReferences" in meta else "Apply",
+            "fieldsV1": _owned({"metadata": written, "spec": stored["spec"]}),
+        },
         {
             "manager": "reporter",
             **entry,

@@ -167,6 +167,8 @@ def _record_reader(cls: Any) -> Reader:
 
     def read(data: Any, _: object) -> object:
         if type(data) is not dict or not known.issuperset(data):
+            if type(data) is cls:  # A sibling has had it read.
+                return data
             data = with_extra(data)
         arguments = {}
         for key, name, plain_type, read_field, is_required in readers:
@@ -188,7 +190,7 @@ def _record_reader(cls: Any) -> Reader:
 
 def _taken_as_it_is(annotation: object) -> type | None:
     """The type of the values that need no reading for such a field. They are most of any object."""
-    return next((cls for cls in (str, bool, Kind) if annotation in (cls, cls | None)), None)
+    return next((cls for cls in (str, bool, Kind, Labels) if annotation in (cls, cls | None)), None)
 
 
 def _record_writer(cls: Any) -> Writer:

@@ -12,7 +12,7 @@ from attrs import evolve
 
 from reconcile.model.constraints import Autoscaler, DisruptionBudget, LimitRange, ResourceQuota
 from reconcile.model.errors import InvalidInput, errors_name_file
-from reconcile.model.frozen import Json
+from reconcile.model.frozen import NOTHING, Document, Json
 from reconcile.model.objects import Key, Object, ReferencedObject
 from reconcile.model.openshift_machineset import Node
 from reconcile.model.services import Service
@@ -23,7 +23,7 @@ from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.custom import REFERENCED
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_object, write_object
-from reconcile.wire.sources.clients import as_dict
+from reconcile.wire.sources.clients import as_dict, plain_dict
 
 _Changeable: TypeAlias = Workload | ResourceQuota | DisruptionBudget | LimitRange | Autoscaler
 
@@ -38,7 +38,8 @@ class Duplicates:
         self._manifests: list[tuple[Object, Json | None, str]] = []
         # Stored objects as a dry run or an editor has changed them.
         self._edited: dict[Key, Object] = {}
-        self._managers: dict[Key, list[object]] = {}
+        # Packed, since as parsed JSON they would be a third of the peak memory.
+        self._managers: dict[Key, Document] = {}
 
     def add(self, observed: Object, written: Json | None, origin: str) -> None:
         """`written` is the item that it was read from, if any, and `origin` the file."""
@@ -47,7 +48,7 @@ class Duplicates:
             return
         key = observed.key
         if written and isinstance(observed, Workload) and (managers := managers_of(written)):
-            self._managers.setdefault(key, managers)
+            self._managers.setdefault(key, _packed({"managedFields": managers}))
         first = self.stored.setdefault(key, observed)
         if first is not observed:
             self._choose_between(first, observed)
@@ -123,11 +124,18 @@ class Duplicates:
             return read_object(manifest.kind, merged(written, {"metadata": place}), REFERENCED)
         live = namesakes[0]
         kind = self._catalogue.deriving(manifest.kind)
-        managers = self._managers.get(live.key, [])
+        managers = self._managers.get(live.key, NOTHING).get("managedFields", [])
         return applied_over(live, manifest, written, kind, managers, partial(self._note, live))
 
     def _note(self, subject: Object, text: str) -> None:
         self.notes[f"{subject.ref}: {text}"] = None
+
+
+def _packed(content: Json) -> Document:
+    try:
+        return Document(content)
+    except ValueError:  # It holds a client's objects.
+        return Document(plain_dict(content))
 
 
 def _marks_of_dry_run(copy: Object) -> tuple[int, bool]:

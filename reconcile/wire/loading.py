@@ -22,7 +22,7 @@ from reconcile.model.errors import (
 )
 from reconcile.model.frozen import Json, Labels
 from reconcile.model.index import Index
-from reconcile.model.kinds import NODE, USUAL_KINDS, Kind, undeclared
+from reconcile.model.kinds import NODE, POD, USUAL_KINDS, Kind, undeclared
 from reconcile.model.objects import Key, Metadata, Object
 from reconcile.model.snapshot import Snapshot, Workload, snapshot_of
 from reconcile.model.unreadable import Unreadable
@@ -32,6 +32,7 @@ from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.custom import REFERENCED, NotObserved, as_declared
 from reconcile.wire.kinds.spec import KindSpec, is_release_child
 from reconcile.wire.objects import read_as, read_object, write_object
+from reconcile.wire.siblings import PodReader
 from reconcile.wire.sources.clients import fields_of
 from reconcile.wire.sources.items import Items
 from reconcile.wire.templates.digest import digest
@@ -68,6 +69,7 @@ class Loader:
         self._on_error = on_error
         self.namespace = namespace
         self._items = Items(catalogue.declare, on_error)
+        self._pods = PodReader()
         self.read = 0
         self.skipped: list[Json] = []
         # The file that each object came from, by the name that errors give the object.
@@ -82,7 +84,7 @@ class Loader:
     def add_item(self, item: Object | Json, assumed: Kind | None, origin: str = "") -> None:
         if self.namespace and isinstance(item, dict) and (meta := fields_of(item.get("metadata"))):
             item = {**item, "metadata": {**meta, "namespace": meta.get("namespace") or self.namespace}}
-        observed = read_item(item, assumed, self.catalogue, {})
+        observed = read_item(item, assumed, self.catalogue, {}, self._pods)
         written = item if isinstance(item, dict) else None
         if observed is None:
             self.skipped.append(_outline(written or {}))
@@ -135,7 +137,11 @@ def _outline(skipped: Json) -> Json:
 
 
 def read_item(
-    item: Object | Json, assumed: Kind | None, catalogue: Catalogue, known: Mapping[Key, Object]
+    item: Object | Json,
+    assumed: Kind | None,
+    catalogue: Catalogue,
+    known: Mapping[Key, Object],
+    pods: PodReader | None = None,
 ) -> Object | None:
     """The object, an `Unreadable`, or None if plans have no use for its kind."""
     if isinstance(item, Object):
@@ -145,6 +151,8 @@ def read_item(
     kind = None
     try:
         kind = catalogue.kind_of(item, assumed)
+        if pods and kind is POD:
+            return pods.read(item)
         if kind:
             return read_object(kind, item, catalogue.spec_of_kind(kind))
         return _read_if_child(item)

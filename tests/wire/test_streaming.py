@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 import reconcile
-from reconcile import InvalidInput
+from reconcile import InvalidInput, testing
 from reconcile.fleet import shard
 from reconcile.testing import deployment
 from reconcile.wire.sources import json_stream
@@ -111,3 +111,17 @@ def test_objects_inside_a_custom_resource_are_not_taken_for_a_list():
 
     with pytest.raises(InvalidInput, match=r"Bundle: items: .*put `kind` and `metadata` first"):
         reconcile.load(json.dumps({"items": None, **bundle}))
+
+
+def test_a_pod_is_read_the_same_whichever_pod_came_before_it():
+    owner = testing.replica_set("web-1")
+    first, second, third = (testing.pod(name, owner) for name in "abc")
+    third["metadata"]["labels"] = {**third["metadata"]["labels"], "zone": "c"}
+
+    pods = reconcile.load([first, second, third]).pods
+
+    assert pods == tuple(reconcile.load(each).pods[0] for each in (first, second, third))
+    assert pods[0].metadata.owner_references[0] is pods[1].metadata.owner_references[0]
+    second["metadata"]["ownerReferences"] = [{**first["metadata"]["ownerReferences"][0], "controller": 1}]
+    with pytest.raises(reconcile.InvalidInput, match="controller"):
+        reconcile.load([first, second])
