@@ -4,6 +4,7 @@ import pytest
 
 from reconcile.testing import deployment, service
 from tests.controller.builders import (
+    conditions,
     events,
     failing,
     release,
@@ -48,6 +49,39 @@ def answer(process, handed, **options):
 def abort(process):
     process.server.patch("deployments", "web", annotated({"reconcile-rollouts/command": "abort"}))
     return process.run(10)
+
+
+@pytest.mark.parametrize("strategy", [canary(50, "analysis"), routed(50, "analysis")])
+def test_an_abort_takes_the_canary_back_while_a_later_templates_set_is_refused(strategy):
+    process = running(deployment(replicas=4, patch=declaring(strategy)), service("main"), service("side"))
+
+    def with_a_router():
+        for _ in range(20):
+            for handed in [each for each in process.run(5).gates[-1:] if each[1].kind == "route"]:
+                answer(process, handed)
+        return process
+
+    release(process, "v2")
+    assert sizes(with_a_router())["v2"] == 2
+    process.intercept = failing("POST", "replicasets", refusal(403, "exceeded quota"))
+    release(process, "v3")
+    abort(process.run(5))
+
+    assert sizes(with_a_router()) == {"web:1": 4, "v2": 0}
+    process.intercept = lambda _: None
+    release(process, "v4")
+    assert sizes(with_a_router()) == {
+        "web:1": 4 if "trafficRouting" in strategy["canary"] else 2,
+        "v2": 0,
+        "v4": 2,
+    }
+
+
+def test_an_abort_that_comes_with_a_return_to_the_stable_template_does_not_fail_that():
+    process = rolling(canary(50, "analysis"))
+    release(process, "web:1")
+
+    assert conditions(abort(process).run(30))["Promoted"]["reason"] == "Stable"
 
 
 def ids(handed):

@@ -67,7 +67,9 @@ def choose_move(observed: ObservedDeployment, position: Position | None, relabel
         return Move(SizingResult(_forget_strategy(observed)))
     if position is None and is_stopped(observed):
         return Move(SizingResult(waiting=_why_stopped(observed)))
-    if position is None or needs_start(position.rollout):
+    if position is None:
+        return _start(observed, relabelling)
+    if needs_start(position.rollout) and not _is_still_retreating(position.rollout):
         return _start(observed, relabelling)
     return _answer_route_gate(position.rollout) or _record_progress(position) or _move(position)
 
@@ -93,6 +95,12 @@ def _forget_strategy(observed: ObservedDeployment) -> list[Action]:
 
 def needs_start(rollout: ObservedRollout) -> bool:
     return is_superseded(rollout.observed) or _lacks_record(rollout)
+
+
+def _is_still_retreating(rollout: ObservedRollout) -> bool:
+    """A template that was aborted before it had a set gets none until the canary before it has gone."""
+    is_aborted_too = outstanding_abort(rollout.observed.deployment) is not None
+    return rollout.is_aborted and rollout.canary_is_exposed and is_aborted_too
 
 
 def _lacks_record(rollout: ObservedRollout) -> bool:

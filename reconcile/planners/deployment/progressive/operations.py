@@ -24,6 +24,7 @@ from reconcile.planners.deployment.obstacles import with_trouble_in_words
 from reconcile.planners.deployment.progressive.roles import (
     ObservedRollout,
     is_starting,
+    is_stopped,
     is_superseded,
     outstanding_annotation,
     outstanding_of,
@@ -106,7 +107,11 @@ def promote(deployment: Deployment, context: Context, *, full: bool) -> Plan:
 
 
 def abort(deployment: Deployment, context: Context, reason: str) -> Plan:
-    rollout = _under_way(observe_any(deployment, context))
+    observed = observe_any(deployment, context)
+    rollout = rollout_of(observed)
+    # The server may go on refusing a later template's set, and the canary must not be stranded meanwhile.
+    if observed.current or rollout is None or not rollout.canary_is_exposed:
+        rollout = _under_way(observed)
     if rollout.is_own_stable and rollout.is_approved:
         raise InvalidInput("", "has no other stable set to go back to: use undo for an earlier revision")
     reason = reason or with_trouble_in_words("an abort was asked for", rollout.observed)
@@ -261,18 +266,17 @@ def _confirm(deployment: Deployment, router: Router) -> list[Action]:
 
 
 def _abort(rollout: ObservedRollout, reason: str) -> list[Action]:
-    if rollout.record is None or rollout.is_aborted:
+    observed = rollout.observed
+    deployment = observed.deployment
+    if rollout.record is None or (rollout.is_aborted and not is_superseded(observed)):
         return []
-    # An annotation's size is limited, and a check's output is not.
-    deployment = rollout.observed.deployment
-    aborted = reason[:1000]
+    aborted = reason[:1000]  # An annotation's size is limited, and a check's output is not.
     actions = store(rollout.canary, evolve(rollout.record, aborted=aborted), reason, "RolloutAborted")
-    if deployment.awaits or is_starting(rollout.observed):
+    if deployment.awaits or (is_starting(observed) and is_stopped(observed)):
         return actions
     outstanding = evolve(outstanding_of(deployment), aborted=aborted, template=template_digest(deployment))
-    return actions + _write_outstanding(
-        deployment, outstanding, "the abort must outlive the set", "ProgressRecorded"
-    )
+    reason = "the abort must outlive the set"
+    return actions + _write_outstanding(deployment, outstanding, reason, "ProgressRecorded")
 
 
 def _write_outstanding(

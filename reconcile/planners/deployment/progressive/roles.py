@@ -111,6 +111,11 @@ class ObservedRollout(NamedTuple):
         return not self.router.is_idle or any(map(pin_of, self.services.all_live))
 
     @property
+    def canary_is_exposed(self) -> bool:
+        """Whether a version that is not stable has pods, or may have a weight."""
+        return not self.is_own_stable and (self.canary.size > 0 or not self.router.is_idle)
+
+    @property
     def others(self) -> list[PodSet]:
         """The superseded sets that still have a size."""
         roles = self.canary.name, self.stable.name
