@@ -143,7 +143,7 @@ asyncio.run(Driver(running, {str(kubeconfig)!r}).run())
 
 
 def test_a_resource_without_replicas_has_a_scale(here):
-    gadget = Kind("example.com/v1", "Gadget", "gadgets")
+    gadget = Kind("example.com/v1", "Gizmo", "gizmos")
     install(here.plane, crd(gadget))
     here.api["gadgets"] = "apis/example.com/v1"
     here.create(merged(testing.custom_resource(gadget), {"spec": {"replicas": None}}))
