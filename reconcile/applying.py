@@ -22,7 +22,7 @@ from reconcile.wire.converter import structure, unstructure
 from reconcile.wire.kinds.catalogue import Catalogue
 from reconcile.wire.kinds.custom import as_declared
 from reconcile.wire.kinds.table import spec_for
-from reconcile.wire.managed_fields import entry_of_ours, our_fields
+from reconcile.wire.managed_fields import entry_of_ours, our_fields, with_managers
 from reconcile.wire.merge_patch import merged
 from reconcile.wire.objects import read_object, write_object
 from reconcile.wire.requests import APPLY_PATCH, Request, addressed_requests
@@ -50,7 +50,8 @@ def _requests_for(index: Index, plan: Plan, now: datetime) -> Iterator[tuple[Ref
     """The plan's requests, once its workload has been stored if it is only a manifest."""
     workload = index.objects.get(plan.workload.key)
     if workload and not workload.metadata.uid and plan.workload.kind != POOL:
-        index.put(workload := as_stored(workload, now))
+        workload = as_stored(workload, now)
+        index.put(workload)
     for target, request in addressed_requests(plan):
         if plan.is_release and workload is None and target == plan.workload:
             continue  # `load` skips a parent unless its kind has `stages`.
@@ -142,6 +143,8 @@ def patch(
         return
     with errors_name_object(stored.ref):
         changed = read_object(kind or stored.kind, after, kind_spec)
+        if body.get("metadata", {}).get("managedFields"):  # A release is about to adopt it.
+            changed = with_managers(changed, after)
         changed, is_new_generation = kind_spec.on_update(stored, changed, body, subresource)
     if changed == stored:
         return

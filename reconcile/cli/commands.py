@@ -83,7 +83,7 @@ def check(arguments: Namespace) -> int:
             on_moment=_show_clock,
         )
         show_progress()
-    keys = {each.key for each in named}
+    keys = {each.key for each in named if each.key in proposal.after}  # A parent may have been pruned.
     shown = [each for each in verdicts if not arguments.name or each.workload.key in keys]
     unchanged = len(keys - {each.workload.key for each in verdicts} - inventory.refused)
     report = CheckReport(

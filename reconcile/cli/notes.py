@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from reconcile import waits
-from reconcile.model.annotations import MANIFEST
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
 from reconcile.model.objects import Key, Object
@@ -13,7 +12,7 @@ from reconcile.model.snapshot import Snapshot, index_of
 from reconcile.planners import planner_of
 from reconcile.releases.status import reported_refusal
 from reconcile.rules.context import lookup_context
-from reconcile.simulation.inputs.gaps import lack_of, undumped_children, unknown_parents
+from reconcile.simulation.inputs.gaps import is_child, lack_of, undumped_children, unknown_parents
 from reconcile.simulation.runs.workload import MEMBERS
 from reconcile.waits import listed
 from reconcile.wire.kinds.catalogue import Catalogue
@@ -54,7 +53,7 @@ def _notes_on_releases(live: dict[Key, Object], catalogue: Catalogue) -> Iterato
     parents = [each for each in live.values() if catalogue.is_parent(each.kind)]
     children = []
     if parents:
-        children = [each for each in live.values() if MANIFEST in each.metadata.annotations]
+        children = [each for each in live.values() if is_child(each)]
     if children and not any(map(our_entry, children)):
         yield "no child of a release has its managedFields, so each seems changed: use --show-managed-fields"
     for parent in parents:

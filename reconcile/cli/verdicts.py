@@ -9,13 +9,17 @@ from typing import NamedTuple
 from reconcile.cli.notes import CONSTRAINTS
 from reconcile.cli.terminal import GREEN, RED, YELLOW, say, visible
 from reconcile.model.annotations import MANIFEST
+from reconcile.model.constraints import ResourceQuota
+from reconcile.model.deployment import Deployment
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
-from reconcile.model.templates import Difference
+from reconcile.model.needs import Name
+from reconcile.model.sets import PodSet
+from reconcile.model.templates import Difference, all_containers
 from reconcile.simulation import Verdict
 from reconcile.simulation.checks.findings import Finding
 from reconcile.simulation.inputs.gaps import unknown_parents
-from reconcile.simulation.inputs.inventory import Inventory, Name
+from reconcile.simulation.inputs.inventory import Inventory
 from reconcile.simulation.inputs.proposal import Proposal
 from reconcile.wire.dumping import write_ref
 
@@ -96,7 +100,33 @@ def caveats(proposal: Proposal) -> list[str]:
         notes.insert(
             0, "The dump has no live object, so everything is taken to be new, and to have no quota."
         )
+    if any(isinstance(each, ResourceQuota) for each in proposal.after.values()):
+        notes += _caveats_on_additions(proposal)
     return notes
+
+
+def _caveats_on_additions(proposal: Proposal) -> Iterator[str]:
+    """Only live pods show what a webhook adds, and a quota counts that."""
+    inventory = proposal.inventory
+    changed = [
+        each for each in proposal.workloads if isinstance(each, Deployment) and inventory.manifest_of(each)
+    ]
+    if any(inventory.classes.hides_overhead(each.spec.template.spec.thaw()) for each in changed):
+        yield "A RuntimeClass is not in the dump, so its overhead counts only where live pods show it."
+    sets = {each.metadata.uid: each for each in proposal.before.values() if isinstance(each, PodSet)}
+    specs = {key: spec for key, spec in inventory.pod_specs.items() if key in proposal.before}
+    if not specs and any(each.status.replicas for each in sets.values()):
+        yield "The dump has no pod, so no quota is charged for injected sidecars."
+    for key, spec in specs.items():
+        owner = proposal.before[key].metadata.controller
+        if owner is None or owner.uid not in sets:
+            continue
+        if len(all_containers(spec)) > len(all_containers(sets[owner.uid].spec.template.spec.thaw())):
+            yield (
+                "Some pods have injected sidecars. New pods are charged for those that their own workload "
+                "has now, so a new workload or Job is charged for none."
+            )
+            return
 
 
 def as_text(report: CheckReport) -> None:

@@ -26,6 +26,7 @@ from reconcile.releases.outcome import StagesOutcome, outcome_of
 from reconcile.releases.pruning import (
     keep_claims,
     prune,
+    still_needed,
     unpin_services,
     why_not_prune,
     workloads_to_remember,
@@ -83,8 +84,10 @@ def _plan_stages(release: ObservedRelease) -> Plan:
     given = release.given
     outcome = outcome_of(release)
     why_unpruned = why_not_prune(release) if outcome.is_complete else None
+    needed = still_needed(release) if outcome.is_complete else {}
     fields = own_fields(release)
-    readiness = readiness_of_release(given, outcome, why_unpruned).adding(fields.error)
+    readiness = readiness_of_release(given, outcome, why_unpruned)
+    readiness = readiness.adding("; ".join(needed.values())).adding(fields.error)
 
     actions = [*adding_finalizer(given), *_storing(release, outcome, fields.names)]
     actions += report(given, readiness, fields.patch)
@@ -99,7 +102,7 @@ def _plan_stages(release: ObservedRelease) -> Plan:
     actions += [each for each in outcome.actions if each.target.key not in unpinned]
     actions += [*unpinning, *stop_stuck_jobs(release.leaving, given.index), *keep_claims(release)]
     if outcome.is_complete and not why_unpruned:
-        actions += prune(release)
+        actions += prune(release, but_for=needed)
     return _plan_of(given, actions, list(outcome.waiting), outcome.gates, outcome.guards, wake_at)
 
 

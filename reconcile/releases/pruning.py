@@ -1,18 +1,28 @@
 """Deleting comes last, and spares what is in use."""
 
+from collections.abc import Container
+from contextlib import suppress
+
 from reconcile.model.actions import Action
 from reconcile.model.annotations import SELECTED_BY
+from reconcile.model.errors import InvalidInput
 from reconcile.model.kinds import CLAIM, JOB
-from reconcile.model.objects import Object
+from reconcile.model.needs import Name, needs_of
+from reconcile.model.objects import Key, Object
 from reconcile.model.services import Service, names_on_services
 from reconcile.planners.deployment.progressive.operations import unpin
+from reconcile.releases.children import Child
 from reconcile.releases.jobs import may_still_run
 from reconcile.releases.observed import ObservedRelease
+from reconcile.releases.progress import part_of
 from reconcile.releases.record import remembering
 from reconcile.releases.writing import keeping
 from reconcile.rules import writes
 from reconcile.wire.kinds.table import may_roll_as_deployment
 from reconcile.wire.templates.digest import digest
+from reconcile.wire.templates.stored import stored_value
+
+_NEEDED_BY_PODS = "ConfigMap", "Secret", "ServiceAccount"
 
 
 def why_not_prune(release: ObservedRelease) -> str | None:
@@ -28,10 +38,35 @@ def why_not_prune(release: ObservedRelease) -> str | None:
     return None
 
 
-def prune(release: ObservedRelease) -> list[Action]:
+def still_needed(release: ObservedRelease) -> dict[Key, str]:
+    """What is in no stage, although a child's next pod could not start without it. Each with the reason."""
+    candidates = [each for each in release.leaving if each.kind.name in _NEEDED_BY_PODS]
+    if not candidates:
+        return {}
+    users = {need: child.wanted.ref for child in release.children for need in _needs_of_child(child)}
+    needed = {}
+    for each in candidates:
+        if user := users.get(Name(each.kind.name, each.name)):
+            why = f"stays while {user.kind.name} {user.name} needs it"
+            needed[each.key] = f"{each.kind.name} {each.name} is in no stage, and {why}"
+    return needed
+
+
+def _needs_of_child(child: Child) -> list[Name]:
+    if child.wanted.ref.kind == JOB:  # It has completed, and never runs again.
+        return []
+    spec = part_of(child.wanted.manifest.thaw(), "spec")
+    spec = part_of(part_of(spec, "jobTemplate"), "spec") or spec  # A CronJob's template is further down.
+    pod = part_of(part_of(spec, "template"), "spec")
+    with suppress(InvalidInput):  # A custom kind's template need not be a pod's.
+        return list(needs_of(stored_value(pod, "PodSpec", ""))) if pod else []
+    return []
+
+
+def prune(release: ObservedRelease, but_for: Container[Key]) -> list[Action]:
     reason = "it is in no stage, and every stage is done"
     doomed = [each for each in release.leaving if each.kind != CLAIM and not each.metadata.deletion_timestamp]
-    return [writes.delete(each, reason, "ChildDeleted") for each in doomed]
+    return [writes.delete(each, reason, "ChildDeleted") for each in doomed if each.key not in but_for]
 
 
 def keep_claims(release: ObservedRelease) -> list[Action]:

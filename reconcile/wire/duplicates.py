@@ -47,7 +47,7 @@ class Duplicates:
             self._manifests.append((observed, written, origin))
             return
         key = observed.key
-        if written and isinstance(observed, Workload) and (managers := managers_of(written)):
+        if written and self._is_planned(observed) and (managers := managers_of(written)):
             self._managers.setdefault(key, _packed({"managedFields": managers}))
         first = self.stored.setdefault(key, observed)
         if first is not observed:
@@ -79,10 +79,7 @@ class Duplicates:
         """Of two copies the newer counts. One that no server gave a version of its own is a change."""
         older, newer = (second, first) if is_older(second, first) else (first, second)
         self.stored[first.key] = newer
-        if (
-            not (isinstance(first, _Changeable) and isinstance(second, _Changeable))
-            or first.spec == second.spec
-        ):
+        if not self._differ_in_spec(first, second):
             return
         versions = {each.metadata.resource_version for each in (first, second)}
         if len(versions) == 2 and "" in versions:  # A manifest that was exported with its uid.
@@ -99,6 +96,19 @@ class Duplicates:
         else:
             note = f"the copy with the older resourceVersion {older.metadata.resource_version} is passed over"
             self._note(first, note)
+
+    def _is_planned(self, observed: Object) -> bool:
+        return isinstance(observed, Workload) or self._is_parent(observed)
+
+    def _is_parent(self, observed: Object) -> bool:
+        return isinstance(observed, ReferencedObject) and self._catalogue.is_parent(observed.kind)
+
+    def _differ_in_spec(self, first: Object, second: Object) -> bool:
+        if isinstance(first, _Changeable) and isinstance(second, _Changeable):
+            return first.spec != second.spec
+        if self._is_parent(first) and self._is_parent(second):
+            return bool(first.extra.get("spec") != second.extra.get("spec"))
+        return False
 
     def _over_namesake(self, manifest: Object, written: Json | None, namesakes: list[Object]) -> Object:
         if not namesakes or isinstance(manifest, Unreadable):
@@ -118,8 +128,8 @@ class Duplicates:
             raise InvalidInput("metadata.namespace", problem, f"{manifest.kind.name} {manifest.name}")
         if not namesakes or isinstance(namesakes[0], Unreadable):
             return namesakes[0] if namesakes else manifest
-        if isinstance(manifest, ReferencedObject):  # It is read whole, and has no status to keep.
-            # A Secret's digests go by the uid that it will have.
+        if isinstance(manifest, ReferencedObject) and not self._is_parent(manifest):
+            # It is read whole, and has no status to keep. A Secret's digests go by the uid that it will have.
             place = {"namespace": namesakes[0].metadata.namespace, "uid": namesakes[0].metadata.uid}
             return read_object(manifest.kind, merged(written, {"metadata": place}), REFERENCED)
         live = namesakes[0]

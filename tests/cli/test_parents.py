@@ -9,7 +9,7 @@ from reconcile.releases import Stage
 from reconcile.simulation import Environment, check, simulate
 from reconcile.testing import NOON, custom_resource
 from tests.helpers import annotated, merged
-from tests.simulation.builders import LAST_APPLIED, asking, budget, cause, job, manifest, quota, thing
+from tests.simulation.builders import LAST_APPLIED, asking, budget, cause, job, live, manifest, quota, thing
 
 
 def stages_of(shop, get):
@@ -27,7 +27,16 @@ SHOP = reconcile.Kind(
     "Shop",
     "shops",
     stages=stages_of,
-    owns=["Deployment", "Job", "PersistentVolumeClaim"],
+    owns=[
+        "Deployment",
+        "Job",
+        "PersistentVolumeClaim",
+        "ResourceQuota",
+        "LimitRange",
+        "PodDisruptionBudget",
+        "HorizontalPodAutoscaler",
+        "ServiceAccount",
+    ],
     reads=["ConfigMap"],
 )
 KIND = "--kind", f"{__name__}:SHOP"
@@ -150,9 +159,7 @@ def test_a_dump_without_the_running_children_is_no_pass():
 
 
 def test_pruning_a_parent_takes_its_children(run_command, files):
-    applied = [
-        merged(each, annotated({LAST_APPLIED: "{}"})) if each["kind"] == "Shop" else each for each in LIVE
-    ]
+    applied = with_parent(LIVE, annotated({LAST_APPLIED: "{}"}))
 
     report = run_command("check", files(*applied, manifest("other")), *KIND, "--prune").out
 
@@ -189,3 +196,108 @@ REFUSED = {"type": "Reconciled", "status": "False", "reason": "RequestRefused", 
 def test_a_note_says_what_a_plan_cannot_know(run_command, files, dump, hint):
     assert hint not in " ".join(run_command("plan", files(*LIVE), *KIND).err.split())
     assert hint in " ".join(run_command("plan", files(*dump), *KIND).err.split())
+
+
+def child(stored):
+    return {**stored, "metadata": {"name": stored["metadata"]["name"]}, "status": None}
+
+
+def live_with(**spec):
+    stored = custom_resource(SHOP, "shop", spec={"image": "shop:1", **spec})
+    return reconcile.dump(simulate([stored, SETTINGS], kinds=[SHOP]).final)["items"]
+
+
+def with_parent(objects, patch):
+    return [merged(each, patch) if each["kind"] == "Shop" else each for each in objects]
+
+
+AUTOSCALER = thing(
+    "HorizontalPodAutoscaler",
+    version="autoscaling/v2",
+    spec={"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": 8, "maxReplicas": 9},
+)
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        ([quota({"pods": "9"})], []),
+        ([quota({"pods": "6"})], ["stuck"]),
+        ([quota({"pods": "9"}), AUTOSCALER], ["stuck"]),
+        ([thing("LimitRange", spec={"limits": [{"type": "Pod", "min": {"cpu": "1"}}]})], ["stuck"]),
+    ],
+)
+def test_the_rules_that_a_release_brings_hold_for_its_later_stages(rules, expected):
+    assert findings(shop(image="shop:3", first=list(map(child, rules)))) == {"shop": expected}
+
+
+def test_a_budget_that_a_release_brings_is_held_against_its_children():
+    first = [child(budget({"app": "web"}, minAvailable=3))]
+
+    assert findings(shop(image="shop:3", first=first, limits={"surge": 0, "unavailable": 1})) == {
+        "shop": ["budget"]
+    }
+
+
+def test_a_release_can_raise_its_own_quota():
+    full = live_with(first=[child(quota({"pods": "6"}))])
+
+    assert "quota" in cause(full, shop(image="shop:3", first=[child(quota({"pods": "6"}))]), kinds=[SHOP])
+    assert cause(full, shop(image="shop:3", first=[child(quota({"pods": "9"}))]), kinds=[SHOP]) == ""
+
+
+def test_applying_a_parent_keeps_what_others_wrote_on_it():
+    paused = with_parent(LIVE, annotated({"reconcile-rollouts/paused": "true"}))
+
+    assert "paused" in cause(paused, shop(image="shop:3"), kinds=[SHOP])
+
+
+def test_a_dry_run_of_a_parent_is_a_change():
+    (stored,) = [each for each in LIVE if each["kind"] == "Shop"]
+    dry_run = merged(stored, {"metadata": {"generation": 9}, "spec": {"image": "shop:2"}})
+
+    assert findings(dry_run) == {"shop": ["stuck"]}
+
+
+def test_an_adopted_workload_is_checked_too():
+    adopting = annotated({"reconcile-rollouts/child": "adopt"})
+    taken_over = merged(manifest("old", image="old:2", strategy="Recreate"), adopting)
+
+    assert findings(live("old"), shop(image="shop:1", first=[taken_over])) == {"shop": ["outage"]}
+
+
+def test_a_child_that_pods_still_need_is_not_pruned():
+    account = thing("ServiceAccount", "robot", stored=False)
+    using_it = {"patch": {"spec": {"template": {"spec": {"serviceAccountName": "robot"}}}}}
+    before = live_with(first=[account], limits=using_it)
+
+    def left_after(**spec):
+        final = simulate([before, shop(image="shop:1", **spec)], kinds=[SHOP]).final
+        return [each.name for each in final if each.kind.name == "ServiceAccount"], str(reconcile.dump(final))
+
+    kept, dump = left_after(limits=using_it)
+    assert kept == ["robot"]
+    assert "ServiceAccount robot is in no stage, and stays while Deployment web needs it" in dump
+    assert left_after()[0] == []
+
+
+@pytest.mark.parametrize(
+    ("change", "dumped_pods", "note"),
+    [
+        ({}, None, "The dump has no pod"),
+        ({}, {"spec": {"containers": [{"name": "app"}, {"name": "proxy"}]}}, "injected sidecars"),
+        ({"runtimeClassName": "kata"}, {}, "A RuntimeClass is not in the dump"),
+    ],
+)
+def test_under_a_quota_the_report_says_what_it_could_not_count(run_command, files, change, dumped_pods, note):
+    whole = [
+        each | {"spec": {"containers": [{"name": "app"}]}} if each["kind"] == "Pod" else each
+        for each in live()
+    ]
+    pods = [] if dumped_pods is None else [each | dumped_pods for each in whole if each["kind"] == "Pod"]
+    dump = [each for each in whole if each["kind"] != "Pod"] + pods
+    after = manifest(image="web:2", patch={"spec": {"template": {"spec": change}}})
+    room = quota({"pods": "20"})
+
+    assert note not in run_command("check", files(*whole, room, manifest(image="web:2"))).out
+    assert note in run_command("check", files(*dump, room, after)).out

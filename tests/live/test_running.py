@@ -143,12 +143,12 @@ asyncio.run(Driver(running, {str(kubeconfig)!r}).run())
 
 
 def test_a_resource_without_replicas_has_a_scale(here):
-    gadget = Kind("example.com/v1", "Gizmo", "gizmos")
-    install(here.plane, crd(gadget))
-    here.api["gadgets"] = "apis/example.com/v1"
-    here.create(merged(testing.custom_resource(gadget), {"spec": {"replicas": None}}))
+    gizmo = Kind("example.com/v1", "Gizmo", "gizmos")
+    install(here.plane, crd(gizmo))
+    here.api["gizmos"] = "apis/example.com/v1"
+    here.create(merged(testing.custom_resource(gizmo), {"spec": {"replicas": None}}))
 
-    assert here.plane.call("GET", here.path("gadgets", "web", "scale"))["spec"]["replicas"] == 1
+    assert here.plane.call("GET", here.path("gizmos", "web", "scale"))["spec"]["replicas"] == 1
 
 
 def get(port, path):

@@ -241,7 +241,7 @@ def test_the_quota_of_one_simulation_does_not_outlive_it():
     assert (limited.outcome, simulate(limited.final).outcome) == ("stuck", "complete")
 
 
-PROXY = {"name": "proxy", "image": "proxy:1", "resources": {"requests": {"cpu": "100m"}}}
+PROXY = {"name": "istio-proxy", "image": "proxy:1", "resources": {"requests": {"cpu": "100m"}}}
 OPT_OUT = {"spec": {"template": {"metadata": {"labels": {"sidecar.istio.io/inject": "false"}}}}}
 
 
@@ -250,6 +250,13 @@ OPT_OUT = {"spec": {"template": {"metadata": {"labels": {"sidecar.istio.io/injec
     [
         ({"initContainers": [PROXY | {"restartPolicy": "Always"}]}, {}, ["stuck"]),
         ({"initContainers": [PROXY | {"restartPolicy": "Always"}]}, OPT_OUT, []),
+        (
+            {"initContainers": [PROXY | {"name": "vault-agent", "restartPolicy": "Always"}]},
+            OPT_OUT,
+            ["stuck"],
+        ),
+        (asking("600m")["spec"]["template"]["spec"], {}, ["stuck"]),
+        (asking("600m")["spec"]["template"]["spec"], asking("400m", image="web:2"), []),
         ({"overhead": {"cpu": "100m"}}, {}, ["stuck"]),
         ({"overhead": {"cpu": "100m"}}, with_pod(runtimeClassName="another"), []),
     ],
@@ -273,3 +280,29 @@ def test_a_job_whose_pod_cannot_pull_its_image_stays_stuck():
     timeline = simulate([stored, merged(stuck, {"metadata": {"ownerReferences": [owner]}})])
 
     assert (timeline.outcome, type(timeline.waiting[0])) == ("stuck", reconcile.waits.ImagePullFailing)
+
+
+def test_a_pods_own_resources_must_cover_its_injected_sidecar_without_any_quota():
+    admitted = {
+        "spec": asking("500m")["spec"]["template"]["spec"]
+        | {"initContainers": [PROXY | {"restartPolicy": "Always"}]}
+    }
+    plain = live(patch=asking("500m"))
+    after = manifest(patch=merged(asking("500m"), with_pod(resources={"requests": {"cpu": "500m"}})))
+
+    assert found(plain, after) == []
+    assert found([each | admitted if each["kind"] == "Pod" else each for each in plain], after) == ["stuck"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "version", "field"),
+    [
+        ("RuntimeClass", "node.k8s.io/v1", "runtimeClassName"),
+        ("PriorityClass", "scheduling.k8s.io/v1", "priorityClassName"),
+    ],
+)
+def test_a_class_must_exist_if_its_kind_was_dumped(kind, version, field):
+    after = manifest(patch=with_pod(**{field: "special"}))
+
+    assert found(after) == found(after, thing(kind, "special", version)) == []
+    assert found(after, thing(kind, "other", version)) == ["stuck"]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from reconcile.model.frozen import Json
 from reconcile.model.templates import all_containers
+from reconcile.simulation.admission.resources import amounts_of
 
 _REFUSALS = "false", "disabled"
 
@@ -26,12 +27,34 @@ def with_additions(template: Json, sample: Sample | None) -> Json:
     has_same_runtime = pod.get("runtimeClassName") == sample.template["spec"].get("runtimeClassName")
     if "overhead" in sample.pod and has_same_runtime:
         pod["overhead"] = sample.pod["overhead"]
-    if _refusals_in(template) <= _refusals_in(sample.template):
-        own = {each.get("name") for spec in (pod, sample.template["spec"]) for each in all_containers(spec)}
-        for field in ("containers", "initContainers"):
-            injected = [each for each in sample.pod.get(field, ()) if each.get("name") not in own]
-            pod[field] = [*pod.get(field, ()), *injected]
+    own = {each.get("name") for spec in (pod, sample.template["spec"]) for each in all_containers(spec)}
+    refusals = _refusals_in(template) - _refusals_in(sample.template)
+    for field in ("containers", "initContainers"):
+        injected = [each for each in sample.pod.get(field, ()) if each.get("name") not in own]
+        pod[field] = [_as_resized(each, sample) for each in pod.get(field, ())]
+        pod[field] += [each for each in injected if not _is_refused(each, refusals)]
     return pod
+
+
+def _as_resized(container: Json, sample: Sample) -> Json:
+    """A vertical autoscaler replaces what a container asks for. That goes on while it asks for the same."""
+    asked = amounts_of(_namesake(container, sample.template["spec"]), "requests")
+    given = amounts_of(_namesake(container, sample.pod), "requests")
+    if asked != amounts_of(container, "requests") or all(
+        given.get(name, asked[name]) == asked[name] for name in asked
+    ):
+        return container
+    return {**container, "resources": _namesake(container, sample.pod)["resources"]}
+
+
+def _namesake(container: Json, spec: Json) -> Json:
+    return next((each for each in all_containers(spec) if each.get("name") == container.get("name")), {})
+
+
+def _is_refused(sidecar: Json, refusals: set[str]) -> bool:
+    """A key is for the sidecars that are named after its injector, as `istio-proxy` is."""
+    injector = sidecar.get("name", "").partition("-")[0]
+    return any(injector in key for key in refusals)
 
 
 def _refusals_in(template: Json) -> set[str]:

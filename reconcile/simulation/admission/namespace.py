@@ -15,15 +15,15 @@ from typing import NamedTuple
 from reconcile.model.constraints import Bounds, LimitRange, ResourceQuota
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
-from reconcile.model.kinds import Kind
+from reconcile.model.kinds import RESOURCE_QUOTA, Kind
+from reconcile.model.needs import Name, needs_of
 from reconcile.model.objects import Key, Object
 from reconcile.model.pods import BlockedContainer, Pod
 from reconcile.model.sets import PodSet
 from reconcile.simulation.admission.additions import Sample, with_additions
 from reconcile.simulation.admission.quotas import Charge, Quotas
-from reconcile.simulation.admission.references import References, needs_of
+from reconcile.simulation.admission.references import References
 from reconcile.simulation.admission.resources import breaches, with_defaults
-from reconcile.simulation.inputs.inventory import Name
 from reconcile.simulation.inputs.proposal import Proposal
 from reconcile.wire.templates.stored import stored_template, stored_value
 
@@ -49,11 +49,12 @@ class Admission:
         self._namespace = namespace
         self._live = inventory.live[namespace]
         self._objects = after
-        self._overheads = inventory.overheads
         self.references = References(self._live, self._manifests, proposal.pruned[namespace])
         self._bounds = _bounds_among(after)
         self._former_bounds = _bounds_among(before)
-        self.quotas = Quotas([each for each in after if isinstance(each, ResourceQuota)])
+        owned = {child for kind in inventory.catalogue.declared for child in kind.owns}
+        self.quotas = Quotas(_quotas_among(after), may_change=RESOURCE_QUOTA in owned)
+        self._classes = inventory.classes
         # By their set's uid.
         self._results: dict[str, AdmissionResult] = {}
         self._former_charges: dict[str, Charge] = {}
@@ -62,18 +63,24 @@ class Admission:
         if self.quotas:
             self._count(after)
 
+    def follow_rules(self, objects: Sequence[Object]) -> None:
+        """A release has written or deleted a quota or a LimitRange. `objects` are the namespace's."""
+        self.quotas.replace(_quotas_among(objects))
+        self._bounds = _bounds_among(objects)
+        self._results.clear()
+
     def result_for_pod(self, pod: Json) -> AdmissionResult:
-        runtime_class = pod.get("runtimeClassName")
-        if runtime_class in self._overheads:
-            pod = {**pod, "overhead": self._overheads[runtime_class]}
+        pod = self._classes.with_overhead(pod)
         missing = self.references.missing(pod)
         pod = with_defaults(pod, self._bounds)
-        refusal = next(chain(breaches(pod, self._bounds), self.quotas.omissions(pod)), None)
+        refusal = next(
+            chain(self._classes.refusals(pod), breaches(pod, self._bounds), self.quotas.omissions(pod)), None
+        )
         absence = missing and f'{missing.kind.lower()} "{missing.name}" not found'
         if missing and missing.kind == "ServiceAccount":
-            return AdmissionResult(self.quotas.charge_of_pod(pod), absence, None)
+            return AdmissionResult(self.quotas.charge_of(pod), absence, None)
         blocked = BlockedContainer("", _MISCONFIGURED, absence) if absence else None
-        return AdmissionResult(self.quotas.charge_of_pod(pod), refusal, blocked)
+        return AdmissionResult(self.quotas.charge_of(pod), refusal, blocked)
 
     def result_for_set(self, pod_set: PodSet) -> AdmissionResult:
         if pod_set.metadata.uid not in self._results:
@@ -97,10 +104,10 @@ class Admission:
             self.quotas.add(self._former_charge(pod_set), -1)
 
     def refusal_of_object(self, kind: Kind, owner: Key) -> str | None:
-        return self.quotas.take(self.quotas.charge_of_object(kind), 1, owner)[1]
+        return self.quotas.take(self.quotas.charge_of(kind), 1, owner)[1]
 
     def note_deleted(self, kind: Kind) -> None:
-        self.quotas.add(self.quotas.charge_of_object(kind), -1)
+        self.quotas.add(self.quotas.charge_of(kind), -1)
 
     def goes_on(self, refusal: str) -> bool:
         """Whether one that the dump shows is beyond this model, and so stands whatever the model says."""
@@ -137,7 +144,7 @@ class Admission:
                     unseen[owner.uid] -= 1
         for each in objects:
             if not isinstance(each, Pod):
-                self.quotas.add(self.quotas.charge_of_object(each.kind), 1)
+                self.quotas.add(self.quotas.charge_of(each.kind), 1)
             if isinstance(each, PodSet) and unseen[each.metadata.uid] > 0:
                 self.quotas.add(self._former_charge(each), unseen[each.metadata.uid])
         self.quotas.heed_reports()
@@ -145,7 +152,7 @@ class Admission:
     def _own_charge(self, pod: Pod) -> Charge | None:
         spec = self._spec_of(pod)
         with suppress(InvalidInput):
-            return self.quotas.charge_of_pod(with_defaults(spec)) if spec else None
+            return self.quotas.charge_of(with_defaults(spec)) if spec else None
         return None
 
     def _spec_of(self, pod: Pod) -> Json | None:
@@ -157,10 +164,11 @@ class Admission:
 
     def _pod_of(self, pod_set: PodSet) -> Json:
         """The spec of a new pod, before it gets any default."""
+        template = stored_template(pod_set)
         sample = None
-        if self.quotas or self._bounds:  # Nothing else cares what is added.
+        if self.quotas or self._bounds or "resources" in template["spec"]:  # Nothing else counts additions.
             sample = self._sample_for(pod_set)
-        return with_additions(stored_template(pod_set), sample)
+        return with_additions(template, sample)
 
     def _sample_for(self, pod_set: PodSet) -> Sample | None:
         if newest := self._newest_pods.get(_workload_of(pod_set)):
@@ -185,12 +193,16 @@ class Admission:
         uid = pod_set.metadata.uid
         if uid not in self._former_charges:
             pod = with_defaults(self._pod_of(pod_set), self._former_bounds)
-            self._former_charges[uid] = self.quotas.charge_of_pod(pod)
+            self._former_charges[uid] = self.quotas.charge_of(pod)
         return self._former_charges[uid]
 
 
 def _workload_of(pod_set: PodSet) -> str:
     return (pod_set.metadata.controller or pod_set.metadata).uid
+
+
+def _quotas_among(objects: Iterable[Object]) -> list[ResourceQuota]:
+    return [each for each in objects if isinstance(each, ResourceQuota)]
 
 
 def _bounds_among(objects: Iterable[Object]) -> list[Bounds]:

@@ -3,11 +3,10 @@
 Only their names are known. A kind of which the dump has no object was not dumped, and is taken on trust.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from reconcile.model.frozen import Json
-from reconcile.model.templates import all_containers
-from reconcile.simulation.inputs.inventory import Name
+from reconcile.model.needs import Name, needs_of
 
 # Kubernetes puts these into every namespace.
 _BUILT_IN = {Name("ServiceAccount", "default"), Name("ConfigMap", "kube-root-ca.crt")}
@@ -31,18 +30,3 @@ class References:
         """Whether the change adds something that this pod needs, and that the dump shows to be absent."""
         supplied = (each for each in needs_of(pod) if each in self.applied)
         return any(each.kind in self._dumped_kinds and each not in self._live for each in supplied)
-
-
-def needs_of(pod: Json) -> Iterator[Name]:
-    yield Name("ServiceAccount", pod.get("serviceAccountName") or "default")
-    sources = [*pod.get("volumes", ())]
-    for volume in pod.get("volumes", ()):
-        sources += volume.get("projected", {}).get("sources", ())
-    for container in all_containers(pod):
-        sources += container.get("envFrom", ())
-        sources += [each.get("valueFrom", {}) for each in container.get("env", ())]
-    for source in sources:
-        for kind, stem in (("ConfigMap", "configMap"), ("Secret", "secret")):
-            reference = source.get(stem) or source.get(f"{stem}Ref") or source.get(f"{stem}KeyRef")
-            if reference and not reference.get("optional"):
-                yield Name(kind, reference.get("secretName") or reference.get("name", ""))

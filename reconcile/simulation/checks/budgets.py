@@ -20,6 +20,9 @@ from reconcile.model.sets import PodSet
 from reconcile.model.snapshot import Workload
 from reconcile.rules.limits import rounded_up
 from reconcile.simulation.cluster.sets import is_healthy
+from reconcile.simulation.cluster.world import Run, by_namespace
+from reconcile.simulation.runs.loop import Simulation
+from reconcile.simulation.runs.workload import WorkloadRun
 
 
 @attrs.define
@@ -35,7 +38,36 @@ class _Tally:
     losers: set[Key] = attrs.Factory(set)
 
 
-class Budgets:
+class ReadinessLog:
+    """Each change of a pod's readiness. It is judged at the end, since a release may bring a budget."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._index = simulation.world.index
+        self._at_the_start = by_namespace(self._index.objects.values())
+        self._changes: dict[str, list[tuple[Key, Labels, int]]] = defaultdict(list)
+        for run in simulation.runs.values():
+            self._watch(run)
+        simulation.on_run = self._watch
+
+    def breaches(self) -> Iterator[tuple[Key, str]]:
+        at_the_end = by_namespace(self._index.objects.values())
+        for namespace, changes in self._changes.items():
+            objects = {each.key: each for each in self._at_the_start[namespace]}
+            objects |= {
+                each.key: each for each in at_the_end[namespace] if isinstance(each, DisruptionBudget)
+            }
+            budgets = _Budgets(list(objects.values()))
+            for change in changes:
+                budgets.note(*change)
+            yield from budgets.breaches(self._index.objects)
+
+    def _watch(self, run: Run) -> None:
+        if isinstance(run, WorkloadRun):
+            changes = self._changes[run.ref.namespace]
+            run.cluster.on_readiness = lambda labels, step: changes.append((run.ref.key, labels, step))
+
+
+class _Budgets:
     def __init__(self, objects: Sequence[Object]) -> None:
         """`objects` are those of one namespace, as the simulation begins."""
         self._tallies = [_Tally(each) for each in objects if isinstance(each, DisruptionBudget)]
@@ -47,10 +79,13 @@ class Budgets:
         )
         for tally, selector in selectors:
             if selector is not None:
-                self._filed[min(selector.match_labels.items(), key=uses.__getitem__, default=None)].append(
-                    tally
-                )
-        for labels, owner, pods, ready in _groups_of_pods(objects) if self._tallies else ():
+                rarest_label = min(selector.match_labels.items(), key=uses.__getitem__, default=None)
+                self._filed[rarest_label].append(tally)
+        if self._tallies:
+            self._count(objects)
+
+    def _count(self, objects: Sequence[Object]) -> None:
+        for labels, owner, pods, ready in _groups_of_pods(objects):
             for tally in self._selecting(labels):
                 tally.history = [(tally.history[0][0] + ready, None)]
                 if owner:

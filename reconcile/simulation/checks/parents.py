@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from reconcile.model.annotations import PAUSE
 from reconcile.model.errors import InvalidInput
 from reconcile.model.frozen import Json
+from reconcile.model.kinds import JOB
 from reconcile.model.objects import Key, Object
 from reconcile.model.snapshot import Workload
 from reconcile.releases.progress import part_of
@@ -47,6 +48,6 @@ def require_running_children(parents: Collection[Object], proposal: Proposal) ->
         return
     for parent, child in undumped_children(proposal.before, proposal.inventory.catalogue):
         was_made = child.digest in record_or_blank(parent).completed
-        runs_pods = "template" in part_of(child.manifest.thaw(), "spec")
+        runs_pods = child.ref.kind != JOB and "template" in part_of(child.manifest.thaw(), "spec")
         if parent.key in changing and was_made and runs_pods:
             raise InvalidInput("", lack_of(child), str(parent.ref))

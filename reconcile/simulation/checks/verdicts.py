@@ -7,7 +7,6 @@ rolled as by the controller that will really roll it, and its timeline is then s
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
-from functools import partial
 from typing import TypeAlias
 
 import attrs
@@ -23,7 +22,7 @@ from reconcile.model.openshift_machineset import IGNORE, REPLACE_BEFORE, STRATEG
 from reconcile.model.policy import DEFAULT, POLICY, UPSTREAM, Policy, PolicyChoice
 from reconcile.model.snapshot import Workload
 from reconcile.model.templates import Difference
-from reconcile.simulation.checks.budgets import Budgets
+from reconcile.simulation.checks.budgets import ReadinessLog
 from reconcile.simulation.checks.findings import Finding, deletion, outage, stuck, with_waivers
 from reconcile.simulation.checks.parents import (
     changing_parents,
@@ -31,13 +30,12 @@ from reconcile.simulation.checks.parents import (
     require_running_children,
     settings_of_parent,
 )
-from reconcile.simulation.cluster.world import Run, World, by_namespace
+from reconcile.simulation.cluster.world import World
 from reconcile.simulation.environment import Environment
 from reconcile.simulation.inputs.inventory import UNRENDERED_KINDS, Inventory
 from reconcile.simulation.inputs.proposal import Proposal
 from reconcile.simulation.runs.families import descendants_by_parent, with_childrens_pods
-from reconcile.simulation.runs.loop import OnMoment, Simulation
-from reconcile.simulation.runs.workload import WorkloadRun
+from reconcile.simulation.runs.loop import OnMoment
 from reconcile.simulation.simulating import simulation_of, with_deployer
 from reconcile.simulation.timeline import Timeline
 from reconcile.waits import listed
@@ -98,12 +96,11 @@ def check(
     subjects += [each for each in _unfinished_jobs(proposal) if each.key not in proposal.before]
     subjects = [each for each in subjects if proposal.inventory.namespace in (None, each.metadata.namespace)]
     simulation.add(subjects)
-    budgets = _watch_budgets(simulation)
+    readiness = ReadinessLog(simulation)
     timelines = with_childrens_pods(simulation.run(on_moment=on_moment), simulation)
     breaches: dict[Key, list[Finding]] = defaultdict(list)
-    for each in budgets:
-        for key, message in each.breaches(world.index.objects):
-            breaches[key].append(Finding("budget", message))
+    for key, message in readiness.breaches():
+        breaches[key].append(Finding("budget", message))
     descendants = descendants_by_parent(simulation)
     return tuple(
         _verdict_on_release(each, descendants[each.key], timelines, breaches, world)
@@ -163,20 +160,6 @@ def _changes(after: Workload, world: World) -> bool:
     if autoscaler and autoscaler.bounded(after.spec.replicas) != after.spec.replicas:
         return any(world.proposal.inventory.manifest_of(each) for each in (autoscaler, after))
     return before is not after and _settings(before) != _settings(after)
-
-
-def _watch_budgets(simulation: Simulation) -> Iterable[Budgets]:
-    objects = by_namespace(simulation.world.index.objects.values())
-    budgets = {namespace: Budgets(objects[namespace]) for namespace in {key[0] for key in simulation.runs}}
-
-    def watch(run: Run) -> None:
-        if isinstance(run, WorkloadRun):
-            run.cluster.on_readiness = partial(budgets[run.ref.namespace].note, run.ref.key)
-
-    for run in simulation.runs.values():
-        watch(run)
-    simulation.on_run = watch
-    return budgets.values()
 
 
 def _verdict(after: Object, timeline: Timeline, breaches: list[Finding], world: World) -> Verdict:

@@ -10,6 +10,7 @@ from attrs import evolve
 from reconcile.applying import as_stored
 from reconcile.model.constraints import Autoscaler
 from reconcile.model.index import Index
+from reconcile.model.kinds import AUTOSCALER, LIMIT_RANGE, RESOURCE_QUOTA
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.services import Service
 from reconcile.model.snapshot import Snapshot
@@ -18,6 +19,9 @@ from reconcile.simulation.cluster.gateway import Gateway
 from reconcile.simulation.environment import Environment
 from reconcile.simulation.inputs.proposal import Proposal
 from reconcile.simulation.timeline import NO_PODS, Frame, Timeline
+
+# The kinds that say how many pods there may be, and of which size.
+RULES = RESOURCE_QUOTA, LIMIT_RANGE, AUTOSCALER
 
 
 class World:
@@ -37,11 +41,7 @@ class World:
         self._before = by_namespace(proposal.before.values())
         self._after = by_namespace(objects)
         self._admissions: dict[str, Admission] = {}
-        self._autoscalers = {
-            (each.metadata.namespace, each.spec.scale_target_ref.kind, each.spec.scale_target_ref.name): each
-            for each in objects
-            if isinstance(each, Autoscaler)
-        }
+        self._autoscalers = _autoscalers_among(objects)
 
     @property
     def elapsed(self) -> int:
@@ -52,6 +52,12 @@ class World:
             objects = self._before[namespace], self._after[namespace]
             self._admissions[namespace] = Admission(self.proposal, namespace, *objects)
         return self._admissions[namespace]
+
+    def follow_rules(self, namespace: str) -> None:
+        """A release has written or deleted one of the `RULES` there."""
+        objects = [each for key, each in sorted(self.index.objects.items()) if key[0] == namespace]
+        self.admission_in(namespace).follow_rules(objects)
+        self._autoscalers = _autoscalers_among(self.index.objects.values())
 
     def autoscaler_of(self, workload: Object) -> Autoscaler | None:
         return self._autoscalers.get((workload.metadata.namespace, workload.kind.name, workload.name))
@@ -102,6 +108,15 @@ class Run(ABC):
     def end(self) -> None:
         """Its object has been deleted, and the garbage collector takes what that owned."""
         self.keep(evolve(NO_PODS, at=self.world.elapsed))
+
+
+def _autoscalers_among(objects: Iterable[Object]) -> dict[tuple[str, str, str], Autoscaler]:
+    """By the namespace, the kind and the name of what they scale."""
+    return {
+        (each.metadata.namespace, each.spec.scale_target_ref.kind, each.spec.scale_target_ref.name): each
+        for each in objects
+        if isinstance(each, Autoscaler)
+    }
 
 
 def by_namespace(objects: Iterable[Object]) -> dict[str, list[Object]]:

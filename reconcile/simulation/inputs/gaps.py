@@ -6,8 +6,8 @@ from contextlib import suppress
 from reconcile.model.annotations import MANIFEST
 from reconcile.model.errors import InvalidInput
 from reconcile.model.index import Index
-from reconcile.model.kinds import JOB
 from reconcile.model.objects import Key, Object
+from reconcile.model.sets import Set
 from reconcile.releases.inputs import ReleaseMemory
 from reconcile.releases.manifests import Wanted
 from reconcile.releases.record import record_or_blank
@@ -22,7 +22,6 @@ def undumped_children(live: dict[Key, Object], catalogue: Catalogue) -> Iterator
         return
     index = Index(live.values())
     dumped = {(each.metadata.namespace, each.kind) for each in live.values()}
-    dumped |= {(each.metadata.namespace, JOB) for each in parents}  # One that has completed need not stay.
     for parent in sorted(parents, key=lambda each: each.key):
         by_kind = {each.ref.kind: each for each in _children_it_should_have(parent, index, catalogue)}
         for kind, child in by_kind.items():
@@ -35,10 +34,15 @@ def lack_of(child: Wanted) -> str:
     return f"the dump has no {kind.name}, such as its child {child.ref.name}: dump {kind.plural} too"
 
 
+def is_child(observed: Object) -> bool:
+    """A set has a copy of its workload's annotations."""
+    return MANIFEST in observed.metadata.annotations and not isinstance(observed, Set)
+
+
 def unknown_parents(live: dict[Key, Object]) -> set[tuple[str, str, str]]:
     """The kind, namespace and name of each parent whose children were read, and that was not."""
     uids = {each.metadata.uid for each in live.values()}
-    children = (each.metadata for each in live.values() if MANIFEST in each.metadata.annotations)
+    children = (each.metadata for each in live.values() if is_child(each))
     return {
         (child.controller.kind, child.namespace, child.controller.name)
         for child in children
@@ -48,7 +52,9 @@ def unknown_parents(live: dict[Key, Object]) -> set[tuple[str, str, str]]:
 
 def _children_it_should_have(parent: Object, index: Index, catalogue: Catalogue) -> list[Wanted]:
     with suppress(InvalidInput, NotObserved):  # Its plan will say so.
-        if record_or_blank(parent).completed:
+        record = record_or_blank(parent)
+        if record.completed:
             stages = ReleaseMemory(parent.kind, catalogue).stages(parent, index)
-            return [child for stage in stages for child in stage.children]
+            # A Job that has completed need not be there.
+            return [child for stage in stages for child in stage.children if child.digest not in record.jobs]
     return []

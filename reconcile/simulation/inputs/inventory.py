@@ -14,9 +14,11 @@ from reconcile.model.deployment import LAST_APPLIED
 from reconcile.model.errors import ErrorHandler, InvalidInput, as_text, reraise
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import JOB, POD, Kind
+from reconcile.model.needs import Name
 from reconcile.model.objects import Key, Object, Ref
 from reconcile.model.unreadable import Unreadable
 from reconcile.simulation.inputs.argo import is_rollout
+from reconcile.simulation.inputs.classes import CLASS_FIELDS, Classes
 from reconcile.wire.annotations import read_json_object
 from reconcile.wire.apply_preview import managers_of
 from reconcile.wire.kinds.catalogue import Catalogue
@@ -28,11 +30,6 @@ from reconcile.wire.sources.clients import as_dict, fields_of
 POD_SECURITY = "pod-security.kubernetes.io/enforce"
 UNRENDERED_KINDS = "Kustomization", "HelmRelease"
 _CHARGED_FOR = "resources", "overhead", "priorityClassName", "activeDeadlineSeconds", "affinity"
-
-
-class Name(NamedTuple):
-    kind: str
-    name: str
 
 
 def name_of(subject: Object | Ref) -> Name:
@@ -59,8 +56,7 @@ class Inventory(Loader):
         # Those that name no namespace are under "".
         self.manifests: dict[str, dict[Name, Manifest]] = defaultdict(dict)
         self.pod_specs: dict[Key, Json] = {}
-        # What each RuntimeClass adds to a pod, by its name.
-        self.overheads: dict[str, Json] = {}
+        self.classes = Classes()
         # Argo's, each with its file.
         self.rollouts: list[tuple[Json, str]] = []
 
@@ -113,12 +109,6 @@ class Inventory(Loader):
         else:
             self.manifests[meta.namespace][name] = Manifest()
 
-    def _note_overhead(self, name: str, runtime_class: Json) -> None:
-        """A manifest wins over the live object, whichever comes first."""
-        overhead = as_dict(as_dict(runtime_class.get("overhead") or {}).get("podFixed") or {})
-        if name not in self.overheads or not as_dict(runtime_class["metadata"]).get("uid"):
-            self.overheads[name] = overhead
-
     def _noted(self, item: Json, origin: str) -> Object | Json:
         meta = as_dict(item.get("metadata") or {})
         name = Name(as_text(item.get("kind")), as_text(meta.get("name") or meta.get("generateName") or ""))
@@ -134,8 +124,8 @@ class Inventory(Loader):
         elif name.name or name.kind in UNRENDERED_KINDS:  # A dry run or an export gives a live object again.
             level = as_dict(meta.get("labels") or {}).get(POD_SECURITY)
             self.manifests[namespace][name] = Manifest(origin, _has_replicas(item), level)
-        if name.kind == "RuntimeClass":
-            self._note_overhead(name.name, item)
+        if name.kind in CLASS_FIELDS:
+            self.classes.add(name, item, is_live=bool(meta.get("uid")))
         placed = {**item, "metadata": {**meta, "namespace": namespace or None}}
         if is_rollout(item):
             self.rollouts.append((placed, origin))

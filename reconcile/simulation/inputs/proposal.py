@@ -8,10 +8,11 @@ from typing import Any
 from attrs import evolve
 
 from reconcile.applying import next_version
+from reconcile.model.needs import Name
 from reconcile.model.objects import Key, Object
 from reconcile.model.openshift_machineset import Node
 from reconcile.model.snapshot import Workload
-from reconcile.simulation.inputs.inventory import Inventory, Name, name_of
+from reconcile.simulation.inputs.inventory import Inventory, name_of
 
 _EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 

@@ -14,6 +14,7 @@ from reconcile.model.pods import Pod
 from reconcile.model.snapshot import Snapshot
 from reconcile.model.templates import all_containers
 from reconcile.rules.explain import troubles
+from reconcile.simulation.admission.quotas import Charge
 from reconcile.simulation.admission.resources import requests_of
 from reconcile.simulation.cluster.world import Run, World
 from reconcile.simulation.environment import TOLD_BROKEN
@@ -32,6 +33,7 @@ class JobRun(Run):
         # Those that were there from the start, and those that this run has made.
         self._observed = [each for each in world.index.controlled_by(Pod, POD, job) if not each.status.ended]
         self._made = 0
+        self._charge: Charge | None = None
         self._ends_at: datetime | None = None
         self._has_ended = False
         self._waiting: tuple[Wait, ...] = ()
@@ -58,6 +60,7 @@ class JobRun(Run):
             self._waiting = () if is_mended else tuple(troubles(self._observed))
         else:
             self._made, refusal = self._admission.admit(result, wanted, self.ref.key)
+            self._charge = result.charge
             if not self._made:
                 self._waiting = (waits.CreationRefused(self.ref.name, wanted, refusal or ""),)
         if not self._waiting:
@@ -73,7 +76,8 @@ class JobRun(Run):
         super().end()
 
     def _remove_pods(self) -> None:
-        self._admission.quotas.add(self._admission.result_for_pod(self._pod).charge, -self._made)
+        if self._charge:
+            self._admission.quotas.add(self._charge, -self._made)
         for pod in self._observed:
             self._admission.note_gone(pod)
             self.world.index.remove(pod.key)

@@ -21,7 +21,7 @@ from reconcile.model.openshift_machineset import OptedInMachineSet
 from reconcile.model.policy import PolicyChoice
 from reconcile.model.snapshot import Workload, snapshot_of
 from reconcile.releases.manifests import keeper_name
-from reconcile.simulation.cluster.world import Run, World
+from reconcile.simulation.cluster.world import RULES, Run, World
 from reconcile.simulation.environment import Change
 from reconcile.simulation.runs.job import JobRun
 from reconcile.simulation.runs.release import ReleaseRun
@@ -71,13 +71,16 @@ class Simulation:
         run = self.runs[stored.key] = self._run_of(stored)
         for name in names_of(run.ref):
             self._by_name[name].add(stored.key)
-        if parent := self._parent_of.get(_owner_of(stored)):
-            self.parents[stored.key] = parent
+        self._note_parent_of(stored)
         self.on_run(run)
         if isinstance(run, ReleaseRun):
             children = [each for name in _names_as_owner(stored) for each in self._runnable_by_owner[name]]
             self.parents |= {each.key: stored.key for each in children}
             self.add(children)
+
+    def _note_parent_of(self, stored: Object) -> None:
+        if parent := self._parent_of.get(_owner_of(stored)):
+            self.parents[stored.key] = parent
 
     @cached_property
     def _runnable_by_owner(self) -> dict[tuple[str, str], list[Object]]:
@@ -118,13 +121,18 @@ class Simulation:
         if run and stored is None:
             self.runs.pop(target.key).end()
             self._alarms.set(target.key, None)
-        elif run:
+        elif run and stored:
+            self._note_parent_of(stored)  # It may just have been adopted.
             run.note_edit()
             self._alarms.set(target.key, world.now)
         elif stored and is_to_run(stored, world.catalogue):
             self.add([stored])
             self.runs[target.key].begin()
             self._alarms.set(target.key, world.now)
+        elif target.kind in RULES:
+            world.follow_rules(target.namespace)
+            for key in [key for key in self.runs if key[0] == target.namespace]:
+                self._alarms.set(key, world.now)
         elif stored and stored.kind != REPLICA_SET:
             for each in self._workload_runs():
                 if each.ref.namespace == target.namespace and each.may_depend_on(stored):

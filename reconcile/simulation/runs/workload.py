@@ -9,7 +9,7 @@ from typing_extensions import override
 
 from reconcile import waits
 from reconcile.applying import execute, patch
-from reconcile.model.annotations import COMMAND
+from reconcile.model.annotations import COMMAND, MANIFEST
 from reconcile.model.deployment import ROLLED_BACK, Deployment
 from reconcile.model.deploymentconfig import DeploymentConfig
 from reconcile.model.errors import InvalidInput
@@ -161,11 +161,10 @@ class WorkloadRun(Run):
         self.cluster.follow_broken_images(self._overview().sets, before)
 
     def _autoscale(self) -> None:
-        """A size that a release sets is left alone, since the two would undo each other for ever."""
         workload = self._workload()
         autoscaler = self.world.autoscaler_of(workload)
         size = workload.spec.replicas
-        if autoscaler is None or autoscaler.bounded(size) == size or owns_size(workload):
+        if autoscaler is None or autoscaler.bounded(size) == size or _fights_a_release(autoscaler, workload):
             self._autoscale_at = None
         elif self._autoscale_at is None:
             self._autoscale_at = self.world.now + _AUTOSCALER_PERIOD
@@ -325,6 +324,11 @@ class WorkloadRun(Run):
         if self._last_context is None or any(map(is_not, inputs, self._last_context[0])):
             self._last_context = inputs, context_for(inputs[0], self.world.index, *inputs[1:])
         return self._last_context[1]
+
+
+def _fights_a_release(autoscaler: Object, workload: Workload) -> bool:
+    """The two would undo each other for ever. A release leaves the size only to an autoscaler of its own."""
+    return owns_size(workload) and MANIFEST not in autoscaler.metadata.annotations
 
 
 def _tells_of_failure(waiting: Sequence[Wait]) -> bool:
