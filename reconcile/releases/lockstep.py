@@ -21,7 +21,7 @@ from reconcile.model.objects import Object, Ref
 from reconcile.model.plan import Plan
 from reconcile.planners.deployment.progressive.operations import (
     LockstepProgress,
-    abort,
+    abort_under_way,
     answer,
     lockstep_progress,
     retry,
@@ -68,7 +68,7 @@ class Lockstep:
             problem = f"is {at_once}, so its {len(wanted)} children in lockstep would wait for ever"
             raise InvalidInput("at_once", problem, f"stage {stage.wanted.name}")
         # These include the outdated, whose aborts must not be forgotten meanwhile.
-        self._partners = [partner for each in wanted if (partner := _partner(release, each))]
+        self._partners = list(filter(None, (_partner(release, each) for each in wanted)))
         self._present = [each for each in self._partners if each.child.has_manifest]
         self._is_whole = len(self._present) == len(wanted)
         self._followers = [each for each in self._partners if self._follows(release, each)]
@@ -113,7 +113,7 @@ class Lockstep:
     def _abort_all(self, reason: str) -> Iterator[tuple[_Partner, Plan]]:
         for each in self._present:
             with suppress(InvalidInput):  # It has completed, or will be aborted once it has started.
-                plan = abort(each.workload, each.context, reason)
+                plan = abort_under_way(each.workload, each.context, reason)
                 if plan.actions:
                     yield each, plan
 

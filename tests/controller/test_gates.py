@@ -79,7 +79,9 @@ def test_an_abort_takes_the_canary_back_while_a_later_templates_set_is_refused(s
 
 def test_an_abort_that_comes_with_a_return_to_the_stable_template_does_not_fail_that():
     process = rolling(canary(50, "analysis"))
-    release(process, "web:1")
+    process.intercept = failing("POST", "replicasets", refusal(403, "exceeded quota"))
+    release(process, "v3")
+    release(process.run(5), "web:1")
 
     assert conditions(abort(process).run(30))["Promoted"]["reason"] == "Stable"
 

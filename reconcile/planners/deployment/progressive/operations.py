@@ -53,7 +53,10 @@ from reconcile.planners.deployment.progressive.steps import (
 from reconcile.planners.deployment.progressive.traffic import confirm_weight
 from reconcile.planners.deployment.progressive.traffic_split import Router
 from reconcile.rules import writes
+from reconcile.rules.conditions import CREATE_ERROR, PROGRESSING, TIMED_OUT, find
 from reconcile.rules.context import Context
+
+_ASKED_FOR = "an abort was asked for"
 
 
 def answer(deployment: Deployment, context: Context, gate_id: str, *, passed: bool, detail: str) -> Plan:
@@ -109,13 +112,25 @@ def promote(deployment: Deployment, context: Context, *, full: bool) -> Plan:
 def abort(deployment: Deployment, context: Context, reason: str) -> Plan:
     observed = observe_any(deployment, context)
     rollout = rollout_of(observed)
-    # The server may go on refusing a later template's set, and the canary must not be stranded meanwhile.
-    if observed.current or rollout is None or not rollout.canary_is_exposed:
-        rollout = _under_way(observed)
+    # The server may refuse a later template's set for ever, and the canary must not be stranded meanwhile.
+    if rollout and rollout.canary_is_exposed and _cannot_get_its_set(observed):
+        return _plan_of(deployment, _abort(rollout, reason or _ASKED_FOR))
+    return abort_under_way(deployment, context, reason)
+
+
+def abort_under_way(deployment: Deployment, context: Context, reason: str) -> Plan:
+    """It raises InvalidInput unless the present template has started, and has yet to complete."""
+    rollout = _under_way(observe_any(deployment, context))
     if rollout.is_own_stable and rollout.is_approved:
         raise InvalidInput("", "has no other stable set to go back to: use undo for an earlier revision")
-    reason = reason or with_trouble_in_words("an abort was asked for", rollout.observed)
+    reason = reason or with_trouble_in_words(_ASKED_FOR, rollout.observed)
     return _plan_of(deployment, _abort(rollout, reason))
+
+
+def _cannot_get_its_set(observed: ObservedDeployment) -> bool:
+    progressing = find(observed.deployment.status.conditions, PROGRESSING)
+    has_failed = progressing is not None and progressing.reason in (CREATE_ERROR, TIMED_OUT)
+    return has_failed and observed.current is None
 
 
 def retry(deployment: Deployment, context: Context) -> Plan:
