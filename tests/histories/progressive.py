@@ -159,7 +159,7 @@ class ProgressiveHistory(History):
         cluster.change({"spec": {"replicas": cluster.workload.spec.replicas or 2, "paused": False}})
         if is_unreadable(cluster.workload):
             self.edit(0)
-        for name in set(SERVICES) - objects_of(cluster).keys():
+        for name in sorted(set(SERVICES) - objects_of(cluster).keys()):
             self._make_service(name)
         cluster.watcher.judge_rest(cluster, self.come_to_rest())
         cluster.policy = evolve(cluster.policy, auto_rollback=False)
