@@ -56,6 +56,8 @@ class ReadinessLog:
             objects |= {
                 each.key: each for each in at_the_end[namespace] if isinstance(each, DisruptionBudget)
             }
+            if not any(isinstance(each, DisruptionBudget) for each in objects.values()):
+                continue
             budgets = _Budgets(list(objects.values()))
             for change in changes:
                 budgets.note(*change)
@@ -81,8 +83,7 @@ class _Budgets:
             if selector is not None:
                 rarest_label = min(selector.match_labels.items(), key=uses.__getitem__, default=None)
                 self._filed[rarest_label].append(tally)
-        if self._tallies:
-            self._count(objects)
+        self._count(objects)
 
     def _count(self, objects: Sequence[Object]) -> None:
         for labels, owner, pods, ready in _groups_of_pods(objects):

@@ -31,6 +31,7 @@ _T = TypeVar("_T", bound=Object)
 
 
 _MOST_MEMBERS = 20_000
+_NO_MEMBERS = ReplicaCounts(0, 0, 0, 0)
 _OVER_QUOTA = "exceeded quota: limited to"
 
 
@@ -200,6 +201,8 @@ class SimulatedCluster:
         return self.members.of(any_set, self.index)
 
     def counts(self, any_set: AnySet, members: Sequence[Member]) -> ReplicaCounts:
+        if not members:
+            return _NO_MEMBERS
         times = [self._ready_at.get(each.metadata.uid) for each in _live(members)]
         ready = [time for time in times if time and time <= self.now]
         long_enough_ago = self._after(-self.members.min_ready_seconds(any_set))

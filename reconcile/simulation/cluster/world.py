@@ -92,7 +92,7 @@ class Run(ABC):
         return frame
 
     def keep(self, frame: Frame) -> None:
-        if not self.frames or evolve(self.frames[-1], at=frame.at) != frame:
+        if not self.frames or _differ_but_for_time(self.frames[-1], frame):
             self.frames.append(frame)
             self.world.frames.append((self.ref.key, frame))
 
@@ -108,6 +108,12 @@ class Run(ABC):
     def end(self) -> None:
         """Its object has been deleted, and the garbage collector takes what that owned."""
         self.keep(evolve(NO_PODS, at=self.world.elapsed))
+
+
+def _differ_but_for_time(earlier: Frame, later: Frame) -> bool:
+    if earlier.at != later.at:
+        earlier = evolve(earlier, at=later.at)
+    return earlier != later
 
 
 def _autoscalers_among(objects: Iterable[Object]) -> dict[tuple[str, str, str], Autoscaler]:

@@ -1,13 +1,12 @@
 """A frame of one workload: its members as they are in the model cluster, and where users' requests go."""
 
-from collections.abc import Collection
 from fractions import Fraction
 
 from reconcile import waits
 from reconcile.model.plan import Plan
 from reconcile.model.snapshot import Workload
 from reconcile.planners import planner_of
-from reconcile.planners.deployment.progressive.operations import live_traffic, step_in_words
+from reconcile.planners.deployment.progressive.operations import LiveTraffic, live_traffic, step_in_words
 from reconcile.rules.context import Context
 from reconcile.simulation.cluster.sets import SimulatedCluster
 from reconcile.simulation.timeline import Frame
@@ -29,9 +28,8 @@ class FrameRecorder:
         for any_set in sets:
             counts = outdated = cluster.counts(any_set, cluster.members_of(any_set))
             if any_set is current:
-                outdated = cluster.counts(
-                    any_set, cluster.members.outdated_in(any_set, cluster.index, cluster.now)
-                )
+                outdated_members = cluster.members.outdated_in(any_set, cluster.index, cluster.now)
+                outdated = cluster.counts(any_set, outdated_members)
             if any_set.metadata.uid not in self._requests:
                 self._requests[any_set.metadata.uid] = cluster.members.requests_of(any_set)
             each_cpu, each_memory = self._requests[any_set.metadata.uid]
@@ -41,7 +39,7 @@ class FrameRecorder:
             terminating += counts.terminating
             cpu += each_cpu * (counts.live + counts.terminating)
             memory += each_memory * (counts.live + counts.terminating)
-        serving, new_traffic = _served(old, new, *(live_traffic(workload, context) or (Fraction(0), (), old)))
+        serving, new_traffic = _served(old, new, live_traffic(workload, context))
         return Frame(
             at=at,
             old=sum(old.values()),
@@ -59,18 +57,17 @@ class FrameRecorder:
         )
 
 
-def _served(
-    old: dict[str, int],
-    new: dict[str, int],
-    weight: Fraction,
-    weighted: Collection[str],
-    selected: Collection[str],
-) -> tuple[int, int]:
-    """A router sends its weight to one set. The rest spreads evenly over the pods of the selected sets."""
+def _served(old: dict[str, int], new: dict[str, int], traffic: LiveTraffic | None) -> tuple[int, int]:
+    """The available pods that requests reach, and the percentage of the requests that goes to new ones."""
+    if traffic is None:  # They spread evenly over all pods.
+        new_pods = sum(new.values())
+        available = sum(old.values()) + new_pods
+        return available, round(100 * new_pods / max(available, 1))
     reached: set[str] = set()
     new_traffic = Fraction(0)
-    for share, names in ((weight, weighted), (100 - weight, selected)):
-        if share and (available := sum(old[name] + new[name] for name in names)):
+    for share, names in ((traffic.weight, traffic.weighted), (100 - traffic.weight, traffic.selected)):
+        available = sum(old[name] + new[name] for name in names)
+        if share and available:
             reached.update(names)
             new_traffic += share * sum(new[name] for name in names) / available
     return sum(old[name] + new[name] for name in reached), round(new_traffic)
