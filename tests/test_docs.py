@@ -25,7 +25,7 @@ def test_python_examples_run(page, blocks, monkeypatch):
 
     for name in [name for name in scope if name.startswith("test_")]:
         scope[name]()
-    assert any("assert" in block for block in blocks), "a page's examples should show what to expect"
+    assert any("assert " in block for block in blocks), "a page's examples should show what to expect"
 
 
 @pytest.mark.parametrize(("page", "transcripts"), pages_with(r"```console\n\$ reconcile ([^\n]*)\n(.*?)```"))

@@ -12,7 +12,8 @@ from reconcile import simulation
 from reconcile.cli.files import display_name, files_in, loaded, read_bytes
 from reconcile.cli.notes import note_on_missing_pods
 from reconcile.cli.terminal import complain, say, show_progress
-from reconcile.cli.verdicts import FORMATS, CheckReport, caveats, unchecked
+from reconcile.cli.unchecked import caveats, unchecked
+from reconcile.cli.verdicts import FORMATS, CheckReport
 from reconcile.model.errors import InvalidInput, errors_name_file
 from reconcile.model.frozen import Json
 from reconcile.model.kinds import DEPLOYMENT_CONFIG

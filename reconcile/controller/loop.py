@@ -8,7 +8,7 @@ import attrs
 
 from reconcile.controller.calls import LONGEST_RETRY_AFTER, Call, Reply
 from reconcile.controller.election import Election, lease_names
-from reconcile.controller.gates import Answer
+from reconcile.controller.gates import Answer, WorkloadGate
 from reconcile.controller.health import Health
 from reconcile.controller.leader import Leader
 from reconcile.controller.lease import Lease
@@ -136,7 +136,7 @@ class Controller:
             gates=self._process.gates.open_by_kind(),
         )
 
-    def _for_the_driver(self, opened_gates: tuple[tuple[Ref, Gate], ...], work_at: datetime | None) -> Step:
+    def _for_the_driver(self, opened_gates: tuple[WorkloadGate, ...], work_at: datetime | None) -> Step:
         """All that this step has brought about."""
         process = self._process
         calls = [call for each in self._routines() for call in each.take_calls()]

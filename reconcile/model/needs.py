@@ -8,7 +8,7 @@ from reconcile.model.templates import all_containers
 
 
 class Name(NamedTuple):
-    """An object within a namespace that is understood."""
+    """What names an object within its namespace."""
 
     kind: str
     name: str

@@ -39,12 +39,14 @@ def with_additions(template: Json, sample: Sample | None) -> Json:
 def _as_resized(container: Json, sample: Sample) -> Json:
     """A vertical autoscaler replaces what a container asks for. That goes on while it asks for the same."""
     asked = amounts_of(_namesake(container, sample.template["spec"]), "requests")
-    given = amounts_of(_namesake(container, sample.pod), "requests")
-    if asked != amounts_of(container, "requests") or all(
-        given.get(name, asked[name]) == asked[name] for name in asked
-    ):
+    if asked != amounts_of(container, "requests"):
         return container
-    return {**container, "resources": _namesake(container, sample.pod)["resources"]}
+    running = _namesake(container, sample.pod)
+    given = amounts_of(running, "requests")
+    is_resized = any(name in given and given[name] != asked[name] for name in asked)
+    if not is_resized:
+        return container
+    return {**container, "resources": running["resources"]}
 
 
 def _namesake(container: Json, spec: Json) -> Json:

@@ -90,7 +90,7 @@ class Admission:
     def admit(self, result: AdmissionResult, wanted: int, owner: Key) -> tuple[int, str | None]:
         """How many pods may be created, and if not all, the server's refusal."""
         if result.refusal:
-            return (0, result.refusal)
+            return 0, result.refusal
         return self.quotas.take(result.charge, wanted, owner)
 
     def note_created(self, pod: Object, result: AdmissionResult) -> None:

@@ -111,20 +111,25 @@ def promote(deployment: Deployment, context: Context, *, full: bool) -> Plan:
 
 def abort(deployment: Deployment, context: Context, reason: str) -> Plan:
     observed = observe_any(deployment, context)
-    rollout = rollout_of(observed)
     # The server may refuse a later template's set for ever, and the canary must not be stranded meanwhile.
-    if rollout and rollout.canary_is_exposed and _cannot_get_its_set(observed):
-        return _plan_of(deployment, _abort(rollout, reason or _ASKED_FOR))
-    return abort_under_way(deployment, context, reason)
+    if _cannot_get_its_set(observed):
+        rollout = rollout_of(observed)
+        if rollout and rollout.canary_is_exposed:
+            return _plan_of(deployment, _abort(rollout, reason or _ASKED_FOR))
+    return _abort_present_template(observed, reason)
 
 
 def abort_under_way(deployment: Deployment, context: Context, reason: str) -> Plan:
     """It raises InvalidInput unless the present template has started, and has yet to complete."""
-    rollout = _under_way(observe_any(deployment, context))
+    return _abort_present_template(observe_any(deployment, context), reason)
+
+
+def _abort_present_template(observed: ObservedDeployment, reason: str) -> Plan:
+    rollout = _under_way(observed)
     if rollout.is_own_stable and rollout.is_approved:
         raise InvalidInput("", "has no other stable set to go back to: use undo for an earlier revision")
-    reason = reason or with_trouble_in_words(_ASKED_FOR, rollout.observed)
-    return _plan_of(deployment, _abort(rollout, reason))
+    reason = reason or with_trouble_in_words(_ASKED_FOR, observed)
+    return _plan_of(observed.deployment, _abort(rollout, reason))
 
 
 def _cannot_get_its_set(observed: ObservedDeployment) -> bool:
